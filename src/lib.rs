@@ -1,0 +1,1 @@
+//! Finds a model and opens a backend by name.
