@@ -1,1 +1,16 @@
-//! tt_backend
+//! FRNet on the Tenstorrent Blackhole p150.
+//!
+//! A network is lowered to a device plan, which is plain data. The card and the emulator both
+//! execute that plan, and give the same bits.
+
+mod matrix_unit;
+mod options;
+pub mod planner;
+
+pub use options::{Dispatch, Options, Precision};
+
+/// Whether this build can drive a card and Tenstorrent's driver shows one.
+pub fn card_present() -> bool {
+    cfg!(feature = "p150")
+        && std::fs::read_dir("/dev/tenstorrent").is_ok_and(|mut cards| cards.next().is_some())
+}

@@ -1,0 +1,1 @@
+//! The matrix unit's products, bit for bit.

@@ -1,0 +1,58 @@
+//! What a user can set.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Which cores run the command queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dispatch {
+    /// A column of worker cores, which leaves 11 x 10 for the network.
+    #[default]
+    Worker,
+    /// Ethernet cores, which leaves 12 x 10 but needs a patched runtime.
+    Ethernet,
+}
+
+/// How many bf16 terms the convolutions take. Point layers always take two.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// One term.
+    #[default]
+    Default,
+    /// Two terms, for three times the products.
+    Precise,
+}
+
+/// Settings of the card and of its emulator.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub device_id: u32,
+    /// How long a frame may take before the device is reopened.
+    pub timeout: Duration,
+    pub dispatch: Dispatch,
+    pub precision: Precision,
+    /// The most points that a frame may hold, interpolated ones included.
+    pub point_capacity: usize,
+    /// A recipe to use in place of a shipped or freshly searched one.
+    pub recipe: Option<PathBuf>,
+    /// Where to save the kernels' cycle samples.
+    pub profile: Option<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            device_id: 0,
+            timeout: Duration::from_secs(5),
+            dispatch: Dispatch::default(),
+            precision: Precision::default(),
+            point_capacity: 320_000,
+            recipe: None,
+            profile: None,
+        }
+    }
+}

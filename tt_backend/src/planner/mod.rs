@@ -1,0 +1,1 @@
+//! Places, prices and tunes a device plan.
