@@ -3,6 +3,7 @@
 //! A network is lowered to a device plan, which is plain data. The card and the emulator both
 //! execute that plan, and give the same bits.
 
+pub mod device_plan;
 mod matrix_unit;
 mod options;
 pub mod planner;

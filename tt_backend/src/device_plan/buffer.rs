@@ -1,0 +1,64 @@
+//! Buffers, and the cores that own their pages.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DRAM_BANKS, TILE_BYTES};
+
+/// An index into the plan's buffers.
+pub type BufferId = usize;
+
+/// Deals blocks to the first `cores` cores in turn, `run` consecutive blocks at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ownership {
+    pub cores: usize,
+    pub run: usize,
+}
+
+impl Ownership {
+    pub fn core_of(self, block: usize) -> usize {
+        block / self.run % self.cores
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Memory {
+    /// Page `p` is in bank `p % 8`.
+    Dram,
+    /// Each page is in the L1 of the core that owns it.
+    Sharded(Ownership),
+    /// Each of the first `cores` cores has all the pages in its own L1.
+    Scratch { cores: usize },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    pub name: String,
+    pub memory: Memory,
+    pub page_bytes: usize,
+    pub pages: usize,
+    /// The programs during which its bytes must be kept.
+    pub live: RangeInclusive<usize>,
+    /// Its offset in the arena, the same in every bank or core. Set by placement.
+    pub address: usize,
+}
+
+impl Buffer {
+    /// The room that it takes in each DRAM bank, or on each of its cores.
+    pub fn footprint(&self) -> usize {
+        self.page_bytes
+            * match self.memory {
+                Memory::Dram => self.pages.div_ceil(DRAM_BANKS),
+                Memory::Sharded(Ownership { cores, run }) => {
+                    (self.pages.div_ceil(cores * run) * run).min(self.pages)
+                }
+                Memory::Scratch { .. } => self.pages,
+            }
+    }
+
+    /// A plane's width in tiles.
+    pub fn width(&self) -> usize {
+        self.page_bytes / TILE_BYTES
+    }
+}

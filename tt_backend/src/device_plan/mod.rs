@@ -1,0 +1,226 @@
+//! The device plan: what runs where, as plain data.
+//!
+//! A [`Program`] is a list of [`Op`]s that each core runs once for every block of 32 rows that it
+//! owns. A core's reader, compute and writer kernels walk the same list, each doing its share.
+//! Rows are points, cells or pixels. Between programs they live in *planes*: row-major bf16
+//! buffers, 1, 2 or 4 tiles wide, with one block a page. A value is one plane, or the sum of two.
+
+mod buffer;
+mod op;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub use buffer::{Buffer, BufferId, Memory, Ownership};
+pub use op::{Activation, Combination, Op, Rows, Terms, Tiles};
+
+use crate::matrix_unit::Fidelity;
+
+/// Rows and columns of a tile.
+pub const TILE: usize = 32;
+/// Bytes of a bf16 tile.
+pub const TILE_BYTES: usize = 2 * TILE * TILE;
+/// Page size of the buffers that are not planes.
+pub const PAGE_BYTES: usize = 8192;
+/// Every buffer's address is a multiple of this.
+pub const ALIGNMENT: usize = 64;
+/// L1 that the plan may use on a core. The rest of its 1,461,120 bytes holds circular buffers.
+pub const L1_ARENA_BYTES: usize = 1_452_032;
+pub const DRAM_BANKS: usize = 8;
+/// DRAM that the plan may use in a bank. The rest holds the trace and the kernels.
+pub const DRAM_ARENA_BYTES: usize = 0xE000_0000;
+/// The fourth pass would change the error of a product from 1.8e-4 to 1.7e-4.
+pub const FIDELITY: Fidelity = Fidelity::HiFi3;
+
+/// The cores that run programs. Core `i` is at column `i % columns` of row `i / columns`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CoreGrid {
+    pub columns: usize,
+    pub rows: usize,
+}
+
+impl CoreGrid {
+    pub fn count(self) -> usize {
+        self.columns * self.rows
+    }
+}
+
+/// The size of an image. Its blocks are numbered down stripes of 32 columns, stripe after stripe.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Extent {
+    pub height: usize,
+    pub width: usize,
+}
+
+impl Extent {
+    pub fn stripes(self) -> usize {
+        self.width.div_ceil(TILE)
+    }
+
+    pub fn blocks(self) -> usize {
+        self.stripes() * self.height
+    }
+
+    /// The row of a plane that holds a pixel.
+    pub fn row_of(self, y: usize, x: usize) -> usize {
+        (x / TILE * self.height + y) * TILE + x % TILE
+    }
+
+    /// The image at a stride of `1 << shift`.
+    pub fn shrunk(self, shift: usize) -> Self {
+        Self { height: self.height.div_ceil(1 << shift), width: self.width.div_ceil(1 << shift) }
+    }
+}
+
+/// An index table that the host uploads with each frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Table {
+    /// The pixel of each point.
+    Points,
+    /// The pieces of crowded cells, which are reduced first so that no core waits on one cell.
+    Pieces,
+    /// The cell that wins each occupied pixel at a stride of `1 << shift`, most crowded first.
+    Winners { shift: usize },
+}
+
+impl Table {
+    /// Its place in the frame's header.
+    pub fn index(self) -> usize {
+        match self {
+            Self::Points => 0,
+            Self::Pieces => 1,
+            Self::Winners { shift } => 2 + shift,
+        }
+    }
+}
+
+/// What a program iterates over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Blocks {
+    /// As many blocks as the frame's table has.
+    Table(Table),
+    Image(Extent),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Family {
+    PointChain,
+    SegmentMaximum,
+    Convolution,
+    Resize,
+}
+
+/// Where the values of a [`Constant`] come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Values {
+    Ones,
+    /// One term of a node's weights. The rows are `inputs`, each range padded to whole tiles.
+    Weights { node: usize, inputs: Vec<Range<usize>>, first_output: usize, term: usize },
+    /// A node's bias, as three terms in rows that the matrix unit adds without loss.
+    Bias { node: usize, first_output: usize },
+    /// The transpose of other values.
+    Transposed(Box<Values>),
+    /// The weight of the lower source row for each row of an enlarged image, as `f32` words.
+    Fractions { source: usize, target: usize },
+}
+
+/// A matrix that stays in L1 while a program runs. Its tiles are stored row after row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Constant {
+    pub values: Values,
+    /// Rows, in tiles.
+    pub depth: usize,
+    /// Columns, in tiles.
+    pub width: usize,
+}
+
+/// Bytes that are uploaded once, and that each core copies to L1 as a program starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Staged {
+    pub dram: BufferId,
+    pub l1: BufferId,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Program {
+    pub name: String,
+    pub family: Family,
+    /// The nodes of the graph that it computes. The first one's choice set it up.
+    pub nodes: Range<usize>,
+    pub blocks: Blocks,
+    pub owners: Ownership,
+    /// The encoded ops.
+    pub script: Staged,
+    /// The tiles of `constants`, end to end.
+    pub weights: Option<Staged>,
+    pub constants: Vec<Constant>,
+    /// Whether core 0 alone reads the weights, and multicasts them.
+    pub multicast: bool,
+    /// The ring from the reader to the compute kernel, a slot a page.
+    pub input_slots: BufferId,
+    /// The ring from the compute kernel to the writer, a slot a page.
+    pub output_slots: BufferId,
+    /// Tiles that one op leaves for another.
+    pub workspace: Option<BufferId>,
+    /// Planes that the writers fill with zeros, page `p` by core `p % cores`.
+    pub clears: Vec<BufferId>,
+    /// Run before `ops` at the first block of a run, and at the top of a stripe.
+    pub warm_up: Vec<Op>,
+    pub ops: Vec<Op>,
+}
+
+/// The horizontal weights of a resize: a 32 x 32 matrix a stripe, uploaded once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interpolation {
+    pub planes: Terms<BufferId>,
+    pub source_width: usize,
+    pub target_width: usize,
+}
+
+/// What one core did in one program. Times are the core's cycle counter, which wraps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    pub start: u32,
+    /// When the script and the weights were in L1.
+    pub loaded: u32,
+    pub reader_end: u32,
+    pub compute_end: u32,
+    pub writer_end: u32,
+    pub blocks: u32,
+    pub tile_products: u32,
+    pub dram_read_bytes: u32,
+    pub dram_written_bytes: u32,
+    /// From sharded planes. Zero fill is not counted.
+    pub l1_read_bytes: u32,
+    /// To sharded planes, and each multicast once.
+    pub l1_written_bytes: u32,
+    pub read_commands: u32,
+    pub write_commands: u32,
+}
+
+/// A sample's room in the samples buffer, which has a page a program and a sample a core.
+pub const SAMPLE_BYTES: usize = 64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DevicePlan {
+    pub cores: CoreGrid,
+    /// The network's grid.
+    pub image: Extent,
+    /// How many strides have a table of winners.
+    pub strides: usize,
+    pub point_capacity: usize,
+    pub classes: usize,
+    pub buffers: Vec<Buffer>,
+    pub programs: Vec<Program>,
+    pub interpolations: Vec<Interpolation>,
+    /// Uploaded each frame: a plane of the points' features.
+    pub features: BufferId,
+    /// Uploaded each frame: a header, then the tables.
+    pub tables: BufferId,
+    /// Read back each frame: eight bytes a point.
+    pub results: BufferId,
+    /// Two tiles a block, written only in frames that ask for them.
+    pub probabilities: BufferId,
+    pub samples: Option<BufferId>,
+}

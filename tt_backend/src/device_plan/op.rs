@@ -1,0 +1,147 @@
+//! The steps that a core takes for each block.
+//!
+//! The accumulator is the eight fp32 tiles of DST: a *first half* of up to four tiles that holds
+//! the result, and a *second half* for another operand.
+
+use super::{BufferId, Extent, TILE};
+
+/// A bf16 value, and optionally what rounding to it lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Terms<T> {
+    pub high: T,
+    pub low: Option<T>,
+}
+
+impl<T: Copy> Terms<T> {
+    pub fn iter(self) -> impl Iterator<Item = T> {
+        std::iter::once(self.high).chain(self.low)
+    }
+
+    pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Terms<U> {
+        Terms { high: change(self.high), low: self.low.map(change) }
+    }
+}
+
+/// Consecutive tiles of a program's weights or workspace in L1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tiles {
+    pub buffer: BufferId,
+    pub first: usize,
+}
+
+impl Tiles {
+    pub fn offset(self, tiles: usize) -> Self {
+        Self { first: self.first + tiles, ..self }
+    }
+}
+
+/// Which rows of a plane a block reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rows {
+    /// The block's own page, in one transfer.
+    Own,
+    /// The page of the block's stripe, in one transfer.
+    Stripe,
+    /// The pixel under each point, in 32 transfers.
+    Sampled { image: Extent, shift: usize },
+    /// The row that each entry of the block's table names, in 32 transfers.
+    Scattered,
+    /// The 32 pixels of a row of `source` from which a resize reads. Only the first `pixels` are
+    /// fetched, in one or two transfers.
+    Span { source: Extent, lower: bool, pixels: usize },
+}
+
+impl Rows {
+    /// The source index at or before a target index, and the weight of the one after it.
+    pub fn aligned_corners(index: usize, source: usize, target: usize) -> (usize, f32) {
+        let (position, steps) = (index * (source - 1), (target - 1).max(1));
+        (position / steps, (position % steps) as f32 / steps as f32)
+    }
+
+    /// How many pixels of the source a stripe of the target can touch.
+    pub fn span(source: usize, target: usize) -> usize {
+        (Self::aligned_corners(TILE - 1, source, target).0 + 3).min(TILE)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activation {
+    Relu,
+    HardSwish,
+    Sigmoid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Combination {
+    Add,
+    Multiply,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// Reads 32 rows into a slot, and tilizes them.
+    Load { plane: BufferId, rows: Rows, to: Tiles },
+    /// Reads row `y * stride + dy` of an image into a slot, with zeros beyond its borders, and
+    /// tilizes it once for each of `taps` columns of the kernel, `tap_pitch` tiles apart. At stride
+    /// 1 that is up to three transfers, and at stride 2 one a pixel. The tiles go to that row's
+    /// place in a ring of three, `ring_pitch` tiles apart.
+    Window {
+        plane: BufferId,
+        source: Extent,
+        stride: usize,
+        dy: isize,
+        taps: usize,
+        to: Tiles,
+        tap_pitch: usize,
+        ring_pitch: usize,
+    },
+    /// Adds `depth` tiles times `depth` x `width` tiles to a half of the accumulator. `left` is in
+    /// the ring's place for row `y * stride + dy`, unless `ring_pitch` is zero.
+    Product {
+        left: Tiles,
+        right: Tiles,
+        depth: usize,
+        width: usize,
+        second_half: bool,
+        /// Whether each tile of `right` is transposed.
+        transposed: bool,
+        stride: usize,
+        dy: isize,
+        ring_pitch: usize,
+    },
+    Activate { activation: Activation, width: usize },
+    /// Combines the first half with the sum of two terms, which pass through the second half.
+    Combine { combination: Combination, high: Tiles, low: Tiles, width: usize },
+    /// Moves the first half towards the second, by this image row's fraction.
+    Blend { fractions: Tiles, width: usize },
+    /// Splits the first half into terms, packs them, and clears the accumulator.
+    Pack { to: Terms<Tiles>, width: usize },
+    /// Untilizes into a slot, and writes its 32 rows.
+    Store { from: Tiles, plane: BufferId, rows: Rows },
+    /// Takes the maximum over each table entry's rows. Round `r` gathers every entry's `r`th row
+    /// from both planes, and a block takes as many rounds as its first entry has rows. Nothing is
+    /// tilized: the SFPU does not mind the order of a tile's values.
+    Maximum { from: [BufferId; 2], to: Terms<BufferId>, rows: Rows },
+    /// Turns a tile of logits, a class a row, into each point's label, score and filter flag.
+    Classify,
+}
+
+impl Op {
+    /// The planes that it reads.
+    pub fn reads(&self) -> Vec<BufferId> {
+        match *self {
+            Self::Load { plane, .. } | Self::Window { plane, .. } => vec![plane],
+            Self::Maximum { from, .. } => from.to_vec(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The planes that it writes.
+    pub fn writes(&self) -> Vec<BufferId> {
+        match *self {
+            Self::Store { plane, .. } => vec![plane],
+            Self::Maximum { to, .. } => to.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+}
