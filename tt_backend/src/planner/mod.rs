@@ -1,1 +1,3 @@
 //! Places, prices and tunes a device plan.
+
+pub mod placement;

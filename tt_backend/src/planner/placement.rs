@@ -1,0 +1,354 @@
+//! Gives addresses to L1 and DRAM buffers, by lifetime.
+//!
+//! A buffer has one address on all cores, so that a core can reach its peers' copies, but each
+//! core has its own size. Buffers that never live on one core at one time may share space.
+
+use std::cmp::Reverse;
+use std::ops::{Range, RangeInclusive};
+
+use serde::Serialize;
+
+/// Orders tried beyond the fixed ones, when those leave gaps.
+const REORDERINGS: usize = 64;
+
+/// Equal address spaces side by side: the cores' L1s, or the DRAM banks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Memory {
+    /// What errors call one of the spaces, such as "the L1 of core".
+    pub unit: &'static str,
+    pub cores: usize,
+    /// Bytes in each space.
+    pub size: u64,
+    pub alignment: u64,
+    /// What the runtime keeps for itself in every space.
+    pub reserved: Vec<Range<u64>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Request {
+    pub name: String,
+    /// The size on each core, or 0 where the buffer is absent.
+    pub bytes: Vec<u64>,
+    /// The first and last program that need it. [`Request::ALWAYS`] also outlasts the frame.
+    pub live: RangeInclusive<usize>,
+}
+
+impl Request {
+    pub const ALWAYS: RangeInclusive<usize> = 0..=usize::MAX;
+
+    fn largest(&self) -> u64 {
+        self.bytes.iter().copied().max().unwrap_or(0)
+    }
+
+    fn coexists(&self, other: &Self) -> bool {
+        self.live.start() <= other.live.end() && other.live.start() <= self.live.end()
+    }
+}
+
+/// Where one buffer lies on one core.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record<'a> {
+    pub request: &'a Request,
+    pub range: Range<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PlacementError {
+    #[error("buffer `{buffer}` does not fit in {unit} {core}, by {excess} bytes")]
+    DoesNotFit { buffer: String, unit: &'static str, core: usize, excess: u64 },
+    #[error("buffer `{buffer}` overlaps {other} in {unit} {core}")]
+    Overlap { buffer: String, other: String, unit: &'static str, core: usize },
+}
+
+/// Requests with their addresses.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    pub memory: Memory,
+    pub requests: Vec<Request>,
+    /// In the order of the requests.
+    pub addresses: Vec<u64>,
+}
+
+impl Placement {
+    /// Packs the requests as low as a bounded search can. Equal inputs give equal addresses.
+    pub fn new(memory: Memory, requests: Vec<Request>) -> Result<Self, PlacementError> {
+        let addresses = Packer::new(&memory, &requests).search();
+        let placement = Self { memory, requests, addresses };
+        placement.check()?;
+        Ok(placement)
+    }
+
+    /// The buffers that a core holds at any time.
+    pub fn records(&self, core: usize) -> impl Iterator<Item = Record<'_>> {
+        self.requests.iter().zip(&self.addresses).filter_map(move |(request, &address)| {
+            let bytes = *request.bytes.get(core).filter(|&&bytes| bytes > 0)?;
+            Some(Record { request, range: address..address + bytes })
+        })
+    }
+
+    /// The end of the highest buffer on the worst core.
+    pub fn end(&self) -> u64 {
+        let ends = self
+            .requests
+            .iter()
+            .zip(&self.addresses)
+            .map(|(request, address)| address + request.largest());
+        ends.max().unwrap_or(0)
+    }
+
+    /// The worst core's footprint: buffers and the gaps between them, without the reserved ranges.
+    pub fn peak_bytes(&self) -> u64 {
+        let end = self.end();
+        end - self
+            .memory
+            .reserved
+            .iter()
+            .map(|range| range.end.min(end) - range.start.min(end))
+            .sum::<u64>()
+    }
+
+    /// Checks the records themselves, so that a fault in the packer cannot reach a card.
+    fn check(&self) -> Result<(), PlacementError> {
+        let Memory { unit, size, .. } = self.memory;
+        let records = (0..self.memory.cores)
+            .flat_map(|core| self.records(core).map(move |record| (core, record)));
+        let highest = records.min_by_key(|(_, record)| Reverse(record.range.end));
+        if let Some((core, record)) = highest.filter(|(_, record)| record.range.end > size) {
+            let (buffer, excess) = (record.request.name.clone(), record.range.end - size);
+            return Err(PlacementError::DoesNotFit { buffer, unit, core, excess });
+        }
+        for core in 0..self.memory.cores {
+            let mut records: Vec<_> = self.records(core).collect();
+            records.sort_by_key(|record| *record.request.live.start());
+            for (index, record) in records.iter().enumerate() {
+                let overlaps = |range: &Range<u64>| {
+                    record.range.start < range.end && range.start < record.range.end
+                };
+                let mut later = records[index + 1..]
+                    .iter()
+                    .take_while(|other| other.request.coexists(record.request));
+                let other = match later.find(|other| overlaps(&other.range)) {
+                    Some(other) => format!("`{}`", other.request.name),
+                    None if self.memory.reserved.iter().any(overlaps) => {
+                        "a reserved range".to_owned()
+                    }
+                    None => continue,
+                };
+                return Err(PlacementError::Overlap {
+                    buffer: record.request.name.clone(),
+                    other,
+                    unit,
+                    core,
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Another buffer that lives on some of the same cores at the same time.
+struct Rival {
+    index: usize,
+    /// The largest sizes on the cores that both are on.
+    own_bytes: u64,
+    its_bytes: u64,
+}
+
+/// First fit, over a search of the order in which buffers are placed.
+struct Packer<'a> {
+    memory: &'a Memory,
+    requests: &'a [Request],
+    sizes: Vec<u64>,
+    rivals: Vec<Vec<Rival>>,
+}
+
+impl<'a> Packer<'a> {
+    fn new(memory: &'a Memory, requests: &'a [Request]) -> Self {
+        let mut rivals: Vec<Vec<Rival>> = requests.iter().map(|_| Vec::new()).collect();
+        for (a, first) in requests.iter().enumerate() {
+            for (b, second) in
+                requests[..a].iter().enumerate().filter(|(_, second)| first.coexists(second))
+            {
+                let shared =
+                    first.bytes.iter().zip(&second.bytes).filter(|&(&a, &b)| a > 0 && b > 0);
+                let (a_bytes, b_bytes) =
+                    shared.fold((0, 0), |most, (&a, &b)| (a.max(most.0), b.max(most.1)));
+                if a_bytes > 0 {
+                    rivals[a].push(Rival { index: b, own_bytes: a_bytes, its_bytes: b_bytes });
+                    rivals[b].push(Rival { index: a, own_bytes: b_bytes, its_bytes: a_bytes });
+                }
+            }
+        }
+        Self { memory, requests, sizes: requests.iter().map(Request::largest).collect(), rivals }
+    }
+
+    fn search(&self) -> Vec<u64> {
+        let span = |index: usize| {
+            (self.requests[index].live.end() - self.requests[index].live.start()) as u64
+        };
+        let keys: [&dyn Fn(usize) -> (u64, u64); 3] = [
+            &|index| (span(index), self.sizes[index]),
+            &|index| (self.sizes[index], span(index)),
+            &|index| (self.sizes[index].saturating_mul(span(index).saturating_add(1)), 0),
+        ];
+        let [first, rest @ ..] = keys.map(|key| {
+            let mut order: Vec<usize> = (0..self.requests.len()).collect();
+            order.sort_by_key(|&index| Reverse(key(index)));
+            self.pack(order)
+        });
+        let mut best = rest
+            .into_iter()
+            .fold(first, |best, next| if next.end < best.end { next } else { best });
+        let mut rng = fastrand::Rng::with_seed(0);
+        for _ in 0..REORDERINGS {
+            // Only an earlier turn for the highest buffer, or for one in its way, can lower it.
+            let Some(&highest) =
+                best.order.iter().find(|&&i| best.addresses[i] + self.sizes[i] == best.end)
+            else {
+                break;
+            };
+            let Some(rival) = rng.choice(&self.rivals[highest]) else { break };
+            let moved = if rng.bool() { highest } else { rival.index };
+            let mut order: Vec<usize> =
+                best.order.iter().copied().filter(|&index| index != moved).collect();
+            order.insert(if rng.bool() { 0 } else { rng.usize(..=order.len()) }, moved);
+            let packing = self.pack(order);
+            if packing.end <= best.end {
+                best = packing;
+            }
+        }
+        best.addresses
+    }
+
+    fn pack(&self, order: Vec<usize>) -> Packing {
+        let mut addresses = vec![None; order.len()];
+        let (mut end, mut obstacles) = (0, Vec::new());
+        for &index in &order {
+            // An obstacle's range, and the bytes that must fit below it.
+            obstacles.clear();
+            obstacles.extend(
+                self.memory
+                    .reserved
+                    .iter()
+                    .map(|range| (range.start, range.end, self.sizes[index])),
+            );
+            obstacles.extend(self.rivals[index].iter().filter_map(|rival| {
+                addresses[rival.index]
+                    .map(|start: u64| (start, start + rival.its_bytes, rival.own_bytes))
+            }));
+            obstacles
+                .sort_unstable_by_key(|&(start, _, bytes)| i128::from(start) - i128::from(bytes));
+            let mut address = 0;
+            for &(start, end, bytes) in &obstacles {
+                if address + bytes <= start {
+                    break;
+                }
+                address = address.max(end.next_multiple_of(self.memory.alignment));
+            }
+            addresses[index] = Some(address);
+            end = end.max(address + self.sizes[index]);
+        }
+        Packing { order, addresses: addresses.into_iter().flatten().collect(), end }
+    }
+}
+
+struct Packing {
+    order: Vec<usize>,
+    addresses: Vec<u64>,
+    end: u64,
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn memory(size: u64, reserved: &[Range<u64>]) -> Memory {
+        Memory {
+            unit: "the L1 of core",
+            cores: 3,
+            size,
+            alignment: 16,
+            reserved: reserved.to_vec(),
+        }
+    }
+
+    fn request(name: &str, bytes: [u64; 3], live: RangeInclusive<usize>) -> Request {
+        Request { name: name.to_owned(), bytes: bytes.to_vec(), live }
+    }
+
+    fn any_request() -> impl Strategy<Value = Request> {
+        let size = prop_oneof![Just(0), 1..200_u64];
+        (prop::array::uniform3(size), 0..6_usize, 0..4_usize)
+            .prop_map(|(bytes, first, span)| request("buffer", bytes, first..=first + span))
+    }
+
+    proptest! {
+        #[test]
+        fn no_byte_has_two_owners(requests in prop::collection::vec(any_request(), 0..24), hole in 100..600_u64) {
+            let reserved = [0..40, hole..hole + 50];
+            let placement = Placement::new(memory(8192, &reserved), requests).unwrap();
+            prop_assert!(placement.addresses.iter().all(|address| address % 16 == 0));
+            for (core, program) in (0..3).flat_map(|core| (0..10).map(move |program| (core, program))) {
+                let live = placement.records(core).filter(|record| record.request.live.contains(&program));
+                let mut owned = [false; 8192];
+                for byte in live.map(|record| record.range).chain(reserved.clone()).flatten() {
+                    prop_assert!(!std::mem::replace(&mut owned[byte as usize], true));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn dead_space_and_absent_cores_are_reused() {
+        let requests = vec![
+            request("a", [64, 64, 0], 0..=1),
+            request("b", [64; 3], 2..=3),
+            request("c", [0, 0, 64], 0..=1),
+        ];
+        let placement = Placement::new(memory(96, &[0..16, 16..32]), requests).unwrap();
+        assert_eq!(
+            (placement.addresses.as_slice(), placement.peak_bytes()),
+            ([32; 3].as_slice(), 64)
+        );
+    }
+
+    #[test]
+    fn the_search_closes_gaps_that_the_fixed_orders_leave() {
+        // No program needs more than 80 bytes, but longest first and largest first both take 112.
+        let requests = vec![
+            request("a", [48; 3], 0..=2),
+            request("b", [32; 3], 2..=3),
+            request("c", [32; 3], 3..=4),
+            request("d", [48; 3], 4..=6),
+        ];
+        assert_eq!(Placement::new(memory(80, &[]), requests).unwrap().peak_bytes(), 80);
+    }
+
+    #[test]
+    fn a_misfit_names_the_buffer_the_core_and_the_excess() {
+        let requests = vec![
+            request("weights", [64; 3], Request::ALWAYS),
+            request("rows", [16, 48, 16], 1..=1),
+        ];
+        let error = Placement::new(memory(100, &[]), requests).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "buffer `rows` does not fit in the L1 of core 1, by 12 bytes"
+        );
+    }
+
+    #[test]
+    fn the_check_catches_overlaps() {
+        let requests = vec![request("a", [32; 3], 0..=1), request("b", [0, 0, 16], 1..=2)];
+        let placed = Placement::new(memory(256, &[0..16, 240..256]), requests).unwrap();
+        for (addresses, message) in [
+            ([16, 32], "buffer `a` overlaps `b` in the L1 of core 2"),
+            ([0, 64], "buffer `a` overlaps a reserved range in the L1 of core 0"),
+        ] {
+            let broken = Placement { addresses: addresses.to_vec(), ..placed.clone() };
+            assert_eq!(broken.check().unwrap_err().to_string(), message);
+        }
+    }
+}
