@@ -116,13 +116,24 @@ pub enum Family {
 pub enum Values {
     Ones,
     /// One term of a node's weights. The rows are `inputs`, each range padded to whole tiles.
-    Weights { node: usize, inputs: Vec<Range<usize>>, first_output: usize, term: usize },
+    Weights {
+        node: usize,
+        inputs: Vec<Range<usize>>,
+        first_output: usize,
+        term: usize,
+    },
     /// A node's bias, as three terms in rows that the matrix unit adds without loss.
-    Bias { node: usize, first_output: usize },
+    Bias {
+        node: usize,
+        first_output: usize,
+    },
     /// The transpose of other values.
     Transposed(Box<Values>),
     /// The weight of the lower source row for each row of an enlarged image, as `f32` words.
-    Fractions { source: usize, target: usize },
+    Fractions {
+        source: usize,
+        target: usize,
+    },
 }
 
 /// A matrix that stays in L1 while a program runs. Its tiles are stored row after row.

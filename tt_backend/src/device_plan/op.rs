@@ -80,7 +80,11 @@ pub enum Combination {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     /// Reads 32 rows into a slot, and tilizes them.
-    Load { plane: BufferId, rows: Rows, to: Tiles },
+    Load {
+        plane: BufferId,
+        rows: Rows,
+        to: Tiles,
+    },
     /// Reads row `y * stride + dy` of an image into a slot, with zeros beyond its borders, and
     /// tilizes it once for each of `taps` columns of the kernel, `tap_pitch` tiles apart. At stride
     /// 1 that is up to three transfers, and at stride 2 one a pixel. The tiles go to that row's
@@ -109,19 +113,41 @@ pub enum Op {
         dy: isize,
         ring_pitch: usize,
     },
-    Activate { activation: Activation, width: usize },
+    Activate {
+        activation: Activation,
+        width: usize,
+    },
     /// Combines the first half with the sum of two terms, which pass through the second half.
-    Combine { combination: Combination, high: Tiles, low: Tiles, width: usize },
+    Combine {
+        combination: Combination,
+        high: Tiles,
+        low: Tiles,
+        width: usize,
+    },
     /// Moves the first half towards the second, by this image row's fraction.
-    Blend { fractions: Tiles, width: usize },
+    Blend {
+        fractions: Tiles,
+        width: usize,
+    },
     /// Splits the first half into terms, packs them, and clears the accumulator.
-    Pack { to: Terms<Tiles>, width: usize },
+    Pack {
+        to: Terms<Tiles>,
+        width: usize,
+    },
     /// Untilizes into a slot, and writes its 32 rows.
-    Store { from: Tiles, plane: BufferId, rows: Rows },
+    Store {
+        from: Tiles,
+        plane: BufferId,
+        rows: Rows,
+    },
     /// Takes the maximum over each table entry's rows. Round `r` gathers every entry's `r`th row
     /// from both planes, and a block takes as many rounds as its first entry has rows. Nothing is
     /// tilized: the SFPU does not mind the order of a tile's values.
-    Maximum { from: [BufferId; 2], to: Terms<BufferId>, rows: Rows },
+    Maximum {
+        from: [BufferId; 2],
+        to: Terms<BufferId>,
+        rows: Rows,
+    },
     /// Turns a tile of logits, a class a row, into each point's label, score and filter flag.
     Classify,
 }
