@@ -1,0 +1,26 @@
+//! Streams labelled sweeps of random sensors to `train.py`, until it closes the pipe.
+//!
+//! Each record is the tag `SWP1`, a u32 count, that many x, y, z and intensity values as f32, and
+//! that many class ids as u8, all little-endian.
+
+use std::io::{self, ErrorKind, Write};
+
+use frnet_models::{Lidar, street_sweep};
+
+fn main() -> io::Result<()> {
+    let Some(first_seed) = std::env::args().nth(1).and_then(|seed| seed.parse::<u64>().ok()) else {
+        return Err(io::Error::other("usage: training_sweeps FIRST_SEED"));
+    };
+    for seed in first_seed..u64::MAX {
+        let sweep = street_sweep(&Lidar::random(seed), seed);
+        let mut record = b"SWP1".to_vec();
+        record.extend((sweep.points.len() as u32).to_le_bytes());
+        record.extend(sweep.points.as_flattened().iter().flat_map(|value| value.to_le_bytes()));
+        record.extend(sweep.labels);
+        match io::stdout().write_all(&record) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
+            other => other?,
+        }
+    }
+    Ok(())
+}
