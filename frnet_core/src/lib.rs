@@ -1,1 +1,39 @@
-//! frnet_core
+//! FRNet without ROS or a device: one sweep flows from a [`Cloud`] through the crop, the
+//! projection and the counting-sort [`Plan`] to a [`Backend`], and back as a [`Segmentation`].
+//! [`Pipeline`] is that path.
+
+mod backend;
+mod classes;
+mod cloud;
+mod error;
+mod hints;
+mod interpolation;
+mod labels;
+mod layout;
+mod network;
+mod parameters;
+mod pipeline;
+mod plan;
+mod projection;
+pub mod reference;
+mod scan;
+mod segmentation;
+mod sensor;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+mod transform;
+
+pub use backend::Backend;
+pub use classes::Classes;
+pub use cloud::{Cloud, Field, FieldType, MAX_POINTS, Point, PointReader};
+pub use error::{Error, Result};
+pub use labels::{ClassFilter, Label};
+pub use layout::Layout;
+pub use network::{Conv, Fusion, InputNorm, Linear, Network, Residual, Stage};
+pub use parameters::{Parameters, Settings, Value};
+pub use pipeline::Pipeline;
+pub use plan::{FEATURES, Plan};
+pub use scan::Scan;
+pub use segmentation::{Segmentation, StageTimes};
+pub use sensor::{Grid, Sensor, SensorModel};
+pub use transform::{CropBox, Transform, TransformTree};

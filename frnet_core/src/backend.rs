@@ -1,0 +1,30 @@
+//! What the pipeline needs from whatever runs the network.
+
+use crate::{ClassFilter, Label, Plan, Result};
+
+/// Runs one network. The pipeline passes only plans that have points and the network's grid.
+pub trait Backend: Send {
+    /// The name that opens this backend.
+    fn name(&self) -> &'static str;
+
+    /// How many frames may be started and not yet finished.
+    fn depth(&self) -> usize {
+        1
+    }
+
+    /// Begins a frame, for a backend that can work while the host prepares the next one.
+    /// After an error the frame is not in flight, and earlier ones still are.
+    fn start(&mut self, _plan: &Plan, _filter: &ClassFilter) -> Result<()> {
+        Ok(())
+    }
+
+    /// Ends the oldest started frame, whose plan and filter are given again, and replaces
+    /// `labels` with one for each row. After an error that frame is gone and `labels` means nothing.
+    fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()>;
+
+    /// Every class's probability for each row, if the backend brings them to the host.
+    /// No frame may be in flight.
+    fn probabilities(&mut self, _plan: &Plan) -> Result<Option<Vec<f32>>> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,37 @@
+//! From a point's probabilities to its label and its place in the filtered cloud.
+
+/// The classes whose points the filtered cloud leaves out.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ClassFilter {
+    pub classes: Vec<u8>,
+    /// A point is left out if any of the classes has at least this probability.
+    pub threshold: f32,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Label {
+    /// The probability of `class_id`.
+    pub score: f32,
+    pub class_id: u8,
+    /// Whether the point stays in the filtered cloud.
+    pub keep: bool,
+}
+
+impl Label {
+    /// The score of a point whose probabilities are all NaN; it gets the last class.
+    pub const NO_SCORE: f32 = -1e9;
+
+    /// Autoware's rule: the first maximum wins, and NaN never does.
+    pub fn decide(probabilities: &[f32], filter: &ClassFilter) -> Self {
+        let (mut class_id, mut score) = (probabilities.len().saturating_sub(1), Self::NO_SCORE);
+        for (class, &probability) in probabilities.iter().enumerate() {
+            if probability > score {
+                (class_id, score) = (class, probability);
+            }
+        }
+        let removes = |&class: &u8| {
+            probabilities.get(usize::from(class)).is_some_and(|&p| p >= filter.threshold)
+        };
+        Self { score, class_id: class_id as u8, keep: !filter.classes.iter().any(removes) }
+    }
+}

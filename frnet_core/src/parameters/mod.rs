@@ -1,0 +1,187 @@
+//! Autoware's parameters and ours, by name, each with a default.
+
+mod settings;
+mod value;
+mod yaml;
+
+use std::path::Path;
+
+pub use settings::Settings;
+use value::Convert;
+pub use value::Value;
+
+use crate::{Error, Layout, Result, SensorModel};
+
+/// Set by ROS itself, and no business of ours.
+const FOREIGN_PREFIXES: [&str; 4] =
+    ["use_sim_time", "qos_overrides.", "start_type_description_service", "diagnostic_updater."];
+
+macro_rules! parameters {
+    ($($(#[$doc:meta])* $name:literal => $field:ident: $type:ty = $default:expr,)*) => {
+        /// Every parameter. A `None` is filled from the model, its `ml_package` file or the sensor.
+        #[derive(Debug, Clone, PartialEq)]
+        #[non_exhaustive]
+        pub struct Parameters {
+            $($(#[$doc])* pub $field: $type,)*
+        }
+
+        impl Default for Parameters {
+            fn default() -> Self {
+                Self { $($field: $default,)* }
+            }
+        }
+
+        impl Parameters {
+            pub const NAMES: &[&str] = &[$($name),*];
+
+            /// The value of a parameter, unless it is unknown or not set.
+            pub fn get(&self, name: &str) -> Option<Value> {
+                match name {
+                    $($name => self.$field.to_value(),)*
+                    _ => None,
+                }
+            }
+
+            /// `Ok(false)` for an unknown name; the error says what the value should be.
+            fn assign(&mut self, name: &str, value: &Value) -> Result<bool, String> {
+                match name {
+                    $($name => self.$field = Convert::from_value(value)?,)*
+                    _ => return Ok(false),
+                }
+                Ok(true)
+            }
+        }
+    };
+}
+
+parameters! {
+    /// An ONNX file, Autoware's model folder, or `demo`.
+    "onnx_path" => onnx_path: Option<String> = None,
+    "sensor_model" => sensor_model: Option<SensorModel> = None,
+    /// Accepted for Autoware's files, and unused.
+    "trt_precision" => trt_precision: String = "fp16".into(),
+    "build_only" => build_only: bool = false,
+    "filter.class_probability_threshold" => class_probability_threshold: f64 = 0.05,
+    "filter.classes" => filter_classes: Vec<String> = vec!["drivable_surface".into()],
+    "filter.output_format" => output_format: Option<Layout> = None,
+    /// `false` turns the box off, as six zeros do.
+    "filter.ego_crop_box.enabled" => crop_enabled: bool = true,
+    "filter.ego_crop_box.reference_frame" => reference_frame: String = "base_link".into(),
+    "filter.ego_crop_box.min_x" => min_x: f64 = -1.53,
+    "filter.ego_crop_box.min_y" => min_y: f64 = -1.15,
+    "filter.ego_crop_box.min_z" => min_z: f64 = -0.1,
+    "filter.ego_crop_box.max_x" => max_x: f64 = 6.1,
+    "filter.ego_crop_box.max_y" => max_y: f64 = 1.15,
+    "filter.ego_crop_box.max_z" => max_z: f64 = 3.1,
+    "max_allowed_processing_time_ms" => max_allowed_processing_time_ms: f64 = 100.0,
+    "max_acceptable_consecutive_delay_ms" => max_acceptable_consecutive_delay_ms: f64 = 1000.0,
+    "validation_callback_interval_ms" => validation_callback_interval_ms: f64 = 100.0,
+
+    "fov_up_deg" => fov_up_deg: Option<f64> = None,
+    "fov_down_deg" => fov_down_deg: Option<f64> = None,
+    "frustum_width" => frustum_width: Option<usize> = None,
+    "frustum_height" => frustum_height: Option<usize> = None,
+    "interpolation_width" => interpolation_width: Option<usize> = None,
+    "interpolation_height" => interpolation_height: Option<usize> = None,
+    /// TensorRT's profile; checked, and no limit here.
+    "num_points" => num_points: Option<Vec<usize>> = None,
+    /// Likewise.
+    "num_unique_coors" => num_unique_coors: Option<Vec<usize>> = None,
+    "class_names" => class_names: Option<Vec<String>> = None,
+    "palette" => palette: Option<Vec<u8>> = None,
+
+    /// `auto`, `cpu`, `p150`, `p150-emulated` or `onnxruntime`.
+    "backend" => backend: String = "auto".into(),
+    /// `default` or `precise`.
+    "precision" => precision: String = "default".into(),
+    /// 0 takes every core.
+    "threads" => threads: usize = 0,
+    "intensity_scale" => intensity_scale: f64 = 1.0,
+    /// `false` withholds interpolated points from the outputs.
+    "publish_interpolated" => publish_interpolated: bool = true,
+    /// Clouds that may wait; the oldest is dropped first.
+    "queue_depth" => queue_depth: usize = 1,
+    /// Results older than this, from arrival, are withheld; 0 withholds none.
+    "max_age_ms" => max_age_ms: f64 = 0.0,
+    /// Input counts as stalled after this long without a cloud; 0 never does.
+    "input_timeout_ms" => input_timeout_ms: f64 = 1000.0,
+    /// `best_effort` or `reliable`.
+    "input_reliability" => input_reliability: String = "best_effort".into(),
+    /// Likewise.
+    "output_reliability" => output_reliability: String = "best_effort".into(),
+    /// `cpu`, `cuda` or `tensorrt`.
+    "onnxruntime.provider" => onnxruntime_provider: String = "cpu".into(),
+    "p150.device_id" => p150_device_id: u32 = 0,
+    "p150.timeout_ms" => p150_timeout_ms: Option<f64> = None,
+    /// `worker` or `ethernet`.
+    "p150.dispatch" => p150_dispatch: String = "worker".into(),
+    "p150.point_capacity" => p150_point_capacity: Option<usize> = None,
+    /// A recipe file, instead of the automatic choice.
+    "p150.recipe" => p150_recipe: Option<String> = None,
+    /// A file in which to save cycle samples.
+    "p150.profile" => p150_profile: Option<String> = None,
+}
+
+impl Parameters {
+    /// The largest parameter file.
+    const MAX_FILE_BYTES: u64 = 1 << 20;
+
+    /// Sets one parameter. An unknown name gets a warning with the nearest known one.
+    pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
+        let wrong = |why| Error::Parameter(format!("parameter {name} is {value}: {why}"));
+        if !self.assign(name, value).map_err(wrong)? && !is_foreign(name) {
+            let nearest = nearest(name, Self::NAMES.iter().copied());
+            log::warn!("ignoring the unknown parameter `{name}`; the nearest name is `{nearest}`");
+        }
+        Ok(())
+    }
+
+    /// Sets what a ROS 2 parameter file gives the node of this full name, such as
+    /// `/lidar_frnet`. With no name, a `lidar_frnet` in any namespace counts.
+    pub fn load_file(&mut self, path: &Path, node: Option<&str>) -> Result<()> {
+        let in_file = |why: String| Error::Parameter(format!("{}: {why}", path.display()));
+        let mut bytes = vec![];
+        std::fs::File::open(path)
+            .map(|file| std::io::Read::take(file, Self::MAX_FILE_BYTES + 1))
+            .and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes))
+            .map_err(|error| {
+                in_file(format!("cannot read this parameter file ({error}); check the path"))
+            })?;
+        if bytes.len() as u64 > Self::MAX_FILE_BYTES {
+            return Err(in_file("this is over 1 MiB; name a YAML parameter file".into()));
+        }
+        let entries = yaml::read(&bytes, node).map_err(in_file)?;
+        if entries.is_empty() {
+            let node = node.unwrap_or("lidar_frnet");
+            log::warn!("{} sets nothing for {node}; put its values under `/**`", path.display());
+        }
+        entries
+            .iter()
+            .try_for_each(|(name, value)| self.set(name, value).map_err(|e| in_file(e.to_string())))
+    }
+
+    /// Takes from `other` each parameter that has no value here.
+    pub fn fill_from(&mut self, other: &Self) -> Result<()> {
+        for name in Self::NAMES {
+            if let (None, Some(value)) = (self.get(name), other.get(name)) {
+                self.set(name, &value)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_foreign(name: &str) -> bool {
+    FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The candidate most like `name`, whole or in its last dotted part.
+fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> &'a str {
+    let name: String = name.to_lowercase().chars().take(100).collect();
+    let likeness = |candidate: &&str| {
+        let last = candidate.rsplit('.').next().unwrap_or(candidate);
+        let alike = |other| strsim::normalized_damerau_levenshtein(&name, other);
+        (1000.0 * alike(candidate).max(alike(last))) as u32
+    };
+    candidates.max_by_key(likeness).unwrap_or_default()
+}

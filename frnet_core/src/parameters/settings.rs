@@ -1,0 +1,170 @@
+//! Parameters checked against each other, in the form that the pipeline uses.
+
+use super::{Parameters, nearest};
+use crate::{
+    ClassFilter, Classes, CropBox, Error, Grid, Layout, Network, Result, Sensor, SensorModel,
+};
+
+/// What the pipeline needs. Made by [`Parameters::settings`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Settings {
+    pub sensor: Sensor,
+    pub classes: Classes,
+    pub filter: ClassFilter,
+    /// `None` while the box is off.
+    pub crop_box: Option<CropBox>,
+    pub output_format: Option<Layout>,
+    pub intensity_scale: f32,
+    pub publish_interpolated: bool,
+}
+
+impl Settings {
+    /// Checks that the network is one for this grid and these classes.
+    pub fn check_network(&self, network: &Network) -> Result<()> {
+        require(network.grid == self.sensor.frustum, || {
+            format!(
+                "the model's grid is {}, but the sensor's is {}; choose the model's sensor (--sensor, \
+                 or the parameter sensor_model), or give its ml_package file",
+                network.grid, self.sensor.frustum
+            )
+        })?;
+        let (classes, names) = (network.classes(), self.classes.names().len());
+        require(classes == names, || {
+            format!(
+                "the model has {classes} classes, but class_names has {names}; give its ml_package file"
+            )
+        })
+    }
+}
+
+fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Parameter(message())) }
+}
+
+impl Parameters {
+    /// A day; a longer time is a mistake in the unit.
+    const MAX_MS: f64 = 86_400_000.0;
+
+    /// Checks every parameter. Sensor values that are not set are those of `sensor_model`, or ot128's.
+    pub fn settings(&self) -> Result<Settings> {
+        self.check_ranges()?;
+        let sensor = self.sensor();
+        sensor.check()?;
+        let built_in = Classes::default();
+        let classes = Classes::new(
+            self.class_names.clone().unwrap_or_else(|| built_in.names().to_vec()),
+            self.palette.as_deref().unwrap_or(built_in.colours().as_flattened()),
+        )?;
+        Ok(Settings {
+            sensor,
+            filter: self.filter(&classes)?,
+            classes,
+            crop_box: self.crop_box()?,
+            output_format: self.output_format,
+            intensity_scale: self.intensity_scale as f32,
+            publish_interpolated: self.publish_interpolated,
+        })
+    }
+
+    fn check_ranges(&self) -> Result<()> {
+        let ranges = [
+            ("filter.class_probability_threshold", self.class_probability_threshold, 0.0, 1.0),
+            ("intensity_scale", self.intensity_scale, 1e-9, 1e9),
+            ("threads", self.threads as f64, 0.0, 1024.0),
+            ("queue_depth", self.queue_depth as f64, 1.0, 100_000.0),
+            ("max_age_ms", self.max_age_ms, 0.0, Self::MAX_MS),
+            ("input_timeout_ms", self.input_timeout_ms, 0.0, Self::MAX_MS),
+            ("max_allowed_processing_time_ms", self.max_allowed_processing_time_ms, 0.0, f64::MAX),
+            (
+                "max_acceptable_consecutive_delay_ms",
+                self.max_acceptable_consecutive_delay_ms,
+                0.0,
+                f64::MAX,
+            ),
+            (
+                "validation_callback_interval_ms",
+                self.validation_callback_interval_ms,
+                1.0,
+                Self::MAX_MS,
+            ),
+            ("p150.timeout_ms", self.p150_timeout_ms.unwrap_or(1.0), 1.0, Self::MAX_MS),
+        ];
+        for (name, value, least, most) in ranges {
+            require((least..=most).contains(&value), || match most {
+                f64::MAX => format!("parameter {name} is {value}: give {least} or more"),
+                _ => format!("parameter {name} is {value}: give {least} to {most}"),
+            })?;
+        }
+        for (name, value) in
+            [("input", &self.input_reliability), ("output", &self.output_reliability)]
+        {
+            require(["best_effort", "reliable"].contains(&value.as_str()), || {
+                format!("parameter {name}_reliability is {value:?}: give best_effort or reliable")
+            })?;
+        }
+        for (name, profile) in
+            [("num_points", &self.num_points), ("num_unique_coors", &self.num_unique_coors)]
+        {
+            require(profile.as_ref().is_none_or(|values| values.len() >= 3), || {
+                format!("parameter {name} is too short: give [minimum, usual, maximum]")
+            })?;
+        }
+        Ok(())
+    }
+
+    fn sensor(&self) -> Sensor {
+        let built_in = self.sensor_model.unwrap_or(SensorModel::Ot128).sensor();
+        let grid = |rows: Option<usize>, columns: Option<usize>, default: Grid| {
+            Grid::new(rows.unwrap_or(default.rows), columns.unwrap_or(default.columns))
+        };
+        Sensor {
+            fov_up_deg: self.fov_up_deg.unwrap_or(built_in.fov_up_deg),
+            fov_down_deg: self.fov_down_deg.unwrap_or(built_in.fov_down_deg),
+            frustum: grid(self.frustum_height, self.frustum_width, built_in.frustum),
+            interpolation: grid(
+                self.interpolation_height,
+                self.interpolation_width,
+                built_in.interpolation,
+            ),
+        }
+    }
+
+    fn filter(&self, classes: &Classes) -> Result<ClassFilter> {
+        let names = classes.names();
+        let mut ids = vec![];
+        // ROS cannot type an empty list, so people write `[""]`.
+        for wanted in self.filter_classes.iter().filter(|name| !name.is_empty()) {
+            let Some(id) = names.iter().position(|name| name == wanted) else {
+                let nearest = nearest(wanted, names.iter().map(String::as_str));
+                return Err(Error::Parameter(format!(
+                    "filter.classes has `{wanted}`, which is not in class_names; the nearest is `{nearest}`"
+                )));
+            };
+            if ["debris", "stroller"].contains(&wanted.as_str()) {
+                log::warn!(
+                    "filtering `{wanted}` as class {id}: the training code numbers stroller 22 and \
+                     debris 23, and Autoware's list has them the other way round; check which is removed"
+                );
+            }
+            ids.push(id as u8);
+        }
+        Ok(ClassFilter { classes: ids, threshold: self.class_probability_threshold as f32 })
+    }
+
+    fn crop_box(&self) -> Result<Option<CropBox>> {
+        let (min, max) =
+            ([self.min_x, self.min_y, self.min_z], [self.max_x, self.max_y, self.max_z]);
+        if !self.crop_enabled || [min, max] == [[0.0; 3]; 2] {
+            return Ok(None);
+        }
+        for (axis, (min, max)) in ["x", "y", "z"].into_iter().zip(min.iter().zip(max)) {
+            require(*min <= max, || {
+                format!(
+                    "filter.ego_crop_box.min_{axis} ({min}) is above max_{axis} ({max}); exchange them"
+                )
+            })?;
+        }
+        Ok(Some(CropBox { min: min.map(|v| v as f32), max: max.map(|v| v as f32) }))
+    }
+}

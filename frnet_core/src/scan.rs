@@ -1,0 +1,157 @@
+//! Pre-processing: from a cloud to the network's points and their plan.
+
+use crate::interpolation::RangeImage;
+use crate::projection::{BLOCK, Projection, is_usable};
+use crate::{Cloud, CropBox, Grid, Plan, Point, PointReader, Result, Sensor, Transform};
+
+/// A pre-processed sweep. Its buffers are reused from frame to frame.
+#[derive(Debug)]
+pub struct Scan {
+    points: Vec<Point>,
+    sources: Vec<u32>,
+    input_points: usize,
+    unusable: usize,
+    plan: Plan,
+    pixels: Vec<u32>,
+    image: RangeImage,
+}
+
+impl Default for Scan {
+    fn default() -> Self {
+        Self {
+            points: vec![],
+            sources: vec![],
+            input_points: 0,
+            unusable: 0,
+            plan: Plan::empty(Grid::new(1, 1)),
+            pixels: vec![],
+            image: RangeImage::default(),
+        }
+    }
+}
+
+impl Scan {
+    /// Crops, projects, interpolates and sorts `cloud`. The transform takes its points into the
+    /// box's frame.
+    pub fn prepare(
+        &mut self,
+        cloud: &Cloud,
+        sensor: &Sensor,
+        intensity_scale: f32,
+        crop: Option<(&CropBox, &Transform)>,
+    ) -> Result<()> {
+        sensor.check()?;
+        let reader = cloud.reader()?;
+        self.input_points = cloud.point_count();
+        self.take_measured(&reader, sensor, intensity_scale, crop);
+        self.add_interpolated(sensor);
+        self.plan.rebuild(sensor.frustum, &self.points, &self.pixels);
+        Ok(())
+    }
+
+    fn take_measured(
+        &mut self,
+        reader: &PointReader,
+        sensor: &Sensor,
+        intensity_scale: f32,
+        crop: Option<(&CropBox, &Transform)>,
+    ) {
+        self.points.clear();
+        self.sources.clear();
+        self.pixels.clear();
+        self.unusable = 0;
+        self.image.reset(sensor.interpolation);
+        let projection = Projection::new(sensor);
+        let (mut block, mut pixels) = ([[0.0; 4]; BLOCK], [[0; BLOCK]; 2]);
+        for first in (0..self.input_points).step_by(BLOCK) {
+            let block = &mut block[..BLOCK.min(self.input_points - first)];
+            reader.read(first, block);
+            let mut keep = [false; BLOCK];
+            self.unusable += pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || screen(block, intensity_scale, crop, &mut keep),
+            );
+            let kept = self.compact(first as u32, block, &keep);
+            projection.project(kept, [sensor.frustum, sensor.interpolation], &mut pixels);
+            self.points.extend_from_slice(kept);
+            self.pixels.extend_from_slice(&pixels[0][..kept.len()]);
+            self.image.add(kept, &pixels[1][..kept.len()]);
+        }
+    }
+
+    /// Moves the kept points to the front of the block, and records where they came from.
+    fn compact<'a>(&mut self, first: u32, block: &'a mut [Point], keep: &[bool]) -> &'a [Point] {
+        if keep.iter().fold(true, |all, keep| all & keep) {
+            self.sources.extend(first..first + block.len() as u32);
+            return block;
+        }
+        let (mut sources, mut kept) = ([0; BLOCK], 0);
+        for index in 0..block.len() {
+            (block[kept], sources[kept]) = (block[index], first + index as u32);
+            kept += usize::from(keep[index]);
+        }
+        self.sources.extend_from_slice(&sources[..kept]);
+        &block[..kept]
+    }
+
+    fn add_interpolated(&mut self, sensor: &Sensor) {
+        self.image.fill_gaps(&mut self.points);
+        let (projection, mut pixels) = (Projection::new(sensor), [[0; BLOCK]]);
+        for block in self.points[self.sources.len()..].chunks(BLOCK) {
+            projection.project(block, [sensor.frustum], &mut pixels);
+            self.pixels.extend_from_slice(&pixels[0][..block.len()]);
+        }
+    }
+
+    /// Measured points in input order, then interpolated ones row by row.
+    pub fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    /// The input index of each measured point.
+    pub fn sources(&self) -> &[u32] {
+        &self.sources
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    pub fn input_points(&self) -> usize {
+        self.input_points
+    }
+
+    /// Input points dropped for a non-finite value or a range of zero.
+    pub fn unusable_points(&self) -> usize {
+        self.unusable
+    }
+
+    /// Input points removed by the crop box.
+    pub fn cropped_points(&self) -> usize {
+        self.input_points - self.unusable - self.sources.len()
+    }
+}
+
+/// Scales intensity, marks the points to keep, and counts the unusable ones.
+#[inline(always)]
+fn screen(
+    block: &mut [Point],
+    intensity_scale: f32,
+    crop: Option<(&CropBox, &Transform)>,
+    keep: &mut [bool; BLOCK],
+) -> usize {
+    if intensity_scale != 1.0 {
+        block.iter_mut().for_each(|point| point[3] *= intensity_scale);
+    }
+    let mut unusable = 0u32;
+    for (point, keep) in block.iter().zip(&mut *keep) {
+        *keep = is_usable(point);
+        unusable += u32::from(!*keep);
+    }
+    if let Some((&bounds, &transform)) = crop {
+        for (point, keep) in block.iter().zip(keep) {
+            *keep &= !bounds.contains(transform.apply(point));
+        }
+    }
+    unusable as usize
+}

@@ -1,0 +1,141 @@
+//! A labelled sweep, and the clouds made from it.
+
+use std::time::Duration;
+
+use crate::FieldType::{F32, U8};
+use crate::layout::{Repacker, after_xyz, xyz_bytes};
+use crate::{Classes, Cloud, Error, Field, Label, Point, Result, Scan};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct StageTimes {
+    pub preprocess: Duration,
+    /// The host's time in the backend.
+    pub inference: Duration,
+    /// Putting labels back in the scan's order. Whoever builds clouds adds that time.
+    pub postprocess: Duration,
+}
+
+/// The `write_` methods replace a cloud that the caller keeps, so that its buffer is reused.
+/// Every output is packed and little-endian.
+#[derive(Debug, Default)]
+pub struct Segmentation {
+    pub(crate) scan: Scan,
+    pub(crate) labels: Vec<Label>,
+    pub(crate) times: StageTimes,
+    pub(crate) repacker: Repacker,
+    pub(crate) classes: Classes,
+    pub(crate) intensity_scale: f32,
+    pub(crate) is_dense: bool,
+    pub(crate) input_step: u32,
+}
+
+impl Segmentation {
+    pub fn scan(&self) -> &Scan {
+        &self.scan
+    }
+
+    /// The points of the outputs: measured ones, then interpolated ones unless those are withheld.
+    pub fn points(&self) -> &[Point] {
+        &self.scan.points()[..self.labels.len()]
+    }
+
+    /// A label for each of [`Segmentation::points`].
+    pub fn labels(&self) -> &[Label] {
+        &self.labels
+    }
+
+    pub fn classes(&self) -> &Classes {
+        &self.classes
+    }
+
+    pub fn times(&self) -> StageTimes {
+        self.times
+    }
+
+    /// A class for each point of the input; a dropped or cropped point gets the last class.
+    pub fn input_classes(&self) -> Vec<u8> {
+        let mut classes = vec![self.classes.last(); self.scan.input_points()];
+        for (&source, label) in self.scan.sources().iter().zip(&self.labels) {
+            classes[source as usize] = label.class_id;
+        }
+        classes
+    }
+
+    /// `x y z class_id probability`.
+    pub fn write_segmentation(&self, output: &mut Cloud<'_>) {
+        let fields = after_xyz([("class_id", U8, 1), ("probability", F32, 1)]);
+        let records = self.shape(output, fields, self.labels.len()).as_chunks_mut::<17>().0;
+        for ((record, point), label) in records.iter_mut().zip(self.points()).zip(&self.labels) {
+            record[..12].copy_from_slice(&xyz_bytes(point));
+            record[12] = label.class_id;
+            record[13..].copy_from_slice(&label.score.to_le_bytes());
+        }
+    }
+
+    /// `x y z rgb`, in the palette's colours.
+    pub fn write_visualization(&self, output: &mut Cloud<'_>) {
+        let mut colours = [[0; 4]; Classes::MAX];
+        for (packed, &[red, green, blue]) in colours.iter_mut().zip(self.classes.colours()) {
+            *packed = [blue, green, red, 0];
+        }
+        let fields = after_xyz([("rgb", F32, 1)]);
+        let records = self.shape(output, fields, self.labels.len()).as_chunks_mut::<16>().0;
+        for ((record, point), label) in records.iter_mut().zip(self.points()).zip(&self.labels) {
+            record[..12].copy_from_slice(&xyz_bytes(point));
+            record[12..].copy_from_slice(&colours[usize::from(label.class_id)]);
+        }
+    }
+
+    /// The points that pass the class filter, with the fields of `input`, which must be the cloud
+    /// that was labelled.
+    pub fn write_filtered(&self, input: &Cloud, output: &mut Cloud<'_>) -> Result<()> {
+        let reader = input.reader()?;
+        if (input.point_count(), input.point_step) != (self.scan.input_points(), self.input_step) {
+            return Err(Error::Cloud(
+                "the filtered cloud needs the input that was labelled".into(),
+            ));
+        }
+        let (measured, interpolated) = self.labels.split_at(self.scan.sources().len());
+        let kept = self.labels.iter().filter(|label| label.keep).count();
+        let step = packed_step(&self.repacker.fields);
+        let data = self.shape(output, self.repacker.fields.clone(), kept);
+
+        // Every point is written and only a kept one advances, which avoids a branch on the label.
+        let mut end = 0;
+        for (&source, label) in self.scan.sources().iter().zip(measured) {
+            let Some(out) = data.get_mut(end..end + step) else { break };
+            self.repacker.measured(reader.record(source as usize), out);
+            end += step * usize::from(label.keep);
+        }
+        data[end..].fill(0);
+        for (&[x, y, z, intensity], label) in
+            self.points()[measured.len()..].iter().zip(interpolated)
+        {
+            let Some(out) = data.get_mut(end..end + step) else { break };
+            self.repacker.interpolated(&[x, y, z, intensity / self.intensity_scale], out);
+            end += step * usize::from(label.keep);
+        }
+        Ok(())
+    }
+
+    /// Sets the header for one row of points, and returns their bytes.
+    fn shape<'a>(
+        &self,
+        output: &'a mut Cloud<'_>,
+        fields: Vec<Field>,
+        points: usize,
+    ) -> &'a mut [u8] {
+        let step = packed_step(&fields);
+        output.fields = fields;
+        (output.width, output.height) = (points as u32, 1);
+        (output.point_step, output.row_step) = (step as u32, (points * step) as u32);
+        (output.is_bigendian, output.is_dense) = (false, self.is_dense);
+        let data = output.data.to_mut();
+        data.resize(points * step, 0);
+        data
+    }
+}
+
+fn packed_step(fields: &[Field]) -> usize {
+    fields.iter().map(Field::bytes).sum()
+}

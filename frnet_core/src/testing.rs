@@ -1,0 +1,171 @@
+//! Seeded networks and frames, and the conformance suite that every backend runs.
+//! Not part of the stable interface.
+
+use fastrand::Rng;
+
+use crate::{
+    Backend, ClassFilter, Conv, FEATURES, Fusion, Grid, InputNorm, Label, Linear, Network, Plan,
+    Point, Residual, Stage, reference,
+};
+
+/// A network of the released structure (which has width 128, blocks `[3, 4, 6, 3]` and 27
+/// classes), with random weights scaled to keep activations near 1.
+pub fn seeded_network(
+    grid: Grid,
+    width: usize,
+    blocks: &[usize],
+    classes: usize,
+    seed: u64,
+) -> Network {
+    let layers = &mut Layers { rng: Rng::with_seed(seed), width };
+    let (half, double, stacked) = (width / 2, 2 * width, width * (blocks.len() + 1));
+    Network {
+        grid,
+        input_norm: InputNorm {
+            scale: [0.05, -0.05, 0.3, 0.01, 0.04, 0.1, 0.1, -0.3],
+            shift: [0.1, -0.2, 0.3, -1.0, -1.0, 0.0, 0.1, 0.2],
+        },
+        embed: [
+            layers.linear(FEATURES, half),
+            layers.linear(half, width),
+            layers.linear(width, double),
+        ],
+        embed_out: layers.linear(double, double),
+        squeeze: layers.linear(double, 16),
+        stem: [(16, half), (half, width), (width, width)]
+            .map(|(a, b)| layers.conv(a, b, 3, 1, 1.4)),
+        stem_fusion: layers.fusion(double),
+        stages: blocks
+            .iter()
+            .enumerate()
+            .map(|(index, &depth)| layers.stage(index, depth))
+            .collect(),
+        pixel_neck: [(stacked, double), (double, width)].map(|(a, b)| layers.conv(a, b, 3, 1, 1.2)),
+        point_neck: [layers.linear(stacked, double), layers.linear(double, width)],
+        head: [(width, width), (width, double), (double, width), (width, half)]
+            .map(|(inputs, outputs)| layers.linear(inputs, outputs)),
+        classify: layers.linear(half, classes),
+    }
+}
+
+struct Layers {
+    rng: Rng,
+    width: usize,
+}
+
+impl Layers {
+    fn values(&mut self, count: usize, bound: f32) -> Vec<f32> {
+        (0..count).map(|_| (2.0 * self.rng.f32() - 1.0) * bound).collect()
+    }
+
+    fn conv(
+        &mut self,
+        inputs: usize,
+        outputs: usize,
+        size: usize,
+        stride: usize,
+        gain: f32,
+    ) -> Conv {
+        let fan_in = size * size * inputs;
+        let weights = self.values(fan_in * outputs, gain * (3.0 / fan_in as f32).sqrt());
+        Conv { inputs, outputs, size, stride, weights, bias: self.values(outputs, 0.3) }
+    }
+
+    fn linear(&mut self, inputs: usize, outputs: usize) -> Linear {
+        let Conv { weights, bias, .. } = self.conv(inputs, outputs, 1, 1, 1.3);
+        Linear { inputs, outputs, weights, bias }
+    }
+
+    fn fusion(&mut self, points: usize) -> Fusion {
+        let width = self.width;
+        let point_mix = self.linear(width + points, width);
+        Fusion { point_mix, pixel_mix: self.conv(2 * width, width, 3, 1, 1.4) }
+    }
+
+    fn stage(&mut self, index: usize, depth: usize) -> Stage {
+        let width = self.width;
+        let block = |position| {
+            let stride = if index > 0 && position == 0 { 2 } else { 1 };
+            Residual {
+                first: self.conv(width, width, 3, stride, 1.4),
+                second: self.conv(width, width, 3, 1, 0.7),
+                shortcut: (stride == 2).then(|| self.conv(width, width, 1, 2, 1.0)),
+            }
+        };
+        let blocks = (0..depth).map(block).collect();
+        let gate = [(); 2].map(|()| self.conv(width, width, 3, 1, 1.4));
+        Stage { stride: 1 << index, blocks, fusion: self.fusion(width), gate }
+    }
+}
+
+/// A plan with a random point in each listed pixel, once for each time that it is listed.
+pub fn plan_in_pixels(grid: Grid, pixels: &[u32], seed: u64) -> Plan {
+    let mut rng = Rng::with_seed(seed);
+    let mut within = |low: f32, high: f32| low + (high - low) * rng.f32();
+    let point =
+        |_| [within(-40.0, 40.0), within(-40.0, 40.0), within(-3.0, 5.0), within(0.0, 255.0)];
+    let points: Vec<Point> = pixels.iter().map(point).collect();
+    let mut plan = Plan::empty(grid);
+    plan.rebuild(grid, &points, pixels);
+    plan
+}
+
+/// A plan of `points` random points in at most `cells` random cells.
+pub fn seeded_plan(grid: Grid, points: usize, cells: usize, seed: u64) -> Plan {
+    let mut rng = Rng::with_seed(seed);
+    let chosen: Vec<u32> = (0..cells).map(|_| rng.u32(..grid.pixels() as u32)).collect();
+    let pixels: Vec<u32> = (0..points).map(|_| chosen[rng.usize(..cells)]).collect();
+    plan_in_pixels(grid, &pixels, seed)
+}
+
+/// Frames that each stress one thing, in an order that exposes state left by the frame before.
+pub fn conformance_frames(grid: Grid) -> Vec<(&'static str, Plan)> {
+    let (count, columns) = (grid.pixels() as u32, grid.columns as u32);
+    let every: Vec<u32> = (0..count).collect();
+    let crowded = [vec![count / 2; 700], vec![count / 2 + 1, 3]].concat();
+    vec![
+        ("every cell", plan_in_pixels(grid, &every, 1)),
+        ("one point", plan_in_pixels(grid, &[columns + 1], 2)),
+        ("the corners", plan_in_pixels(grid, &[0, columns - 1, count - columns, count - 1], 3)),
+        ("scattered cells", seeded_plan(grid, 501, grid.pixels().div_ceil(4).min(200), 4)),
+        ("a crowded cell", plan_in_pixels(grid, &crowded, 5)),
+        ("colliding cells", plan_in_pixels(grid, &[0, 1, 1, columns, columns + 1, 2], 6)),
+    ]
+}
+
+/// Panics unless the backend's probabilities are within `tolerance` of the reference's on every
+/// conformance frame, and its labels and filter flags differ only where that tolerance allows.
+pub fn check_conformance(network: &Network, backend: &mut dyn Backend, tolerance: f32) {
+    let classes = network.classes();
+    let filter = ClassFilter { classes: vec![0, classes as u8 - 1], threshold: 0.05 };
+    let mut labels = vec![];
+    for (case, plan) in conformance_frames(network.grid) {
+        let expected = reference::probabilities(network, &plan);
+        if let Some(found) = backend.probabilities(&plan).expect(case) {
+            assert_eq!(found.len(), expected.len(), "{case}");
+            for (index, (found, expected)) in found.iter().zip(&expected).enumerate() {
+                let close = (found - expected).abs() <= tolerance;
+                assert!(close, "{case}: row {} has {found}, not {expected}", index / classes);
+            }
+        }
+        backend.start(&plan, &filter).expect(case);
+        backend.finish(&plan, &filter, &mut labels).expect(case);
+        assert_eq!(labels.len(), plan.points().len(), "{case}");
+        for (row, (label, expected)) in labels.iter().zip(expected.chunks(classes)).enumerate() {
+            let at =
+                |threshold| Label::decide(expected, &ClassFilter { threshold, ..filter.clone() });
+            let allowed = [at(filter.threshold - tolerance), at(filter.threshold + tolerance)];
+            let right = (label.score - allowed[0].score).abs() <= tolerance
+                && (label.score - expected[usize::from(label.class_id)]).abs() <= tolerance
+                && allowed.iter().any(|allowed| allowed.keep == label.keep);
+            assert!(right, "{case}: row {row} has {label:?}, not {:?}", allowed[0]);
+        }
+    }
+}
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+pub(crate) fn seeded_config(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
