@@ -13,8 +13,8 @@ pub use value::Value;
 use crate::{Error, Layout, Result, SensorModel};
 
 /// Set by ROS itself, and no business of ours.
-const FOREIGN_PREFIXES: [&str; 4] =
-    ["use_sim_time", "qos_overrides.", "start_type_description_service", "diagnostic_updater."];
+const FOREIGN_PREFIXES: [&str; 3] =
+    ["qos_overrides.", "start_type_description_service", "diagnostic_updater."];
 
 macro_rules! parameters {
     ($($(#[$doc:meta])* $name:literal => $field:ident: $type:ty = $default:expr,)*) => {
@@ -61,6 +61,7 @@ parameters! {
     /// Accepted for Autoware's files, and unused.
     "trt_precision" => trt_precision: String = "fp16".into(),
     "build_only" => build_only: bool = false,
+    "use_sim_time" => use_sim_time: bool = false,
     "filter.class_probability_threshold" => class_probability_threshold: f64 = 0.05,
     "filter.classes" => filter_classes: Vec<String> = vec!["drivable_surface".into()],
     "filter.output_format" => output_format: Option<Layout> = None,

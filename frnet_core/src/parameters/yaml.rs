@@ -22,6 +22,19 @@ pub(super) fn read(bytes: &[u8], node: Option<&str>) -> Result<Entries, String> 
     best.unwrap_or(Ok(vec![]))
 }
 
+/// YAML text, as in `-p name:=value`.
+impl std::str::FromStr for Value {
+    type Err = crate::Error;
+
+    fn from_str(text: &str) -> crate::Result<Self> {
+        serde_yaml::from_str(text).ok().as_ref().and_then(convert).ok_or_else(|| {
+            crate::Error::Parameter(format!(
+                "`{text}` is not a number, a string or a list like [a, b]"
+            ))
+        })
+    }
+}
+
 /// UTF-8, or UTF-16 with a byte-order mark. Other bytes can only be in comments, so they may go.
 fn decode(bytes: &[u8]) -> Result<String, String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
