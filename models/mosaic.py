@@ -6,7 +6,7 @@ Whole frames would cost ten times as much a step, and show the batch norms one s
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import torch
@@ -16,9 +16,15 @@ from torch import Tensor
 from models.reference_model import Config, Frame, Layout
 from tests.offline import oracle
 
-ROWS, COLUMNS, STRIPS = 96, 160, 3
 UNLABELLED = -100  # interpolated points, which the loss ignores
-FIRST_OBJECT_CLASS = 5
+LAST_GROUND_CLASS, FIRST_OBJECT_CLASS = 2, 5
+
+
+class Shape(NamedTuple):
+    rows: int
+    columns: int
+    strips: int
+    points_per_cell: int
 
 
 @dataclass
@@ -32,6 +38,7 @@ class Sweep:
     means: NDArray[np.float32]
     cell_at: NDArray[np.int32]  # the grid, with -1 where it is empty
     column_odds: NDArray[np.float64]  # favours the columns that hold vehicles and people
+    busiest_row: float  # the middle of what is not ground
 
 
 def read_sweep(stream: IO[bytes]) -> Sweep:
@@ -55,8 +62,9 @@ def read_sweep(stream: IO[bytes]) -> Sweep:
     cell_at = np.full(sensor.frustum, -1, np.int32)
     cell_at[scan.voxel_coors[:, 1], scan.voxel_coors[:, 2]] = np.arange(len(counts))
     objects = np.bincount(scan.coors[labels >= FIRST_OBJECT_CLASS, 2], minlength=sensor.frustum[1])
-    odds = 1.0 + 2.0 * (objects > 10)
-    return Sweep(points, labels[order], starts, counts, means, cell_at, odds / odds.sum())
+    odds = 1.0 + (objects > 10)
+    upright = np.median(scan.coors[labels > LAST_GROUND_CLASS, 1])
+    return Sweep(points, labels[order], starts, counts, means, cell_at, odds / odds.sum(), upright)
 
 
 class Mosaic(Layout):
@@ -66,18 +74,18 @@ class Mosaic(Layout):
     further ones at random. Means are those of the whole cell.
     """
 
-    def __init__(self, pool: list[Sweep], per_cell: int, rng: np.random.Generator) -> None:
-        self.config = Config(ROWS, COLUMNS, fov_up=0.0, fov_down=0.0)
-        self.per_cell = per_cell
-        edges = np.linspace(0, COLUMNS, STRIPS + 1).astype(int)
-        edges[1:-1] += rng.integers(-16, 17, STRIPS - 1)
+    def __init__(self, pool: list[Sweep], shape: Shape, rng: np.random.Generator) -> None:
+        self.shape = shape
+        self.per_cell = shape.points_per_cell
+        edges = np.linspace(0, shape.columns, shape.strips + 1).astype(int)
+        edges[1:-1] += rng.integers(-16, 17, shape.strips - 1)
         strips = [
             self._strip(pool[rng.integers(len(pool))], left, right - left, rng)
             for left, right in zip(edges, edges[1:], strict=False)
         ]
         pixels, points, labels, means = (np.concatenate(part) for part in zip(*strips, strict=True))
         order = np.argsort(pixels)
-        self.rows, self.columns = np.divmod(pixels[order], COLUMNS)
+        self.rows, self.columns = np.divmod(pixels[order], shape.columns)
         self.means = torch.from_numpy(means[order])
         self.labels = torch.from_numpy(labels[order]).flatten().long()
         self.cell_coors = unused = torch.empty(0)
@@ -88,19 +96,20 @@ class Mosaic(Layout):
     ) -> tuple[NDArray, ...]:
         height, around = sweep.cell_at.shape
         first = rng.choice(around, p=sweep.column_odds) - rng.integers(width)
-        sees_sky = (sweep.cell_at[: height - ROWS] >= 0).any()
-        top = 0 if sees_sky and rng.random() < 0.4 else height - ROWS
-        window = sweep.cell_at[top : top + ROWS].take(first + np.arange(width), 1, mode="wrap")
+        highest = (sweep.cell_at >= 0).any(1).argmax()
+        wanted = sweep.busiest_row - self.shape.rows / 2 + rng.normal(8, 18)
+        top = int(min(max(wanted, highest - 4, 0), height - self.shape.rows))
+        window = sweep.cell_at[top : top + self.shape.rows].take(first + np.arange(width), 1, mode="wrap")
         rows, columns = np.nonzero(window >= 0)
         cells = window[rows, columns]
         ranks = rng.random((len(cells), self.per_cell))
         ranks[:, :2] = 0.0, 0.9999
         kept = sweep.starts[cells, None] + (ranks * sweep.counts[cells, None]).astype(int)
-        pixels = rows * COLUMNS + left + columns
+        pixels = rows * self.shape.columns + left + columns
         return pixels, sweep.points[kept], sweep.labels[kept], sweep.means[cells]
 
     def _pixels(self, stride: int) -> NDArray[np.int64]:
-        return self.rows // stride * (COLUMNS // stride) + self.columns // stride
+        return self.rows // stride * (self.shape.columns // stride) + self.columns // stride
 
     def cell_mean(self, values: Tensor) -> Tensor:
         return self.means.repeat_interleave(self.per_cell, 0)
@@ -112,7 +121,7 @@ class Mosaic(Layout):
         return pooled.permute(0, 2, 3, 1).reshape(-1, values.shape[1])
 
     def paint(self, cells: Tensor, where: Tensor, stride: int = 1) -> Tensor:
-        shape = (1, ROWS // stride, COLUMNS // stride, cells.shape[1])
+        shape = (1, self.shape.rows // stride, self.shape.columns // stride, cells.shape[1])
         last_writer = np.full(shape[1] * shape[2], -1)
         np.maximum.at(last_writer, self._pixels(stride), np.arange(len(cells)))
         padded = torch.cat([torch.zeros_like(cells[:1]), cells])

@@ -1,64 +1,38 @@
 """Trains the demo models on generated streets, and writes demo_ot128.onnx and demo_qt128.onnx.
 
-Run `python -m models.train` in the repository's root. models/README.md describes the result.
+Run `python -m models.train` in the repository's root. docs/models.md describes the result.
 """
 
 from __future__ import annotations
 
 import argparse
-import math
 import subprocess
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.mosaic import UNLABELLED, Mosaic, read_sweep
-from models.reference_model import NORM_EPS, SENSORS, FRNet, Residual, export_onnx
+from models.front_end import FrontEnd
+from models.mosaic import LAST_GROUND_CLASS, UNLABELLED, Mosaic, Shape, Sweep, read_sweep
+from models.reference_model import SENSORS, FRNet, Residual, export_onnx
 
 WIDTH = 16
 POOL_SIZE, STEPS_PER_SWEEP = 64, 8
 FIRST_SCENE = 1_000_000  # smaller seeds are left to the demo and the tests
-FROZEN_NORMS_FROM = 0.8  # the share of the steps after which norms act as they do when deployed
-LOSS_WEIGHTS = {0: 0.7, 1: 0.8, 2: 0.8, 3: 1.0, 4: 1.0, 5: 1.2, 9: 1.2, 17: 1.5}
-GROUND = [0, 1, 2]
-
-
-@torch.no_grad()
-def fix_input_features(model: FRNet) -> list[nn.Module]:
-    """Sets the first two layers by hand, and returns the modules that must stay as they are.
-
-    Eight channels are too few to find centimetres of roughness among metres of range in a short
-    run. These give ramps in height, range, roughness, distance to the side and intensity.
-    """
-    x, y, z, intensity, reach, dx, dy, _, one = torch.eye(9)
-    # Three one-sided projections add up to about the length of the horizontal offset.
-    offsets = [math.cos(k * math.tau / 3) * dx + math.sin(k * math.tau / 3) * dy for k in range(3)]
-    first = torch.stack([2 * one - z, reach, y, -y, intensity, *offsets])
-
-    depth, reach, left, right, intensity, *offsets, one = torch.eye(9)
-    second = torch.stack(
-        [(depth - start * one) / span for start, span in [(0, 3), (1.5, 2), (2.8, 1), (3.5, 0.7)]]
-        + [reach / 30]
-        + [2 * (one - reach / limit) for limit in (6, 12, 25)]
-        + [one - sum(offsets) / limit for limit in (0.015, 0.04, 0.12, 0.4, 2.0)]
-        + [2 * (one - (left + right) / limit) for limit in (7, 20)]
-        + [0.5 * (one - intensity / 128)]
-    )
-    # The first layer's output is also added to the head's last, so it is kept small.
-    first /= 512
-    second[:, :8] *= 512
-    for index, rows in enumerate([first, second]):
-        model.get_parameter(f"embed.{index}.0.weight").copy_(rows[:, :8])
-        model.get_parameter(f"embed.{index}.1.bias").copy_(rows[:, 8])
-        model.get_buffer(f"embed.{index}.1.running_var").fill_(1 - NORM_EPS)
-    model.get_buffer("input_norm.running_var").fill_(1 - NORM_EPS)
-    return [module.requires_grad_(False) for module in (model.input_norm, *model.embed[:2])]
+CHECKPOINT_EVERY = 25 * STEPS_PER_SWEEP
+FROZEN_NORMS_FROM = 2000  # from this step, batch norms act as they do when deployed
+COOLING_STEPS = 3000  # the learning rates fall to zero over the last steps
+LOSS_WEIGHTS = {0: 0.7, 1: 0.8, 2: 0.8, 3: 1.0, 4: 1.0, 5: 0.9, 9: 0.9, 17: 1.0}
+# Low strips around the horizon hold the most to learn; full ones then match deployment.
+EARLY = Shape(rows=48, columns=288, strips=6, points_per_cell=2)
+LATE = Shape(rows=128, columns=192, strips=4, points_per_cell=3)
+LATE_STEPS = 600
 
 
 class Muon:
@@ -67,7 +41,7 @@ class Muon:
     def __init__(self, weights: list[Tensor]) -> None:
         self.by_shape = defaultdict(list)
         for weight in weights:
-            self.by_shape[weight.shape].append(weight)
+            self.by_shape[tuple(weight.shape)].append(weight)
         self.momentum = {shape: torch.zeros(()) for shape in self.by_shape}
 
     @torch.no_grad()
@@ -90,72 +64,97 @@ def loss_of(logits: Tensor, labels: Tensor) -> Tensor:
     scores, labels = logits[measured].log_softmax(1), labels[measured]
     weights = torch.tensor([LOSS_WEIGHTS.get(k, 0.0) for k in range(logits.shape[1])])[labels]
     exact = -functional.nll_loss(scores, labels, reduction="none")
-    lenient = torch.where(labels <= GROUND[-1], scores[:, GROUND].logsumexp(1), exact)
+    any_ground = scores[:, : LAST_GROUND_CLASS + 1].logsumexp(1)
+    lenient = torch.where(labels <= LAST_GROUND_CLASS, any_ground, exact)
     return -(weights * (exact + lenient)).mean() / 2
 
 
-def train(sweeps: IO[bytes], steps: int, seed: int) -> FRNet:
-    torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
+def untrained_model() -> tuple[FRNet, FrontEnd]:
     model = FRNet(replace(SENSORS["ot128"], width=WIDTH))
-    for module in fix_input_features(model):
-        module.eval()
+    front_end = FrontEnd(model)
+    with torch.no_grad():
+        absent = [k for k in range(model.config.classes) if k not in LOSS_WEIGHTS]
+        model.classify.weight.mul_(2.0)[absent] = 0.0
+        model.classify.bias[absent] = -20.0
     for module in model.modules():
         if isinstance(module, Residual):
-            nn.init.constant_(module.get_parameter("branch.1.1.weight"), 0.3)
+            nn.init.constant_(module.get_parameter("branch.1.1.weight"), 0.2)
         elif isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
             module.momentum = 0.01
-        elif isinstance(module, nn.Conv2d):
-            # bf16 is faster, and teaches the model to bear the p150's rounding.
-            module.forward = torch.autocast("cpu")(module.forward)  # type: ignore[method-assign]
+    return model, front_end
 
+
+def generated_sweeps(first_scene: int) -> Iterator[Sweep]:
+    command = "cargo run --quiet --package frnet_models --example training_sweeps".split()
+    with subprocess.Popen([*command, str(first_scene)], stdout=subprocess.PIPE) as process:
+        assert process.stdout is not None
+        while True:
+            yield read_sweep(process.stdout)
+
+
+def train(steps: int, seed: int, checkpoint: Path) -> FRNet:
+    """Goes on from `checkpoint` if it exists, with the result of an uninterrupted run."""
+    torch.manual_seed(seed)
+    model, front_end = untrained_model()
     learnt = [each for each in model.parameters() if each.requires_grad]
     hidden = [each for each in learnt if each.ndim > 1 and each is not model.classify.weight]
     others = [each for each in learnt if all(each is not weight for weight in hidden)]
     muon, adam = Muon(list(hidden)), torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)
 
-    pool = [read_sweep(sweeps) for _ in range(POOL_SIZE)]
+    done = 0
+    if checkpoint.exists():
+        done, weights, adam_state, muon.momentum = torch.load(checkpoint)
+        model.load_state_dict(weights)
+        adam.load_state_dict(adam_state)
+        print(f"going on from step {done} in {checkpoint}")
+
+    sweeps = generated_sweeps(FIRST_SCENE * seed + done // STEPS_PER_SWEEP)
+    pool = list(islice(sweeps, POOL_SIZE))
     losses = []
-    for step in range(steps):
+    for step in range(done, steps):
         if step % STEPS_PER_SWEEP == 0:
-            pool = [*pool[1:], read_sweep(sweeps)]
-        finishing = step >= FROZEN_NORMS_FROM * steps
-        if finishing:
+            pool = [*pool[1:], next(sweeps)]
+        if step >= FROZEN_NORMS_FROM and model.training:
             model.eval()
-        batch = Mosaic(pool, 3 if finishing else 2, rng)
+        rng = np.random.default_rng([seed, step])
+        batch = Mosaic(pool, EARLY if step < steps - LATE_STEPS else LATE, rng)
         loss = loss_of(model.logits(batch.frame, batch), batch.labels)
-        model.zero_grad()
+        for parameter in learnt:
+            parameter.grad = None
         loss.backward()
         nn.utils.clip_grad_norm_(learnt, 1.0, foreach=True)
-        pace = min((step + 1) / 50, 1 - step / steps) * (0.5 if finishing else 1.0)
+        pace = min((step + 1) / 50, 1, (steps - step) / COOLING_STEPS)
         adam.param_groups[0]["lr"] = 0.006 * pace
         adam.step()
-        muon.step(0.015 * pace)
+        muon.step(0.01 * pace)
+        front_end.restore()
         losses.append(loss.item())
-        if (step + 1) % 200 == 0:
-            print(f"step {step + 1} of {steps}: loss {np.mean(losses[-200:]):.3f}", flush=True)
+        if (step + 1) % CHECKPOINT_EVERY == 0:
+            print(f"step {step + 1} of {steps}: loss {np.mean(losses):.3f}", flush=True)
+            losses.clear()
+            partial = checkpoint.with_suffix(".partial")
+            torch.save((step + 1, model.state_dict(), adam.state_dict(), muon.momentum), partial)
+            partial.replace(checkpoint)
     return model
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=9000)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--seed", type=int, default=1, choices=range(1, 1000), metavar="1..999")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent, metavar="FOLDER")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
 
     torch.set_num_threads(1)  # more would make the sums, and so the weights, vary between runs
     torch.set_flush_denormal(True)
-    generator = "cargo run --quiet --release --package frnet_models --example training_sweeps"
-    command = [*generator.split(), str(FIRST_SCENE * (args.seed + 1))]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        weights = train(process.stdout, args.steps, args.seed).state_dict()
+    checkpoint = args.out / f"checkpoint_{args.seed}.pt"
+    weights = train(args.steps, args.seed, checkpoint).state_dict()
     for name, config in SENSORS.items():
         model = FRNet(replace(config, width=WIDTH)).eval()
         model.load_state_dict(weights)
         export_onnx(model, args.out / f"demo_{name}.onnx")
+    checkpoint.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

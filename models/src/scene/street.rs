@@ -220,7 +220,7 @@ impl Street<'_> {
             }
         }
         if has_hedge {
-            let (height, depth) = (self.dice.between(0.9, 3.0), self.dice.scale(0.025, 0.2));
+            let (height, depth) = (self.dice.between(0.6, 3.0), self.dice.scale(0.02, 0.2));
             let behind = Plot { front: plot.front + 0.6, ..plot };
             self.line(&behind, |site, length| site.hedge(length, height, depth));
         }
@@ -251,7 +251,7 @@ impl Street<'_> {
             let mut site = self.site(along, across, 0.0);
             match kind {
                 0..=2 => site.tree(),
-                3 => site.undergrowth(2.0 * radius),
+                3 | 4 => site.undergrowth(2.0 * radius),
                 _ => site.bush(radius),
             }
         }

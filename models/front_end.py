@@ -1,0 +1,117 @@
+"""Hand-set weights for the network's first layers, which measure the shape of a surface.
+
+Left to itself, a narrow network takes far longer than our training run to find centimetres of
+roughness among metres of range and the holes of a range image. The graph stays FRNet's.
+"""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from models.reference_model import CELL_CHANNELS, NORM_EPS, FRNet
+
+# A cell's range is painted as one ramp for each interval, so that bf16 keeps its centimetres.
+RANGE_EDGES = (0, 4, 7, 10, 14, 20, 28, 44, 108)
+RAMPS = len(RANGE_EDGES) - 1
+GAIN = 64  # for differences in metres: hard swish is then linear above 5 cm
+ON = 4  # a flag's value, which hard swish leaves alone
+
+
+def point_layers() -> tuple[Tensor, Tensor, Tensor]:
+    """Ramps in height, range, spread within the cell, distance to the side, and intensity.
+
+    Each row is one output's weights, followed by its bias.
+    """
+    _, y, z, intensity, reach, dx, dy, _, one = torch.eye(9)
+    # Three one-sided projections add up to about the length of the horizontal offset.
+    offsets = [math.cos(k * math.tau / 3) * dx + math.sin(k * math.tau / 3) * dy for k in range(3)]
+    first = torch.stack([2 * one - z, reach, y, -y, intensity, *offsets])
+
+    depth, reach, left, right, intensity, *offsets, one = torch.eye(9)
+    second = torch.stack(
+        [reach / 32]
+        + [2 * (one - reach / limit) for limit in (6, 12, 25)]
+        + [(depth - start * one) / span for start, span in [(0, 3), (1.5, 2), (2.8, 1), (3.5, 0.7)]]
+        + [one - sum(offsets) / limit for limit in (0.015, 0.04, 0.12, 0.4, 2.0)]
+        + [2 * (one - (left + right) / limit) for limit in (7, 20)]
+        + [0.5 * (one - intensity / 128)]
+    )
+    # The first layer's output is also added to the head's last, so it is kept small.
+    first /= 512
+    second[:, :8] *= 512
+
+    reach, *_, one = torch.eye(len(second) + 1)
+    return first, second, torch.stack([reach - edge / 32 * one for edge in RANGE_EDGES])
+
+
+def image_layers() -> tuple[Tensor, Tensor]:
+    """Differences of range between neighbours, then how near each is to zero, at five scales.
+
+    The differences are: the bend along a row, and the steps across one row and across two.
+    """
+    stencils = torch.tensor(
+        [
+            [[0, 0, 0], [1, -2, 1], [0, 0, 0]],
+            [[0, 0, 0], [0, 1, 0], [0, -1, 0]],
+            [[0, 1, 0], [0, 0, 0], [0, -1, 0]],
+        ]
+    )
+    first, second = torch.zeros(8, CELL_CHANNELS, 3, 3), torch.zeros(16, 9, 3, 3)
+    occupied, bias = 6, 8
+    first[occupied, RAMPS, 1, 1] = ON
+    second[15, occupied, 1, 1] = 1
+    for index, stencil in enumerate(stencils):
+        first[2 * index, :RAMPS] = 32 * GAIN * stencil
+        first[2 * index + 1, :RAMPS] = -32 * GAIN * stencil
+        rows = second[5 * index : 5 * index + 5]
+        # Together these are ON if every pixel of the stencil is occupied, and otherwise 0 or less.
+        rows[:, occupied] = stencil != 0
+        rows[:, bias, 1, 1] = ON * (1 - stencil.count_nonzero())
+        scales = torch.tensor([[0.08] * 2, [0.2] * 2, [0.6] * 2, [2.5] * 2, [100, 0.15]])
+        rows[:, 2 * index : 2 * index + 2, 1, 1] = -ON / (GAIN * scales)
+    return first, second
+
+
+class FrontEnd:
+    """Holds the hand-set weights in place. Some take only the first outputs of their layer."""
+
+    def __init__(self, model: FRNet) -> None:
+        self.pinned: list[tuple[Tensor, Tensor]] = []
+        self._pass_through(model.input_norm).requires_grad_(False)
+        for layer, rows in zip(model.embed, point_layers(), strict=True):
+            self._pin_layer(layer, rows[:, :-1], rows[:, -1])
+
+        channels = torch.eye(model.embed_out.in_features)
+        self._pin(model.embed_out.weight, channels[:RAMPS] - channels[1 : RAMPS + 1])
+        self._pin(model.embed_out.bias, torch.zeros(RAMPS))
+        is_ramp = torch.arange(CELL_CHANNELS) < RAMPS
+        self._pin(model.squeeze.weight, channels[:CELL_CHANNELS] * is_ramp[:, None])
+        self._pin(model.squeeze.bias, torch.eye(CELL_CHANNELS)[RAMPS])
+
+        first, second = image_layers()
+        self._pin_layer(model.get_submodule("levels.0.trunk.0"), first, torch.zeros(len(first)))
+        self._pin_layer(model.get_submodule("levels.0.trunk.1"), second[:, :-1], second[:, -1, 1, 1])
+        self.restore()
+
+    @torch.no_grad()
+    def restore(self) -> None:
+        for parameter, values in self.pinned:
+            parameter[: len(values)] = values
+
+    def _pin(self, parameter: Tensor, values: Tensor) -> None:
+        parameter.requires_grad_(len(values) < len(parameter))
+        self.pinned.append((parameter, values))
+
+    def _pin_layer(self, layer: nn.Module, weights: Tensor, biases: Tensor) -> None:
+        norm = self._pass_through(layer.get_submodule("1"))
+        self._pin(layer.get_parameter("0.weight"), weights)
+        self._pin(norm.get_parameter("weight"), torch.ones_like(biases))
+        self._pin(norm.get_parameter("bias"), biases)
+
+    @staticmethod
+    def _pass_through(norm: nn.Module) -> nn.Module:
+        norm.get_buffer("running_var").fill_(1 - NORM_EPS)
+        return norm.eval()
