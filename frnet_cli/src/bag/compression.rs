@@ -1,0 +1,96 @@
+//! zstd, lz4 and bzip2 around files, chunks and messages. All keep what precedes a cut.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::Message;
+use crate::limits::MAX_UNPACKED_BYTES;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Codec {
+    None,
+    Zstd,
+    Lz4,
+    Bzip2,
+}
+
+impl Codec {
+    pub fn named(name: &str) -> Result<Self> {
+        Ok(match name {
+            "" | "none" => Self::None,
+            "zstd" => Self::Zstd,
+            "lz4" => Self::Lz4,
+            "bz2" => Self::Bzip2,
+            _ => bail!("chunks use the compression {name:?}; rewrite the bag with zstd or lz4"),
+        })
+    }
+
+    fn recognise(start: &[u8]) -> Self {
+        match start {
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Zstd,
+            [0x04, 0x22, 0x4d, 0x18, ..] => Self::Lz4,
+            _ => Self::None,
+        }
+    }
+
+    fn decoder<'a>(self, packed: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+        Ok(match self {
+            Self::None => Box::new(packed),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
+            Self::Lz4 => Box::new(lz4::Decoder::new(packed)?),
+            Self::Bzip2 => Box::new(bzip2::bufread::BzDecoder::new(packed)),
+        })
+    }
+
+    /// Unpacks at most `limit` bytes, and says whether the stream was sound as far as that.
+    /// Memory grows with what the stream really holds, not with what a header claims.
+    pub fn unpack(self, packed: &[u8], limit: u64) -> (Vec<u8>, bool) {
+        let mut unpacked = Vec::new();
+        let read = self.decoder(packed).and_then(|d| d.take(limit).read_to_end(&mut unpacked));
+        (unpacked, read.is_ok())
+    }
+}
+
+pub fn file_codec(path: &Path) -> io::Result<Codec> {
+    Ok(Codec::recognise(BufReader::new(File::open(path)?).fill_buf()?))
+}
+
+/// The contents of a file, unpacked on the way if it was compressed whole.
+pub fn open_file(path: &Path) -> io::Result<Box<dyn Read>> {
+    let file = BufReader::new(File::open(path)?);
+    Ok(Box::new(BufReader::new(EndsAtCut(file_codec(path)?.decoder(file)?))))
+}
+
+/// Makes a compressed stream that was cut short end like a plain file that was.
+struct EndsAtCut<R>(R);
+
+impl<R: Read> Read for EndsAtCut<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(0),
+            other => other,
+        }
+    }
+}
+
+/// The next `count` bytes, or as many as are left.
+pub fn read_up_to(input: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(count.min(1 << 16) as usize);
+    input.take(count.min(MAX_UNPACKED_BYTES)).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Undoes rosbag2's per-message compression, and returns false if the message is beyond use.
+/// CDR starts with a zero byte, so no metadata is needed to tell the two apart.
+pub fn unpack_message(message: &mut Message) -> bool {
+    let codec = Codec::recognise(&message.data);
+    if codec == Codec::None || message.channel.encoding != "cdr" {
+        return true;
+    }
+    let (data, sound) = codec.unpack(&message.data, MAX_UNPACKED_BYTES);
+    message.data = data;
+    sound && (message.data.len() as u64) < MAX_UNPACKED_BYTES
+}

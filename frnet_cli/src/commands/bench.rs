@@ -1,0 +1,134 @@
+//! `frnet bench`: times the stages of a warm frame.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use frnet_core::{Cloud, Pipeline, Segmentation, Transform};
+use serde_json::json;
+
+use crate::console::print;
+use crate::input::first_cloud;
+use crate::options::{CropOptions, InputOptions, ModelOptions, open_pipeline};
+use crate::output::refuse_to_replace;
+
+const STAGES: [&str; 4] = ["preprocess", "inference", "postprocess", "total"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A cloud; of a bag or a folder, the first
+    input: PathBuf,
+    /// Timed frames
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Untimed frames before them
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    warmup: u32,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Save the card's cycle samples, for `frnet plan`
+    #[arg(long, value_name = "FILE", help_heading = "p150")]
+    profile: Option<String>,
+    #[command(flatten)]
+    reading: InputOptions,
+    #[command(flatten)]
+    crop: CropOptions,
+    #[command(flatten)]
+    model: ModelOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut parameters = args.model.parameters()?;
+    args.crop.apply(&mut parameters);
+    if let Some(profile) = args.profile {
+        refuse_to_replace(&args.input, profile.as_ref())?;
+        parameters.p150_profile = Some(profile);
+    }
+    let mut bench = Bench {
+        cloud: first_cloud(&args.input, &args.reading)?,
+        pipeline: open_pipeline(&parameters)?,
+        to_box: args.crop.extrinsics,
+        outputs: Default::default(),
+        size: [0; 2],
+    };
+    (0..args.warmup).try_for_each(|_| bench.time_frame().map(drop))?;
+    let frames: Vec<_> = (0..args.runs).map(|_| bench.time_frame()).collect::<Result<_>>()?;
+    let spreads = [0, 1, 2, 3].map(|stage| spread(frames.iter().map(|frame| frame[stage])));
+    let frames_per_second = match bench.pipeline.depth() {
+        1 => 1e3 / spreads[3][1],
+        _ => bench.overlapped_rate(args.runs)?,
+    };
+
+    let ([points, cells], input_points) = (bench.size, bench.cloud.point_count());
+    let (backend, runs) = (bench.pipeline.backend_name(), args.runs);
+    let precision = &parameters.precision;
+    let mut report = json!({
+        "backend": backend, "precision": precision, "runs": runs, "input_points": input_points,
+        "points": points, "cells": cells, "frames_per_second": frames_per_second,
+    });
+    let mut text = format!(
+        "{input_points} points, {points} after interpolation, in {cells} cells\n\
+         backend {backend}, precision {precision}, {runs} warm run(s)\n\n\
+         ms              median     least      most\n"
+    );
+    for (stage, [least, median, most]) in STAGES.into_iter().zip(spreads) {
+        report[format!("{stage}_ms")] = median.into();
+        report[format!("{stage}_range_ms")] = json!([least, most]);
+        text += &format!("{stage:<12}{median:>10.2}{least:>10.2}{most:>10.2}\n");
+    }
+    text += &format!("\n{frames_per_second:.1} frames/s");
+    Ok(print(if args.json { format!("{report:#}") } else { text })?)
+}
+
+struct Bench {
+    cloud: Cloud<'static>,
+    pipeline: Pipeline,
+    to_box: Option<Transform>,
+    outputs: [Cloud<'static>; 3],
+    /// The network's points and cells.
+    size: [usize; 2],
+}
+
+impl Bench {
+    fn time_frame(&mut self) -> Result<[Duration; STAGES.len()]> {
+        let start = Instant::now();
+        let frame = self.pipeline.segment(&self.cloud, self.to_box.as_ref())?;
+        let labelled = Instant::now();
+        build_clouds(frame, &self.cloud, &mut self.outputs)?;
+        let (end, times) = (Instant::now(), frame.times());
+        self.size = [frame.scan().points().len(), frame.scan().plan().cells().len()];
+        Ok([times.preprocess, times.inference, times.postprocess + (end - labelled), end - start])
+    }
+
+    /// Frames a second while the host prepares one frame and the device works on another.
+    fn overlapped_rate(&mut self, runs: u32) -> Result<f64> {
+        let (start, mut left) = (Instant::now(), runs);
+        while left > 0 || self.pipeline.in_flight() > 0 {
+            if left > 0 && self.pipeline.in_flight() < self.pipeline.depth() {
+                self.pipeline.submit(&self.cloud, self.to_box.as_ref())?;
+                left -= 1;
+            } else {
+                build_clouds(self.pipeline.finish()?, &self.cloud, &mut self.outputs)?;
+            }
+        }
+        Ok(f64::from(runs) / start.elapsed().as_secs_f64())
+    }
+}
+
+fn build_clouds(frame: &Segmentation, input: &Cloud, outputs: &mut [Cloud; 3]) -> Result<()> {
+    let [segmentation, visualization, filtered] = outputs;
+    frame.write_segmentation(segmentation);
+    frame.write_visualization(visualization);
+    Ok(frame.write_filtered(input, filtered)?)
+}
+
+/// The least, the median and the most, in milliseconds.
+fn spread(times: impl Iterator<Item = Duration>) -> [f64; 3] {
+    let mut times: Vec<_> = times.collect();
+    times.sort();
+    let last = times.len() - 1;
+    let median = (times[last / 2] + times[times.len() / 2]) / 2;
+    [times[0], median, times[last]].map(|time| time.as_secs_f64() * 1e3)
+}

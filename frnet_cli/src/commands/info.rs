@@ -1,0 +1,136 @@
+//! `frnet info`: describes a cloud, a bag or a model.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use frnet_core::{Cloud, Field};
+use serde_json::{Map, Value, json};
+
+use crate::bag::{Bag, Message};
+use crate::console::print;
+use crate::input::Kind;
+use crate::options::InputOptions;
+use crate::{formats, interrupt, ros};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A cloud, a bag, an ONNX file, Autoware's model folder, or `demo`
+    input: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reading: InputOptions,
+    /// Which model of a folder: ot128 or qt128
+    #[arg(long, help_heading = "Input")]
+    sensor: Option<frnet_core::SensorModel>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let report = if is_model(&args.input) {
+        describe_model(&args)?
+    } else if Kind::of(&args.input)? == Kind::Cloud {
+        describe_cloud(&formats::read(&args.input, &args.reading)?)?
+    } else {
+        interrupt::catch()?;
+        describe_bag(&Bag::open(&args.input)?)?
+    };
+    Ok(print(if args.json { format!("{report:#}") } else { as_text(&report, 0).join("\n") })?)
+}
+
+fn is_model(path: &Path) -> bool {
+    let is_onnx = |path: &Path| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("onnx"));
+    let holds_onnx = || path.read_dir().into_iter().flatten().flatten().any(|e| is_onnx(&e.path()));
+    path == Path::new("demo") || is_onnx(path) || holds_onnx() && !crate::bag::is_bag_folder(path)
+}
+
+fn describe_model(args: &Args) -> Result<Value> {
+    Ok(json!({"sensor": args.sensor.map(|s| s.to_string())}))
+}
+
+/// Means are over the points whose x, y and z are finite.
+fn describe_cloud(cloud: &Cloud) -> Result<Value> {
+    let reader = cloud.reader()?;
+    let (mut finite, mut at_origin, mut sums) = (0u64, 0u64, [0.0; 3]);
+    let (mut lit, mut intensity_sum, mut range) = (0u64, 0.0, [f64::MAX, f64::MIN]);
+    for [x, y, z, intensity] in reader.values().filter(|p| p[..3].iter().all(|v| v.is_finite())) {
+        finite += 1;
+        at_origin += u64::from([x, y, z] == [0.0; 3]);
+        sums = [sums[0] + x, sums[1] + y, sums[2] + z];
+        if reader.has_intensity() && intensity.is_finite() {
+            lit += 1;
+            intensity_sum += intensity;
+            range = [range[0].min(intensity), range[1].max(intensity)];
+        }
+    }
+    let mean = |sum: f64, count: u64| (count > 0).then(|| sum / count as f64);
+    Ok(json!({
+        "points": cloud.point_count(),
+        "finite": finite,
+        "at_origin": at_origin,
+        "height": cloud.height,
+        "width": cloud.width,
+        "point_step": cloud.point_step,
+        "fields": Vec::from_iter(cloud.fields.iter().map(describe_field)).join(" "),
+        "mean_x": mean(sums[0], finite),
+        "mean_y": mean(sums[1], finite),
+        "mean_z": mean(sums[2], finite),
+        "mean_intensity": mean(intensity_sum, lit),
+        "intensity_range": (lit > 0).then_some(range),
+    }))
+}
+
+fn describe_field(Field { name, offset, datatype, count }: &Field) -> String {
+    let elements = if *count > 1 { format!("[{count}]") } else { String::new() };
+    format!("{name}:{}{}{elements}@{offset}", formats::type_code(*datatype), datatype.size())
+}
+
+fn describe_bag(bag: &Bag) -> Result<Value> {
+    let (mut topics, mut awaited) = (Map::new(), BTreeSet::new());
+    for (name, topic) in bag.topics()? {
+        let entry = json!({ "type": topic.channel.type_name, "messages": topic.messages });
+        if topic.channel.holds_clouds() && topic.messages > 0 {
+            awaited.insert(name.clone());
+        }
+        topics.insert(name, entry);
+    }
+    let mut messages = bag.messages();
+    while !awaited.is_empty()
+        && let Some(message) = messages.next().transpose()?
+    {
+        let name = &message.channel.topic;
+        if message.channel.holds_clouds() && awaited.remove(name) {
+            let first = describe_message(&message);
+            topics[name]["first"] = first.unwrap_or_else(|e| json!({ "error": e.to_string() }));
+        }
+    }
+    Ok(json!({ "files": bag.files().len(), "topics": topics }))
+}
+
+fn describe_message(message: &Message) -> Result<Value> {
+    let (header, cloud) = ros::decode_cloud(&message.channel.encoding, &message.data)?;
+    let mut report = describe_cloud(&cloud)?;
+    report["stamp_ns"] = header.stamp_ns().into();
+    report["frame_id"] = header.frame_id.into();
+    Ok(report)
+}
+
+/// A line for each key, with nested ones indented.
+fn as_text(report: &Value, indent: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (key, value) in report.as_object().into_iter().flatten() {
+        let shown = match value {
+            Value::Object(_) => String::new(),
+            Value::Null => "none".into(),
+            Value::String(text) => text.clone(),
+            Value::Number(number) if number.is_f64() => {
+                format!("{:.4}", number.as_f64().unwrap_or_default())
+            }
+            other => other.to_string(),
+        };
+        lines.push(format!("{:indent$}{key:<16} {shown}", "").trim_end().to_owned());
+        lines.extend(as_text(value, indent + 2));
+    }
+    lines
+}

@@ -1,0 +1,9 @@
+//! One module a subcommand, each with its `Args` and `run`.
+
+pub mod bench;
+pub mod demo;
+pub mod download;
+pub mod info;
+pub mod plan;
+pub mod segment;
+pub mod verify;

@@ -1,0 +1,10 @@
+//! `frnet plan`.
+
+use anyhow::{Result, bail};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> Result<()> {
+    bail!("this build has no plan command")
+}

@@ -1,0 +1,179 @@
+//! Labels everything under a folder into a mirror of it, skipping what is already there.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use frnet_core::{Error, Parameters, Pipeline, Segmentation, Settings};
+use indicatif::ProgressBar;
+
+use super::clouds::{self, OutputFormat};
+use super::overlap::{Destination, Overlap};
+use super::{Args, bag};
+use crate::bag::storage_stem;
+use crate::console::{print, progress_bar};
+use crate::formats;
+use crate::input::{Kind, walk};
+use crate::interrupt::{self, Interrupted};
+use crate::options::open_pipeline;
+
+#[derive(clap::Args)]
+#[group(id = "folders")]
+#[command(next_help_heading = "Folders")]
+pub struct Options {
+    /// What each cloud becomes; a bag always becomes .mcap
+    #[arg(long, default_value = "pcd")]
+    format: OutputFormat,
+    /// Take only share I of N (I from 0), so that N jobs can split one folder
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<(usize, usize)>,
+}
+
+fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
+    numbers.filter(|(index, count)| index < count).ok_or("give I/N with I below N, such as 0/8")
+}
+
+struct Item {
+    input: PathBuf,
+    kind: Kind,
+    output: PathBuf,
+}
+
+pub fn run(args: &Args, parameters: &Parameters) -> Result<()> {
+    let (index, count) = args.folders.shard.unwrap_or((0, 1));
+    let share = list_items(args)?.into_iter().skip(index).step_by(count);
+    let (finished, waiting): (Vec<_>, Vec<_>) = share.partition(|item| item.output.is_file());
+    let mut failed = 0;
+    if !waiting.is_empty() {
+        failed = label(&waiting, args, &mut open_pipeline(parameters)?, parameters)?;
+    }
+    print(format_args!(
+        "{}: labelled {}, skipped {} already finished, {failed} failed",
+        args.output.display(),
+        waiting.len() - failed,
+        finished.len()
+    ))?;
+    ensure!(
+        failed == 0,
+        "{failed} input(s) failed, as logged above; a second run retries only those"
+    );
+    Ok(())
+}
+
+fn list_items(args: &Args) -> Result<Vec<Item>> {
+    ensure!(
+        !args.output.is_file(),
+        "{} is a file, but the output for a folder must be a folder",
+        args.output.display()
+    );
+    let found = walk(&args.input, Some(&args.output))?;
+    // `a.bin` becomes `a.pcd`, or `a.bin.pcd` with its whole name.
+    let output = |(input, kind): &(PathBuf, Kind), whole_name: bool| {
+        let mut path = args.output.join(input.strip_prefix(&args.input).unwrap_or(input));
+        let stem = formats::stem(input).or_else(|| storage_stem(input));
+        if let Some(stem) = stem.filter(|_| !whole_name && !input.is_dir()) {
+            path.set_file_name(stem);
+        }
+        let extension = if *kind == Kind::Bag { "mcap" } else { args.folders.format.extension() };
+        path.as_mut_os_string().push(format!(".{extension}"));
+        path
+    };
+    let mut claims = HashMap::<PathBuf, usize>::new();
+    found.iter().for_each(|entry| *claims.entry(output(entry, false)).or_default() += 1);
+
+    let inputs: HashSet<_> = found.iter().flat_map(|(input, _)| fs::canonicalize(input)).collect();
+    let in_place = fs::canonicalize(&args.output).ok() == fs::canonicalize(&args.input).ok();
+    let (mut items, mut outputs) = (Vec::new(), HashSet::new());
+    for entry in &found {
+        let (input, kind) = entry.clone();
+        let output = output(entry, claims[&output(entry, false)] > 1);
+        let looks_like_input = kind == Kind::Bag || args.folders.format == OutputFormat::Pcd;
+        let is_input = fs::canonicalize(&output).is_ok_and(|path| inputs.contains(&path));
+        ensure!(
+            !(is_input || in_place && looks_like_input),
+            "{} would replace an input or be taken for one; choose a separate output folder",
+            output.display()
+        );
+        ensure!(
+            outputs.insert(output.clone()),
+            "two inputs would both become {}; rename {}",
+            output.display(),
+            input.display()
+        );
+        items.push(Item { input, kind, output });
+    }
+    Ok(items)
+}
+
+/// Returns how many failed. One bad input does not stop the rest; a backend's fault does.
+fn label(
+    items: &[Item],
+    args: &Args,
+    pipeline: &mut Pipeline,
+    parameters: &Parameters,
+) -> Result<usize> {
+    let mut tally = Tally {
+        settings: pipeline.settings().clone(),
+        format: args.folders.format,
+        bar: progress_bar(items.len() as u64, "inputs"),
+        failed: 0,
+    };
+    let mut overlap = Overlap::new(pipeline);
+    for item in items.iter().filter(|item| item.kind == Kind::Cloud) {
+        interrupt::check()?;
+        match formats::read(&item.input, &args.reading) {
+            Ok(cloud) => {
+                let ticket = (item.input.clone(), item.output.clone());
+                overlap.submit(&cloud, args.crop.extrinsics.as_ref(), ticket, &mut tally)?;
+            }
+            Err(error) => tally.fail(&error),
+        }
+    }
+    overlap.drain(&mut tally)?;
+    drop(overlap);
+
+    for item in items.iter().filter(|item| item.kind == Kind::Bag) {
+        let job = bag::Job::new(&item.input, &item.output, args);
+        match job.and_then(|job| job.run(pipeline, parameters)) {
+            Ok(()) => tally.bar.inc(1),
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Backend(_))) => {
+                return Err(error);
+            }
+            Err(error) => tally.fail(&error.context(item.input.display().to_string())),
+        }
+    }
+    tally.bar.finish_and_clear();
+    Ok(tally.failed)
+}
+
+struct Tally {
+    settings: Settings,
+    format: OutputFormat,
+    bar: ProgressBar,
+    failed: usize,
+}
+
+impl Tally {
+    fn fail(&mut self, error: &anyhow::Error) {
+        log::error!("{error:#}");
+        self.failed += 1;
+        self.bar.inc(1);
+    }
+}
+
+impl Destination for Tally {
+    /// The input and the output.
+    type Ticket = (PathBuf, PathBuf);
+
+    fn labelled(&mut self, (input, output): Self::Ticket, frame: &Segmentation) -> Result<()> {
+        self.bar.inc(1);
+        clouds::save(frame, &self.settings, self.format, &input, &output)
+    }
+
+    fn refused(&mut self, (input, _): Self::Ticket, cause: &str) {
+        self.fail(&anyhow!("{}: {cause}", input.display()));
+    }
+}

@@ -1,0 +1,102 @@
+//! NumPy's `.npy`: a plain array with a point a row, or a structured one with named fields.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::table::{Column, Scalar, Table};
+use crate::bytes::Bytes;
+
+/// A plain array that is wider than this has its points along the wrong axis.
+const MAX_COLUMNS: u64 = 64;
+const MALFORMED: &str = "the .npy header is malformed; save the array again with numpy.save";
+
+pub fn read(file: &[u8]) -> Result<Table> {
+    let body = file.strip_prefix(b"\x93NUMPY");
+    let mut body = Bytes(body.context("it is not a .npy file; write it with numpy.save")?);
+    let header = read_header(&mut body).context(MALFORMED)?;
+    let mut shape = counts(&header["shape"]).context(MALFORMED)?;
+    let fortran_order = header["fortran_order"].as_bool().context(MALFORMED)?;
+    let (columns, big_endian) = match &header["descr"] {
+        Value::Array(fields) => structured_columns(fields)?,
+        Value::String(code) => {
+            let (scalar, big_endian) = scalar(code)?;
+            let [_, .., count @ 3..=MAX_COLUMNS] = shape[..] else {
+                bail!(
+                    "the array has shape {shape:?}, but a cloud has a row for each point and the \
+                     columns x, y, z and perhaps intensity; reshape or transpose it"
+                );
+            };
+            shape.pop();
+            (Column::positional(scalar, count as usize), big_endian)
+        }
+        _ => bail!(MALFORMED),
+    };
+    let (width, height) = match shape[..] {
+        [points] => (points, 1),
+        [height, width] => (width, height),
+        _ => bail!("the array has {} axes of points; save one sweep a file", shape.len()),
+    };
+    let mut table = Table::new(columns, width, height)?;
+    table.big_endian = big_endian;
+    if fortran_order && header["descr"].is_string() {
+        table.fill_by_column(body.0)?;
+    } else {
+        table.fill_by_row(body.0)?;
+    }
+    if fortran_order {
+        table.transpose_grid();
+    }
+    Ok(table)
+}
+
+fn read_header(body: &mut Bytes) -> Option<Value> {
+    let length = match body.array().ok()? {
+        [1, _] => body.u16().ok()?.into(),
+        [2 | 3, _] => body.u32().ok()?,
+        _ => return None,
+    };
+    // With its tuples made lists, this Python literal is YAML.
+    let literal = String::from_utf8_lossy(body.take(length as usize).ok()?);
+    crate::yaml::parse(&literal.replace('(', "[").replace(')', "]"))
+}
+
+fn counts(list: &Value) -> Option<Vec<u64>> {
+    list.as_array()?.iter().map(Value::as_u64).collect()
+}
+
+/// The type that a code such as `<f4` names, and whether it is big-endian.
+fn scalar(code: &str) -> Result<(Scalar, bool)> {
+    let parse = || {
+        let (kind, size) = code.get(1..)?.split_at_checked(1)?;
+        Scalar::from_code(if kind == "b" { "u" } else { kind }, size.parse().ok()?)
+    };
+    let scalar = parse().with_context(|| {
+        format!("the dtype {code:.40} is not a number; save the array as float32")
+    })?;
+    Ok((scalar, code.starts_with('>')))
+}
+
+fn structured_columns(fields: &[Value]) -> Result<(Vec<Column>, bool)> {
+    let (mut columns, mut order) = (Vec::new(), None);
+    for field in fields {
+        let (Some(name), Some(code)) = (field[0].as_str(), field[1].as_str()) else {
+            bail!("the array has nested fields; save x, y, z and intensity side by side");
+        };
+        let elements =
+            counts(&field[2]).unwrap_or_default().into_iter().fold(1, u64::saturating_mul);
+        let opaque = code.strip_prefix("|V").or(code.strip_prefix("|S"));
+        let (scalar, count) = match opaque.and_then(|bytes| bytes.parse::<u64>().ok()) {
+            Some(bytes) => (Scalar::Unsigned(1), elements.saturating_mul(bytes)),
+            None => {
+                let (scalar, big_endian) = scalar(code)?;
+                ensure!(
+                    scalar.size() == 1 || *order.get_or_insert(big_endian) == big_endian,
+                    "the fields differ in byte order; save them all in one"
+                );
+                (scalar, elements)
+            }
+        };
+        columns.push(Column { name: name.into(), scalar, count: count.try_into()? });
+    }
+    Ok((columns, order.unwrap_or(false)))
+}

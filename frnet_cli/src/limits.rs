@@ -1,0 +1,15 @@
+//! Sizes that no real file reaches. A header that claims more is refused before any allocation.
+
+use anyhow::{Result, ensure};
+
+/// The most that one cloud file, bag chunk or bag message may take once unpacked.
+pub const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+
+pub fn check_unpacked(what: &str, bytes: u64) -> Result<()> {
+    ensure!(
+        bytes <= MAX_UNPACKED_BYTES,
+        "{what} claims {bytes} bytes, above the limit of {MAX_UNPACKED_BYTES}: the file is \
+         damaged, or has to be split into smaller parts"
+    );
+    Ok(())
+}

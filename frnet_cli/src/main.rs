@@ -1,0 +1,78 @@
+//! The `frnet` command.
+
+mod bag;
+mod bytes;
+mod commands;
+mod console;
+mod formats;
+mod input;
+mod interrupt;
+mod limits;
+mod options;
+mod output;
+mod picture;
+mod ros;
+mod yaml;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use log::LevelFilter;
+
+/// Labels every point of a LiDAR sweep with FRNet, Autoware's segmentation network.
+#[derive(Parser)]
+#[command(name = "frnet", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Log only warnings and errors, and show no progress
+    #[arg(short, long, global = true, display_order = 900)]
+    quiet: bool,
+    /// Log details too
+    #[arg(short, long, global = true, conflicts_with = "quiet", display_order = 900)]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Label a cloud, a bag, or a folder of either
+    Segment(commands::segment::Args),
+    /// Describe a cloud, a bag or a model
+    Info(commands::info::Args),
+    /// Time the stages of a warm frame
+    Bench(commands::bench::Args),
+    /// Compare the labels of two backends
+    Verify(commands::verify::Args),
+    /// Plan the network for the p150; needs no card and no SDK
+    Plan(commands::plan::Args),
+    /// Label built-in data with the built-in model
+    Demo(commands::demo::Args),
+    /// Get Autoware's models
+    Download(commands::download::Args),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    console::start_logging(match (cli.quiet, cli.verbose) {
+        (true, _) => LevelFilter::Warn,
+        (_, true) => LevelFilter::Debug,
+        _ => LevelFilter::Info,
+    });
+    let result = match cli.command {
+        Command::Segment(args) => commands::segment::run(args),
+        Command::Info(args) => commands::info::run(args),
+        Command::Bench(args) => commands::bench::run(args),
+        Command::Verify(args) => commands::verify::run(args),
+        Command::Plan(args) => commands::plan::run(args),
+        Command::Demo(args) => commands::demo::run(args),
+        Command::Download(args) => commands::download::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // Not through the log, which RUST_LOG can silence.
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The options that commands share. Each overrides the node's parameter of the same meaning.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use frnet_core::{Parameters, Pipeline, SensorModel, Transform};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Model and backend")]
+pub struct ModelOptions {
+    /// An ONNX file, Autoware's model folder, or `demo`
+    #[arg(long, value_name = "PATH")]
+    pub model: Option<String>,
+    /// ot128 or qt128 [default: the one with the model's grid]
+    #[arg(long)]
+    pub sensor: Option<SensorModel>,
+    /// `auto` takes a p150 if there is one, else the CPU [default: auto]
+    #[arg(long, value_parser = BACKENDS)]
+    pub backend: Option<String>,
+    /// `precise` trades the p150's speed for closer agreement with fp32
+    #[arg(long, value_parser = ["default", "precise"])]
+    pub precision: Option<String>,
+    /// Host threads [default: every core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<usize>,
+    /// Multiplies intensity, which the model expects in 0..255 (255 for KITTI)
+    #[arg(long, value_name = "F")]
+    pub intensity_scale: Option<f64>,
+    /// A parameter file of the node; repeat for more. Later files win, and options win over all
+    #[arg(long = "params", value_name = "FILE")]
+    pub parameter_files: Vec<PathBuf>,
+    /// The execution provider of the onnxruntime backend [default: cpu]
+    #[arg(long, value_parser = ["cpu", "cuda", "tensorrt"])]
+    pub provider: Option<String>,
+    /// Which card to use [default: 0]
+    #[arg(long, value_name = "N", help_heading = "p150")]
+    pub device_id: Option<u32>,
+    /// Give up on a frame that the card has not finished after this long
+    #[arg(long, value_name = "MS", help_heading = "p150")]
+    pub timeout_ms: Option<f64>,
+    /// The cores that dispatch programs [default: worker]
+    #[arg(long, value_parser = ["worker", "ethernet"], help_heading = "p150")]
+    pub dispatch: Option<String>,
+    /// The most points of a frame, interpolated ones included
+    #[arg(long, value_name = "POINTS", help_heading = "p150")]
+    pub capacity: Option<usize>,
+    /// A recipe file, instead of the planner's own choice
+    #[arg(long, value_name = "FILE", help_heading = "p150")]
+    pub recipe: Option<String>,
+}
+
+pub const BACKENDS: [&str; 5] = ["auto", "cpu", "p150", "p150-emulated", "onnxruntime"];
+
+impl ModelOptions {
+    pub fn parameters(&self) -> Result<Parameters> {
+        fn replace<T: Clone + Into<U>, U>(parameter: &mut U, option: &Option<T>) {
+            if let Some(value) = option {
+                *parameter = value.clone().into();
+            }
+        }
+        let mut parameters = Parameters::default();
+        for file in &self.parameter_files {
+            parameters.load_file(file, None)?;
+        }
+        replace(&mut parameters.onnx_path, &self.model);
+        replace(&mut parameters.sensor_model, &self.sensor);
+        replace(&mut parameters.backend, &self.backend);
+        replace(&mut parameters.precision, &self.precision);
+        replace(&mut parameters.threads, &self.threads);
+        replace(&mut parameters.intensity_scale, &self.intensity_scale);
+        replace(&mut parameters.onnxruntime_provider, &self.provider);
+        replace(&mut parameters.p150_device_id, &self.device_id);
+        replace(&mut parameters.p150_timeout_ms, &self.timeout_ms);
+        replace(&mut parameters.p150_dispatch, &self.dispatch);
+        replace(&mut parameters.p150_point_capacity, &self.capacity);
+        replace(&mut parameters.p150_recipe, &self.recipe);
+        Ok(parameters)
+    }
+}
+
+pub fn open_pipeline(parameters: &Parameters) -> Result<Pipeline> {
+    anyhow::bail!("this build has no {} backend", parameters.backend)
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputOptions {
+    /// The cloud topic of a bag [default: its only one]
+    #[arg(long)]
+    pub topic: Option<String>,
+    /// float32 values a point in a .bin [default: 5 for .pcd.bin, else 4]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(3..))]
+    pub columns: Option<u8>,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Crop box")]
+pub struct CropOptions {
+    /// The sensor's pose in the box's frame, instead of a bag's TF: x,y,z,roll,pitch,yaw (metres,
+    /// radians), x,y,z,qx,qy,qz,qw, or the 16 values of a 4x4 matrix by rows
+    #[arg(long, value_name = "POSE", value_parser = parse_extrinsics, allow_hyphen_values = true)]
+    pub extrinsics: Option<Transform>,
+    /// Keep the points inside the vehicle's box
+    #[arg(long)]
+    pub no_crop: bool,
+}
+
+impl CropOptions {
+    pub fn apply(&self, parameters: &mut Parameters) {
+        parameters.crop_enabled &= !self.no_crop;
+    }
+}
+
+fn parse_extrinsics(text: &str) -> Result<Transform, String> {
+    let words = text.split(|c: char| c.is_whitespace() || ",[]".contains(c));
+    let number = |word: &str| word.parse().map_err(|_| format!("{word} is not a number"));
+    let numbers: Vec<f64> =
+        words.filter(|w| !w.is_empty()).map(number).collect::<Result<_, _>>()?;
+    let transform = match numbers[..] {
+        [x, y, z, roll, pitch, yaw] => Transform::from_euler([x, y, z], [roll, pitch, yaw]),
+        [x, y, z, qx, qy, qz, qw] => Transform::from_quaternion([x, y, z], [qx, qy, qz, qw]),
+        _ if numbers.len() == 16 => return parse_matrix(numbers.as_chunks().0),
+        _ => return Err(format!("give 6, 7 or 16 numbers between commas, not {}", numbers.len())),
+    };
+    transform.map_err(|error| error.to_string())
+}
+
+fn parse_matrix(rows: &[[f64; 4]]) -> Result<Transform, String> {
+    let dot = |a: usize, b: usize| (0..3).map(|k| rows[a][k] * rows[b][k]).sum::<f64>();
+    let orthonormal =
+        (0..3).all(|a| (0..3).all(|b| (dot(a, b) - f64::from(u8::from(a == b))).abs() < 1e-2));
+    let finite = rows.as_flattened().iter().all(|value| value.is_finite());
+    if !(orthonormal && finite && rows[3] == [0.0, 0.0, 0.0, 1.0]) {
+        return Err("the matrix must be a rotation and a translation, ending in 0,0,0,1".into());
+    }
+    Ok(Transform([0, 1, 2].map(|row| rows[row].map(|value| value as f32))))
+}

@@ -1,0 +1,26 @@
+//! ROS messages as bytes: the two serialisations, clouds, transforms and definitions.
+
+mod definitions;
+mod messages;
+mod ros1;
+mod wire;
+
+pub use self::definitions::standard_definition;
+pub use self::messages::{Header, decode_cloud, decode_transforms, encode_cloud};
+pub use self::ros1::Ros1Converter;
+
+pub const POINT_CLOUD: &str = "sensor_msgs/PointCloud2";
+pub const TRANSFORMS: &str = "tf2_msgs/TFMessage";
+
+/// `package/Type`, from either generation's spelling.
+pub fn short_name(type_name: &str) -> String {
+    match type_name.replacen("/msg/", "/", 1) {
+        name if name == "tf/tfMessage" => TRANSFORMS.into(),
+        name => name,
+    }
+}
+
+/// `package/msg/Type`, from `package/Type`.
+pub fn long_name(type_name: &str) -> String {
+    type_name.replacen('/', "/msg/", 1)
+}

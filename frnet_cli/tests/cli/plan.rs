@@ -1,0 +1,1 @@
+//! `frnet plan`.

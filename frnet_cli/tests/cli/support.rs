@@ -1,0 +1,102 @@
+//! A scratch folder to run the command in, and small inputs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use frnet_core::Point;
+use tempfile::TempDir;
+
+/// The working folder and the home of the commands that it runs.
+pub struct Scratch(TempDir);
+
+pub struct Outcome {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// `frnet` with these arguments, split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_frnet"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command.env("HOME", self.0.path()).env_remove("RUST_LOG");
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Outcome {
+        Outcome::of(&mut self.command(arguments))
+    }
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        self
+    }
+
+    /// Asserts status 1 and a message that contains `words`.
+    #[track_caller]
+    pub fn fails_with(self, words: &str) -> Self {
+        assert_eq!(self.status, Some(1), "{}", self.stderr);
+        assert!(self.stderr.contains(words), "no {words:?} in: {}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.succeeds().stdout).unwrap()
+    }
+}
+
+/// 8 beams by 100 steps of a curved wall, 5 to 9 m away.
+pub fn small_sweep() -> Vec<Point> {
+    let point = |index: u16| {
+        let (beam, step) = (f32::from(index % 8), f32::from(index / 8));
+        let (range, yaw) = (5.0 + step * 0.04, step * 0.06);
+        [range * yaw.cos(), range * yaw.sin(), beam * 0.2 - 1.5, beam * 20.0 + step]
+    };
+    (0..800).map(point).collect()
+}
+
+/// A KITTI `.bin`.
+pub fn bin_file(points: &[Point]) -> Vec<u8> {
+    points.as_flattened().iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+/// The folder of public recordings, if there is one.
+pub fn public_data() -> Option<PathBuf> {
+    let folder = std::env::var_os("FRNET_TEST_DATA").map(|folder| Path::new(&folder).to_owned());
+    if folder.is_none() {
+        eprintln!("skipped: FRNET_TEST_DATA does not name the folder of public recordings");
+    }
+    folder
+}
