@@ -1,0 +1,39 @@
+//! From an ONNX file to a [`Network`], by the graph's topology: no name and no node order is
+//! relied on. Layers are matched backwards from the output. The index arithmetic between them is
+//! run on a small frame and judged by its results, so any spelling of it that is right is accepted.
+
+#![forbid(unsafe_code)]
+
+mod file;
+mod graph;
+mod hash;
+mod layers;
+mod matcher;
+mod moves;
+mod probe;
+mod proto;
+mod routing;
+#[cfg(test)]
+mod tests;
+
+pub use hash::GraphHash;
+
+use crate::{Network, Result};
+
+impl Network {
+    /// The largest ONNX file: 25 times the released ones.
+    pub const MAX_FILE_BYTES: usize = 1 << 30;
+
+    /// Reads an FRNet of any width, depth, grid and class count. Any other graph is refused.
+    pub fn from_onnx(bytes: &[u8]) -> Result<Self> {
+        Ok(Self::from_onnx_with_hash(bytes)?.0)
+    }
+
+    /// As [`Network::from_onnx`], and tells which graph the file holds.
+    pub fn from_onnx_with_hash(bytes: &[u8]) -> Result<(Self, GraphHash)> {
+        let graph = file::read(bytes)?;
+        let network = matcher::match_network(&graph)?;
+        network.check()?;
+        Ok((network, GraphHash::of(&graph)))
+    }
+}
