@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from models.reference_model import CELL_CHANNELS, NORM_EPS, FRNet
 
 # A cell's range is painted as one ramp for each interval, so that bf16 keeps its centimetres.
-RANGE_EDGES = (0, 4, 7, 10, 14, 20, 28, 44, 108)
+RANGE_EDGES = (0, 4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 128)
 RAMPS = len(RANGE_EDGES) - 1
 GAIN = 64  # for differences in metres: hard swish is then linear above 5 cm
 ON = 4  # a flag's value, which hard swish leaves alone
@@ -93,7 +93,9 @@ class FrontEnd:
 
         first, second = image_layers()
         self._pin_layer(model.get_submodule("levels.0.trunk.0"), first, torch.zeros(len(first)))
-        self._pin_layer(model.get_submodule("levels.0.trunk.1"), second[:, :-1], second[:, -1, 1, 1])
+        self._pin_layer(
+            model.get_submodule("levels.0.trunk.1"), second[:, :-1], second[:, -1, 1, 1]
+        )
         self.restore()
 
     @torch.no_grad()

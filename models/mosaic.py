@@ -6,6 +6,7 @@ Whole frames would cost ten times as much a step, and show the batch norms one s
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.reference_model import Config, Frame, Layout
+from models.reference_model import Frame, Layout
 from tests.offline import oracle
 
 UNLABELLED = -100  # interpolated points, which the loss ignores
@@ -67,6 +68,16 @@ def read_sweep(stream: IO[bytes]) -> Sweep:
     return Sweep(points, labels[order], starts, counts, means, cell_at, odds / odds.sum(), upright)
 
 
+def blind_patch(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.bool_]:
+    """At times, a ragged hole such as a puddle or a part of the vehicle leaves in a sweep."""
+    if rng.random() < 0.6:
+        return np.zeros(shape, bool)
+    rows, columns = np.indices(shape)
+    down = (rows - rng.uniform(0.4, 1.0) * shape[0]) / rng.uniform(2, 14)
+    along = (columns - rng.uniform(0, shape[1])) / rng.uniform(4, 30)
+    return np.hypot(down, along) < rng.uniform(0.7, 1.3, (shape[0], 1)) + rng.normal(0, 0.1, shape)
+
+
 class Mosaic(Layout):
     """One batch. Equal numbers of points in all cells make the scatters cheap reshapes.
 
@@ -81,7 +92,7 @@ class Mosaic(Layout):
         edges[1:-1] += rng.integers(-16, 17, shape.strips - 1)
         strips = [
             self._strip(pool[rng.integers(len(pool))], left, right - left, rng)
-            for left, right in zip(edges, edges[1:], strict=False)
+            for left, right in pairwise(edges)
         ]
         pixels, points, labels, means = (np.concatenate(part) for part in zip(*strips, strict=True))
         order = np.argsort(pixels)
@@ -97,10 +108,16 @@ class Mosaic(Layout):
         height, around = sweep.cell_at.shape
         first = rng.choice(around, p=sweep.column_odds) - rng.integers(width)
         highest = (sweep.cell_at >= 0).any(1).argmax()
-        wanted = sweep.busiest_row - self.shape.rows / 2 + rng.normal(8, 18)
+        wanted = (
+            sweep.busiest_row
+            - self.shape.rows / 2
+            + (rng.normal(6, 14) if rng.random() < 0.8 else height)
+        )
         top = int(min(max(wanted, highest - 4, 0), height - self.shape.rows))
-        window = sweep.cell_at[top : top + self.shape.rows].take(first + np.arange(width), 1, mode="wrap")
-        rows, columns = np.nonzero(window >= 0)
+        window = sweep.cell_at[top : top + self.shape.rows].take(
+            first + np.arange(width), 1, mode="wrap"
+        )
+        rows, columns = np.nonzero((window >= 0) & ~blind_patch(window.shape, rng))
         cells = window[rows, columns]
         ranks = rng.random((len(cells), self.per_cell))
         ranks[:, :2] = 0.0, 0.9999

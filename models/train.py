@@ -26,9 +26,9 @@ WIDTH = 16
 POOL_SIZE, STEPS_PER_SWEEP = 64, 8
 FIRST_SCENE = 1_000_000  # smaller seeds are left to the demo and the tests
 CHECKPOINT_EVERY = 25 * STEPS_PER_SWEEP
-FROZEN_NORMS_FROM = 2000  # from this step, batch norms act as they do when deployed
+FROZEN_NORMS_FROM = 1600  # from this step, batch norms act as they do when deployed
 COOLING_STEPS = 3000  # the learning rates fall to zero over the last steps
-LOSS_WEIGHTS = {0: 0.7, 1: 0.8, 2: 0.8, 3: 1.0, 4: 1.0, 5: 0.9, 9: 0.9, 17: 1.0}
+LOSS_WEIGHTS = {0: 0.7, 1: 0.8, 2: 0.8, 3: 1.0, 4: 1.0, 5: 0.7, 9: 0.7, 17: 1.0}
 # Low strips around the horizon hold the most to learn; full ones then match deployment.
 EARLY = Shape(rows=48, columns=288, strips=6, points_per_cell=2)
 LATE = Shape(rows=128, columns=192, strips=4, points_per_cell=3)
@@ -85,7 +85,7 @@ def untrained_model() -> tuple[FRNet, FrontEnd]:
 
 
 def generated_sweeps(first_scene: int) -> Iterator[Sweep]:
-    command = "cargo run --quiet --package frnet_models --example training_sweeps".split()
+    command = ["cargo", "run", "--quiet", "-p", "frnet_models", "--example", "training_sweeps"]
     with subprocess.Popen([*command, str(first_scene)], stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
         while True:

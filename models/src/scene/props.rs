@@ -21,7 +21,9 @@ impl Site<'_> {
         let [x, y, z] = foot;
         let offset = [cos * x - sin * y, sin * x + cos * y, z + 0.5 * size[2]];
         let reflectivity = match class {
-            Class::Vegetation => self.dice.between(0.1, 0.5),
+            Class::Vegetation => self.dice.between(0.15, 0.5),
+            // Glossy paint and glass send most of the light elsewhere.
+            Class::Car => self.dice.scale(0.005, 0.4),
             _ => self.dice.between(0.02, 0.6),
         };
         self.solids.push(Solid {
