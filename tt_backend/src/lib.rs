@@ -3,11 +3,18 @@
 //! A network is lowered to a device plan, which is plain data. The card and the emulator both
 //! execute that plan, and give the same bits.
 
+mod constants;
 pub mod device_plan;
-mod matrix_unit;
+mod error;
+pub mod frame;
+pub mod graph;
+pub mod lowering;
+pub mod matrix_unit;
 mod options;
 pub mod planner;
+mod terms;
 
+pub use error::Error;
 pub use options::{Dispatch, Options, Precision};
 
 /// Whether this build can drive a card and Tenstorrent's driver shows one.

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::device_plan::CoreGrid;
+
 /// Which cores run the command queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -14,6 +16,13 @@ pub enum Dispatch {
     Worker,
     /// Ethernet cores, which leaves 12 x 10 but needs a patched runtime.
     Ethernet,
+}
+
+impl Dispatch {
+    /// The cores that it leaves on a p150.
+    pub fn cores(self) -> CoreGrid {
+        CoreGrid { columns: if self == Self::Worker { 11 } else { 12 }, rows: 10 }
+    }
 }
 
 /// How many bf16 terms the convolutions take. Point layers always take two.
@@ -31,8 +40,9 @@ pub enum Precision {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub device_id: u32,
-    /// How long a frame may take before the device is reopened.
-    pub timeout: Duration,
+    /// How long a frame may take before the device is reopened. By default a card gets five
+    /// seconds, and a simulator a day.
+    pub timeout: Option<Duration>,
     pub dispatch: Dispatch,
     pub precision: Precision,
     /// The most points that a frame may hold, interpolated ones included.
@@ -47,7 +57,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             device_id: 0,
-            timeout: Duration::from_secs(5),
+            timeout: None,
             dispatch: Dispatch::default(),
             precision: Precision::default(),
             point_capacity: 320_000,

@@ -10,7 +10,7 @@ use super::{DRAM_BANKS, TILE_BYTES};
 pub type BufferId = usize;
 
 /// Deals blocks to the first `cores` cores in turn, `run` consecutive blocks at a time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ownership {
     pub cores: usize,
     pub run: usize,

@@ -33,6 +33,16 @@ pub const DRAM_ARENA_BYTES: usize = 0xE000_0000;
 /// The fourth pass would change the error of a product from 1.8e-4 to 1.7e-4.
 pub const FIDELITY: Fidelity = Fidelity::HiFi3;
 
+/// A cell of more points than this is reduced in pieces.
+pub const CROWDED: usize = 32;
+/// Bytes of a frame's header, which the tables follow.
+pub const HEADER_BYTES: usize = 128;
+/// Bytes of a row of the results.
+pub const RESULT_BYTES: usize = 8;
+/// Bytes of a script before its ops, and of each op.
+pub const SCRIPT_HEADER_BYTES: usize = 2240;
+pub const OP_BYTES: usize = 64;
+
 /// The cores that run programs. Core `i` is at column `i % columns` of row `i / columns`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CoreGrid {
@@ -47,7 +57,7 @@ impl CoreGrid {
 }
 
 /// The size of an image. Its blocks are numbered down stripes of 32 columns, stripe after stripe.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Extent {
     pub height: usize,
     pub width: usize,
@@ -74,7 +84,7 @@ impl Extent {
 }
 
 /// An index table that the host uploads with each frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Table {
     /// The pixel of each point.
     Points,
@@ -93,10 +103,32 @@ impl Table {
             Self::Winners { shift } => 2 + shift,
         }
     }
+
+    pub fn entry_bytes(self) -> usize {
+        if self == Self::Points { 4 } else { 16 }
+    }
+
+    /// The most blocks that it has in a frame of at most `points` points.
+    pub fn most_blocks(self, image: Extent, points: usize) -> usize {
+        let entries = match self {
+            Self::Points => points,
+            Self::Pieces => 2 * points / CROWDED,
+            Self::Winners { shift } => {
+                points.min(image.shrunk(shift).height * image.shrunk(shift).width)
+            }
+        };
+        entries.div_ceil(TILE)
+    }
+
+    /// The tables of a network with so many strides, in the order of their indices.
+    pub fn all(strides: usize) -> impl Iterator<Item = Self> {
+        let winners = (0..strides).map(|shift| Self::Winners { shift });
+        [Self::Points, Self::Pieces].into_iter().chain(winners)
+    }
 }
 
 /// What a program iterates over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Blocks {
     /// As many blocks as the frame's table has.
     Table(Table),
@@ -146,6 +178,12 @@ pub struct Constant {
     pub width: usize,
 }
 
+impl Constant {
+    pub fn tiles(&self) -> usize {
+        self.depth * self.width
+    }
+}
+
 /// Bytes that are uploaded once, and that each core copies to L1 as a program starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Staged {
@@ -172,7 +210,7 @@ pub struct Program {
     pub input_slots: BufferId,
     /// The ring from the compute kernel to the writer, a slot a page.
     pub output_slots: BufferId,
-    /// Tiles that one op leaves for another.
+    /// Tiles that one op leaves for another. With `clears`, its first four hold the zeros.
     pub workspace: Option<BufferId>,
     /// Planes that the writers fill with zeros, page `p` by core `p % cores`.
     pub clears: Vec<BufferId>,

@@ -17,6 +17,20 @@ impl<T: Copy> Terms<T> {
         std::iter::once(self.high).chain(self.low)
     }
 
+    pub fn count(self) -> usize {
+        1 + usize::from(self.low.is_some())
+    }
+
+    /// The high term alone, if `count` is one.
+    pub fn limited(self, count: usize) -> Self {
+        Self { low: self.low.filter(|_| count > 1), ..self }
+    }
+
+    /// Makes terms 0 to `count`.
+    pub fn from_fn(count: usize, mut make: impl FnMut(usize) -> T) -> Self {
+        Self { high: make(0), low: (count > 1).then(|| make(1)) }
+    }
+
     pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Terms<U> {
         Terms { high: change(self.high), low: self.low.map(change) }
     }
@@ -36,7 +50,7 @@ impl Tiles {
 }
 
 /// Which rows of a plane a block reads or writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rows {
     /// The block's own page, in one transfer.
     Own,
@@ -141,10 +155,11 @@ pub enum Op {
         rows: Rows,
     },
     /// Takes the maximum over each table entry's rows. Round `r` gathers every entry's `r`th row
-    /// from both planes, and a block takes as many rounds as its first entry has rows. Nothing is
-    /// tilized: the SFPU does not mind the order of a tile's values.
+    /// of each term, and a block takes as many rounds as its first entry has rows. Nothing is
+    /// tilized: the SFPU does not mind the order of a tile's values. `from` and `to` have the same
+    /// terms, since the rounded maximum is the maximum of the rounded values.
     Maximum {
-        from: [BufferId; 2],
+        from: Terms<BufferId>,
         to: Terms<BufferId>,
         rows: Rows,
     },
@@ -157,7 +172,7 @@ impl Op {
     pub fn reads(&self) -> Vec<BufferId> {
         match *self {
             Self::Load { plane, .. } | Self::Window { plane, .. } => vec![plane],
-            Self::Maximum { from, .. } => from.to_vec(),
+            Self::Maximum { from, .. } => from.iter().collect(),
             _ => Vec::new(),
         }
     }

@@ -1,0 +1,32 @@
+//! What can go wrong between a network and its labels.
+
+use crate::planner;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Network(#[from] frnet_core::Error),
+    #[error("the p150 backend {0}; use the backend `cpu` for this model")]
+    Unsupported(String),
+    #[error("`p150.point_capacity` is {0}; set it between 1 and {max}", max = frnet_core::MAX_POINTS)]
+    Capacity(usize),
+    #[error(
+        "the frame has {points} points, interpolated ones included, and the p150 backend has room \
+         for {capacity}; raise `p150.point_capacity`"
+    )]
+    TooManyPoints { points: usize, capacity: usize },
+    #[error(transparent)]
+    Planner(#[from] planner::Error),
+}
+
+impl From<Error> for frnet_core::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Network(error) => error,
+            Error::Unsupported(_) => Self::Model(error.to_string()),
+            Error::Capacity(_) => Self::Parameter(error.to_string()),
+            Error::TooManyPoints { .. } => Self::Cloud(error.to_string()),
+            _ => Self::Backend(error.to_string()),
+        }
+    }
+}

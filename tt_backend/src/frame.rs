@@ -1,0 +1,284 @@
+//! What the host sends for each frame, and what it makes of the answer.
+
+use std::cmp::Reverse;
+
+use frnet_core::{ClassFilter, FEATURES, Label, Plan};
+use half::bf16;
+
+use crate::Error;
+use crate::device_plan::{
+    CROWDED, DevicePlan, HEADER_BYTES, PAGE_BYTES, RESULT_BYTES, TILE, Table,
+};
+use crate::terms::{place_in_tile, split, widened};
+
+const WORD_BYTES: usize = size_of::<u32>();
+const PAGE_WORDS: usize = PAGE_BYTES / WORD_BYTES;
+/// The header's words: the request, then each table's offset in bytes and its blocks.
+const REQUEST_WORDS: usize = 4;
+
+/// `count` consecutive rows, and the row to which their maximum goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub first: u32,
+    pub count: u32,
+    pub target: u32,
+}
+
+/// What the last program does besides finding labels.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Request {
+    pub probabilities: bool,
+    /// A bit for each class that the filter removes.
+    pub filter_classes: u32,
+    /// Never negative, so that its bits order as it does.
+    pub filter_threshold: f32,
+}
+
+impl Request {
+    pub fn labels(filter: &ClassFilter, classes: usize) -> Self {
+        let known = filter.classes.iter().filter(|&&class| usize::from(class) < classes);
+        let bits = known.fold(0, |bits, class| bits | 1 << class);
+        Self {
+            probabilities: false,
+            filter_classes: if filter.threshold.is_nan() { 0 } else { bits },
+            filter_threshold: if filter.threshold > 0.0 { filter.threshold } else { 0.0 },
+        }
+    }
+}
+
+/// A frame's header and index tables, as the kernels read them. A table is padded to whole blocks
+/// with copies of its last entry, which compute and write the same again.
+#[derive(Clone, Debug, Default)]
+pub struct Tables {
+    words: Vec<u32>,
+    points: usize,
+    cells: usize,
+    /// Kept from frame to frame for their room.
+    reduced: Vec<Entry>,
+    entries: Vec<Entry>,
+    winners: Vec<u32>,
+}
+
+impl Tables {
+    pub fn new(device: &DevicePlan, plan: &Plan) -> Result<Self, Error> {
+        let mut tables = Self::default();
+        tables.rebuild(device, plan, Request::default())?;
+        Ok(tables)
+    }
+
+    fn rebuild(&mut self, device: &DevicePlan, plan: &Plan, request: Request) -> Result<(), Error> {
+        let (points, capacity) = (plan.points().len(), device.point_capacity);
+        if points > capacity {
+            return Err(Error::TooManyPoints { points, capacity });
+        }
+        (self.points, self.cells) = (points, plan.cells().len());
+        let Request { probabilities, filter_classes, filter_threshold } = request;
+        self.words.clear();
+        self.words.extend([probabilities.into(), filter_classes, filter_threshold.to_bits()]);
+        self.words.resize(HEADER_BYTES / WORD_BYTES, 0);
+
+        self.begin(Table::Points, points);
+        let width = device.image.width as u32;
+        for (cell, pixel) in plan.cells().iter().enumerate() {
+            let packed = (pixel / width) << 16 | (pixel % width);
+            self.words.extend(plan.cell_rows(cell).map(|_| packed));
+        }
+        self.words.resize(self.words.len().next_multiple_of(TILE), 0);
+        self.cut_crowded_cells(plan);
+        self.write_entries(Table::Pieces);
+        for shift in 0..device.strides {
+            self.find_winners(device, plan, shift);
+            self.write_entries(Table::Winners { shift });
+        }
+        self.words.resize(self.words.len().next_multiple_of(PAGE_WORDS), 0);
+        Ok(())
+    }
+
+    fn begin(&mut self, table: Table, entries: usize) {
+        let (first, place) = (self.words.len().next_multiple_of(PAGE_WORDS), Self::place(table));
+        self.words.resize(first, 0);
+        self.words[place] = (first * WORD_BYTES) as u32;
+        self.words[place + 1] = entries.div_ceil(TILE) as u32;
+    }
+
+    fn place(table: Table) -> usize {
+        REQUEST_WORDS + 2 * table.index()
+    }
+
+    /// Lists the pieces, whose maxima go to the rows after the points, and leaves in `reduced` the
+    /// rows that then stand for each cell.
+    fn cut_crowded_cells(&mut self, plan: &Plan) {
+        let spare = self.points.next_multiple_of(TILE);
+        self.entries.clear();
+        self.reduced.clear();
+        for cell in 0..self.cells {
+            let mut rows = plan.cell_rows(cell);
+            if rows.len() > CROWDED {
+                let (size, first) = (rows.len().isqrt().max(CROWDED), spare + self.entries.len());
+                for (target, start) in (first as u32..).zip(rows.clone().step_by(size)) {
+                    let count = size.min(rows.end - start) as u32;
+                    self.entries.push(Entry { first: start as u32, count, target });
+                }
+                rows = first..spare + self.entries.len();
+            }
+            self.reduced.push(Entry {
+                first: rows.start as u32,
+                count: rows.len() as u32,
+                target: 0,
+            });
+        }
+    }
+
+    /// Of the cells that share a pixel, the last wins.
+    fn find_winners(&mut self, device: &DevicePlan, plan: &Plan, shift: usize) {
+        const NONE: u32 = u32::MAX;
+        let (image, width) = (device.image.shrunk(shift), device.image.width as u32);
+        self.entries.clear();
+        self.winners.clear();
+        self.winners.resize(image.blocks() * TILE, NONE);
+        for (pixel, rows) in plan.cells().iter().zip(&self.reduced) {
+            let (y, x) = ((pixel / width) as usize, (pixel % width) as usize);
+            let target = image.row_of(y >> shift, x >> shift);
+            let entry = Entry { target: target as u32, ..*rows };
+            match self.winners[target] {
+                NONE => {
+                    self.winners[target] = self.entries.len() as u32;
+                    self.entries.push(entry);
+                }
+                earlier => self.entries[earlier as usize] = entry,
+            }
+        }
+    }
+
+    /// A block takes as many rounds as its longest entry, so entries of a length go together.
+    fn write_entries(&mut self, table: Table) {
+        self.entries.sort_unstable_by_key(|entry| Reverse(entry.count));
+        self.begin(table, self.entries.len());
+        let padding = self.entries.last().into_iter().cycle();
+        let padded =
+            self.entries.iter().chain(padding).take(self.entries.len().next_multiple_of(TILE));
+        self.words.extend(padded.flat_map(|entry| [entry.first, entry.count, entry.target, 0]));
+    }
+
+    pub fn points(&self) -> usize {
+        self.points
+    }
+
+    pub fn cells(&self) -> usize {
+        self.cells
+    }
+
+    pub fn blocks(&self, table: Table) -> usize {
+        self.words[Self::place(table) + 1] as usize
+    }
+
+    /// The rows in the longest entry of a block of pieces or winners.
+    pub fn rounds(&self, table: Table, block: usize) -> usize {
+        self.entry(table, block * TILE).count as usize
+    }
+
+    pub fn entry(&self, table: Table, index: usize) -> Entry {
+        let words = self.words_of(table, index);
+        Entry { first: words[0], count: words[1], target: words[2] }
+    }
+
+    /// The row and column of a point's cell.
+    pub fn pixel(&self, point: usize) -> (usize, usize) {
+        let packed = self.words_of(Table::Points, point)[0] as usize;
+        (packed >> 16, packed & 0xFFFF)
+    }
+
+    fn words_of(&self, table: Table, index: usize) -> &[u32] {
+        let offset = self.words[Self::place(table)] as usize + index * table.entry_bytes();
+        &self.words[offset / WORD_BYTES..]
+    }
+
+    pub fn request(&self) -> Request {
+        Request {
+            probabilities: self.words[0] != 0,
+            filter_classes: self.words[1],
+            filter_threshold: f32::from_bits(self.words[2]),
+        }
+    }
+
+    /// Whole pages.
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.words)
+    }
+}
+
+/// Everything that a device is sent for one frame.
+#[derive(Clone, Debug, Default)]
+pub struct Frame {
+    pub tables: Tables,
+    /// Whole blocks of rows, each a point's `[high, low, high]` features and then zeros.
+    pub features: Vec<bf16>,
+}
+
+impl Frame {
+    pub fn rebuild(
+        &mut self,
+        device: &DevicePlan,
+        plan: &Plan,
+        request: Request,
+    ) -> Result<(), Error> {
+        self.tables.rebuild(device, plan, request)?;
+        self.features.clear();
+        plan.features(0..plan.cells().len()).for_each(|features| {
+            let mut row = [bf16::ZERO; TILE];
+            for (column, feature) in features.into_iter().enumerate() {
+                let [high, low, _] = split(feature.clamp(-LARGEST_FEATURE, LARGEST_FEATURE));
+                (row[column], row[FEATURES + column], row[2 * FEATURES + column]) =
+                    (high, low, high);
+            }
+            self.features.extend_from_slice(&row);
+        });
+        self.features.resize(self.tables.blocks(Table::Points) * TILE * TILE, bf16::ZERO);
+        Ok(())
+    }
+}
+
+/// The matrix unit has no infinity, so an absurd coordinate must not overflow in any layer.
+const LARGEST_FEATURE: f32 = 1e9;
+
+/// Values of the results that a block has.
+pub const RESULT_VALUES: usize = TILE * RESULT_BYTES / size_of::<bf16>();
+/// Added to a label whose point the filter removes.
+pub const FILTERED: usize = TILE;
+
+/// Where a block's results hold one of a point's four fields: three terms of the score, then the label.
+pub fn place_of_result(point: usize, field: usize) -> usize {
+    place_in_tile(point / 16 * 4 + field, point % 16)
+}
+
+/// What a device gives back for one frame.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answer {
+    pub results: Vec<bf16>,
+    /// For each block, two terms of a tile with a class a row. Empty unless they were asked for.
+    pub probabilities: Vec<bf16>,
+}
+
+impl Answer {
+    pub fn label(&self, row: usize, classes: usize) -> Label {
+        let block = &self.results[row / TILE * RESULT_VALUES..];
+        let [high, middle, low, packed] =
+            [0, 1, 2, 3].map(|field| widened(block[place_of_result(row % TILE, field)]));
+        let (score, class) = (low + middle + high, packed as usize % FILTERED);
+        if score > 0.0 && score.is_finite() && class < classes {
+            // The reciprocal may be a last bit too large.
+            Label {
+                score: score.min(1.0),
+                class_id: class as u8,
+                keep: (packed as usize) < FILTERED,
+            }
+        } else {
+            Label { score: Label::NO_SCORE, class_id: (classes - 1) as u8, keep: true }
+        }
+    }
+
+    pub fn probability(&self, row: usize, class: usize) -> f32 {
+        let high = row / TILE * 2 * TILE * TILE + place_in_tile(class, row % TILE);
+        widened(self.probabilities[high]) + widened(self.probabilities[high + TILE * TILE])
+    }
+}

@@ -1,0 +1,304 @@
+//! Builds one program: its buffers, its constants and the room in its workspace.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::passes::{Group, Pass};
+use super::values::{CHUNK_TILES, ValueId, Values};
+use super::{Choice, Target};
+use crate::Precision;
+use crate::device_plan::{
+    Blocks, Buffer, BufferId, Constant, DevicePlan, Family, Memory, OP_BYTES, Op, Ownership,
+    PAGE_BYTES, Program, Rows, SCRIPT_HEADER_BYTES, Staged, TILE, TILE_BYTES, Terms, Tiles,
+};
+use crate::graph::{Graph, Source, Work};
+
+/// The writer is seldom what a core waits for, so a deeper ring would only take L1.
+const MOST_OUTPUT_SLOTS: usize = 4;
+
+/// Tiles of a value that are in the workspace.
+struct Held {
+    source: Source,
+    tiles: Range<usize>,
+    at: Terms<Tiles>,
+}
+
+pub struct Builder<'a> {
+    pub graph: &'a Graph,
+    pub precision: Precision,
+    pub values: &'a mut Values,
+    pub plan: &'a mut DevicePlan,
+    pub warm_up: Vec<Op>,
+    pub ops: Vec<Op>,
+    choices: &'a [Choice],
+    group: &'a Group,
+    name: String,
+    owners: Ownership,
+    constants: Vec<Constant>,
+    weights: Option<Staged>,
+    workspace: Option<BufferId>,
+    /// Which tiles of the workspace are in use.
+    taken: Vec<bool>,
+    held: Vec<Held>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(
+        graph: &'a Graph,
+        target: &Target,
+        choices: &'a [Choice],
+        values: &'a mut Values,
+        plan: &'a mut DevicePlan,
+        group: &'a Group,
+    ) -> Self {
+        let Choice { cores, run, .. } = choices[group[0].node];
+        let (first, name_of) = (&group[0], |id: ValueId| &values.0[id].name);
+        let name = match &group[1..] {
+            [.., last] => format!("{} to {}", name_of(first.node), name_of(last.node)),
+            [] if first.whole => name_of(first.node).clone(),
+            [] => {
+                let Range { start, end } = first.outputs;
+                format!("{} [{}..{}]", name_of(first.output), start * TILE, end * TILE)
+            }
+        };
+        Self {
+            graph,
+            precision: target.precision,
+            values,
+            plan,
+            warm_up: Vec::new(),
+            ops: Vec::new(),
+            choices,
+            group,
+            name,
+            owners: Ownership { cores: cores.clamp(1, target.cores.count()), run: run.max(1) },
+            constants: Vec::new(),
+            weights: None,
+            workspace: None,
+            taken: Vec::new(),
+            held: Vec::new(),
+        }
+    }
+
+    /// Appends the program to the plan.
+    pub fn build(mut self) {
+        let (graph, group) = (self.graph, self.group);
+        let last = group[group.len() - 1].node;
+        let clears = self.prepare_next_canvas(last);
+        for (index, pass) in group.iter().enumerate() {
+            match &graph.nodes[pass.node].work {
+                Work::Layer(layer) => self.layer(pass, layer),
+                &Work::Pieces(source) => self.pieces(pass.node, source),
+                &Work::Maximum(source) => self.maximum(pass.node, source),
+                &Work::Resize(source) => self.resize(pass.node, source),
+                Work::Input => {}
+            }
+            self.release_unless_read_by(&group[index + 1..]);
+        }
+
+        let (first, choice) = (&graph.nodes[group[0].node], self.choices[group[0].node]);
+        let steps = clears.len() + self.warm_up.len() + self.ops.len();
+        let script_bytes = SCRIPT_HEADER_BYTES + steps * OP_BYTES;
+        let (slots, (input_bytes, output_bytes)) = (choice.slots.max(2), self.slot_bytes());
+        let program = Program {
+            family: match (&first.work, first.blocks) {
+                (Work::Pieces(_) | Work::Maximum(_), _) => Family::SegmentMaximum,
+                (Work::Resize(_), _) => Family::Resize,
+                (_, Blocks::Image(_)) => Family::Convolution,
+                (_, Blocks::Table(_)) => Family::PointChain,
+            },
+            nodes: group[0].node..last + 1,
+            blocks: first.blocks,
+            owners: self.owners,
+            script: self.staged("script", script_bytes, 1),
+            weights: self.weights,
+            multicast: choice.multicast && self.weights.is_some(),
+            input_slots: self.scratch("input slots", input_bytes, slots),
+            output_slots: self.scratch("output slots", output_bytes, slots.min(MOST_OUTPUT_SLOTS)),
+            workspace: self.workspace,
+            name: self.name,
+            constants: self.constants,
+            clears,
+            warm_up: self.warm_up,
+            ops: self.ops,
+        };
+        self.plan.programs.push(program);
+    }
+
+    /// A canvas must be blank on every core before any paints it, so the program before clears it.
+    fn prepare_next_canvas(&mut self, last: usize) -> Vec<BufferId> {
+        let painter = last + 1;
+        if self.graph.nodes.get(painter).is_none_or(|node| node.canvas.is_none()) {
+            return Vec::new();
+        }
+        self.allocate(CHUNK_TILES);
+        let chunks = 0..self.values.0[painter].chunks.len();
+        chunks.flat_map(|chunk| self.planes(painter, painter, chunk).iter()).collect()
+    }
+
+    fn slot_bytes(&self) -> (usize, usize) {
+        let row_bytes = |plane: BufferId| self.plan.buffers[plane].page_bytes / TILE;
+        let bytes = |op: &Op| match *op {
+            Op::Load { plane, .. } => (TILE * row_bytes(plane), 0),
+            Op::Window { plane, taps: 1, .. } => (TILE * row_bytes(plane), 0),
+            Op::Window { plane, stride, .. } => ((stride * TILE + 2) * row_bytes(plane), 0),
+            Op::Store { plane, .. } => (0, TILE * row_bytes(plane)),
+            Op::Maximum { to, .. } => (TILE * row_bytes(to.high), TILE * row_bytes(to.high)),
+            Op::Classify => (0, 3 * TILE_BYTES),
+            _ => (0, 0),
+        };
+        let all = self.warm_up.iter().chain(&self.ops).map(bytes);
+        all.fold((0, 0), |most, next| (most.0.max(next.0), most.1.max(next.1)))
+    }
+
+    fn buffer(
+        &mut self,
+        name: String,
+        memory: Memory,
+        (page_bytes, pages): (usize, usize),
+        live: RangeInclusive<usize>,
+    ) -> BufferId {
+        self.plan.buffers.push(Buffer { name, memory, page_bytes, pages, live, address: 0 });
+        self.plan.buffers.len() - 1
+    }
+
+    /// DRAM that is written once and outlasts every frame, as the tables' room does.
+    pub fn lasting(&mut self, what: &str, page_bytes: usize, pages: usize) -> BufferId {
+        let always = self.plan.buffers[self.plan.tables].live.clone();
+        self.buffer(format!("{}: {what}", self.name), Memory::Dram, (page_bytes, pages), always)
+    }
+
+    fn scratch(&mut self, what: &str, page_bytes: usize, pages: usize) -> BufferId {
+        let (memory, now) =
+            (Memory::Scratch { cores: self.owners.cores }, self.plan.programs.len());
+        self.buffer(format!("{}: {what}", self.name), memory, (page_bytes, pages), now..=now)
+    }
+
+    fn staged(&mut self, what: &str, page_bytes: usize, pages: usize) -> Staged {
+        let dram = self.lasting(what, page_bytes, pages);
+        Staged { dram, l1: self.scratch(what, page_bytes, pages) }
+    }
+
+    /// The planes of a chunk of a value that `node` computes, which the first call makes.
+    pub fn planes(&mut self, node: usize, id: ValueId, chunk: usize) -> Terms<BufferId> {
+        let value = &self.values.0[id];
+        if let Some(planes) = value.chunks[chunk].planes {
+            return planes;
+        }
+        let memory = match self.choices[node] {
+            Choice { resident: false, .. } => Memory::Dram,
+            _ if node <= self.group[self.group.len() - 1].node => Memory::Sharded(self.owners),
+            Choice { cores, run, .. } => {
+                let cores = cores.clamp(1, self.plan.cores.count());
+                Memory::Sharded(Ownership { cores, run: run.max(1) })
+            }
+        };
+        let tiles = value.chunks[chunk].tiles.clone();
+        let name = format!("{} [{}..{}]", value.name, tiles.start * TILE, tiles.end * TILE);
+        let (size, now) = ((tiles.len() * TILE_BYTES, value.pages), self.plan.programs.len());
+        let planes = Terms::from_fn(value.stored_terms, |term| {
+            self.buffer(format!("{name} {}", ["high", "low"][term]), memory, size, now..=now)
+        });
+        self.values.0[id].chunks[chunk].planes = Some(planes);
+        planes
+    }
+
+    /// Where a constant lies among the program's weights.
+    pub fn constant(&mut self, constant: Constant) -> Tiles {
+        let weights = match self.weights {
+            Some(weights) => weights,
+            None => self.staged("weights", PAGE_BYTES, 0),
+        };
+        self.weights = Some(weights);
+        let index =
+            self.constants.iter().position(|other| *other == constant).unwrap_or_else(|| {
+                self.constants.push(constant);
+                self.constants.len() - 1
+            });
+        let tiles = |constants: &[Constant]| constants.iter().map(Constant::tiles).sum::<usize>();
+        for buffer in [weights.dram, weights.l1] {
+            self.plan.buffers[buffer].pages =
+                (tiles(&self.constants) * TILE_BYTES).div_ceil(PAGE_BYTES);
+        }
+        Tiles { buffer: weights.l1, first: tiles(&self.constants[..index]) }
+    }
+
+    /// The first free run of tiles in the workspace. Tiles that must last from block to block are
+    /// allocated before any is released.
+    pub fn allocate(&mut self, tiles: usize) -> Tiles {
+        let buffer = match self.workspace {
+            Some(buffer) => buffer,
+            None => self.scratch("workspace", TILE_BYTES, 0),
+        };
+        self.workspace = Some(buffer);
+        let is_free = |first: &usize| !self.taken[*first..].iter().take(tiles).any(|&taken| taken);
+        let first = (0..self.taken.len()).find(is_free).unwrap_or(self.taken.len());
+        self.taken.resize(self.taken.len().max(first + tiles), false);
+        self.taken[first..first + tiles].fill(true);
+        self.plan.buffers[buffer].pages = self.taken.len();
+        Tiles { buffer, first }
+    }
+
+    /// Makes room for tiles of a value, until no pass of the program reads it any more.
+    pub fn hold(&mut self, source: Source, tiles: Range<usize>, terms: usize) -> Terms<Tiles> {
+        let at = Terms::from_fn(terms, |_| self.allocate(tiles.len()));
+        self.held.push(Held { source, tiles, at });
+        at
+    }
+
+    /// Where tiles of a value are in the workspace, after loading them if they are not there.
+    pub fn load(&mut self, source: Source, tiles: &Range<usize>, terms: usize) -> Terms<Tiles> {
+        let has_them = |held: &&Held| {
+            held.source == source
+                && held.at.count() >= terms
+                && held.tiles.start <= tiles.start
+                && tiles.end <= held.tiles.end
+        };
+        if let Some(held) = self.held.iter().find(has_them) {
+            return held.at.limited(terms).map(|at| at.offset(tiles.start - held.tiles.start));
+        }
+        let chunks = self.values.covering(source.node, tiles);
+        let first = chunks[0].tiles.start;
+        let at = self.hold(source, first..chunks[chunks.len() - 1].tiles.end, terms);
+        for chunk in chunks {
+            for (plane, to) in chunk.stored(terms).iter().zip(at.iter()) {
+                let to = to.offset(chunk.tiles.start - first);
+                self.ops.push(Op::Load { plane, rows: source.rows, to });
+            }
+        }
+        at.map(|at| at.offset(tiles.start - first))
+    }
+
+    /// Writes out the chunks of a value that another program reads. `from` holds `tiles`.
+    pub fn store(&mut self, node: usize, id: ValueId, tiles: &Range<usize>, from: Terms<Tiles>) {
+        let rows = self.rows_written(node, id);
+        for index in 0..self.values.0[id].chunks.len() {
+            let value = &self.values.0[id];
+            let first = value.chunks[index].tiles.start;
+            if value.stored_terms > 0 && tiles.contains(&first) {
+                for (plane, from) in self.planes(node, id, index).iter().zip(from.iter()) {
+                    self.ops.push(Op::Store {
+                        from: from.offset(first - tiles.start),
+                        plane,
+                        rows,
+                    });
+                }
+            }
+        }
+    }
+
+    pub fn rows_written(&self, node: usize, id: ValueId) -> Rows {
+        let paints = id == node && self.graph.nodes[node].canvas.is_some();
+        if paints { Rows::Scattered } else { Rows::Own }
+    }
+
+    pub fn release_unless_read_by(&mut self, later: &[Pass]) {
+        let reads =
+            later.iter().flat_map(|pass| pass.reads(self.graph, self.precision, self.values));
+        let wanted: Vec<ValueId> = reads.map(|(id, _)| id).collect();
+        for held in self.held.extract_if(.., |held| !wanted.contains(&held.source.node)) {
+            for at in held.at.iter() {
+                self.taken[at.first..][..held.tiles.len()].fill(false);
+            }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! From a graph and a choice for each of its nodes to a device plan.
+//!
+//! Choices decide where data lies and which core does what. None changes the order of a sum, so
+//! every choice gives the same bits.
+
+mod builder;
+mod layers;
+mod passes;
+mod values;
+
+use serde::{Deserialize, Serialize};
+
+use crate::device_plan::{
+    Blocks, Buffer, BufferId, CoreGrid, DevicePlan, HEADER_BYTES, Memory, PAGE_BYTES, RESULT_BYTES,
+    SAMPLE_BYTES, TILE, TILE_BYTES, Table,
+};
+use crate::graph::Graph;
+use crate::{Error, Options, Precision};
+use builder::Builder;
+use values::Values;
+
+/// What a plan is made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub cores: CoreGrid,
+    pub precision: Precision,
+    pub point_capacity: usize,
+    pub profiling: bool,
+}
+
+impl Target {
+    /// For the cores of a p150. A device that is open may report others.
+    pub fn new(options: &Options) -> Result<Self, Error> {
+        let Options { precision, point_capacity, .. } = *options;
+        if !(1..=frnet_core::MAX_POINTS).contains(&point_capacity) {
+            return Err(Error::Capacity(point_capacity));
+        }
+        let (cores, profiling) = (options.dispatch.cores(), options.profile.is_some());
+        Ok(Self { cores, precision, point_capacity, profiling })
+    }
+}
+
+/// How one node runs. A node that is fused keeps only its `resident` and `tiles`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Choice {
+    pub cores: usize,
+    /// Consecutive blocks that one core takes.
+    pub run: usize,
+    /// How far the reader may be ahead of the compute kernel. Two at least.
+    pub slots: usize,
+    /// The most tiles of a layer's outputs that one program computes.
+    pub tiles: usize,
+    /// Whether the weights are read once and multicast.
+    pub multicast: bool,
+    /// Whether its output stays in the L1 of the cores that made it.
+    pub resident: bool,
+    /// Whether it joins the program before it, if it can.
+    pub fused: bool,
+}
+
+/// Plain choices: a program or more for each node, on all cores, with every plane in DRAM.
+pub fn default_choices(graph: &Graph, target: &Target) -> Vec<Choice> {
+    let cores = target.cores.count();
+    let choose = |id: usize| Choice {
+        cores,
+        run: match graph.nodes[id].blocks {
+            Blocks::Image(image) => image.blocks().div_ceil(cores),
+            Blocks::Table(_) => 1,
+        },
+        slots: 4,
+        tiles: passes::most_output_tiles(graph, id, target.precision),
+        multicast: false,
+        resident: false,
+        fused: false,
+    };
+    (0..graph.nodes.len()).map(choose).collect()
+}
+
+/// The plan, whose buffers have no addresses yet and may not fit.
+///
+/// # Panics
+/// Unless there is a choice for each node.
+pub fn lower(graph: &Graph, target: &Target, choices: &[Choice]) -> DevicePlan {
+    assert_eq!(choices.len(), graph.nodes.len(), "a choice for each node");
+    let mut values = Values::new(graph, target, choices);
+    let groups = passes::group(graph, choices, passes::cut(graph, target, choices, &mut values));
+    values.find_terms(graph, target.precision, &groups);
+
+    let mut plan = frame_buffers(graph, target, groups.len());
+    values.set_features(plan.features);
+    for group in &groups {
+        Builder::new(graph, target, choices, &mut values, &mut plan, group).build();
+    }
+    for (index, program) in plan.programs.iter().enumerate() {
+        for plane in program.warm_up.iter().chain(&program.ops).flat_map(|op| op.reads()) {
+            plan.buffers[plane].keep_until(index);
+        }
+        for plane in program.ops.iter().flat_map(|op| op.writes()) {
+            plan.buffers[plane].keep_until(index);
+        }
+    }
+    plan
+}
+
+/// A plan of no programs, with the buffers through which the host talks to it.
+fn frame_buffers(graph: &Graph, target: &Target, programs: usize) -> DevicePlan {
+    let (last, mut buffers) = (programs - 1, Vec::new());
+    let mut add = |name: &str, page_bytes, bytes: usize, live| -> BufferId {
+        let (name, pages) = (name.to_owned(), bytes.div_ceil(page_bytes));
+        buffers.push(Buffer { name, memory: Memory::Dram, page_bytes, pages, live, address: 0 });
+        buffers.len() - 1
+    };
+    let most_blocks = |table: Table| table.most_blocks(graph.image, target.point_capacity);
+    let blocks = most_blocks(Table::Points);
+    let table_bytes = |table: Table| most_blocks(table) * TILE * table.entry_bytes();
+    // Each table starts on a page, so that no block of it lies in two.
+    let padded = |table| table_bytes(table).next_multiple_of(PAGE_BYTES);
+    let tables = HEADER_BYTES.next_multiple_of(PAGE_BYTES)
+        + Table::all(graph.strides).map(padded).sum::<usize>();
+    let sample_page = target.cores.count() * SAMPLE_BYTES;
+    DevicePlan {
+        cores: target.cores,
+        image: graph.image,
+        strides: graph.strides,
+        point_capacity: target.point_capacity,
+        classes: graph.classes,
+        programs: Vec::new(),
+        interpolations: Vec::new(),
+        features: add("features", TILE_BYTES, blocks * TILE_BYTES, 0..=0),
+        tables: add("tables", PAGE_BYTES, tables, 0..=last),
+        results: add("results", PAGE_BYTES, blocks * TILE * RESULT_BYTES, last..=last),
+        probabilities: add("probabilities", PAGE_BYTES, blocks * 2 * TILE_BYTES, last..=last),
+        samples: target
+            .profiling
+            .then(|| add("samples", sample_page, programs * sample_page, 0..=last)),
+        buffers,
+    }
+}
+
+impl Buffer {
+    fn keep_until(&mut self, program: usize) {
+        self.live = *self.live.start()..=program.max(*self.live.end());
+    }
+}

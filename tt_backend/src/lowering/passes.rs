@@ -1,0 +1,179 @@
+//! Cuts layers that are too large for L1 into passes, and groups passes into programs.
+
+use std::ops::Range;
+
+use super::values::{CHUNK_TILES, ValueId, Values, usable_tiles};
+use super::{Choice, Target};
+use crate::Precision;
+use crate::device_plan::{Combination, Rows, TILE};
+use crate::graph::{Graph, Layer, NodeId, Source, Step, Work};
+
+/// The tiles of L1 that one pass may fill with weights and rows. Slots and the script take the rest.
+const PASS_TILES: usize = 640;
+/// For each output tile: its bias, its two terms, and two terms of up to three addends.
+const TILES_PER_OUTPUT: usize = 9;
+
+/// Some tiles of one of a layer's sources.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    pub source: Source,
+    pub tiles: Range<usize>,
+    /// The same, as inputs of the layer.
+    pub inputs: Range<usize>,
+}
+
+/// A node, or a layer's product of some inputs for some outputs.
+#[derive(Clone, Debug)]
+pub struct Pass {
+    pub node: NodeId,
+    pub segments: Vec<Segment>,
+    pub outputs: Range<usize>,
+    /// The sum of the earlier inputs. The pass that has none adds the bias.
+    pub partial_sum: Option<ValueId>,
+    /// The node's value if these are the last inputs, and else a partial sum.
+    pub output: ValueId,
+    /// Whether it is its node's only pass.
+    pub whole: bool,
+}
+
+/// The passes of one program.
+pub type Group = Vec<Pass>;
+
+impl Layer {
+    pub(super) fn is_pointwise(&self) -> bool {
+        (self.conv.size, self.conv.stride) == (1, 1)
+    }
+
+    fn fits(&self, precision: Precision, inputs: usize, outputs: usize) -> bool {
+        let taps = self.conv.size.pow(2) * self.operands.terms(precision);
+        taps * inputs * (outputs + 1) + TILES_PER_OUTPUT * outputs <= PASS_TILES
+    }
+
+    /// The fewest runs of inputs that each fit with two tiles of outputs. Cuts change the order of
+    /// sums, so they depend on shapes alone.
+    fn parts(&self, graph: &Graph, precision: Precision) -> Vec<Vec<Segment>> {
+        let mut parts: Vec<Vec<Segment>> = Vec::new();
+        let mut first_input = 0;
+        for &source in &self.sources {
+            let channels = graph.nodes[source.node].channels;
+            for first in (0..channels.div_ceil(TILE)).step_by(CHUNK_TILES) {
+                let tiles = first..channels.div_ceil(TILE).min(first + CHUNK_TILES);
+                let end = first_input + channels.min(tiles.end * TILE);
+                let next = Segment { source, inputs: first_input + first * TILE..end, tiles };
+                match parts.last_mut() {
+                    Some(part) if self.fits(precision, depth(part) + next.tiles.len(), 2) => {
+                        match part.last_mut().filter(|_| first > 0) {
+                            Some(last) => (last.tiles.end, last.inputs.end) = (next.tiles.end, end),
+                            None => part.push(next),
+                        }
+                    }
+                    _ => parts.push(vec![next]),
+                }
+            }
+            first_input += channels;
+        }
+        parts
+    }
+}
+
+/// In tiles.
+pub fn depth(segments: &[Segment]) -> usize {
+    segments.iter().map(|segment| segment.tiles.len()).sum()
+}
+
+/// The most tiles of a node's outputs that fit in one program.
+pub fn most_output_tiles(graph: &Graph, id: NodeId, precision: Precision) -> usize {
+    let all = graph.nodes[id].channels.div_ceil(TILE);
+    let Work::Layer(layer) = &graph.nodes[id].work else { return all };
+    let inputs = layer.parts(graph, precision).iter().map(|part| depth(part)).max().unwrap_or(0);
+    let most = (1..=all).rev().find(|&outputs| layer.fits(precision, inputs, outputs));
+    usable_tiles(most.unwrap_or(1), all)
+}
+
+pub fn cut(graph: &Graph, target: &Target, choices: &[Choice], values: &mut Values) -> Vec<Pass> {
+    let mut passes = Vec::new();
+    for (node, choice) in choices.iter().enumerate() {
+        let all = graph.nodes[node].channels.div_ceil(TILE);
+        let (parts, step) = match &graph.nodes[node].work {
+            Work::Input => continue,
+            Work::Layer(layer) => {
+                (layer.parts(graph, target.precision), usable_tiles(choice.tiles, all))
+            }
+            _ => (vec![Vec::new()], all),
+        };
+        let (whole, mut partial_sum) = (parts.len() == 1 && step == all, None);
+        for (part, segments) in parts.iter().enumerate() {
+            let is_last = part + 1 == parts.len();
+            let output = if is_last { node } else { values.add_partial_sum(node, part) };
+            for first in (0..all).step_by(step) {
+                let (segments, outputs) = (segments.clone(), first..all.min(first + step));
+                passes.push(Pass { node, segments, outputs, partial_sum, output, whole });
+            }
+            partial_sum = Some(output);
+        }
+    }
+    passes
+}
+
+pub fn group(graph: &Graph, choices: &[Choice], passes: Vec<Pass>) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    for pass in passes {
+        match groups.last_mut() {
+            Some(group) if choices[pass.node].fused && can_join(graph, group, &pass) => {
+                group.push(pass);
+            }
+            _ => groups.push(vec![pass]),
+        }
+    }
+    groups
+}
+
+/// A layer can follow others in one program if each of its rows needs only the same row of theirs.
+fn can_join(graph: &Graph, group: &Group, pass: &Pass) -> bool {
+    let (first, next) = (&graph.nodes[group[0].node], &graph.nodes[pass.node]);
+    let (Work::Layer(_), Work::Layer(layer)) = (&first.work, &next.work) else { return false };
+    let is_ready = |source: Source| {
+        source.rows == Rows::Own || group.iter().all(|other| other.output != source.node)
+    };
+    group[0].whole
+        && pass.whole
+        && first.blocks == next.blocks
+        && layer.is_pointwise()
+        && layer.sources.iter().copied().chain(pass.addends(layer)).all(is_ready)
+}
+
+impl Pass {
+    /// What it does after its products.
+    pub fn steps(&self, layer: &Layer) -> Vec<Step> {
+        let add = |node| Step::Combine(Combination::Add, Source { node, rows: Rows::Own });
+        let own_steps = if self.output == self.node { &layer.steps[..] } else { &[] };
+        self.partial_sum.map(add).into_iter().chain(own_steps.iter().copied()).collect()
+    }
+
+    fn addends(&self, layer: &Layer) -> impl Iterator<Item = Source> {
+        self.steps(layer).into_iter().filter_map(|step| match step {
+            Step::Combine(_, source) => Some(source),
+            Step::Activate(_) => None,
+        })
+    }
+
+    /// The values that it reads, and how many terms of each.
+    pub fn reads(
+        &self,
+        graph: &Graph,
+        precision: Precision,
+        values: &Values,
+    ) -> Vec<(ValueId, usize)> {
+        match graph.nodes[self.node].work {
+            Work::Input => Vec::new(),
+            Work::Layer(ref layer) => {
+                let terms = layer.operands.terms(precision);
+                let sources = self.segments.iter().map(|segment| (segment.source.node, terms));
+                sources.chain(self.addends(layer).map(|source| (source.node, 2))).collect()
+            }
+            Work::Pieces(source) => vec![(source, values.0[self.node + 1].terms)],
+            Work::Maximum(source) => vec![(source, values.0[self.node].terms)],
+            Work::Resize(source) => vec![(source, 2)],
+        }
+    }
+}
