@@ -39,6 +39,11 @@ impl Kind {
     }
 }
 
+/// As our own scratch files are, and the `._` companions that macOS leaves on other disks.
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
 /// The clouds and bags under `folder` in order of name, but for hidden ones and those in `except`.
 pub fn walk(folder: &Path, except: Option<&Path>) -> Result<Vec<(PathBuf, Kind)>> {
     let mut seen = BTreeSet::from_iter(except.and_then(|except| fs::canonicalize(except).ok()));
@@ -49,9 +54,8 @@ pub fn walk(folder: &Path, except: Option<&Path>) -> Result<Vec<(PathBuf, Kind)>
         let entries = fs::read_dir(&folder).with_context(cannot_list)?;
         let paths = entries.map(|entry| entry.map(|entry| entry.path()));
         for path in paths.collect::<Result<BTreeSet<_>, _>>().with_context(cannot_list)? {
-            let hidden = path.file_name().is_some_and(|n| n.as_encoded_bytes().starts_with(b"."));
             // Links can lead in a circle.
-            if hidden || path.is_dir() && !seen.insert(fs::canonicalize(&path)?) {
+            if is_hidden(&path) || path.is_dir() && !seen.insert(fs::canonicalize(&path)?) {
                 continue;
             }
             match path.is_dir() {

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 /// The most that one cloud file, bag chunk or bag message may take once unpacked.
-pub const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+pub const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 
 pub fn check_unpacked(what: &str, bytes: u64) -> Result<()> {
     ensure!(

@@ -12,8 +12,11 @@ mod options;
 mod output;
 mod picture;
 mod ros;
+#[cfg(test)]
+mod testing;
 mod yaml;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -71,7 +74,7 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // Not through the log, which RUST_LOG can silence.
-            eprintln!("error: {error:#}");
+            let _ = writeln!(std::io::stderr(), "error: {error:#}");
             ExitCode::FAILURE
         }
     }

@@ -117,6 +117,9 @@ fn parse_extrinsics(text: &str) -> Result<Transform, String> {
     let numbers: Vec<f64> =
         words.filter(|w| !w.is_empty()).map(number).collect::<Result<_, _>>()?;
     let transform = match numbers[..] {
+        [_, _, _, roll, pitch, yaw] if [roll, pitch, yaw].iter().any(|angle| angle.abs() > 6.3) => {
+            return Err("an angle is over a full turn; give radians, not degrees".into());
+        }
         [x, y, z, roll, pitch, yaw] => Transform::from_euler([x, y, z], [roll, pitch, yaw]),
         [x, y, z, qx, qy, qz, qw] => Transform::from_quaternion([x, y, z], [qx, qy, qz, qw]),
         _ if numbers.len() == 16 => return parse_matrix(numbers.as_chunks().0),
@@ -129,9 +132,41 @@ fn parse_matrix(rows: &[[f64; 4]]) -> Result<Transform, String> {
     let dot = |a: usize, b: usize| (0..3).map(|k| rows[a][k] * rows[b][k]).sum::<f64>();
     let orthonormal =
         (0..3).all(|a| (0..3).all(|b| (dot(a, b) - f64::from(u8::from(a == b))).abs() < 1e-2));
+    let minor = |a: usize, b: usize| rows[1][a] * rows[2][b] - rows[1][b] * rows[2][a];
+    let determinant: f64 = (0..3).map(|k| rows[0][k] * minor((k + 1) % 3, (k + 2) % 3)).sum();
     let finite = rows.as_flattened().iter().all(|value| value.is_finite());
-    if !(orthonormal && finite && rows[3] == [0.0, 0.0, 0.0, 1.0]) {
+    if !(orthonormal && determinant > 0.0 && finite && rows[3] == [0.0, 0.0, 0.0, 1.0]) {
         return Err("the matrix must be a rotation and a translation, ending in 0,0,0,1".into());
     }
     Ok(Transform([0, 1, 2].map(|row| rows[row].map(|value| value as f32))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_three_spellings_of_a_pose_agree() {
+        let matrix = parse_extrinsics("[[0,-1,0,1], [1,0,0,-2], [0,0,1,3], [0,0,0,1]]").unwrap();
+        for text in ["1,-2,3,0,0,1.5707963268", "1 -2 3 0 0 0.70710678 0.70710678"] {
+            let found = parse_extrinsics(text).unwrap().0;
+            let mut pairs = found.as_flattened().iter().zip(matrix.0.as_flattened());
+            assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-6), "{text}: {found:?}");
+        }
+    }
+
+    #[test]
+    fn what_is_no_pose_is_refused() {
+        for (text, words) in [
+            ("1,2,3", "not 3"),
+            ("1,2,3,0,0,90", "radians"),
+            ("1,2,3,0,0,0,0", "unit quaternion"),
+            ("nan,2,3,0,0,0", "finite"),
+            ("1,2,z,0,0,0", "z is not a number"),
+            ("1,0,0,0, 0,1,0,0, 0,0,1,0, 1,2,3,1", "ending in 0,0,0,1"),
+            ("1,0,0,0, 0,1,0,0, 0,0,-1,0, 0,0,0,1", "must be a rotation"),
+        ] {
+            assert!(parse_extrinsics(text).unwrap_err().contains(words), "{text}");
+        }
+    }
 }

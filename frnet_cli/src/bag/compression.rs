@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::Message;
-use crate::limits::MAX_UNPACKED_BYTES;
+use crate::limits::{MAX_UNPACKED_BYTES, check_unpacked};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Codec {
@@ -85,12 +85,15 @@ pub fn read_up_to(input: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
 
 /// Undoes rosbag2's per-message compression, and returns false if the message is beyond use.
 /// CDR starts with a zero byte, so no metadata is needed to tell the two apart.
-pub fn unpack_message(message: &mut Message) -> bool {
+pub fn unpack_message(message: &mut Message) -> Result<bool> {
     let codec = Codec::recognise(&message.data);
     if codec == Codec::None || message.channel.encoding != "cdr" {
-        return true;
+        return Ok(true);
+    }
+    if let Ok(Some(claimed)) = zstd::zstd_safe::get_frame_content_size(&message.data) {
+        check_unpacked("a message", claimed)?;
     }
     let (data, sound) = codec.unpack(&message.data, MAX_UNPACKED_BYTES);
     message.data = data;
-    sound && (message.data.len() as u64) < MAX_UNPACKED_BYTES
+    Ok(sound && (message.data.len() as u64) < MAX_UNPACKED_BYTES)
 }

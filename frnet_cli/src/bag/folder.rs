@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::console::warn_once;
+use crate::formats::Format;
+use crate::input::is_hidden;
 
 const METADATA: &str = "metadata.yaml";
 const STORAGE_SUFFIXES: [&str; 4] = [".mcap", ".db3", ".bag", ".bag.active"];
@@ -33,7 +35,16 @@ pub fn is_bag_folder(folder: &Path) -> bool {
     };
     let present = present_files(folder).unwrap_or_default();
     listed_files(folder).is_some()
-        || (!present.is_empty() && present.iter().all(named_after_folder))
+        || !present.is_empty()
+            && present.iter().all(named_after_folder)
+            && !holds_other_inputs(folder)
+}
+
+/// Whether `folder` has clouds or folders, which taking it for one recording would pass over.
+pub fn holds_other_inputs(folder: &Path) -> bool {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths = entries.map(|entry| entry.path()).filter(|path| !is_hidden(path));
+    paths.any(|path| path.is_dir() || Format::of(&path).is_some())
 }
 
 pub fn storage_files(path: &Path) -> Result<Vec<PathBuf>> {
@@ -95,10 +106,9 @@ fn present_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).with_context(|| super::cannot_read(folder))?;
     let mut files = Vec::new();
     for entry in entries {
-        let entry = entry?;
-        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        if !hidden && is_storage_file(&entry.path()) && entry.path().is_file() {
-            files.push(entry.path());
+        let path = entry?.path();
+        if !is_hidden(&path) && is_storage_file(&path) && path.is_file() {
+            files.push(path);
         }
     }
     files.sort_by_cached_key(|file| (split_name(file), file.clone()));

@@ -5,6 +5,7 @@ mod folder;
 mod mcap_reader;
 mod qos;
 mod ros1_reader;
+mod sink;
 mod sqlite_reader;
 #[cfg(test)]
 mod tests;
@@ -17,7 +18,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 
-pub use self::folder::{is_bag_folder, is_storage_file, storage_stem};
+pub use self::folder::{holds_other_inputs, is_bag_folder, is_storage_file, storage_stem};
 pub use self::writer::BagWriter;
 use crate::console::warn_once;
 use crate::interrupt;
@@ -149,7 +150,8 @@ impl Records<'_> {
             };
             match storage.next_record().with_context(|| cannot_read(path))? {
                 Some(Record::Message(mut message)) => {
-                    if compression::unpack_message(&mut message) {
+                    let unpacked = compression::unpack_message(&mut message);
+                    if unpacked.with_context(|| cannot_read(path))? {
                         return Ok(Some(Record::Message(message)));
                     }
                     warn_damaged(path, "a compressed message does not unpack");
@@ -172,7 +174,8 @@ impl Iterator for Records<'_> {
 fn open_storage(path: &Path) -> Result<Box<dyn Storage>> {
     let open = || -> Result<Box<dyn Storage>> {
         let mut start = Vec::new();
-        compression::open_file(path)?.take(16).read_to_end(&mut start)?;
+        compression::open_file(path)?.take(32).read_to_end(&mut start)?;
+        crate::formats::refuse_lfs_pointer(&start)?;
         if start.starts_with(mcap::MAGIC) {
             Ok(Box::new(mcap_reader::McapReader::open(path)?))
         } else if start.starts_with(sqlite_reader::MAGIC) {

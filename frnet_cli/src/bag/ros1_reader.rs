@@ -41,7 +41,7 @@ impl Ros1Reader {
             first.field("encryptor").is_err(),
             "the bag is encrypted; decrypt it first with `rosbag decrypt`"
         );
-        Ok(Self {
+        let mut reader = Self {
             path: path.to_owned(),
             file,
             ended: false,
@@ -50,7 +50,10 @@ impl Ros1Reader {
             index_position: first.field("index_pos")?.u64()?,
             chunks: first.field("chunk_count")?.u32()?,
             chunk_infos_seen: 0,
-        })
+        };
+        // The index also stands in for connections that a damaged chunk took with it.
+        reader.indexed_topics();
+        Ok(reader)
     }
 
     fn load_chunk(&mut self, mut record: RawRecord) -> Result<()> {

@@ -1,14 +1,13 @@
 //! The output bag: ROS 2 messages in MCAP, whatever the input was.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
 use mcap::McapError;
 
+use super::sink::{Failure, Sink};
 use super::{Channel, Message, Record, qos};
 use crate::output::{PendingFile, write_error};
 use crate::ros::{self, Ros1Converter};
@@ -32,7 +31,8 @@ struct Caveats {
 }
 
 pub struct BagWriter {
-    mcap: mcap::Writer<BufWriter<File>>,
+    mcap: mcap::Writer<Sink>,
+    failure: Failure,
     pending: PendingFile,
     /// `None` for a channel that cannot be carried over.
     routes: BTreeMap<Rc<Channel>, Option<Route>>,
@@ -42,17 +42,17 @@ pub struct BagWriter {
 impl BagWriter {
     pub fn create(path: &Path) -> Result<Self> {
         let pending = PendingFile::create(path)?;
+        let (sink, failure) = Sink::new(pending.file().try_clone()?);
         let mcap = mcap::WriteOptions::new()
             .profile("ros2")
             .library(concat!("frnet ", env!("CARGO_PKG_VERSION")))
             .chunk_size(Some(CHUNK_BYTES))
             .compression_level(1)
             .compression_threads(0)
-            // Chunks are then built in memory, so a failed write cannot strand the compressor.
             .disable_seeking(true)
-            .create(BufWriter::new(pending.file().try_clone()?))
+            .create(sink)
             .map_err(|error| explain(path, error))?;
-        Ok(Self { mcap, pending, routes: BTreeMap::new(), caveats: Caveats::default() })
+        Ok(Self { mcap, failure, pending, routes: BTreeMap::new(), caveats: Caveats::default() })
     }
 
     /// The name that a bag gets when its writing was stopped early.
@@ -69,7 +69,15 @@ impl BagWriter {
             Record::Metadata(metadata) if metadata.name == "rosbag2" => Ok(()),
             Record::Metadata(metadata) => self.mcap.write_metadata(metadata),
         };
-        written.map_err(|error| explain(self.pending.destination(), error))
+        self.check(written)
+    }
+
+    fn check(&self, written: Result<(), McapError>) -> Result<()> {
+        let path = self.pending.destination();
+        match self.failure.get() {
+            Some(error) => Err(write_error(path, error)),
+            None => written.map_err(|error| explain(path, error)),
+        }
     }
 
     /// Closes the bag and gives it its name.
@@ -85,9 +93,8 @@ impl BagWriter {
     }
 
     fn close(mut self) -> Result<PendingFile> {
-        let path = self.pending.destination();
-        self.mcap.finish().map_err(|error| explain(path, error))?;
-        self.mcap.into_inner().into_inner().map_err(|failed| write_error(path, failed.error()))?;
+        let finished = self.mcap.finish().map(drop);
+        self.check(finished)?;
         self.caveats.report();
         Ok(self.pending)
     }
@@ -207,8 +214,5 @@ impl Caveats {
 }
 
 fn explain(path: &Path, error: McapError) -> anyhow::Error {
-    match error {
-        McapError::Io(error) => write_error(path, &error),
-        other => anyhow!("cannot write {}: {other}", path.display()),
-    }
+    anyhow!("cannot write {}: {error}", path.display())
 }

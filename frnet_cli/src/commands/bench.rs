@@ -64,9 +64,11 @@ pub fn run(args: Args) -> Result<()> {
     let ([points, cells], input_points) = (bench.size, bench.cloud.point_count());
     let (backend, runs) = (bench.pipeline.backend_name(), args.runs);
     let precision = &parameters.precision;
+    let peak_memory = peak_memory_bytes();
     let mut report = json!({
         "backend": backend, "precision": precision, "runs": runs, "input_points": input_points,
         "points": points, "cells": cells, "frames_per_second": frames_per_second,
+        "peak_memory_bytes": peak_memory,
     });
     let mut text = format!(
         "{input_points} points, {points} after interpolation, in {cells} cells\n\
@@ -79,6 +81,9 @@ pub fn run(args: Args) -> Result<()> {
         text += &format!("{stage:<12}{median:>10.2}{least:>10.2}{most:>10.2}\n");
     }
     text += &format!("\n{frames_per_second:.1} frames/s");
+    if let Some(bytes) = peak_memory {
+        text += &format!(", peak memory {} MiB", bytes >> 20);
+    }
     Ok(print(if args.json { format!("{report:#}") } else { text })?)
 }
 
@@ -122,6 +127,13 @@ fn build_clouds(frame: &Segmentation, input: &Cloud, outputs: &mut [Cloud; 3]) -
     frame.write_segmentation(segmentation);
     frame.write_visualization(visualization);
     Ok(frame.write_filtered(input, filtered)?)
+}
+
+/// The most that this process has had resident, where Linux tells.
+fn peak_memory_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }
 
 /// The least, the median and the most, in milliseconds.

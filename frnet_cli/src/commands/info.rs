@@ -7,9 +7,9 @@ use anyhow::Result;
 use frnet_core::{Cloud, Field};
 use serde_json::{Map, Value, json};
 
-use crate::bag::{Bag, Message};
+use crate::bag::{Bag, Message, holds_other_inputs, is_bag_folder};
 use crate::console::print;
-use crate::input::Kind;
+use crate::input::{Kind, walk};
 use crate::options::InputOptions;
 use crate::{formats, interrupt, ros};
 
@@ -28,21 +28,44 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let report = if is_model(&args.input) {
-        describe_model(&args)?
-    } else if Kind::of(&args.input)? == Kind::Cloud {
-        describe_cloud(&formats::read(&args.input, &args.reading)?)?
-    } else {
-        interrupt::catch()?;
-        describe_bag(&Bag::open(&args.input)?)?
+    interrupt::catch()?;
+    let report = match is_model(&args.input) {
+        true => describe_model(&args)?,
+        false => describe(&args.input, Kind::of(&args.input)?, &args.reading)?,
     };
     Ok(print(if args.json { format!("{report:#}") } else { as_text(&report, 0).join("\n") })?)
+}
+
+fn describe(path: &Path, kind: Kind, options: &InputOptions) -> Result<Value> {
+    match kind {
+        Kind::Cloud => describe_cloud(&formats::read(path, options)?),
+        Kind::Bag => describe_bag(&Bag::open(path)?),
+        // The splits of one recording are a bag even with no metadata.
+        Kind::Folder => match Bag::open(path) {
+            Ok(bag) if !holds_other_inputs(path) => describe_bag(&bag),
+            _ => describe_folder(path, options),
+        },
+    }
+}
+
+fn describe_folder(folder: &Path, options: &InputOptions) -> Result<Value> {
+    let mut inputs = Map::new();
+    for (path, kind) in walk(folder, None)? {
+        let report = describe(&path, kind, options).unwrap_or_else(describe_error);
+        interrupt::check()?;
+        inputs.insert(path.strip_prefix(folder)?.to_string_lossy().into(), report);
+    }
+    Ok(json!({ "inputs": inputs }))
+}
+
+fn describe_error(error: anyhow::Error) -> Value {
+    json!({ "error": format!("{error:#}") })
 }
 
 fn is_model(path: &Path) -> bool {
     let is_onnx = |path: &Path| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("onnx"));
     let holds_onnx = || path.read_dir().into_iter().flatten().flatten().any(|e| is_onnx(&e.path()));
-    path == Path::new("demo") || is_onnx(path) || holds_onnx() && !crate::bag::is_bag_folder(path)
+    path == Path::new("demo") || is_onnx(path) || holds_onnx() && !is_bag_folder(path)
 }
 
 fn describe_model(args: &Args) -> Result<Value> {
@@ -102,7 +125,7 @@ fn describe_bag(bag: &Bag) -> Result<Value> {
         let name = &message.channel.topic;
         if message.channel.holds_clouds() && awaited.remove(name) {
             let first = describe_message(&message);
-            topics[name]["first"] = first.unwrap_or_else(|e| json!({ "error": e.to_string() }));
+            topics[name]["first"] = first.unwrap_or_else(describe_error);
         }
     }
     Ok(json!({ "files": bag.files().len(), "topics": topics }))

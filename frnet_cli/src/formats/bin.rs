@@ -1,13 +1,27 @@
 //! Headerless float32 rows, as KITTI (four columns) and nuScenes (five) store them.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::table::{Column, Scalar, Table};
 
 pub const KITTI_COLUMNS: usize = 4;
 pub const NUSCENES_COLUMNS: usize = 5;
 
+/// How other files begin. Having no header, this format would take them for points.
+const SIGNATURES: [(&[u8], &str); 7] = [
+    (b"# .PCD", ".pcd"),
+    (b"VERSION ", ".pcd"),
+    (b"ply\nformat", ".ply"),
+    (b"ply\r\nformat", ".ply"),
+    (b"\x93NUMPY", ".npy"),
+    (b"\x89MCAP", ".mcap"),
+    (b"#ROSBAG", ".bag"),
+];
+
 pub fn read(file: &[u8], columns: usize) -> Result<Table> {
+    if let Some((_, suffix)) = SIGNATURES.iter().find(|(start, _)| file.starts_with(start)) {
+        bail!("it holds a {suffix} file, not bare float32 values; rename it to end in {suffix}");
+    }
     let row = columns * size_of::<f32>();
     ensure!(
         file.len().is_multiple_of(row),

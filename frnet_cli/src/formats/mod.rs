@@ -13,7 +13,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use frnet_core::Cloud;
 
 pub use self::pcd::write as write_pcd;
@@ -56,6 +56,7 @@ impl Format {
     }
 
     fn parse(self, file: &[u8]) -> Result<Cloud<'static>> {
+        refuse_lfs_pointer(file)?;
         let table = match self {
             Self::Pcd => pcd::read(file),
             Self::Ply => ply::read(file),
@@ -64,6 +65,15 @@ impl Format {
         };
         table?.into_cloud()
     }
+}
+
+/// Data sets are often cloned without their large files.
+pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
+    ensure!(
+        !start.starts_with(b"version https://git-lfs"),
+        "it is a Git LFS pointer, not the data; run `git lfs pull`"
+    );
+    Ok(())
 }
 
 pub fn read(path: &Path, options: &InputOptions) -> Result<Cloud<'static>> {

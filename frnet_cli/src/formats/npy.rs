@@ -8,6 +8,8 @@ use crate::bytes::Bytes;
 
 /// A plain array that is wider than this has its points along the wrong axis.
 const MAX_COLUMNS: u64 = 64;
+/// NumPy's own default limit.
+const MAX_HEADER_BYTES: u32 = 10_000;
 const MALFORMED: &str = "the .npy header is malformed; save the array again with numpy.save";
 
 pub fn read(file: &[u8]) -> Result<Table> {
@@ -55,13 +57,16 @@ fn read_header(body: &mut Bytes) -> Option<Value> {
         [2 | 3, _] => body.u32().ok()?,
         _ => return None,
     };
+    (length <= MAX_HEADER_BYTES).then_some(())?;
     // With its tuples made lists, this Python literal is YAML.
     let literal = String::from_utf8_lossy(body.take(length as usize).ok()?);
     crate::yaml::parse(&literal.replace('(', "[").replace(')', "]"))
 }
 
 fn counts(list: &Value) -> Option<Vec<u64>> {
-    list.as_array()?.iter().map(Value::as_u64).collect()
+    // Python 2 wrote `100L`.
+    let long = |count: &Value| count.as_str()?.strip_suffix('L')?.parse().ok();
+    list.as_array()?.iter().map(|count| count.as_u64().or_else(|| long(count))).collect()
 }
 
 /// The type that a code such as `<f4` names, and whether it is big-endian.

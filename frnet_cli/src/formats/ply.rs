@@ -47,6 +47,14 @@ pub fn read(file: &[u8]) -> Result<Table> {
                 read_ascii_row(&line, vertices, &mut table.data)
                     .with_context(|| format!("line {}", lines.number))?;
             }
+            let is_last = elements[position + 1..].iter().all(|element| element.count == 0);
+            let is_row = |line: &str| read_ascii_row(line, vertices, &mut Vec::new()).is_ok();
+            ensure!(
+                !(is_last && lines.next().is_some_and(|line| is_row(&line))),
+                "line {} holds a point beyond the header's {}; correct `element vertex`",
+                lines.number,
+                vertices.count
+            );
         }
         Encoding::Binary { big_endian } => {
             let mut body = Bytes(lines.rest);

@@ -45,14 +45,19 @@ impl<'a> Iterator for Lines<'a> {
             let end = self.rest.iter().position(|&byte| byte == b'\n');
             let line = self.rest.split_off(..end.map_or(self.rest.len(), |end| end + 1))?;
             self.number += 1;
-            let line = line.split(|&byte| byte == b'#').next()?.trim_ascii();
-            let line = String::from_utf8_lossy(line);
+            let line = String::from_utf8_lossy(without_comment(line).trim_ascii());
             if !line.trim().is_empty() {
                 return Some(line);
             }
         }
         None
     }
+}
+
+/// A `#` within a word starts none: Microsoft's C library prints NaN as `1.#QNAN`.
+fn without_comment(line: &[u8]) -> &[u8] {
+    let starts = |&at: &usize| line[at] == b'#' && (at == 0 || line[at - 1].is_ascii_whitespace());
+    &line[..(0..line.len()).find(starts).unwrap_or(line.len())]
 }
 
 /// A count in a header, also when spelt `10.0` or `1e6`.
@@ -80,7 +85,7 @@ pub fn push_value(word: &str, column: &Column, data: &mut Vec<u8>) -> Result<()>
     let number = match word.parse::<f64>() {
         Ok(number) => number,
         // As Microsoft's C library prints it.
-        Err(_) if lower().contains("nan(") => f64::NAN,
+        Err(_) if ["nan(", ".#qnan", ".#ind", ".#inf"].iter().any(|m| lower().contains(m)) => f64::NAN,
         Err(_) if word.contains([',', ';']) => bail!(
             "{word:.40} is not a number: separate values by spaces, and use a point for decimals"
         ),
@@ -93,13 +98,15 @@ pub fn push_value(word: &str, column: &Column, data: &mut Vec<u8>) -> Result<()>
         Scalar::Float(2) => data.extend(half::f16::from_f64(number).to_le_bytes()),
         Scalar::Float(_) => data.extend(number.to_le_bytes()),
         Scalar::Signed(_) | Scalar::Unsigned(_) => {
-            let values = 2f64.powi(8 * size as i32);
-            let least = if column.scalar == Scalar::Signed(size) { -values / 2.0 } else { 0.0 };
+            // A 64-bit time stamp has more digits than a double.
+            let whole = word.parse().unwrap_or(number as i128);
+            let values = 1i128 << (8 * size);
+            let least = if column.scalar == Scalar::Signed(size) { -values / 2 } else { 0 };
             ensure!(
-                number.fract() == 0.0 && (least..least + values).contains(&number),
+                number.fract() == 0.0 && (least..least + values).contains(&whole),
                 "{word:.40} does not fit the integer type of field {name}; correct the header"
             );
-            data.extend(&(number as i128).to_le_bytes()[..size]);
+            data.extend(&whole.to_le_bytes()[..size]);
         }
     }
     Ok(())

@@ -3,6 +3,8 @@
 mod definitions;
 mod messages;
 mod ros1;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use self::definitions::standard_definition;
@@ -14,7 +16,7 @@ pub const TRANSFORMS: &str = "tf2_msgs/TFMessage";
 
 /// `package/Type`, from either generation's spelling.
 pub fn short_name(type_name: &str) -> String {
-    match type_name.replacen("/msg/", "/", 1) {
+    match type_name.replace("::", "/").replacen("/msg/", "/", 1) {
         name if name == "tf/tfMessage" => TRANSFORMS.into(),
         name => name,
     }

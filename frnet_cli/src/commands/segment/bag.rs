@@ -133,6 +133,10 @@ impl<'a> Job<'a> {
             bail!("no cloud on {} could be labelled; the warnings above say why", self.topic);
         }
         writer.finish()?;
+        if labelled + refused < self.frames {
+            let lost = self.frames - labelled - refused;
+            log::warn!("{lost} frame(s) that the bag's index lists could not be read");
+        }
         let seconds = clock.elapsed().as_secs_f64();
         Ok(print(format_args!(
             "{}: labelled {labelled} frame(s) of {}, refused {refused}, in {seconds:.1} s ({:.1} \

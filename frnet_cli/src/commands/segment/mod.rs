@@ -12,6 +12,7 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 
 use self::clouds::OutputFormat;
+use crate::bag::holds_other_inputs;
 use crate::console::print;
 use crate::input::Kind;
 use crate::options::{CropOptions, InputOptions, ModelOptions, open_pipeline};
@@ -47,7 +48,9 @@ pub fn run(args: Args) -> Result<()> {
     let Args { input, output, .. } = &args;
     let extension = extension(output);
     let kind = Kind::of(input)?;
-    interrupt::catch()?;
+    if kind != Kind::Cloud {
+        interrupt::catch()?;
+    }
     match (kind, OutputFormat::from_str(&extension, true)) {
         (Kind::Cloud, Ok(format)) => {
             refuse_to_replace(input, output)?;
@@ -55,11 +58,15 @@ pub fn run(args: Args) -> Result<()> {
             let mut pipeline = open_pipeline(&parameters)?;
             let settings = pipeline.settings().clone();
             let frame = pipeline.segment(&cloud, args.crop.extrinsics.as_ref())?;
-            interrupt::check()?;
+            // Until now there was no scratch file to remove.
+            interrupt::catch()?;
             clouds::save(frame, &settings, format, input, output)?;
             Ok(print(clouds::summary(frame, output))?)
         }
         (Kind::Cloud, Err(_)) => bail!("the output for a cloud must end in .pcd, .label or .png"),
+        (Kind::Folder, _) if extension == "mcap" && holds_other_inputs(input) => {
+            bail!("{} is not one recording, so the output must be a folder", input.display())
+        }
         // A recorder that died leaves a folder with no metadata, which only the output tells apart.
         (Kind::Bag | Kind::Folder, _) if extension == "mcap" => {
             let job = bag::Job::new(input, output, &args)?;
