@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use frnet_core::{Parameters, Pipeline, SensorModel, Transform};
+use frnet_runtime::{Model, WhenMissing};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Model and backend")]
@@ -78,8 +79,13 @@ impl ModelOptions {
     }
 }
 
+/// The model that was named, or else Autoware's, or else the demo model with a warning.
+pub fn find_model(parameters: &Parameters) -> Result<Model> {
+    Ok(Model::find(parameters, WhenMissing::UseDemo)?)
+}
+
 pub fn open_pipeline(parameters: &Parameters) -> Result<Pipeline> {
-    anyhow::bail!("this build has no {} backend", parameters.backend)
+    Ok(frnet_runtime::open_pipeline(&find_model(parameters)?, parameters)?)
 }
 
 #[derive(Clone, Default, clap::Args)]

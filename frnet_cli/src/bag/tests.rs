@@ -133,7 +133,7 @@ fn every_container_gives_every_message_and_counts_them() {
     for file in every_container() {
         assert_eq!(on_disk(&file, data_of).unwrap(), payloads(40));
         let topics = on_disk(&file, |path| Bag::open(path)?.topics()).unwrap();
-        assert_eq!(topics["/blob"].messages, MESSAGES.into());
+        assert_eq!(topics["/blob"].messages, u64::from(MESSAGES));
         assert_eq!(topics["/blob"].channel.type_name, "demo/msg/Blob");
     }
 }

@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use frnet_core::{Cloud, Field};
+use frnet_core::{Cloud, Field, Network, Parameters, SensorModel, Settings};
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::bag::{Bag, Message, holds_other_inputs, is_bag_folder};
 use crate::console::print;
 use crate::input::{Kind, walk};
-use crate::options::InputOptions;
+use crate::options::{InputOptions, find_model};
 use crate::{formats, interrupt, ros};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A cloud, a bag, an ONNX file, Autoware's model folder, or `demo`
+    /// A cloud, a bag, a folder of those, an ONNX file, Autoware's model folder, or `demo`
     input: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -24,7 +25,7 @@ pub struct Args {
     reading: InputOptions,
     /// Which model of a folder: ot128 or qt128
     #[arg(long, help_heading = "Input")]
-    sensor: Option<frnet_core::SensorModel>,
+    sensor: Option<SensorModel>,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -69,7 +70,32 @@ fn is_model(path: &Path) -> bool {
 }
 
 fn describe_model(args: &Args) -> Result<Value> {
-    Ok(json!({"sensor": args.sensor.map(|s| s.to_string())}))
+    let mut parameters = Parameters::default();
+    parameters.onnx_path = Some(args.input.to_string_lossy().into());
+    parameters.sensor_model = args.sensor;
+    let model = find_model(&parameters)?;
+    let Network { grid, stages, .. } = &model.network;
+    let mut report = json!({
+        "model": model.name(),
+        "demo": model.is_demo(),
+        "bytes": model.bytes().len(),
+        "sha256": format!("{:x}", Sha256::digest(model.bytes())),
+        "graph_hash": model.graph_hash().to_string(),
+        "sensor": SensorModel::with_grid(*grid).map(|sensor| sensor.to_string()),
+        "grid": [grid.rows, grid.columns],
+        "width": model.network.width(),
+        "blocks": Vec::from_iter(stages.iter().map(|stage| stage.blocks.len())),
+        "classes": model.network.classes(),
+    });
+    // A model that lacks its ml_package file can still be described.
+    match model.settings(&parameters) {
+        Ok(Settings { sensor, classes, .. }) => {
+            report["fov_deg"] = json!([sensor.fov_down_deg, sensor.fov_up_deg]);
+            report["class_names"] = classes.names().into();
+        }
+        Err(error) => log::warn!("{error}"),
+    }
+    Ok(report)
 }
 
 /// Means are over the points whose x, y and z are finite.

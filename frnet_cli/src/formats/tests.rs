@@ -49,7 +49,8 @@ fn ply(encoding: &str, elements: &str, body: &[u8]) -> Vec<u8> {
 }
 
 fn npy(descr: &str, fortran: &str, shape: &str, body: &[u8]) -> Vec<u8> {
-    let header = format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}  \n");
+    let header =
+        format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}  \n");
     [b"\x93NUMPY\x01\0", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), body].concat()
 }
 
@@ -59,7 +60,8 @@ fn every_encoding(points: &[[f64; 4]]) -> Vec<(Format, Vec<u8>)> {
     let big_endian: Vec<u8> = rows.chunks(4).flat_map(|v| v.iter().rev().copied()).collect();
     let line = |[x, y, z, i]: &[f64; 4]| format!("{x} {y} {z} {i}\n");
     let text: String = points.iter().map(line).collect();
-    let (vertices, shape) = (format!("element vertex {count}\n{PLY_XYZI}"), format!("({count}, 4)"));
+    let (vertices, shape) =
+        (format!("element vertex {count}\n{PLY_XYZI}"), format!("({count}, 4)"));
     let named = "[('x', '<f4'), ('y', '<f4'), ('z', '<f4'), ('intensity', '<f4')]";
     vec![
         (Pcd, pcd(XYZI, count, "ascii", text.as_bytes())),
@@ -79,8 +81,10 @@ fn every_encoding(points: &[[f64; 4]]) -> Vec<(Format, Vec<u8>)> {
 #[test]
 fn text_as_people_save_it_gives_the_same_points() {
     let vertices = format!("element vertex 2\n{PLY_XYZI}");
-    let clean =
-        [(Pcd, pcd(XYZI, 2, "ascii", ROWS.as_bytes())), (Ply, ply("ascii", &vertices, ROWS.as_bytes()))];
+    let clean = [
+        (Pcd, pcd(XYZI, 2, "ascii", ROWS.as_bytes())),
+        (Ply, ply("ascii", &vertices, ROWS.as_bytes())),
+    ];
     for (format, file) in clean {
         let text = String::from_utf8(file).unwrap();
         let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -113,7 +117,8 @@ fn every_spelling_of_a_missing_return_is_not_finite() {
 fn pcd_padding_is_skipped_in_all_three_encodings() {
     let fields = "FIELDS x y z _ intensity ring _\nSIZE 4 4 4 1 4 2 1\nTYPE F F F U F U U\n\
                   COUNT 1 1 1 4 1 1 10";
-    let row = |p: &[f64; 4]| [floats(&p[..3]), vec![0xee; 4], floats(&p[3..]), vec![7; 12]].concat();
+    let row =
+        |p: &[f64; 4]| [floats(&p[..3]), vec![0xee; 4], floats(&p[3..]), vec![7; 12]].concat();
     let binary: Vec<u8> = POINTS.iter().flat_map(row).collect();
     let unpadded = lzf_block(&[floats(&by_column(&POINTS)), vec![7; 4]].concat());
     let padded_text = "1 -2.5 0.25 0 0 0 0 10 7 0 0 0 0 0 0 0 0 0 0\n\
@@ -132,7 +137,7 @@ fn pcd_padding_is_skipped_in_all_three_encodings() {
 fn an_ouster_scan_reads_alike_in_all_three_encodings() {
     let fields = "FIELDS x y z intensity t reflectivity ring ambient range\n\
                   SIZE 4 4 4 4 4 2 1 2 4\nTYPE F F F F U U U U U\nCOUNT 1 1 1 1 1 1 1 1 1";
-    let point = |k: usize| if k % 3 == 0 { POINTS[k % 2] } else { [-0.0, 0.0, 0.0, 3.0] };
+    let point = |k: usize| if k.is_multiple_of(3) { POINTS[k % 2] } else { [-0.0, 0.0, 0.0, 3.0] };
     let points: Vec<_> = (0..512).map(point).collect();
     let text = points.iter().map(|[x, y, z, i]| format!("{x} {y} {z} {i} 4294967295 9 63 8 70\n"));
     let rows = points.iter().flat_map(|point| [floats(point), vec![9; 13]].concat());

@@ -85,7 +85,9 @@ pub fn push_value(word: &str, column: &Column, data: &mut Vec<u8>) -> Result<()>
     let number = match word.parse::<f64>() {
         Ok(number) => number,
         // As Microsoft's C library prints it.
-        Err(_) if ["nan(", ".#qnan", ".#ind", ".#inf"].iter().any(|m| lower().contains(m)) => f64::NAN,
+        Err(_) if ["nan(", ".#qnan", ".#ind", ".#inf"].iter().any(|m| lower().contains(m)) => {
+            f64::NAN
+        }
         Err(_) if word.contains([',', ';']) => bail!(
             "{word:.40} is not a number: separate values by spaces, and use a point for decimals"
         ),

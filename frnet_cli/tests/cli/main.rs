@@ -1,7 +1,10 @@
 //! The `frnet` binary, driven as a user drives it.
 
+mod bench;
 mod demo;
 mod download;
+mod folders;
+mod info;
 mod plan;
 mod segment;
 mod support;

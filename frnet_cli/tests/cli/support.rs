@@ -6,6 +6,9 @@ use std::process::Command;
 use frnet_core::Point;
 use tempfile::TempDir;
 
+/// The options for the model that runs fastest.
+pub const SMALL_MODEL: &str = "--model demo --sensor qt128 --backend cpu";
+
 /// The working folder and the home of the commands that it runs.
 pub struct Scratch(TempDir);
 
