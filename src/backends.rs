@@ -4,6 +4,7 @@ use cpu_backend::CpuBackend;
 use frnet_core::{Backend, Error, Parameters, Pipeline, Result};
 
 use crate::Model;
+use crate::onnxruntime::OnnxRuntime;
 
 /// The pipeline for a model, on the backend that the parameters name.
 pub fn open_pipeline(model: &Model, parameters: &Parameters) -> Result<Pipeline> {
@@ -23,6 +24,7 @@ pub fn open_backend(
             open_backend("cpu", model, parameters)
         }
         "cpu" => Ok(Box::new(CpuBackend::new(&model.network, parameters.threads)?)),
+        "onnxruntime" => Ok(Box::new(OnnxRuntime::open(model, &parameters.onnxruntime_provider)?)),
         _ => Err(Error::Parameter(format!(
             "`{name}` is not a backend; use auto, cpu, p150, p150-emulated or onnxruntime"
         ))),

@@ -17,6 +17,7 @@
 
 mod backends;
 mod model;
+mod onnxruntime;
 
 pub use backends::{open_backend, open_pipeline};
 pub use model::{Model, WhenMissing, autoware_model_folder};

@@ -1,10 +1,209 @@
-//! `frnet verify`.
+//! `frnet verify`: runs the same sweeps through two backends, and fails if their labels differ.
 
-use anyhow::{Result, bail};
+mod comparison;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use frnet_core::{Backend, Cloud, Label, Scan, Settings, Transform};
+use frnet_runtime::{Model, WhenMissing, open_backend};
+use serde_json::{Value, json};
+
+use self::comparison::{Answer, Comparison, GATE};
+use super::demo::generated_sweep;
+use crate::console::print;
+use crate::input::for_each_cloud;
+use crate::options::{BACKENDS, CropOptions, InputOptions, ModelOptions};
+
+const GENERATED_SWEEPS: u64 = 3;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Clouds, bags or folders [default: generated streets]
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The backend that judges --backend; it is always precise, and ONNX Runtime on the CPU
+    #[arg(long, value_name = "BACKEND", value_parser = BACKENDS, default_value = "onnxruntime")]
+    against: String,
+    /// Another model for the judge, such as the one that --model was converted from
+    #[arg(long, value_name = "PATH")]
+    against_model: Option<String>,
+    /// Stop after this many sweeps [default: all of the inputs, or 3 generated ones]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    sweeps: Option<u64>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reading: InputOptions,
+    #[command(flatten)]
+    crop: CropOptions,
+    #[command(flatten)]
+    model: ModelOptions,
+}
 
-pub fn run(_args: Args) -> Result<()> {
-    bail!("this build has no verify command")
+pub fn run(args: Args) -> Result<()> {
+    let mut trial = Trial::open(&args)?;
+    if !args.json {
+        print(format!("{}\n\n  labels   filter  correlation   points  sweep", trial.title))?;
+    }
+    let mut sweeps = vec![];
+    let sensor = trial.settings.sensor;
+    let mut visit = |name: &str, cloud: &Cloud| {
+        match trial.compare(cloud).with_context(|| name.to_owned())? {
+            None => log::warn!("{name} has no points to compare"),
+            Some(comparison) => {
+                if !args.json {
+                    print(table_row(name, &comparison))?;
+                }
+                sweeps.push((name.to_owned(), comparison));
+            }
+        }
+        let enough = args.sweeps == Some(sweeps.len() as u64);
+        Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    };
+    if args.inputs.is_empty() {
+        for seed in 1..=args.sweeps.unwrap_or(GENERATED_SWEEPS) {
+            let cloud = Cloud::from_points(&generated_sweep(&sensor, seed).points);
+            let _ = visit(&format!("generated street {seed}"), &cloud)?;
+        }
+    }
+    for input in &args.inputs {
+        if for_each_cloud(input, &args.reading, &mut visit)?.is_break() {
+            break;
+        }
+    }
+    conclude(&trial, &sweeps, args.json)
+}
+
+struct Trial {
+    title: String,
+    settings: Settings,
+    subject: Box<dyn Backend>,
+    judge: Box<dyn Backend>,
+    to_box: Option<Transform>,
+    scan: Scan,
+}
+
+impl Trial {
+    fn open(args: &Args) -> Result<Self> {
+        let mut parameters = args.model.parameters()?;
+        args.crop.apply(&mut parameters);
+        let model = Model::find(&parameters, WhenMissing::UseDemo)?;
+        let settings = model.settings(&parameters)?;
+
+        let mut judging = parameters.clone();
+        (judging.precision, judging.onnxruntime_provider) = ("precise".into(), "cpu".into());
+        judging.onnx_path.clone_from(&args.against_model);
+        judging.sensor_model = frnet_core::SensorModel::with_grid(model.network.grid);
+        let find_other = |_| Model::find(&judging, WhenMissing::Refuse);
+        let other = args.against_model.as_ref().map(find_other).transpose()?;
+        let judges_model = other.as_ref().unwrap_or(&model);
+        settings.check_network(&judges_model.network).context("--against-model does not fit")?;
+
+        let judge = open_backend(&args.against, judges_model, &judging)
+            .context("cannot open the judge, which --against chooses")?;
+        let subject = open_backend(&parameters.backend, &model, &parameters)?;
+        if subject.name() == judge.name() && other.is_none() {
+            log::warn!("{} is its own judge, so a fault that repeats goes unseen", judge.name());
+        }
+        let side = |model: &Model, backend: &dyn Backend| {
+            format!("{} on {}", model.name(), backend.name())
+        };
+        let title = format!("{}, against {}", side(&model, &*subject), side(judges_model, &*judge));
+        Ok(Self {
+            title,
+            settings,
+            subject,
+            judge,
+            to_box: args.crop.extrinsics,
+            scan: Scan::default(),
+        })
+    }
+
+    fn compare(&mut self, cloud: &Cloud) -> Result<Option<Comparison>> {
+        let Settings { sensor, intensity_scale, crop_box, filter, classes, .. } = &self.settings;
+        let crop = crop_box.as_ref().zip(self.to_box.as_ref());
+        self.scan.prepare(cloud, sensor, *intensity_scale, crop)?;
+        let (plan, classes) = (self.scan.plan(), classes.names().len());
+        if plan.points().is_empty() {
+            return Ok(None);
+        }
+        let labels_of = |backend: &mut dyn Backend| {
+            let mut labels = vec![];
+            backend.start(plan, filter)?;
+            backend.finish(plan, filter, &mut labels)?;
+            ensure!(labels.len() == plan.points().len(), "{} lost points", backend.name());
+            Ok(labels)
+        };
+        // The subject's labels come by the node's own path, which may not be that of probabilities.
+        let labels = labels_of(&mut *self.subject)?;
+        let found = Answer { labels, probabilities: self.subject.probabilities(plan)? };
+        let probabilities = self.judge.probabilities(plan)?;
+        let labels = match &probabilities {
+            Some(all) => all.chunks(classes).map(|row| Label::decide(row, filter)).collect(),
+            None => labels_of(&mut *self.judge)?,
+        };
+        Ok(Some(Comparison::new(&found, &Answer { labels, probabilities })))
+    }
+}
+
+fn table_row(name: &str, comparison: &Comparison) -> String {
+    let correlation = comparison.correlation.map_or("none".into(), |value| format!("{value:.6}"));
+    let (labels, filter) = (percent(comparison.labels()), percent(comparison.filter()));
+    format!("{labels:>8} {filter:>8} {correlation:>12} {:>8}  {name}", comparison.points)
+}
+
+/// Rounded down, so that a figure under the gate never reads as the gate.
+fn percent(share: f64) -> String {
+    format!("{:.2} %", (share * 1e4 + 1e-9).floor() / 1e2)
+}
+
+fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Result<()> {
+    let comparisons = || sweeps.iter().map(|(_, comparison)| comparison);
+    let (class, class_agreement) = comparison::worst_class(comparisons())
+        .context("the inputs hold no point to compare; `frnet info` describes them")?;
+    let class = &trial.settings.classes.names()[usize::from(class)];
+    let least = comparisons().map(Comparison::labels).fold(1.0, f64::min);
+    let failed: Vec<_> = sweeps.iter().filter(|(_, comparison)| !comparison.passes()).collect();
+    let (gate, count) = (percent(GATE), sweeps.len());
+
+    if as_json {
+        let entry = |(name, each): &(String, Comparison)| {
+            json!({
+                "name": name, "points": each.points, "agreement": each.labels(),
+                "filter_agreement": each.filter(), "correlation": each.correlation,
+            })
+        };
+        let report = json!({
+            "backend": trial.subject.name(), "against": trial.judge.name(), "gate": GATE,
+            "passed": failed.is_empty(), "agreement": least,
+            "correlation": comparisons().filter_map(|each| each.correlation).reduce(f64::min),
+            "worst_class": { "name": class, "agreement": class_agreement },
+            "sweeps": Value::from_iter(sweeps.iter().map(entry)),
+        });
+        print(format!("{report:#}"))?;
+    } else {
+        let verdict = if failed.is_empty() { "passed" } else { "FAILED" };
+        print(format!("\nworst class: {class}, {} of its points agree", percent(class_agreement)))?;
+        print(format!(
+            "{verdict}: the least label agreement is {}; the gate is {gate}",
+            percent(least)
+        ))?;
+    }
+    let unscored: usize = comparisons().map(|comparison| comparison.unscored).sum();
+    ensure!(
+        failed.is_empty() || unscored == 0,
+        "{unscored} points got no valid probability, which fails the gate; check the model's \
+         weights and the sweeps' units"
+    );
+    ensure!(
+        failed.is_empty(),
+        "{} of {count} sweeps are under the gate of {gate}; do not trust {} with this model and \
+         these options (on a p150, try --precision precise)",
+        failed.len(),
+        trial.subject.name()
+    );
+    Ok(())
 }

@@ -5,6 +5,7 @@ mod demo;
 mod download;
 mod folders;
 mod info;
+mod hub;
 mod plan;
 mod segment;
 mod support;

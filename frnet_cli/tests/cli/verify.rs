@@ -1,1 +1,110 @@
-//! `frnet verify`.
+//! `frnet verify` passes when it should, and fails when it should.
+
+use frnet_core::Network;
+use frnet_models::{DEMO_QT128, Lidar, street_sweep};
+
+use crate::support::{Outcome, Scratch, bin_file};
+
+const QUICK: &str = "verify --sensor qt128 --backend cpu";
+
+fn with_a_street() -> Scratch {
+    let scratch = Scratch::new();
+    let sweep = street_sweep(&Lidar::qt128().with_azimuth_steps(100), 1);
+    scratch.write("street.bin", bin_file(&sweep.points));
+    scratch
+}
+
+/// The demo model with another bias for its first class.
+fn with_first_bias(bias: f32) -> Vec<u8> {
+    let biases = Network::from_onnx(DEMO_QT128).unwrap().classify.bias;
+    let stored: Vec<_> = biases.iter().flat_map(|value| value.to_le_bytes()).collect();
+    let at = DEMO_QT128.windows(stored.len()).position(|bytes| bytes == stored).unwrap();
+    [&DEMO_QT128[..at], &bias.to_le_bytes(), &DEMO_QT128[at + 4..]].concat()
+}
+
+fn has_onnx_runtime() -> bool {
+    let is_named = std::env::var_os("ORT_DYLIB_PATH").is_some();
+    if !is_named {
+        eprintln!("skipped: ORT_DYLIB_PATH does not name ONNX Runtime's library");
+    }
+    is_named
+}
+
+#[test]
+fn by_default_onnx_runtime_judges_generated_streets() {
+    if !has_onnx_runtime() {
+        return;
+    }
+    let report = Scratch::new().run(&format!("{QUICK} --sweeps 2 --json")).json();
+    assert_eq!(report["against"], "onnxruntime");
+    assert_eq!(report["sweeps"][1]["name"], "generated street 2");
+    assert!(report["agreement"].as_f64().unwrap() > 0.999, "{report}");
+    assert!(report["correlation"].as_f64().unwrap() > 0.9999, "{report}");
+}
+
+#[test]
+fn a_model_that_labels_differently_fails_the_gate() {
+    let scratch = with_a_street();
+    scratch.write("roadless.onnx", with_first_bias(-100.0));
+    let command = format!("{QUICK} street.bin --model roadless.onnx --against cpu --against-model");
+    let same = scratch.run(&format!("{command} roadless.onnx")).succeeds();
+    assert!(
+        same.stdout.contains("passed: the least label agreement is 100.00 %"),
+        "{}",
+        same.stdout
+    );
+
+    let other = scratch.run(&format!("{command} demo")).fails_with("under the gate of 98.50 %");
+    assert!(other.stdout.contains("worst class: drivable_surface, 0.00 %"), "{}", other.stdout);
+    let other = scratch.run(&format!("{command} demo --json")).fails_with("1 of 1 sweeps");
+    let report: serde_json::Value = serde_json::from_str(&other.stdout).unwrap();
+    assert_eq!(report["passed"], false);
+}
+
+#[test]
+fn every_input_counts_until_there_are_enough() {
+    let scratch = with_a_street();
+    scratch.write("void.bin", bin_file(&[[0.0; 4]]));
+    let inputs = "street.bin void.bin street.bin absent.bin";
+    let outcome = scratch.run(&format!("{QUICK} {inputs} --against cpu --sweeps 2 --json"));
+    for warning in ["void.bin has no points", "cpu is its own judge"] {
+        assert!(outcome.stderr.contains(warning), "{}", outcome.stderr);
+    }
+    assert_eq!(outcome.json()["sweeps"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn nothing_to_compare_is_no_pass() {
+    let scratch = Scratch::new();
+    scratch.write("void.bin", bin_file(&[[f32::NAN; 4]]));
+    scratch.run(&format!("{QUICK} void.bin --against cpu")).fails_with("no point to compare");
+}
+
+#[test]
+fn a_judge_with_another_grid_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("qt.onnx", DEMO_QT128);
+    scratch
+        .run("verify --model demo --against cpu --against-model qt.onnx")
+        .fails_with("128 x 256");
+}
+
+#[test]
+fn a_missing_judge_says_how_to_get_it() {
+    let scratch = Scratch::new();
+    Outcome::of(scratch.command(QUICK).env("ORT_DYLIB_PATH", scratch.path("absent.so")))
+        .fails_with("absent.so")
+        .fails_with("pip install onnxruntime");
+}
+
+#[test]
+fn a_provider_that_cannot_start_never_falls_back_to_the_cpu() {
+    if !has_onnx_runtime() {
+        return;
+    }
+    let scratch = with_a_street();
+    for provider in ["cuda", "tensorrt"] {
+        let line = format!("verify street.bin --backend onnxruntime --provider {provider}");
+        Outcome::of(scratch.command(&line).env("CUDA_VISIBLE_DEVICES", "")).fails_with(provider);
+    }
+}
