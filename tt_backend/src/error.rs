@@ -15,6 +15,12 @@ pub enum Error {
          for {capacity}; raise `p150.point_capacity`"
     )]
     TooManyPoints { points: usize, capacity: usize },
+    #[error("{0}; the frame is dropped, and the device is reopened for the next one")]
+    Fault(Box<Error>),
+    #[error("the frame was on the device when another one failed, and is dropped")]
+    Lost,
+    #[error("{0}")]
+    Order(&'static str),
     #[error(transparent)]
     Planner(#[from] planner::Error),
 }

@@ -35,8 +35,8 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn labels(filter: &ClassFilter, classes: usize) -> Self {
-        let known = filter.classes.iter().filter(|&&class| usize::from(class) < classes);
+    pub fn labels(filter: &ClassFilter) -> Self {
+        let known = filter.classes.iter().filter(|&&class| usize::from(class) < TILE);
         let bits = known.fold(0, |bits, class| bits | 1 << class);
         Self {
             probabilities: false,
@@ -73,6 +73,7 @@ impl Tables {
         }
         (self.points, self.cells) = (points, plan.cells().len());
         let Request { probabilities, filter_classes, filter_threshold } = request;
+        let filter_classes = filter_classes & u32::MAX >> (TILE - device.classes);
         self.words.clear();
         self.words.extend([probabilities.into(), filter_classes, filter_threshold.to_bits()]);
         self.words.resize(HEADER_BYTES / WORD_BYTES, 0);

@@ -1,0 +1,1 @@
+#include "api/dataflow/dataflow_api.h"

@@ -1,0 +1,193 @@
+// A program as the three kernels of a core see it. tt_backend/src/card/script.rs writes these words.
+// The host joins a kernel's files into one source, so they do not include each other.
+#include <cstdint>
+
+namespace frnet {
+
+constexpr uint32_t kTile = 32;
+constexpr uint32_t kTileBytes = 2048;
+constexpr uint32_t kTileRowBytes = 64;
+constexpr uint32_t kPageBytes = 8192;
+constexpr uint32_t kNoTable = 0xFFFFFFFF;
+constexpr uint32_t kPointsTable = 0;
+
+// Circular buffers. The first three only give formats, and are pointed at the tiles of the moment.
+// The others only count: their data is wherever the plan placed it.
+constexpr uint32_t kLeft = 0, kRight = 1, kPacked = 2;
+constexpr uint32_t kInputSlots = 3, kOutputSlots = 4, kSettled = 5;
+constexpr uint32_t kComputeMayStart = 6, kWriterMayStart = 7, kReaderDone = 8, kComputeDone = 9;
+
+enum Argument { kScriptSource, kScriptBytes, kScriptAddress, kCoreIndex };
+
+// In DRAM if `cores` is zero, and otherwise dealt to the cores' L1 in runs of pages.
+struct Plane {
+    uint32_t address, width, cores, run;
+};
+
+enum class Rows : uint32_t { Own, Stripe, Sampled, Scattered, Span };
+enum class Activation : uint32_t { Relu, HardSwish, Sigmoid };
+enum class Combination : uint32_t { Add, Multiply, Maximum, Replace };
+enum class Kind : uint32_t { Load, Window, Product, Activate, Combine, Blend, Pack, Store, Maximum, Classify, Clear };
+
+struct Transfer {
+    Plane plane;
+    uint32_t tiles;
+    Rows rows;
+    uint32_t height, width, shift, lower, pixels;
+};
+struct Window {
+    Plane plane;
+    uint32_t height, width, stride;
+    int32_t dy;
+    uint32_t taps, to, tap_pitch, ring_pitch;
+};
+struct Product {
+    uint32_t left, right, depth, width, first_tile, transposed, stride;
+    int32_t dy;
+    uint32_t ring_pitch;
+};
+struct Activate {
+    Activation activation;
+    uint32_t width;
+};
+struct Combine {
+    Combination combination;
+    uint32_t high, low, width;
+};
+struct Blend {
+    uint32_t fractions, width;
+};
+// An address of zero means that there is no low term.
+struct Pack {
+    uint32_t high, low, width;
+};
+struct Maximum {
+    Plane from;
+    uint32_t from_low;
+    Plane to;
+    uint32_t to_low;
+    Rows rows;
+};
+struct Clear {
+    Plane plane;
+    uint32_t pages, zeros;
+};
+
+struct Op {
+    Kind kind;
+    union {
+        Transfer transfer;
+        Window window;
+        Product product;
+        Activate activate;
+        Combine combine;
+        Blend blend;
+        Pack pack;
+        Maximum maximum;
+        Clear clear;
+        uint32_t words[15];
+    };
+};
+
+// `count` consecutive rows, and the row to which their maximum goes.
+struct Entry {
+    uint32_t first, count, target, unused;
+};
+
+struct Frame {
+    uint32_t wants_probabilities, filter_classes, filter_threshold, unused;
+    struct {
+        uint32_t offset, blocks;
+    } tables[14];
+};
+
+struct Sample {
+    uint32_t start, loaded, reader_end, compute_end, writer_end, blocks, tile_products;
+    uint32_t dram_read_bytes, dram_written_bytes, l1_read_bytes, l1_written_bytes;
+    uint32_t read_commands, write_commands, unused[3];
+};
+
+struct Ring {
+    uint32_t address, slot_bytes, slots;
+};
+
+struct Rectangle {
+    uint32_t x0, y0, x1, y1, receivers;
+};
+
+struct Script {
+    // Room that the kernels fill, aligned for reads from DRAM.
+    Frame frame;
+    union {
+        uint32_t pixels[kTile];
+        Entry entries[kTile];
+    } reader_table;
+    Entry writer_table[kTile];
+    Sample sample;
+    uint8_t zeros[512];
+
+    uint32_t table, image_blocks, height, width, cores, run;
+    uint32_t clear_count, warm_up_count, op_count;
+    Ring inputs, outputs;
+    uint32_t weights_source, weights_address, weights_pages;
+    uint32_t tables, results, probabilities;
+    uint32_t samples, samples_page_bytes, program;
+    uint32_t rectangle_count;
+    Rectangle rectangles[2];
+    struct {
+        uint8_t x, y;
+    } places[160];
+    Op ops[];
+};
+static_assert(sizeof(Op) == 64 && sizeof(Script) == 1728 + 35 * 4 + 320);
+
+struct Block {
+    uint32_t index, stripe, y;
+};
+
+// Hands out a ring's slots in turn.
+class Slots {
+public:
+    explicit Slots(const Ring& ring) : ring_(ring) {}
+
+    uint32_t next() {
+        const uint32_t address = ring_.address + position_ * ring_.slot_bytes;
+        position_ = position_ + 1 == ring_.slots ? 0 : position_ + 1;
+        return address;
+    }
+
+private:
+    Ring ring_;
+    uint32_t position_ = 0;
+};
+
+inline Script& own_script() {
+    asm volatile("" ::: "memory");
+    return *reinterpret_cast<Script*>(get_arg_val<uint32_t>(kScriptAddress));
+}
+
+inline uint32_t address_of(const void* data) { return reinterpret_cast<uintptr_t>(data); }
+
+inline uint32_t cycles() { return *reinterpret_cast<volatile uint32_t*>(RISCV_DEBUG_REG_WALL_CLOCK_L); }
+
+// Calls `begin(block)` for each block that this core owns, then `step(op, block)` for its ops.
+template <class Begin, class Step>
+inline void walk(const Script& script, Begin begin, Step step) {
+    const bool is_image = script.table == kNoTable;
+    const uint32_t count = is_image ? script.image_blocks : script.frame.tables[script.table].blocks;
+    const Op* const warm_up = script.ops + script.clear_count;
+    const Op* const steady = warm_up + script.warm_up_count;
+    const Op* const end = steady + script.op_count;
+    const uint32_t run = script.run;
+    for (uint32_t first = get_arg_val<uint32_t>(kCoreIndex) * run; first < count; first += script.cores * run) {
+        for (uint32_t index = first; index < count && index < first + run; index++) {
+            const Block block{index, index / script.height, index % script.height};
+            begin(block);
+            for (const Op* op = index == first || block.y == 0 ? warm_up : steady; op != end; op++) {
+                step(*op, block);
+            }
+        }
+    }
+}
+
+}  // namespace frnet

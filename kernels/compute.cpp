@@ -1,0 +1,41 @@
+// The compute kernel: turns input slots into output slots.
+void kernel_main() {
+    using namespace frnet;
+    compute_kernel_hw_startup<SrcOrder::Reverse>(kLeft, kRight, kPacked);
+    // Untilizing needs this addressing of the accumulator, and nothing else minds it.
+    MATH((llk_math_reconfig_remap(true)));
+
+    cb_wait_front(kComputeMayStart, 1);
+    shared_word(get_arg_val<uint32_t>(kScriptAddress));
+    cb_pop_front(kComputeMayStart, 1);
+    Script& script = own_script();
+    Engine engine(script);
+    walk(
+        script,
+        [](const Block&) {},
+        [&](const Op& op, const Block& block) {
+            switch (op.kind) {
+                case Kind::Load: engine.load(op.transfer); break;
+                case Kind::Window: load_window(engine, op.window, block); break;
+                case Kind::Product: engine.multiply(op.product, op.product.left + ring_offset(op.product, block)); break;
+                case Kind::Activate: MATH((activate(op.activate.activation, op.activate.width))); break;
+                case Kind::Combine:
+                    engine.combine(op.combine.combination, op.combine.high, op.combine.low, op.combine.width);
+                    break;
+                case Kind::Blend: MATH((blend(op.blend, block))); break;
+                case Kind::Pack: engine.pack(op.pack); break;
+                case Kind::Store: engine.store(op.transfer); break;
+                case Kind::Maximum: reduce_rounds(engine, op.maximum); break;
+                case Kind::Classify: classify(engine, script.frame); break;
+                case Kind::Clear: break;
+            }
+        });
+
+#ifdef TRISC_PACK
+    script.sample.tile_products = engine.tile_products;
+    script.sample.compute_end = cycles();
+    asm volatile("fence" ::: "memory");
+#endif
+    cb_reserve_back(kComputeDone, 1);
+    cb_push_back(kComputeDone, 1);
+}

@@ -1,0 +1,103 @@
+// The reader: brings the script and the weights, then fills the input slots.
+namespace frnet {
+
+// Core 0 passes its weights on. Nothing else runs on the receivers, so their L1 is free for them.
+static void multicast_weights(const Script& script, uint32_t arrived) {
+    const auto each_rectangle = [&](uint32_t address, auto transmit) {
+        for (uint32_t i = 0; i < script.rectangle_count; i++) {
+            const Rectangle& to = script.rectangles[i];
+            transmit(get_noc_multicast_addr(to.x0, to.y0, to.x1, to.y1, address), to.receivers);
+        }
+        noc_async_write_barrier();
+    };
+    each_rectangle(script.weights_address, [&](uint64_t to, uint32_t receivers) {
+        for (uint32_t offset = 0; offset < script.weights_pages * kPageBytes; offset += kPageBytes) {
+            noc_async_write_multicast(script.weights_address + offset, to + offset, kPageBytes, receivers);
+            count(writes, {to, false}, kPageBytes);
+        }
+    });
+    noc_semaphore_set(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(arrived), 1);
+    each_rectangle(arrived, [&](uint64_t to, uint32_t receivers) { noc_semaphore_set_multicast(arrived, to, receivers); });
+}
+
+static void load_weights(const Script& script) {
+    const uint32_t arrived = get_semaphore(0);
+    const bool multicast = script.rectangle_count != 0;
+    if (multicast && get_arg_val<uint32_t>(kCoreIndex) != 0) {
+        noc_semaphore_wait(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(arrived), 1);
+        return;
+    }
+    for (uint32_t offset = 0; offset < script.weights_pages * kPageBytes; offset += kPageBytes) {
+        fetch(dram_byte(script.weights_source, offset), script.weights_address + offset, kPageBytes);
+    }
+    await_fetches();
+    if (multicast) {
+        multicast_weights(script, arrived);
+    }
+}
+
+static void fetch_rows(const Script& script, const Transfer& op, const Block& block, uint32_t slot) {
+    if (op.rows == Rows::Sampled) {
+        fetch_sampled(script, op, slot);
+    } else if (op.rows == Rows::Span) {
+        fetch_span(script, op, block, slot);
+    } else {
+        const uint32_t page = op.rows == Rows::Own ? block.index : block.stripe;
+        fetch(plane_row(script, op.plane, page * kTile), slot, op.plane.width * kTileBytes);
+    }
+}
+
+inline void signal(uint32_t cb) {
+    asm volatile("fence" ::: "memory");
+    cb_reserve_back(cb, 1);
+    cb_push_back(cb, 1);
+}
+
+}  // namespace frnet
+
+void kernel_main() {
+    using namespace frnet;
+    const uint32_t start = cycles(), script_bytes = get_arg_val<uint32_t>(kScriptBytes);
+    reads = writes = {};
+    fetch(dram_page(get_arg_val<uint32_t>(kScriptSource), script_bytes, 0), get_arg_val<uint32_t>(kScriptAddress),
+          script_bytes);
+    await_fetches();
+    Script& script = own_script();
+    if (script.table != kNoTable) {
+        fetch(dram_byte(script.tables, 0), address_of(&script.frame), sizeof(Frame));
+        await_fetches();
+    }
+    signal(kWriterMayStart);
+    load_weights(script);
+    signal(kComputeMayStart);
+
+    Sample& sample = script.sample;
+    sample.start = start;
+    sample.loaded = cycles();
+    Slots slots(script.inputs);
+    walk(
+        script,
+        [&](const Block& block) {
+            sample.blocks++;
+            if (script.table != kNoTable) {
+                fetch_table(script, block, &script.reader_table);
+            }
+        },
+        [&](const Op& op, const Block& block) {
+            if (op.kind == Kind::Load) {
+                fill_slot(slots, [&](uint32_t slot) { fetch_rows(script, op.transfer, block, slot); });
+            } else if (op.kind == Kind::Window) {
+                fill_slot(slots, [&](uint32_t slot) { fetch_window(script, op.window, block, slot); });
+            } else if (op.kind == Kind::Maximum) {
+                fetch_rounds(script, op.maximum, slots);
+            }
+        });
+
+    sample.reader_end = cycles();
+    sample.dram_read_bytes = reads.dram_bytes;
+    sample.l1_read_bytes = reads.l1_bytes;
+    sample.read_commands = reads.commands;
+    sample.l1_written_bytes = writes.l1_bytes;
+    sample.write_commands = writes.commands;
+    signal(kReaderDone);
+}

@@ -1,0 +1,70 @@
+//! The part of Tenstorrent's Metalium host API that FRNet needs, behind safe owners.
+#![allow(unsafe_code)]
+
+mod device;
+mod ffi;
+mod sdk;
+
+use std::path::PathBuf;
+
+pub use device::{CircularBuffer, Device, Pages, PendingRead, Program, Settings};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "this build has no p150 support; rebuild with TT_METAL_HOME set and `--features p150` \
+         (see docs/p150.md), or use the backend `p150-emulated`"
+    )]
+    NotBuilt,
+    #[error("Tenstorrent's SDK was not found: {0}")]
+    NoSdk(String),
+    #[error(
+        "cannot use {}: {reason}; point TT_METAL_HOME at tt-metal {version} and rebuild",
+        library.display()
+    )]
+    WrongSdk { library: PathBuf, reason: String, version: &'static str },
+    #[error(
+        "there is no Tenstorrent card {0} (/dev/tenstorrent/{0} is missing); check the driver \
+         with `tt-smi`, or use the backend `cpu` or `p150-emulated`"
+    )]
+    NoCard(u32),
+    #[error("device {0} is not a Blackhole; choose a p150 with `device_id`")]
+    NotBlackhole(u32),
+    #[error("Tenstorrent's runtime could not {action}: {reason}")]
+    Runtime { action: &'static str, reason: String },
+}
+
+/// What stands behind the runtime, as its environment says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Machine {
+    Card,
+    Simulator,
+    /// Compiles and allocates, and runs nothing.
+    Mock,
+}
+
+impl Machine {
+    pub fn current() -> Self {
+        if is_set("TT_METAL_SIMULATOR") {
+            Self::Simulator
+        } else if is_set("TT_METAL_MOCK_CLUSTER_DESC_PATH") {
+            Self::Mock
+        } else {
+            Self::Card
+        }
+    }
+}
+
+/// Whether the host starts each program itself, so that there is no queue and no trace.
+pub fn slow_dispatch() -> bool {
+    is_set("TT_METAL_SLOW_DISPATCH_MODE")
+}
+
+/// Checks this build and the SDK, without loading anything.
+pub fn check_sdk() -> Result<(), Error> {
+    ffi::matching_sdk().map(drop)
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some()
+}
