@@ -19,7 +19,8 @@ pub struct Arenas {
 impl Arenas {
     /// Places the plan's buffers, and writes their addresses into it.
     pub fn place(plan: &mut DevicePlan) -> Result<Self, PlacementError> {
-        let arenas = Self { l1: place_l1(plan)?, dram: place_dram(plan)? };
+        let (l1, requests) = l1_requests(plan);
+        let arenas = Self { l1: Placement::new(l1, requests)?, dram: place_dram(plan)? };
         let (dram, l1): (Vec<_>, Vec<_>) =
             plan.buffers.iter_mut().partition(|buffer| buffer.memory == Memory::Dram);
         for (buffer, address) in l1.into_iter().zip(&arenas.l1.addresses) {
@@ -32,7 +33,12 @@ impl Arenas {
     }
 }
 
-pub fn place_l1(plan: &DevicePlan) -> Result<Placement, PlacementError> {
+pub fn fits_l1(plan: &DevicePlan) -> bool {
+    let (memory, requests) = l1_requests(plan);
+    Placement::fits(&memory, &requests)
+}
+
+fn l1_requests(plan: &DevicePlan) -> (placement::Memory, Vec<Request>) {
     let memory = placement::Memory {
         unit: "the L1 of core",
         cores: plan.cores.count(),
@@ -41,7 +47,7 @@ pub fn place_l1(plan: &DevicePlan) -> Result<Placement, PlacementError> {
         reserved: std::iter::once(0..L1_RESERVED).collect(),
     };
     let buffers = plan.buffers.iter().filter(|buffer| buffer.memory != Memory::Dram);
-    Placement::new(memory, buffers.map(|buffer| request(buffer, plan.cores.count())).collect())
+    (memory, buffers.map(|buffer| request(buffer, plan.cores.count())).collect())
 }
 
 fn place_dram(plan: &DevicePlan) -> Result<Placement, PlacementError> {

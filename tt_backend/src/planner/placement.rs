@@ -72,10 +72,15 @@ pub struct Placement {
 impl Placement {
     /// Packs the requests as low as a bounded search can. Equal inputs give equal addresses.
     pub fn new(memory: Memory, requests: Vec<Request>) -> Result<Self, PlacementError> {
-        let addresses = Packer::new(&memory, &requests).search();
+        let addresses = Packer::new(&memory, &requests).search(0).addresses;
         let placement = Self { memory, requests, addresses };
         placement.check()?;
         Ok(placement)
+    }
+
+    /// Whether [`Placement::new`] would succeed. It stops at the first packing that fits.
+    pub fn fits(memory: &Memory, requests: &[Request]) -> bool {
+        Packer::new(memory, requests).search(memory.size).end <= memory.size
     }
 
     /// The buffers that a core holds at any time.
@@ -182,7 +187,7 @@ impl<'a> Packer<'a> {
         Self { memory, requests, sizes: requests.iter().map(Request::largest).collect(), rivals }
     }
 
-    fn search(&self) -> Vec<u64> {
+    fn search(&self, low_enough: u64) -> Packing {
         let span = |index: usize| {
             (self.requests[index].live.end() - self.requests[index].live.start()) as u64
         };
@@ -201,6 +206,9 @@ impl<'a> Packer<'a> {
             .fold(first, |best, next| if next.end < best.end { next } else { best });
         let mut rng = fastrand::Rng::with_seed(0);
         for _ in 0..REORDERINGS {
+            if best.end <= low_enough {
+                break;
+            }
             // Only an earlier turn for the highest buffer, or for one in its way, can lower it.
             let Some(&highest) =
                 best.order.iter().find(|&&i| best.addresses[i] + self.sizes[i] == best.end)
@@ -217,7 +225,7 @@ impl<'a> Packer<'a> {
                 best = packing;
             }
         }
-        best.addresses
+        best
     }
 
     fn pack(&self, order: Vec<usize>) -> Packing {

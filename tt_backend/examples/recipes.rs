@@ -1,0 +1,27 @@
+//! Searches the shipped recipes anew, after a change to the lowering, the kernels or the cost model:
+//! `cargo run -p tt_backend --example recipes`. Only the network's shapes matter.
+
+use std::error::Error;
+use std::path::Path;
+
+use frnet_core::Grid;
+use frnet_core::testing::seeded_network;
+use tt_backend::planner::{Budget, Question, Report};
+use tt_backend::{Options, Precision};
+
+const BUDGET: Budget = Budget { proposals: 2_000, seed: 1 };
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes");
+    for (sensor, columns) in [("ot128", 1024), ("qt128", 256)] {
+        let network = seeded_network(Grid { rows: 128, columns }, 128, &[3, 4, 6, 3], 27, 0);
+        for (suffix, precision) in [("", Precision::Default), ("-precise", Precision::Precise)] {
+            let options = Options { precision, ..Options::default() };
+            let question = Question { search: Some(BUDGET), ..Question::default() };
+            let report = Report::new(&network, &options, question)?;
+            std::fs::write(folder.join(format!("{sensor}{suffix}.json")), report.recipe())?;
+            println!("{sensor}{suffix}\n{report}");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! The price of what the plan does not do.
+
+use frnet_core::Network;
+use serde::Serialize;
+
+use super::arenas::fits_l1;
+use super::cost::constants::CYCLES_PER_MS;
+use super::cost::{self, Cost, Outline, Plane, Step};
+use super::{Planned, Workload};
+use crate::Error;
+use crate::device_plan::{Blocks, DevicePlan, Family, Op, Ownership, Rows, TILE};
+use crate::graph::{Graph, Work};
+use crate::lowering::{Choice, Target, default_choices, lower};
+
+/// The whole frame's estimate, with one thing changed.
+#[derive(Clone, Debug, Serialize)]
+pub struct Alternative {
+    pub name: &'static str,
+    pub estimated_ms: f64,
+    pub fits: bool,
+}
+
+pub fn alternatives(
+    network: &Network,
+    graph: &Graph,
+    target: &Target,
+    planned: &Planned,
+    workload: &Workload,
+) -> Result<Vec<Alternative>, Error> {
+    let price = |name, graph: &Graph, choices: &[Choice]| {
+        let plan = lower(graph, target, choices);
+        let estimated_ms = cost::total_ms(&cost::estimate(&plan, workload));
+        Alternative { name, estimated_ms, fits: fits_l1(&plan) }
+    };
+    let changed = |name, change: fn(&mut Choice)| {
+        let mut choices = planned.choices.clone();
+        choices.iter_mut().for_each(change);
+        price(name, graph, &choices)
+    };
+    let projecting = |name, stride| {
+        let other = Graph::projecting_from(network, stride)?;
+        Ok::<_, Error>(price(name, &other, &carried_over(graph, &planned.choices, &other)))
+    };
+    Ok(vec![
+        price("unsearched", graph, &default_choices(graph, target)),
+        changed("nothing fused", |choice| choice.fused = false),
+        changed("everything fused", |choice| choice.fused = true),
+        changed("every plane in DRAM", |choice| choice.resident = false),
+        changed("every plane in L1", |choice| choice.resident = true),
+        changed("no multicast", |choice| choice.multicast = false),
+        projecting("pixel halves a point, at every level", usize::MAX)?,
+        projecting("pixel halves a pixel, at every level", 1)?,
+        Alternative {
+            name: "neck taps before enlarging",
+            estimated_ms: taps_before_enlarging(network, graph, &planned.plan, workload),
+            fits: true,
+        },
+    ])
+}
+
+/// Each node takes the choice of its namesake. A new one joins the program before it.
+fn carried_over(graph: &Graph, choices: &[Choice], other: &Graph) -> Vec<Choice> {
+    let mut previous = choices[0];
+    let choose = |name: &String| {
+        previous = match graph.nodes.iter().position(|node| node.name == *name) {
+            Some(namesake) => choices[namesake],
+            None => Choice { fused: true, resident: false, tiles: usize::MAX, ..previous },
+        };
+        previous
+    };
+    other.nodes.iter().map(|node| &node.name).map(choose).collect()
+}
+
+/// The neck's nine taps applied to each coarse level at its own resolution, and then enlarged one
+/// by one. That takes fewer products of channels, but the resize kernel must widen every tap of
+/// every output. The sums are taken to stay in the accumulator and to fit, which favours it.
+fn taps_before_enlarging(
+    network: &Network,
+    graph: &Graph,
+    plan: &DevicePlan,
+    workload: &Workload,
+) -> f64 {
+    let neck = &network.pixel_neck[0];
+    let (inputs, outputs) = (network.width().div_ceil(TILE), neck.outputs.div_ceil(TILE));
+    let copies = neck.size.pow(2) * outputs.div_ceil(inputs);
+    let costs = cost::estimate(plan, workload);
+    let mut cycles: f64 = costs.iter().map(|cost| cost.cycles).sum();
+    let programs = || plan.programs.iter().zip(&costs);
+    for (program, resize) in programs().filter(|(program, _)| program.family == Family::Resize) {
+        let Work::Resize(level) = graph.nodes[program.nodes.start].work else { continue };
+        let planes: Vec<_> = program.ops.iter().flat_map(Op::writes).collect();
+        let reads_level = |op: &Op| op.reads().iter().any(|plane| planes.contains(plane));
+        let in_neck = programs().filter(|(other, _)| other.ops.iter().any(reads_level));
+        let neck_cycles: f64 = in_neck.map(|(_, Cost { cycles, .. })| cycles).sum();
+        cycles -= resize.cycles + neck_cycles * network.width() as f64 / neck.inputs as f64;
+
+        let outline = Outline::new(plan, program);
+        let stays = |step: &Step| !matches!(step, Step::Store { .. } | Step::Vector { packed: 1.., .. });
+        let widen: Vec<Step> = outline.steps.iter().copied().filter(stays).collect();
+        let enlarging = Outline { steps: widen.repeat(copies), ..outline.clone() };
+
+        let (plane, rows) = (Plane { owners: None, width: inputs }, Rows::Own);
+        let product = Step::Product { depth: inputs, width: inputs };
+        let store = Step::Store { plane, rows };
+        let tap = [product, Step::pack(inputs, 2), store, store].repeat(copies);
+        let taps = Outline {
+            blocks: Blocks::Image(graph.extent_of(level)),
+            owners: Ownership { cores: plan.cores.count(), run: 1 },
+            warm_up: Vec::new(),
+            steps: [vec![Step::Load { plane, rows }], tap].concat(),
+            ..outline
+        };
+        cycles += taps.cost(workload, 1).cycles + enlarging.cost(workload, 1).cycles;
+    }
+    cycles / CYCLES_PER_MS
+}

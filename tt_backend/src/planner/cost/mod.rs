@@ -1,0 +1,27 @@
+//! The cost model: how long each program keeps each core, and what it waits for.
+//!
+//! It is an estimate of work, not a bound: bank conflicts, congestion and instruction fetches are
+//! left out. [`calibration`] says how far off that leaves it on operations that a card has run.
+
+pub mod constants;
+mod machine;
+mod outline;
+mod port;
+mod walk;
+
+pub use machine::{Busy, Counts, Resource};
+pub use outline::{Outline, Plane, Step};
+pub use port::{CalibrationRow, calibration};
+pub use walk::Cost;
+
+use super::Workload;
+use crate::device_plan::DevicePlan;
+
+/// The cost of each of a plan's programs, following every core.
+pub fn estimate(plan: &DevicePlan, workload: &Workload) -> Vec<Cost> {
+    plan.programs.iter().map(|program| Outline::new(plan, program).cost(workload, 1)).collect()
+}
+
+pub fn total_ms(costs: &[Cost]) -> f64 {
+    costs.iter().map(|cost| cost.cycles).sum::<f64>() / constants::CYCLES_PER_MS
+}

@@ -1,0 +1,192 @@
+//! The model applied to the Python port's unfused operations, beside their times on a real card.
+//!
+//! The times are from the frnet-p150 optimization report: ot128 on 12 x 10 cores, at HiFi4. The
+//! operations are rebuilt from its description, so their number is itself an estimate.
+
+use serde::Serialize;
+
+use super::constants::*;
+use super::machine::{Core, Phase, Resource, Route, Transfer};
+use crate::device_plan::TILE;
+use crate::matrix_unit::Fidelity;
+
+const CORES: usize = 120;
+/// The port runs its whole capacity, whatever the frame holds.
+const POINTS: usize = 160_000;
+const CELLS: usize = 60_000;
+const PIXELS: usize = 128 * 1024;
+const BF16: usize = 2;
+const FP32: usize = 4;
+
+/// Each point layer's gathered inputs (one term), the parts of its fp32 inputs, and its outputs.
+const POINT_LAYERS: [(usize, &[usize], usize); 16] = [
+    (0, &[8], 64),
+    (0, &[64], 128),
+    (0, &[128], 256),
+    (0, &[256], 256),
+    (128, &[256], 128),
+    (128, &[128], 128),
+    (128, &[128], 128),
+    (128, &[128], 128),
+    (128, &[128], 128),
+    (0, &[128; 5], 256),
+    (0, &[256], 128),
+    (128, &[], 128),
+    (0, &[128], 256),
+    (0, &[256], 128),
+    (0, &[128], 64),
+    (0, &[64], 27),
+];
+const SKIPS: [usize; 4] = [128, 256, 128, 64];
+const MAXIMA: [usize; 6] = [256, 128, 128, 128, 128, 128];
+
+/// How many 3 x 3 convolutions have each output stride, inputs and outputs.
+const CONVOLUTIONS: [(usize, usize, usize, usize); 11] = [
+    (1, 1, 16, 64),
+    (1, 1, 64, 128),
+    (9, 1, 128, 128),
+    (3, 1, 256, 128),
+    (1, 1, 640, 256),
+    (10, 2, 128, 128),
+    (1, 2, 256, 128),
+    (14, 4, 128, 128),
+    (1, 4, 256, 128),
+    (8, 8, 128, 128),
+    (1, 8, 256, 128),
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CalibrationRow {
+    pub operations: &'static str,
+    pub estimated_ms: f64,
+    /// On a card, by the port's author.
+    pub measured_ms: f64,
+}
+
+impl CalibrationRow {
+    /// Above 1, the model is optimistic.
+    pub fn ratio(&self) -> f64 {
+        self.measured_ms / self.estimated_ms
+    }
+}
+
+pub fn calibration() -> Vec<CalibrationRow> {
+    let [mut matmuls, mut adds, mut casts, mut gathers] = [0.0; 4];
+    for (gathered, parts, outputs) in POINT_LAYERS {
+        let mut products = 0;
+        if gathered > 0 {
+            gathers += gather(gathered);
+            matmuls += 2.0 * matmul(gathered, outputs);
+            products += 2;
+        }
+        for &inputs in parts {
+            // A split rounds, widens, subtracts and rounds again.
+            casts += 2.0 * elementwise(inputs, &[FP32], BF16) + elementwise(inputs, &[BF16], FP32);
+            adds += elementwise(inputs, &[FP32; 2], FP32);
+            matmuls += 3.0 * matmul(inputs, outputs);
+            products += 3;
+        }
+        adds += f64::from(products - 1) * elementwise(outputs, &[FP32; 2], FP32);
+    }
+    adds += SKIPS.iter().map(|&width| elementwise(width, &[FP32; 2], FP32)).sum::<f64>();
+    let convolutions = CONVOLUTIONS.iter().map(|&(count, stride, inputs, outputs)| {
+        count as f64 * convolution(PIXELS / (stride * stride), inputs, outputs)
+    });
+    [
+        ("point matmuls", matmuls, 61.2),
+        ("fp32 adds", adds, 52.6),
+        ("casts", casts, 19.5),
+        ("segment maxima", MAXIMA.map(segment_maximum).iter().sum(), 16.9),
+        ("gathers", gathers, 7.1),
+        ("convolutions", convolutions.sum(), 12.6),
+    ]
+    .map(|(operations, cycles, measured_ms)| CalibrationRow {
+        operations,
+        estimated_ms: cycles / CYCLES_PER_MS,
+        measured_ms,
+    })
+    .to_vec()
+}
+
+/// One program whose equal steps are shared out over all cores.
+fn program(steps: usize, step: impl Fn(&mut Core)) -> f64 {
+    let mut core = Core::new(4, 2);
+    (0..steps.div_ceil(CORES)).for_each(|_| step(&mut core));
+    Phase::new(&[core], CORES as f64).cycles + PROGRAM_GAP
+}
+
+fn tiles(count: usize, value_bytes: usize) -> [Transfer; 1] {
+    [Transfer::runs(Route::Dram, count, TILE * TILE * value_bytes)]
+}
+
+/// A tile's time in the packer or unpacker grows with its bytes.
+fn scaled(cycles: f64, value_bytes: usize) -> f64 {
+    cycles * (value_bytes / BF16) as f64
+}
+
+fn elementwise(channels: usize, operands: &[usize], result: usize) -> f64 {
+    let width = channels.div_ceil(TILE);
+    program(POINTS / TILE, |core| {
+        for &operand in operands {
+            core.fetch(&tiles(width, operand), width as f64 * scaled(UNPACK_TILE, operand));
+        }
+        core.spend(Resource::Sfpu, (width * sfpu::ROUND_TERM) as f64 * SFPU_PASS);
+        core.emit(width as f64 * scaled(PACK_TILE, result), &tiles(width, result));
+    })
+}
+
+fn matmul(inputs: usize, outputs: usize) -> f64 {
+    let (depth, width) = (inputs.div_ceil(TILE), outputs.div_ceil(TILE));
+    program(POINTS / TILE, |core| {
+        core.fetch(&tiles(depth, BF16), 0.0);
+        core.multiply(Fidelity::HiFi4, depth, width);
+        core.emit(width as f64 * scaled(PACK_TILE, FP32), &tiles(width, FP32));
+    })
+}
+
+fn gather(channels: usize) -> f64 {
+    let width = channels / TILE;
+    program(POINTS / TILE, |core| {
+        core.fetch(&[Transfer::rows(Route::Dram, TILE, channels * BF16)], width as f64 * UNPACK_TILE);
+        core.emit(width as f64 * PACK_TILE, &tiles(width, BF16));
+    })
+}
+
+/// The port's kernel compares value by value on a RISC-V core.
+fn segment_maximum(channels: usize) -> f64 {
+    let rows = POINTS.div_ceil(CELLS);
+    program(CELLS, |core| {
+        core.read(Resource::Reader, &[Transfer::rows(Route::Dram, rows, channels * FP32)]);
+        core.spend(Resource::Reader, (POINTS * channels / CELLS) as f64 * SCALAR_MAXIMUM);
+        core.write(Resource::Reader, &[Transfer::rows(Route::Dram, 1, channels * FP32)]);
+    })
+}
+
+/// The kernels alone: the report times their slicing and halos apart, so the input is in L1.
+fn convolution(pixels: usize, inputs: usize, outputs: usize) -> f64 {
+    let (depth, width) = (9 * inputs.div_ceil(TILE), outputs / TILE);
+    program(pixels / TILE, |core| {
+        let window = Transfer::runs(Route::Local, 3 * TILE, 3 * inputs * BF16);
+        core.fetch(&[window], depth as f64 * (UNPACK_TILE + PACK_TILE));
+        core.multiply(Fidelity::HiFi4, depth, width);
+        core.emit(width as f64 * scaled(PACK_TILE, FP32), &[]);
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_layers_add_up_to_the_released_network() {
+        let point = |&(gathered, parts, outputs): &(usize, &[usize], usize)| {
+            (gathered + parts.iter().sum::<usize>()) * outputs
+        };
+        assert_eq!(POINT_LAYERS.iter().map(point).sum::<usize>(), 575_680);
+        let pixel = |&(count, stride, inputs, outputs): &(usize, usize, usize, usize)| {
+            count * 9 * inputs * outputs / (stride * stride)
+        };
+        let shortcuts = 128 * 128 / 4 + 128 * 128 / 16 + 128 * 128 / 64;
+        assert_eq!(CONVOLUTIONS.iter().map(pixel).sum::<usize>() + shortcuts, 4_387_584);
+    }
+}

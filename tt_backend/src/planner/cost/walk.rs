@@ -1,0 +1,252 @@
+//! Follows cores through a program, block by block, as the kernels do.
+
+use std::ops::Range;
+
+use super::constants::*;
+use super::machine::{Busy, Core, Counts, Phase, Resource, Route, Transfer};
+use super::outline::{Outline, Plane, Step};
+use crate::device_plan::{Blocks, Extent, FIDELITY, HEADER_BYTES, Ownership, PAGE_BYTES, RESULT_BYTES, Rows, TILE, TILE_BYTES, Table};
+use crate::planner::Workload;
+
+/// What one command of a zero fill covers.
+const ZEROS_BYTES: usize = 512;
+
+/// One program's cost.
+#[derive(Clone, Debug)]
+pub struct Cost {
+    pub cycles: f64,
+    pub busy: Busy,
+    /// Of the cores that were followed.
+    pub counts: Counts,
+    /// Each of those cores' time, were the shared resources its own.
+    pub core_cycles: Vec<f64>,
+}
+
+impl Cost {
+    pub fn bottleneck(&self) -> Resource {
+        let busiest = |a: &Resource, b: &Resource| self.busy[*a as usize].total_cmp(&self.busy[*b as usize]);
+        let compute = [Resource::Matrix, Resource::Sfpu, Resource::Pack, Resource::Setup];
+        let overall = Resource::ALL.into_iter().max_by(busiest).unwrap_or(Resource::Start);
+        // The parts of the compute kernel take turns, so it is their sum that others wait for.
+        if compute.iter().map(|&part| self.busy[part as usize]).sum::<f64>() >= self.busy[overall as usize] {
+            compute.into_iter().max_by(busiest).unwrap_or(overall)
+        } else {
+            overall
+        }
+    }
+}
+
+impl Outline {
+    /// Follows one core in `every`, and takes the others to be like them.
+    pub fn cost(&self, workload: &Workload, every: usize) -> Cost {
+        let followed = || (0..self.owners.cores).step_by(every);
+        let blocks = workload.blocks(self.blocks);
+        let starts: Vec<Core> = followed().map(|core| self.start(core)).collect();
+        let cores: Vec<Core> = followed().map(|core| Walk::run(self, workload, core)).collect();
+        let counts: Counts = starts.iter().chain(&cores).map(|core| core.counts).sum();
+
+        // Only core 0 reads multicast weights, so it stands for no other.
+        let copies = if self.rectangles > 0 { 1.0 } else { self.owners.cores as f64 / starts.len() as f64 };
+        let start = PROGRAM_GAP + Phase::new(&starts, copies).cycles;
+        let Phase { cycles, mut busy } = Phase::new(&cores, blocks.max(1) as f64 / counts.blocks.max(1) as f64);
+        busy[Resource::Start as usize] = start;
+        Cost { cycles: start + cycles, busy, counts, core_cycles: cores.iter().map(|core| start + core.cycles()).collect() }
+    }
+
+    fn start(&self, index: usize) -> Core {
+        let mut core = Core::new(0, 0);
+        core.read(Resource::Reader, &[Transfer::runs(Route::Dram, 1, self.script_bytes)]);
+        if matches!(self.blocks, Blocks::Table(_)) {
+            core.read(Resource::Reader, &[Transfer::runs(Route::Dram, 1, HEADER_BYTES)]);
+        }
+        if self.rectangles == 0 || index == 0 {
+            core.read(Resource::Reader, &[Transfer::runs(Route::Dram, self.weight_pages, PAGE_BYTES)]);
+            let commands = self.rectangles * self.weight_pages;
+            core.write(Resource::Reader, &[Transfer::runs(Route::Multicast, commands, PAGE_BYTES)]);
+        }
+        core
+    }
+}
+
+struct Walk<'a> {
+    outline: &'a Outline,
+    workload: &'a Workload,
+    index: usize,
+    core: Core,
+    /// The transfers up to the next barrier.
+    pending: Vec<Transfer>,
+}
+
+impl<'a> Walk<'a> {
+    fn run(outline: &'a Outline, workload: &'a Workload, index: usize) -> Core {
+        let core = Core::new(outline.input_slots, outline.output_slots);
+        let mut walk = Self { outline, workload, index, core, pending: Vec::new() };
+        let Ownership { cores, run } = outline.owners;
+        for &(plane, pages) in &outline.clears {
+            (index..pages).step_by(cores).for_each(|page| walk.run_of(plane, page, TILE));
+            walk.core.write(Resource::Writer, &std::mem::take(&mut walk.pending));
+        }
+        let blocks = workload.blocks(outline.blocks);
+        for first in (index * run..blocks).step_by(cores * run) {
+            for block in first..blocks.min(first + run) {
+                walk.block(block, block == first);
+            }
+        }
+        walk.core
+    }
+
+    fn block(&mut self, block: usize, starts_run: bool) {
+        let outline = self.outline;
+        self.core.counts.blocks += 1;
+        let table = |entry_bytes| [Transfer::runs(Route::Dram, 1, TILE * entry_bytes)];
+        match outline.blocks {
+            Blocks::Table(Table::Points) => self.core.read(Resource::Reader, &table(4)),
+            Blocks::Table(_) => {
+                self.core.read(Resource::Reader, &table(16));
+                self.core.read(Resource::Writer, &table(16));
+            }
+            Blocks::Image(image) if starts_run || block.is_multiple_of(image.height) => {
+                outline.warm_up.iter().for_each(|&step| self.step(step, block));
+            }
+            Blocks::Image(_) => {}
+        }
+        outline.steps.iter().for_each(|&step| self.step(step, block));
+    }
+
+    fn step(&mut self, step: Step, block: usize) {
+        const TILIZE_TILE: f64 = UNPACK_TILE + PACK_TILE;
+        self.core.spend(Resource::Setup, OP_SETUP);
+        match step {
+            Step::Load { plane, rows } => {
+                self.rows(plane, rows, block);
+                self.fetch(plane.width as f64 * TILIZE_TILE);
+            }
+            Step::Window { plane, source, stride, dy, taps } => {
+                let (_, stripe, y) = self.position(block);
+                let (y, x) = ((y * stride).checked_add_signed(dy), stripe * TILE * stride);
+                let pixels = x.saturating_sub(taps / 2)..x + (TILE - 1) * stride + taps / 2 + 1;
+                match y.filter(|&y| y < source.height) {
+                    Some(y) if stride == 1 => self.pixels(plane, source, y, pixels),
+                    Some(y) => self.single_pixels(plane, source, y, pixels, if taps == 1 { stride } else { 1 }),
+                    None => self.zeros(plane, pixels.len()),
+                }
+                self.fetch((taps * plane.width) as f64 * TILIZE_TILE);
+            }
+            Step::Product { depth, width } => self.core.multiply(FIDELITY, depth, width),
+            Step::Vector { cycles, width, unpacked, packed } => {
+                self.vector(cycles, width);
+                self.core.spend(Resource::Pack, unpacked as f64 * UNPACK_TILE + packed as f64 * PACK_TILE);
+            }
+            Step::Store { plane, rows } => {
+                self.rows(plane, rows, block);
+                self.emit(plane.width as f64 * (UNPACK_TILE + UNTILIZE_TILE));
+            }
+            Step::Maximum { from, to, terms, rows } => {
+                for _ in 0..self.workload.rounds(self.outline.blocks, block) {
+                    for _ in 0..terms {
+                        self.rows(from, Rows::Scattered, block);
+                        self.fetch(from.width as f64 * UNPACK_TILE);
+                    }
+                    self.core.spend(Resource::Setup, OP_SETUP);
+                    self.vector(sfpu::COMBINE, from.width);
+                    self.core.release_late(terms);
+                }
+                self.vector(terms * sfpu::ROUND_TERM, from.width);
+                for _ in 0..terms {
+                    self.rows(to, rows, block);
+                    self.emit(to.width as f64 * PACK_TILE);
+                }
+            }
+            Step::Classify => {
+                self.vector(sfpu::CLASSIFY + 2 * sfpu::ROUND_TERM, 1);
+                self.core.emit(3.0 * PACK_TILE, &[Transfer::runs(Route::Dram, 1, TILE * RESULT_BYTES)]);
+            }
+        }
+    }
+
+    fn vector(&mut self, cycles: usize, width: usize) {
+        self.core.spend(Resource::Sfpu, (cycles * width) as f64 * SFPU_PASS);
+    }
+
+    fn fetch(&mut self, unpack: f64) {
+        self.core.fetch(&self.pending, unpack);
+        self.pending.clear();
+    }
+
+    fn emit(&mut self, pack: f64) {
+        self.core.emit(pack, &self.pending);
+        self.pending.clear();
+    }
+
+    /// The program's image, and a block's stripe and row in it.
+    fn position(&self, block: usize) -> (Extent, usize, usize) {
+        match self.outline.blocks {
+            Blocks::Image(image) => (image, block / image.height, block % image.height),
+            Blocks::Table(_) => (Extent::default(), 0, 0),
+        }
+    }
+
+    fn rows(&mut self, plane: Plane, rows: Rows, block: usize) {
+        match rows {
+            Rows::Own => self.run_of(plane, block, TILE),
+            Rows::Stripe => self.run_of(plane, self.position(block).1, TILE),
+            Rows::Sampled { .. } | Rows::Scattered => {
+                let route = if plane.owners.is_some() { Route::Remote } else { Route::Dram };
+                self.push(plane, Transfer::rows(route, TILE, row_bytes(plane)));
+            }
+            Rows::Span { source, lower, pixels } => {
+                let (image, stripe, y) = self.position(block);
+                let y = Rows::aligned_corners(y, source.height, image.height).0 + usize::from(lower);
+                let x = Rows::aligned_corners(stripe * TILE, source.width, image.width).0;
+                self.pixels(plane, source, y.min(source.height - 1), x..x + pixels);
+                self.zeros(plane, TILE - pixels);
+            }
+        }
+    }
+
+    /// Consecutive pixels take a command for each stripe that they touch.
+    fn pixels(&mut self, plane: Plane, image: Extent, y: usize, pixels: Range<usize>) {
+        for (page, part) in by_stripe(image, y, pixels) {
+            self.run_of(plane, page, part.len());
+        }
+    }
+
+    fn single_pixels(&mut self, plane: Plane, image: Extent, y: usize, pixels: Range<usize>, step: usize) {
+        for (page, part) in by_stripe(image, y, pixels) {
+            self.push(plane, Transfer::rows(self.route(plane, page), part.len().div_ceil(step), row_bytes(plane)));
+        }
+    }
+
+    fn run_of(&mut self, plane: Plane, page: usize, rows: usize) {
+        self.push(plane, Transfer::runs(self.route(plane, page), 1, rows * row_bytes(plane)));
+    }
+
+    /// Zeros are copied from the core's own L1, and are not counted as traffic.
+    fn zeros(&mut self, plane: Plane, rows: usize) {
+        self.core.spend(Resource::Reader, (rows * row_bytes(plane)).div_ceil(ZEROS_BYTES) as f64 * COMMAND_ISSUE);
+    }
+
+    fn push(&mut self, plane: Plane, transfer: Transfer) {
+        let scalar = transfer.scalar + if plane.owners.is_some() { SHARD_ADDRESS } else { 0.0 };
+        self.pending.push(Transfer { scalar, ..transfer });
+    }
+
+    fn route(&self, plane: Plane, page: usize) -> Route {
+        match plane.owners {
+            None => Route::Dram,
+            Some(owners) if owners.core_of(page) == self.index => Route::Local,
+            Some(_) => Route::Remote,
+        }
+    }
+}
+
+fn row_bytes(plane: Plane) -> usize {
+    plane.width * TILE_BYTES / TILE
+}
+
+/// The pages that hold some pixels of a row, and the pixels in each. Those past the edge have none.
+fn by_stripe(image: Extent, y: usize, pixels: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let end = pixels.end.min(image.width);
+    (pixels.start / TILE..end.div_ceil(TILE))
+        .map(move |stripe| (stripe * image.height + y, pixels.start.max(stripe * TILE)..end.min((stripe + 1) * TILE)))
+}

@@ -1,0 +1,183 @@
+//! Everything that the planner knows about one plan and one frame.
+
+use std::path::Path;
+
+use frnet_core::Network;
+use serde::Serialize;
+
+use super::alternatives::{Alternative, alternatives};
+use super::arenas::Arenas;
+use super::cost::constants::CYCLES_PER_MS;
+use super::cost::{self, CalibrationRow, Cost, Counts, Resource};
+use super::profile::{self, Profile};
+use super::{Budget, Planned, Recipe, Workload};
+use crate::device_plan::{CoreGrid, Family, Program, Sample};
+use crate::frame::Tables;
+use crate::graph::Graph;
+use crate::lowering::Target;
+use crate::{Options, Precision};
+
+/// What to report on, beyond the network and the options.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Question<'a> {
+    /// The frame to price, in place of a typical one.
+    pub frame: Option<&'a frnet_core::Plan>,
+    /// Samples to set beside the estimate. Their frame and cores are then the ones priced.
+    pub profile: Option<&'a Path>,
+    /// Search for this long, whatever recipe there is.
+    pub search: Option<Budget>,
+}
+
+/// It prints as text, and serialises as `frnet plan --json`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub(super) estimated_ms: f64,
+    /// The estimate times the model's miss on the Python port's operations: all, and the worst kind.
+    pub(super) corrected_ms: f64,
+    pub(super) worst_corrected_ms: f64,
+    pub(super) programs: usize,
+    pub(super) dram_bytes: u64,
+    pub(super) l1_peak_bytes: u64,
+    /// In the fullest bank.
+    pub(super) dram_peak_bytes: u64,
+    pub(super) points: usize,
+    pub(super) cells: usize,
+    pub(super) typical_frame: bool,
+    pub(super) cores: CoreGrid,
+    pub(super) precision: Precision,
+    pub(super) origin: String,
+    pub(super) predicted: Counts,
+    /// "card" or "simulator", and what was measured there.
+    pub(super) measured_on: Option<String>,
+    pub(super) measured: Option<Measured>,
+    pub(super) program_list: Vec<ProgramReport>,
+    pub(super) alternatives: Vec<Alternative>,
+    pub(super) calibration: Vec<CalibrationRow>,
+    #[serde(skip)]
+    pub(super) arenas: Arenas,
+    #[serde(skip)]
+    recipe: Recipe,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct ProgramReport {
+    pub name: String,
+    pub family: Family,
+    pub cores: usize,
+    pub run: usize,
+    pub multicast: bool,
+    pub estimated_ms: f64,
+    pub bottleneck: Resource,
+    /// The slowest core's time in each resource, and all cores' in the shared ones.
+    pub busy_ms: std::collections::BTreeMap<Resource, f64>,
+    pub predicted: Counts,
+    pub measured: Option<Measured>,
+    #[serde(skip)]
+    pub core_ms: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Measured {
+    /// The slowest core's cycles, at a card's clock.
+    pub ms: f64,
+    pub counted: Counts,
+    #[serde(skip)]
+    pub core_ms: Vec<f64>,
+}
+
+impl Report {
+    /// Plans as a backend with these options would, and prices the result.
+    pub fn new(network: &Network, options: &Options, question: Question) -> Result<Self, crate::Error> {
+        let graph = Graph::new(network)?;
+        let profile = question.profile.map(Profile::read).transpose()?;
+        let mut target = Target::new(options)?;
+        if let Some(Profile { cores, point_capacity, .. }) = profile {
+            target = Target { cores, point_capacity, profiling: true, ..target };
+        }
+        let planned = match question.search {
+            Some(budget) => Planned::search(&graph, &target, budget)?,
+            None => Planned::choose(&graph, &target, options.recipe.as_deref())?,
+        };
+        let Planned { plan, arenas, choices, origin } = &planned;
+        let workload = match (question.profile.zip(profile.as_ref()), question.frame) {
+            (Some((_, profile)), _) if profile.is_of(plan) => profile.workload.clone(),
+            (Some((path, _)), _) => {
+                let reason = "it is of another plan (give the model, sensor, precision and recipe of its run)";
+                return Err(profile::FORMAT.refuse(path, reason).into());
+            }
+            (None, Some(frame)) => Workload::new(plan, &Tables::new(plan, frame)?),
+            (None, None) => Workload::typical(plan),
+        };
+
+        let costs = cost::estimate(plan, &workload);
+        let samples = |index: usize| profile.as_ref().map(|profile| profile.programs[index].samples.as_slice());
+        let programs = plan.programs.iter().zip(&costs).enumerate();
+        let program_list: Vec<_> =
+            programs.map(|(index, (program, cost))| ProgramReport::new(program, cost, samples(index))).collect();
+        let predicted: Counts = costs.iter().map(|cost| cost.counts).sum();
+        let (estimated_ms, calibration) = (cost::total_ms(&costs), cost::calibration());
+        let total = |ms: fn(&CalibrationRow) -> f64| calibration.iter().map(ms).sum::<f64>();
+        Ok(Self {
+            estimated_ms,
+            corrected_ms: estimated_ms * total(|row| row.measured_ms) / total(|row| row.estimated_ms),
+            worst_corrected_ms: estimated_ms * calibration.iter().map(CalibrationRow::ratio).fold(0.0, f64::max),
+            programs: plan.programs.len(),
+            dram_bytes: predicted.dram_bytes(),
+            l1_peak_bytes: arenas.l1.peak_bytes(),
+            dram_peak_bytes: arenas.dram.peak_bytes(),
+            points: workload.points,
+            cells: workload.cells,
+            typical_frame: profile.is_none() && question.frame.is_none(),
+            cores: target.cores,
+            precision: target.precision,
+            origin: origin.to_string(),
+            predicted,
+            measured: profile.is_some().then(|| Measured::total(&program_list, target.cores)),
+            measured_on: profile.map(|profile| profile.source),
+            program_list,
+            alternatives: alternatives(network, &graph, &target, &planned, &workload)?,
+            calibration,
+            arenas: arenas.clone(),
+            recipe: Recipe::new(&graph, &target, choices),
+        })
+    }
+
+    /// The contents of a recipe file that gives this plan.
+    pub fn recipe(&self) -> String {
+        self.recipe.to_json()
+    }
+}
+
+impl ProgramReport {
+    fn new(program: &Program, cost: &Cost, samples: Option<&[Sample]>) -> Self {
+        Self {
+            name: program.name.clone(),
+            family: program.family,
+            cores: program.owners.cores,
+            run: program.owners.run,
+            multicast: program.multicast,
+            estimated_ms: cost.cycles / CYCLES_PER_MS,
+            bottleneck: cost.bottleneck(),
+            busy_ms: Resource::ALL.into_iter().zip(cost.busy.map(|cycles| cycles / CYCLES_PER_MS)).collect(),
+            predicted: cost.counts,
+            measured: samples.map(Measured::new),
+            core_ms: cost.core_cycles.iter().map(|cycles| cycles / CYCLES_PER_MS).collect(),
+        }
+    }
+}
+
+impl Measured {
+    fn new(samples: &[Sample]) -> Self {
+        let core_ms: Vec<f64> = samples.iter().map(|sample| f64::from(sample.cycles()) / CYCLES_PER_MS).collect();
+        Self { ms: core_ms.iter().copied().fold(0.0, f64::max), counted: samples.iter().map(Counts::from).sum(), core_ms }
+    }
+
+    fn total(programs: &[ProgramReport], cores: CoreGrid) -> Self {
+        let parts = || programs.iter().filter_map(|program| program.measured.as_ref());
+        Self {
+            ms: parts().map(|part| part.ms).sum(),
+            counted: parts().map(|part| part.counted).sum(),
+            core_ms: (0..cores.count()).map(|core| parts().map(|part| part.core_ms[core]).sum()).collect(),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+use std::sync::LazyLock;
+
+use frnet_core::testing::{seeded_network, seeded_plan};
+use frnet_core::{Grid, Network};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::device_plan::{CoreGrid, Memory, SAMPLE_BYTES};
+use crate::lowering::default_choices;
+use crate::{Dispatch, Options, Precision};
+
+static FULL_SIZE: LazyLock<[Network; 2]> = LazyLock::new(|| {
+    let ot128 = seeded_network(Grid { rows: 128, columns: 1024 }, 128, &[3, 4, 6, 3], 27, 7);
+    [ot128.clone(), Network { grid: Grid { rows: 128, columns: 256 }, ..ot128 }]
+});
+
+fn small(width: usize, seed: u64) -> Network {
+    seeded_network(Grid { rows: 16, columns: 64 }, width, &[1, 1], 5, seed)
+}
+
+fn target() -> Target {
+    Target::new(&Options::default()).unwrap()
+}
+
+fn estimated_ms(plan: &DevicePlan, workload: &Workload) -> f64 {
+    cost::total_ms(&cost::estimate(plan, workload))
+}
+
+#[test]
+fn shipped_recipes_fit_with_profiling_and_beat_the_unsearched_plan() {
+    for network in &*FULL_SIZE {
+        let graph = Graph::new(network).unwrap();
+        for precision in [Precision::Default, Precision::Precise] {
+            let target = Target { precision, profiling: true, ..target() };
+            let Planned { plan, origin, .. } = Planned::choose(&graph, &target, None).unwrap();
+            assert!(
+                matches!(origin, Origin::Shipped(_)),
+                "run `cargo run -p tt_backend --example recipes`"
+            );
+            let samples = &plan.buffers[plan.samples.unwrap()];
+            assert_eq!((samples.page_bytes, samples.pages), (110 * SAMPLE_BYTES, plan.programs.len()));
+            assert_eq!(samples.live, 0..=plan.programs.len() - 1);
+
+            let unsearched = lower(&graph, &target, &default_choices(&graph, &target));
+            let workload = Workload::typical(&plan);
+            assert!(estimated_ms(&plan, &workload) < estimated_ms(&unsearched, &workload));
+            assert!(plan.buffers.iter().any(|buffer| matches!(buffer.memory, Memory::Sharded(_))));
+        }
+    }
+}
+
+#[test]
+fn ot128_meets_its_targets_and_a_small_sweep_costs_less() {
+    let network = &FULL_SIZE[0];
+    let plan = plan(&Graph::new(network).unwrap(), &target(), None).unwrap();
+    let costs = |points, cells| {
+        let tables = Tables::new(&plan, &seeded_plan(network.grid, points, cells, 1)).unwrap();
+        cost::estimate(&plan, &Workload::new(&plan, &tables))
+    };
+    let (full, small) = (costs(145_000, 50_000), costs(35_000, 25_000));
+    assert!(plan.programs.len() <= 120);
+    assert!(full.iter().map(|cost| cost.counts.dram_bytes()).sum::<u64>() <= 8_000_000_000);
+    assert!(cost::total_ms(&full) <= 50.0);
+    assert!(cost::total_ms(&small) < 0.9 * cost::total_ms(&full));
+}
+
+#[test]
+fn the_matrix_unit_does_the_networks_work_and_little_else() {
+    let plan = plan(&Graph::new(&FULL_SIZE[0]).unwrap(), &target(), None).unwrap();
+    let workload = Workload::typical(&plan);
+    let costs = cost::estimate(&plan, &workload);
+    let products: u64 = costs.iter().map(|cost| cost.counts.tile_products).sum();
+    // The multiply-adds of each pixel, and of each point in three products.
+    let needed = (4_387_584 * 128 * 1024 + 3 * 575_680 * workload.points) as f64;
+    let ratio = (products * 32 * 32 * 32) as f64 / needed;
+    assert!((0.97..1.07).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn other_cores_and_shapes_are_searched_afresh() {
+    let ethernet = Target { cores: Dispatch::Ethernet.cores(), ..target() };
+    for (network, target) in [(&FULL_SIZE[1], ethernet), (&small(16, 1), target())] {
+        let graph = Graph::new(network).unwrap();
+        let Planned { plan, origin, .. } = Planned::choose(&graph, &target, None).unwrap();
+        assert!(matches!(origin, Origin::Searched(..)));
+        let unsearched = lower(&graph, &target, &default_choices(&graph, &target));
+        let workload = Workload::typical(&plan);
+        assert!(estimated_ms(&plan, &workload) < estimated_ms(&unsearched, &workload));
+    }
+}
+
+#[test]
+fn a_search_depends_on_its_seed_and_not_on_weights() {
+    let recipe = |weights, seed| {
+        let (graph, budget) = (Graph::new(&small(16, weights)).unwrap(), Budget { proposals: 200, seed });
+        Recipe::new(&graph, &target(), &search::search(&graph, &target(), budget).0)
+    };
+    assert_eq!(recipe(1, 5), recipe(2, 5));
+    assert_ne!(recipe(1, 5), recipe(1, 6));
+}
+
+#[test]
+fn a_named_recipe_is_followed_or_refused() {
+    let (graph, folder) = (Graph::new(&small(16, 1)).unwrap(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("recipe.json");
+    let mut choices = default_choices(&graph, &target());
+    choices[1].cores = 7;
+    let text = Recipe::new(&graph, &target(), &choices).to_json();
+    let refusal = |graph: &Graph, target| plan(graph, &target, Some(&path)).unwrap_err().to_string();
+
+    assert!(refusal(&graph, target()).contains("No such file"));
+    std::fs::write(&path, &text).unwrap();
+    assert_eq!(plan(&graph, &target(), Some(&path)).unwrap().programs[0].owners.cores, 7);
+    assert!(refusal(&Graph::new(&small(32, 1)).unwrap(), target()).contains("other shapes"));
+    let cores = CoreGrid { columns: 12, rows: 10 };
+    assert!(refusal(&graph, Target { cores, ..target() }).contains("11 x 10 cores, not 12 x 10"));
+    let precision = Precision::Precise;
+    assert!(refusal(&graph, Target { precision, ..target() }).contains("other precision"));
+
+    for (place, value, reason) in [
+        ("/version", json!(99), "version 99"),
+        ("/format", json!("frnet p150 profile"), "its format is"),
+        ("/choices", json!([]), "nodes in order"),
+        ("/choices/1/1/cores", json!(111), "`cores` of embed.1 is 111, outside 1 to 110"),
+        ("/choices/1/1/run", json!(0), "`run` of embed.1 is 0"),
+        ("/choices/1/1/slots", json!(-1), "damaged"),
+    ] {
+        let mut recipe: Value = serde_json::from_str(&text).unwrap();
+        *recipe.pointer_mut(place).unwrap() = value;
+        std::fs::write(&path, recipe.to_string()).unwrap();
+        let message = refusal(&graph, target());
+        assert!(message.contains(reason) && message.contains("--save-recipe"), "{message}");
+    }
+
+    choices[1] = Choice { cores: 1, resident: true, ..choices[1] };
+    std::fs::write(&path, Recipe::new(&graph, &target(), &choices).to_json()).unwrap();
+    assert!(refusal(&graph, target()).contains("does not fit in the L1 of core 0, by"));
+}
+
+#[test]
+fn a_profile_is_shown_beside_its_own_plan_only() {
+    let (network, folder) = (small(16, 1), tempfile::tempdir().unwrap());
+    let path = folder.path().join("profile.json");
+    let cores = CoreGrid { columns: 3, rows: 2 };
+    let target = Target { cores, point_capacity: 1000, profiling: true, ..target() };
+    let plan = plan(&Graph::new(&network).unwrap(), &target, None).unwrap();
+    let tables = Tables::new(&plan, &seeded_plan(network.grid, 500, 100, 1)).unwrap();
+    // The counter wraps during these 1,350 cycles, which are a microsecond.
+    let (start, end) = (u32::MAX - 349, 1000);
+    let busy = Sample { start, reader_end: 1, compute_end: 2, writer_end: end, blocks: 3, ..Sample::default() };
+    let samples = vec![[vec![busy; 2], vec![Sample::default(); 4]].concat(); plan.programs.len()];
+    save_profile(&path, &plan, &tables, &samples, "simulator").unwrap();
+
+    let question = Question { profile: Some(&path), ..Question::default() };
+    let report = Report::new(&network, &Options::default(), question).unwrap();
+    let (measured, programs) = (report.measured.as_ref().unwrap(), plan.programs.len());
+    assert_eq!((report.points, report.cores), (500, cores));
+    assert_eq!(measured.counted.blocks, 6 * programs as u64);
+    assert!((measured.ms - 0.001 * programs as f64).abs() < 1e-9);
+    assert!(report.to_string().contains("but its cycles do not"));
+    assert!(report.html("").contains("Load of each core, on the simulator"));
+
+    let refusal = |network| Report::new(network, &Options::default(), question).unwrap_err().to_string();
+    let other = small(64, 1);
+    assert!(refusal(&other).contains("it is of another plan"));
+    let sound: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    for (place, value) in [
+        ("/cores/rows", json!(0)),
+        ("/programs/0/samples", json!([])),
+        ("/workload/points", json!(1001)),
+        ("/workload/rounds/2/0", json!(u32::MAX)),
+    ] {
+        let mut profile = sound.clone();
+        *profile.pointer_mut(place).unwrap() = value;
+        std::fs::write(&path, profile.to_string()).unwrap();
+        assert!(refusal(&network).contains("do not agree"), "{place}");
+    }
+}
+
+#[test]
+fn names_stay_text_on_the_page() {
+    const NAME: &str = "</title><script>alert(\"&\")</script>";
+    let mut report = Report::new(&small(16, 1), &Options::default(), Question::default()).unwrap();
+    report.origin = NAME.to_owned();
+    report.program_list[0].name = NAME.to_owned();
+    report.arenas.l1.requests.iter_mut().for_each(|request| request.name = NAME.to_owned());
+    let page = report.html(NAME);
+    assert!(page.contains("&lt;/title&gt;&lt;script&gt;alert(&quot;&amp;&quot;)"));
+    assert!(!page.contains("<script") && !page.contains("://"));
+}

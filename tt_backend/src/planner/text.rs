@@ -1,0 +1,122 @@
+//! A report in words and tables, which the terminal and the page share.
+
+use std::fmt;
+
+use super::Report;
+use crate::Precision;
+use crate::device_plan::L1_ARENA_BYTES;
+
+/// The first row is the heading. The first column is text, and the others align to the right.
+pub(super) struct Table {
+    pub title: &'static str,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    fn new(title: &'static str, heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Self {
+        let heading = heading.iter().map(|&cell| cell.to_owned()).collect();
+        Self { title, rows: std::iter::once(heading).chain(rows).collect() }
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let width = |column: usize| self.rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..self.rows[0].len()).map(width).collect();
+        for row in &self.rows {
+            write!(f, "{:1$}", row[0], widths[0])?;
+            for (cell, width) in row.iter().zip(&widths).skip(1) {
+                write!(f, "  {cell:>width$}")?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
+
+impl Report {
+    pub(super) fn summary(&self) -> Vec<String> {
+        let frame = if self.typical_frame { "A typical frame" } else { "The frame" };
+        let precision = if self.precision == Precision::Precise { "precise" } else { "default" };
+        let (all, worst) = (self.corrected_ms, self.worst_corrected_ms);
+        let mut lines = vec![
+            format!("{frame}: {} points in {} cells.", self.points, self.cells),
+            format!(
+                "{} programs on {} x {} cores at precision {precision}, from {}.",
+                self.programs, self.cores.columns, self.cores.rows, self.origin
+            ),
+            format!(
+                "DRAM traffic {:.2} GB. The fullest core uses {} of {L1_ARENA_BYTES} bytes of L1, and the fullest bank {:.1} MB.",
+                self.dram_bytes as f64 / 1e9,
+                self.l1_peak_bytes,
+                self.dram_peak_bytes as f64 / 1e6
+            ),
+            format!(
+                "Estimated replay: {:.1} ms. This is a model, and an optimistic one: a card took {:.2} times its estimate \
+                 for the Python port's operations, and {:.1} times for the worst kind. That would be {all:.1} and {worst:.1} ms here.",
+                self.estimated_ms,
+                all / self.estimated_ms,
+                worst / self.estimated_ms
+            ),
+        ];
+        lines.extend(self.measured.as_ref().map(|measured| match self.measured_on.as_deref() {
+            Some("card") => format!("Measured on a card: {:.1} ms in the kernels, without the gaps between programs.", measured.ms),
+            _ => format!("Sampled on a simulator: {:.1} ms. Its counts hold for a card, but its cycles do not.", measured.ms),
+        }));
+        lines
+    }
+
+    pub(super) fn programs_table(&self) -> Table {
+        let mut heading = vec!["program", "cores", "run", "weights", "DRAM MB", "bottleneck", "estimated ms"];
+        let sampled = self.measured_on.as_ref().map(|source| format!("{source} ms"));
+        heading.extend(sampled.as_deref());
+        let rows = self.program_list.iter().map(|program| {
+            let mut row = vec![
+                program.name.clone(),
+                program.cores.to_string(),
+                program.run.to_string(),
+                if program.multicast { "multicast" } else { "" }.to_owned(),
+                format!("{:.1}", program.predicted.dram_bytes() as f64 / 1e6),
+                program.bottleneck.name().to_owned(),
+                format!("{:.3}", program.estimated_ms),
+            ];
+            row.extend(program.measured.as_ref().map(|measured| format!("{:.3}", measured.ms)));
+            row
+        });
+        Table::new("Programs", &heading, rows)
+    }
+
+    pub(super) fn alternatives_table(&self) -> Table {
+        let rows = self.alternatives.iter().map(|alternative| {
+            let (ms, fits) = (alternative.estimated_ms, if alternative.fits { "yes" } else { "no" });
+            vec![alternative.name.to_owned(), format!("{ms:.2}"), format!("{:+.2}", ms - self.estimated_ms), fits.to_owned()]
+        });
+        Table::new("Alternatives", &["alternative", "estimated ms", "change", "fits L1"], rows)
+    }
+
+    pub(super) fn counts_table(&self) -> Option<Table> {
+        let counted = self.measured.as_ref()?.counted.named();
+        let rows = self.predicted.named().into_iter().zip(counted).map(|((name, predicted), (_, counted))| {
+            let miss = i128::from(predicted) - i128::from(counted);
+            vec![name.to_owned(), predicted.to_string(), counted.to_string(), miss.to_string()]
+        });
+        Some(Table::new("Predicted and counted", &["quantity", "predicted", "counted", "miss"], rows))
+    }
+
+    pub(super) fn calibration_table(&self) -> Table {
+        let rows = self.calibration.iter().map(|row| {
+            let (estimated, measured, ratio) = (row.estimated_ms, row.measured_ms, row.ratio());
+            vec![row.operations.to_owned(), format!("{estimated:.1}"), format!("{measured:.1}"), format!("{ratio:.2}")]
+        });
+        Table::new("The same model on the Python port", &["operations", "estimated ms", "its card's ms", "ratio"], rows)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for table in [self.programs_table(), self.alternatives_table()].into_iter().chain(self.counts_table()) {
+            writeln!(f, "{table}")?;
+        }
+        self.summary().iter().try_for_each(|line| writeln!(f, "{line}"))
+    }
+}
