@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.16)
+project(frnet_node NONE)
+find_package(ament_cmake REQUIRED)
+
+# Not tied to CMAKE_BUILD_TYPE: a workspace built for debugging still needs a fast network.
+set(FRNET_CARGO_PROFILE release CACHE STRING "Cargo profile: release or dev")
+set(FRNET_P150 AUTO CACHE STRING "The p150 backend: ON, OFF, or AUTO to build it if the SDK is found")
+
+find_program(CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
+if(NOT CARGO)
+  message(FATAL_ERROR "cargo was not found. Install Rust with rustup, then build again.")
+endif()
+
+set(target_dir "${CMAKE_BINARY_DIR}/cargo")
+if(DEFINED ENV{CARGO_TARGET_DIR})
+  get_filename_component(target_dir "$ENV{CARGO_TARGET_DIR}" ABSOLUTE BASE_DIR "${CMAKE_SOURCE_DIR}")
+endif()
+string(REGEX REPLACE "^dev$" debug profile_dir "${FRNET_CARGO_PROFILE}")
+
+set(with_p150 "${FRNET_P150}")
+if(FRNET_P150 STREQUAL "AUTO")
+  set(with_p150 OFF)
+  set(sdk "$ENV{TT_METAL_RUNTIME_ROOT}")
+  if(NOT sdk)
+    set(sdk "$ENV{TT_METAL_HOME}")
+  endif()
+  foreach(folder build/lib build/lib64 lib)
+    if(sdk AND EXISTS "${sdk}/${folder}/libtt_metal.so")
+      set(with_p150 ON)
+    endif()
+  endforeach()
+endif()
+message(STATUS "p150 backend: ${with_p150}")
+if(with_p150)
+  set(features --features p150)
+endif()
+
+# r2r finds ROS through AMENT_PREFIX_PATH; .cargo/config.toml names the message packages.
+add_custom_target(cargo_build ALL
+  COMMAND "${CARGO}" build --quiet --locked --package frnet_node ${features}
+          --profile ${FRNET_CARGO_PROFILE} --target-dir "${target_dir}"
+  WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}"
+  VERBATIM)
+
+install(PROGRAMS "${target_dir}/${profile_dir}/frnet_node" DESTINATION lib/${PROJECT_NAME})
+install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+ament_package()

@@ -1,0 +1,25 @@
+# Every value here is the node's built-in default. The launch file supplies onnx_path, and the
+# sensor's grids, class names and palette come from the ml_package file beside the model.
+/**:
+  ros__parameters:
+    backend: auto
+    precision: default
+    intensity_scale: 1.0
+    queue_depth: 1
+    max_age_ms: 0.0
+    input_timeout_ms: 1000.0
+    input_reliability: best_effort
+    output_reliability: best_effort
+    publish_interpolated: true
+    filter:
+      class_probability_threshold: 0.05
+      classes: [drivable_surface]
+      output_format: ""
+      ego_crop_box:
+        reference_frame: base_link
+        min_x: -1.53
+        min_y: -1.15
+        min_z: -0.1
+        max_x: 6.1
+        max_y: 1.15
+        max_z: 3.1

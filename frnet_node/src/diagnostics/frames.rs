@@ -1,0 +1,225 @@
+//! `frame_status`: what became of every cloud, and whether clouds still arrive.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::{Level, Report, milliseconds};
+
+/// A loss stays in the status this long, so that a monitor polling at 1 Hz sees it.
+const HOLD: Duration = Duration::from_secs(1);
+
+/// Why a cloud gave no output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Loss {
+    /// The backend or the middleware failed.
+    Failed,
+    /// Older than `max_age_ms`.
+    Late,
+    /// Malformed, too large, or with no transform to the crop box.
+    Unusable,
+    /// Pushed out of the queue by a newer cloud.
+    Superseded,
+    /// No output had a subscriber.
+    Unwanted,
+}
+
+/// The times of one published frame, in milliseconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FrameTimes {
+    pub preprocess: f64,
+    pub inference: f64,
+    pub postprocess: f64,
+    pub total: f64,
+    /// From arrival until publication.
+    pub age: f64,
+}
+
+struct Losses {
+    count: u64,
+    latest: Instant,
+    reason: String,
+    /// When the first loss since the last published frame happened.
+    unbroken_since: Option<Instant>,
+}
+
+pub struct Frames {
+    input_timeout: Option<Duration>,
+    max_age: Option<Duration>,
+    /// Refusing every cloud for longer than this is an error.
+    patience: Duration,
+    last_arrival: Instant,
+    received: u64,
+    published: u64,
+    losses: BTreeMap<Loss, Losses>,
+    /// The arrival of the cloud that the backend is working on.
+    working_on: Option<Instant>,
+    latest: Option<FrameTimes>,
+    max_age_seen_ms: f64,
+}
+
+impl Frames {
+    pub fn new(
+        input_timeout: Option<Duration>,
+        max_age: Option<Duration>,
+        patience: Duration,
+        now: Instant,
+    ) -> Self {
+        Self {
+            input_timeout,
+            max_age,
+            patience,
+            last_arrival: now,
+            received: 0,
+            published: 0,
+            losses: BTreeMap::new(),
+            working_on: None,
+            latest: None,
+            max_age_seen_ms: 0.0,
+        }
+    }
+
+    pub fn received(&mut self, now: Instant) {
+        self.received += 1;
+        self.last_arrival = now;
+    }
+
+    pub fn working_on(&mut self, arrival: Option<Instant>) {
+        self.working_on = arrival;
+    }
+
+    pub fn published(&mut self, times: FrameTimes) {
+        self.published += 1;
+        self.latest = Some(times);
+        self.max_age_seen_ms = self.max_age_seen_ms.max(times.age);
+        self.losses.values_mut().for_each(|losses| losses.unbroken_since = None);
+    }
+
+    pub fn lost(&mut self, loss: Loss, reason: &str, now: Instant) {
+        let before = self.losses.get(&loss);
+        let losses = Losses {
+            count: before.map_or(0, |losses| losses.count) + 1,
+            latest: now,
+            reason: reason.into(),
+            unbroken_since: before.and_then(|losses| losses.unbroken_since).or(Some(now)),
+        };
+        self.losses.insert(loss, losses);
+    }
+
+    pub fn report(&self, now: Instant) -> Report {
+        let mut report = Report::new(Level::Ok, "OK");
+        self.report_losses(&mut report, now);
+        self.report_waits(&mut report, now);
+        self.report_counts(&mut report);
+        report.number("input_silence_ms", milliseconds(now - self.last_arrival));
+        if let Some(times) = self.latest {
+            report.number("age_ms", times.age);
+            report.number("worst_age_ms", self.max_age_seen_ms);
+            report.number("preprocess_ms", times.preprocess);
+            report.number("inference_ms", times.inference);
+            report.number("postprocess_ms", times.postprocess);
+        }
+        report
+    }
+
+    fn report_losses(&self, report: &mut Report, now: Instant) {
+        for (loss, losses) in &self.losses {
+            let recent = now - losses.latest <= HOLD;
+            let unbroken_for = losses.unbroken_since.map(|since| losses.latest - since);
+            let standing = recent || unbroken_for.is_some();
+            let level = match loss {
+                Loss::Failed | Loss::Late if standing => Level::Error,
+                Loss::Unusable if unbroken_for > Some(self.patience) => Level::Error,
+                Loss::Unusable if standing => Level::Warn,
+                Loss::Superseded if recent => Level::Warn,
+                Loss::Unwanted if recent => Level::Ok,
+                _ => continue,
+            };
+            report.raise(level, &format!("{}.", losses.reason.trim_end_matches('.')));
+        }
+    }
+
+    fn report_waits(&self, report: &mut Report, now: Instant) {
+        // A backend that hangs never returns a result to withhold.
+        if let (Some(arrival), Some(max_age)) = (self.working_on, self.max_age)
+            && now - arrival > max_age
+        {
+            report.raise(Level::Error, "The cloud in progress is already older than max_age_ms.");
+        }
+        let silence = now - self.last_arrival;
+        if self.input_timeout.is_some_and(|timeout| silence > timeout) {
+            let message = match self.received {
+                0 => "No input cloud yet: check the topic, its QoS and the DDS profile.".into(),
+                _ => format!("Input stalled: no cloud for {:.1} s.", silence.as_secs_f64()),
+            };
+            report.raise(Level::Warn, &message);
+        }
+    }
+
+    fn report_counts(&self, report: &mut Report) {
+        let count = |loss| self.losses.get(&loss).map_or(0, |losses| losses.count);
+        let dropped = count(Loss::Superseded) + count(Loss::Late) + count(Loss::Unwanted);
+        let refused = count(Loss::Unusable) + count(Loss::Failed);
+        for (key, value) in [
+            ("received", self.received),
+            ("published", self.published),
+            ("dropped", dropped),
+            ("refused", refused),
+            ("pending", self.received.saturating_sub(self.published + dropped + refused)),
+            ("late", count(Loss::Late)),
+            ("unsubscribed", count(Loss::Unwanted)),
+            ("failed", count(Loss::Failed)),
+        ] {
+            report.text(key, &value.to_string());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn a_fault_stands_until_a_frame_is_published_and_for_a_second_at_least() {
+        for (loss, level) in [
+            (Loss::Failed, Level::Error),
+            (Loss::Late, Level::Error),
+            (Loss::Unusable, Level::Warn),
+        ] {
+            let start = Instant::now();
+            let mut frames = Frames::new(None, None, SECOND, start);
+            frames.lost(loss, "The reason", start);
+            let report = frames.report(start + 60 * SECOND);
+            assert_eq!((report.level, report.message.as_str()), (level, "The reason."));
+
+            frames.published(FrameTimes::default());
+            assert_eq!(frames.report(start + SECOND / 2).level, level);
+            assert_eq!(frames.report(start + 2 * SECOND).level, Level::Ok);
+        }
+    }
+
+    #[test]
+    fn refusing_everything_becomes_an_error() {
+        let start = Instant::now();
+        let mut frames = Frames::new(None, None, SECOND, start);
+        let levels = [0, 1, 2].map(|seconds| {
+            frames.lost(Loss::Unusable, "No transform", start + seconds * SECOND);
+            frames.report(start + seconds * SECOND).level
+        });
+        assert_eq!(levels, [Level::Warn, Level::Warn, Level::Error]);
+    }
+
+    #[test]
+    fn silence_warns_and_a_hung_backend_is_an_error() {
+        let start = Instant::now();
+        let mut frames = Frames::new(Some(SECOND), Some(5 * SECOND), SECOND, start);
+        assert!(frames.report(start + 2 * SECOND).message.starts_with("No input cloud yet"));
+
+        frames.received(start);
+        frames.working_on(Some(start));
+        assert_eq!(frames.report(start + SECOND).level, Level::Ok);
+        assert_eq!(frames.report(start + 2 * SECOND).message, "Input stalled: no cloud for 2.0 s.");
+        assert_eq!(frames.report(start + 6 * SECOND).level, Level::Error);
+    }
+}

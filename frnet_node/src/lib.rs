@@ -1,1 +1,0 @@
-//! frnet_node

@@ -1,0 +1,134 @@
+//! The ROS 2 node. A spin thread keeps the newest clouds and reports; an inference thread labels
+//! and publishes them.
+
+mod arguments;
+mod clock;
+mod diagnostics;
+mod ego_box;
+mod float64_stamped;
+mod logging;
+mod native_cloud;
+mod outputs;
+mod parameter_services;
+mod parameters;
+mod queue;
+mod shutdown;
+mod spinner;
+mod worker;
+
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{panic, thread};
+
+use anyhow::{Context, Result, anyhow};
+use frnet_core::{Parameters, Pipeline};
+use frnet_runtime::{Model, WhenMissing, open_pipeline};
+use r2r::Node;
+
+use crate::arguments::Arguments;
+use crate::clock::Clock;
+use crate::diagnostics::{Diagnostics, Report, Statuses};
+use crate::ego_box::EgoBox;
+use crate::outputs::Outputs;
+use crate::queue::Queue;
+use crate::shutdown::Shutdown;
+use crate::spinner::Spinner;
+use crate::worker::{Shared, Worker};
+
+fn main() -> ExitCode {
+    let (error, status) = match Arguments::from_process() {
+        Ok(arguments) => match run(&arguments) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(error) => (error, 1),
+        },
+        Err(error) => (error, 2),
+    };
+    eprintln!("frnet_node: error: {error:#}");
+    ExitCode::from(status)
+}
+
+fn run(arguments: &Arguments) -> Result<()> {
+    if arguments.help {
+        println!("{}", arguments::USAGE);
+        return Ok(());
+    }
+    arguments.hide_from_rcl()?;
+    native_cloud::keep_freed_buffers();
+    let shutdown = Shutdown::on_signal().context("cannot handle signals")?;
+
+    let node = create_node()?;
+    logging::init(node.logger());
+    let parameters = parameters::load(&arguments.sources, &node.fully_qualified_name()?)?;
+    let (mut pipeline, model) =
+        thread::scope(|scope| shutdown.join(scope.spawn(|| open(&parameters))))?;
+    if parameters.build_only {
+        log::info!("The model is ready; exiting, as build_only asks");
+        return Ok(());
+    }
+    // Dropping the pipeline afterwards releases the device.
+    serve(node, &parameters, &mut pipeline, model, &shutdown)
+}
+
+fn open(parameters: &Parameters) -> Result<(Pipeline, Report)> {
+    let model = Model::find(parameters, WhenMissing::Refuse)?;
+    let pipeline = open_pipeline(&model, parameters)?;
+    let report = diagnostics::model_report(&model.name(), model.is_demo(), pipeline.backend_name());
+    Ok((pipeline, report))
+}
+
+fn serve(
+    mut node: Node,
+    parameters: &Parameters,
+    pipeline: &mut Pipeline,
+    model: Report,
+    shutdown: &Shutdown,
+) -> Result<()> {
+    let crop_box = pipeline.settings().crop_box;
+    let shared = Arc::new(Shared {
+        queue: Queue::new(parameters.queue_depth),
+        ego_box: crop_box.map(|bounds| EgoBox::new(bounds, &parameters.reference_frame)),
+        statuses: Mutex::new(Statuses::new(parameters)),
+        max_age: diagnostics::limit(parameters.max_age_ms),
+    });
+    let clock = Clock::new(&mut node, parameters.use_sim_time)?;
+    let qos = spinner::cloud_qos(&parameters.output_reliability, parameters.queue_depth);
+    let outputs = Outputs::new(&mut node, &qos, clock.clone())?;
+    let mut tasks = spinner::subscribe(&mut node, parameters, &shared)?;
+    let values = parameters::in_effect(parameters, pipeline.settings());
+    tasks.extend(parameter_services::serve(&mut node, values)?);
+    let spinner = Spinner {
+        tasks,
+        diagnostics: Diagnostics::new(&mut node, clock, model, outputs.cloud_publishers())?,
+        report_interval_ms: parameters.validation_callback_interval_ms,
+    };
+
+    log::info!("Waiting for clouds");
+    thread::scope(|scope| {
+        let worker = scope.spawn(|| Worker::new(&shared, pipeline, outputs).run());
+        spinner
+            .spin_while(&mut node, &shared, || !shutdown.is_requested() && !worker.is_finished());
+        // The node leaves the graph at once, whatever the worker is in the middle of.
+        shared.queue.close();
+        drop(node);
+        shutdown.join(worker);
+    });
+    Ok(())
+}
+
+/// r2r panics with rcl's message when rcl refuses the command line or the environment.
+fn create_node() -> Result<Node> {
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let context = panic::catch_unwind(r2r::Context::create);
+    panic::set_hook(hook);
+    let context = context.map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map_or("unknown error", |text| text);
+        anyhow!("ROS did not start: {}", message.split(", at ").next().unwrap_or(message))
+    })?;
+    Node::create(context?, "lidar_frnet", "").context("cannot create the ROS node")
+}
+
+/// A panic elsewhere ends the process, so a poisoned lock need not cause a second one.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

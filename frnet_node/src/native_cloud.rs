@@ -1,0 +1,119 @@
+//! PointCloud2 in its C form. r2r's Rust form would copy every cloud once more each way.
+#![allow(unsafe_code)]
+
+use std::borrow::Cow;
+
+use frnet_core::{Cloud, Field, FieldType};
+use r2r::builtin_interfaces::msg::Time;
+use r2r::sensor_msgs::msg::{PointCloud2, PointField};
+use r2r::std_msgs::msg::Header;
+use r2r::{NativeMsg, Publisher, WrappedTypesupport};
+
+/// A received message, in the buffer that the middleware filled.
+pub struct InputCloud(NativeMsg<PointCloud2>);
+
+// SAFETY: the message is the only owner of its heap memory, which any thread may free. It is never
+// a loan, which middlewares give only for types of fixed size.
+unsafe impl Send for InputCloud {}
+
+impl InputCloud {
+    pub fn new(message: NativeMsg<PointCloud2>) -> Self {
+        Self(message)
+    }
+
+    pub fn header(&self) -> Header {
+        Header::from_native(&self.0.header)
+    }
+
+    pub fn stamp(&self) -> Time {
+        Time::from_native(&self.0.header.stamp)
+    }
+
+    /// Fields of an unknown type are left out, since they may be of no interest.
+    pub fn view(&self) -> Cloud<'_> {
+        let message = &*self.0;
+        // SAFETY: a rosidl sequence holds `size` initialised elements, and lives as long as `self`.
+        let (fields, data) = unsafe {
+            (
+                elements(message.fields.data, message.fields.size),
+                elements(message.data.data, message.data.size),
+            )
+        };
+        let known = fields.iter().map(PointField::from_native).filter_map(|field| {
+            let PointField { name, offset, datatype, count } = field;
+            Some(Field { name, offset, datatype: FieldType::from_code(datatype)?, count })
+        });
+        Cloud {
+            fields: known.collect(),
+            width: message.width,
+            height: message.height,
+            point_step: message.point_step,
+            row_step: message.row_step,
+            is_bigendian: message.is_bigendian,
+            is_dense: message.is_dense,
+            data: Cow::Borrowed(data),
+        }
+    }
+}
+
+/// # Safety
+/// Unless it is null, `data` must point to `size` elements that outlive `'a`.
+unsafe fn elements<'a, T>(data: *const T, size: usize) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if data.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(data, size) } }
+}
+
+/// Publishes a cloud straight from its own buffer.
+pub fn publish(
+    publisher: &Publisher<PointCloud2>,
+    header: &Header,
+    cloud: &Cloud,
+) -> r2r::Result<()> {
+    let field = |field: &Field| PointField {
+        name: field.name.clone(),
+        offset: field.offset,
+        datatype: field.datatype as u8,
+        count: field.count,
+    };
+    let mut message = Lender(NativeMsg::from(&PointCloud2 {
+        header: header.clone(),
+        height: cloud.height,
+        width: cloud.width,
+        fields: cloud.fields.iter().map(field).collect(),
+        is_bigendian: cloud.is_bigendian,
+        point_step: cloud.point_step,
+        row_step: cloud.row_step,
+        data: Vec::new(),
+        is_dense: cloud.is_dense,
+    }));
+    // The empty sequence owns nothing, and publishing only reads the message.
+    let sequence = &mut message.0.data;
+    sequence.data = cloud.data.as_ptr().cast_mut();
+    (sequence.size, sequence.capacity) = (cloud.data.len(), cloud.data.len());
+    publisher.publish_native(&mut message.0)
+}
+
+/// Forgets the borrowed bytes before rosidl would free them.
+struct Lender(NativeMsg<PointCloud2>);
+
+impl Drop for Lender {
+    fn drop(&mut self) {
+        let sequence = &mut self.0.data;
+        (sequence.data, sequence.size, sequence.capacity) = (std::ptr::null_mut(), 0, 0);
+    }
+}
+
+/// The middleware allocates a buffer for every cloud. By default glibc maps and unmaps one that
+/// large each time, and the page faults cost more than the copy.
+pub fn keep_freed_buffers() {
+    #[cfg(target_env = "gnu")]
+    for (variable, option, bytes) in [
+        ("MALLOC_MMAP_THRESHOLD_", libc::M_MMAP_THRESHOLD, 32 << 20),
+        ("MALLOC_TRIM_THRESHOLD_", libc::M_TRIM_THRESHOLD, 256 << 20),
+    ] {
+        if std::env::var_os(variable).is_none() {
+            // SAFETY: `mallopt` takes two integers, and is called before any other thread starts.
+            unsafe { libc::mallopt(option, bytes) };
+        }
+    }
+}

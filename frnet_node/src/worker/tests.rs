@@ -1,0 +1,115 @@
+//! The worker against a scripted two-deep backend. A cloud's width is its identity.
+
+use std::sync::Arc;
+
+use frnet_core::{Backend, ClassFilter, Label, Parameters, Plan, Segmentation};
+use r2r::sensor_msgs::msg::{PointCloud2, PointField};
+
+use super::*;
+use crate::diagnostics::Level;
+
+#[derive(Clone, Default)]
+struct Script {
+    events: Arc<Mutex<Vec<String>>>,
+    fails_at: &'static str,
+}
+
+impl Script {
+    fn step(&self, action: &str, points: usize) -> frnet_core::Result<()> {
+        let event = format!("{action} {points}");
+        let fails = event == self.fails_at;
+        lock(&self.events).push(event);
+        if fails { Err(Error::Backend("the device timed out".into())) } else { Ok(()) }
+    }
+}
+
+impl Backend for Script {
+    fn name(&self) -> &'static str {
+        "scripted"
+    }
+
+    fn depth(&self) -> usize {
+        2
+    }
+
+    fn start(&mut self, plan: &Plan, _: &ClassFilter) -> frnet_core::Result<()> {
+        self.step("start", plan.rows().len())
+    }
+
+    fn finish(
+        &mut self,
+        plan: &Plan,
+        _: &ClassFilter,
+        out: &mut Vec<Label>,
+    ) -> frnet_core::Result<()> {
+        self.step("finish", plan.rows().len())?;
+        out.resize(plan.rows().len(), Label { class_id: 0, score: 1.0, keep: true });
+        Ok(())
+    }
+}
+
+impl Sink for Script {
+    fn is_wanted(&self) -> bool {
+        true
+    }
+
+    fn build(&mut self, input: &InputCloud, result: &Segmentation) -> frnet_core::Result<()> {
+        assert_eq!(result.labels().len(), input.view().point_count(), "another cloud's labels");
+        Ok(())
+    }
+
+    fn publish(&mut self, input: &InputCloud, _: Option<&EgoBox>) -> r2r::Result<()> {
+        self.step("publish", input.view().point_count()).map_err(|_| r2r::Error::RCL_RET_ERROR)
+    }
+
+    fn publish_times(&mut self, _: &InputCloud, _: FrameTimes) -> r2r::Result<()> {
+        Ok(())
+    }
+}
+
+fn cloud(width: u32) -> InputCloud {
+    let field = |(name, offset): (&str, u32)| PointField {
+        name: name.into(),
+        offset,
+        datatype: 7,
+        count: 1,
+    };
+    InputCloud::new(r2r::NativeMsg::from(&PointCloud2 {
+        height: 1,
+        width,
+        fields: [("x", 0), ("y", 4), ("z", 8)].map(field).into(),
+        point_step: 12,
+        data: 5f32.to_le_bytes().repeat(3 * width as usize),
+        ..PointCloud2::default()
+    }))
+}
+
+/// Queues three clouds, lets the worker at them, and returns what happened and the status.
+fn run(fails_at: &'static str) -> (String, Level) {
+    let (script, parameters) = (Script { fails_at, ..Script::default() }, Parameters::default());
+    let statuses = Mutex::new(Statuses::new(&parameters));
+    let shared = Shared { queue: Queue::new(3), ego_box: None, statuses, max_age: None };
+    (1..=3).for_each(|width| shared.receive(cloud(width)));
+    let arrived = Instant::now();
+
+    let mut pipeline = Pipeline::new(parameters.settings().unwrap(), Box::new(script.clone()));
+    Worker::new(&shared, &mut pipeline, script.clone()).work_from(shared.queue.pop().unwrap());
+    let report = lock(&shared.statuses).frames.report(arrived);
+    assert!(report.values.iter().any(|pair| (&*pair.key, &*pair.value) == ("pending", "0")));
+    (lock(&script.events).join(", "), report.level)
+}
+
+#[test]
+fn a_waiting_cloud_overlaps_the_device_and_results_stay_in_order() {
+    let expected =
+        "start 1, start 2, finish 1, publish 1, start 3, finish 2, publish 2, finish 3, publish 3";
+    assert_eq!(run(""), (expected.into(), Level::Ok));
+}
+
+#[test]
+fn a_failed_frame_publishes_nothing_and_raises_an_error_and_later_ones_go_on() {
+    let expected = "start 1, start 2, finish 1, publish 1, start 3, finish 2, finish 3, publish 3";
+    assert_eq!(run("finish 2"), (expected.into(), Level::Error));
+    let expected = "start 1, start 2, start 3, finish 1, publish 1, finish 3, publish 3";
+    assert_eq!(run("start 2"), (expected.into(), Level::Error));
+}
