@@ -1,12 +1,103 @@
-//! FRNet on the CPU.
+//! FRNet on the CPU: packed weights, SIMD chosen at run time, Winograd convolutions and fused
+//! point layers. docs/performance.md says what each rewrite saves.
 
-use frnet_core::{Backend, ClassFilter, Label, Network, Plan, Result, reference};
+mod blocks;
+mod buffer;
+mod images;
+mod machine;
+mod matrix;
+mod occupancy;
+mod points;
+mod rows;
+mod simd;
+mod strided;
+#[cfg(test)]
+mod tests;
+mod winograd;
 
-pub struct CpuBackend(Network);
+use frnet_core::{Backend, ClassFilter, Error, Grid, Label, Network, Plan, Result};
+use images::{Frame, ImageLayers, ImageState};
+pub use machine::FamilyCost;
+use machine::Machine;
+use points::{PointLayers, PointState};
+use pulp::Arch;
+
+/// The most points times channels in a frame: 4 GB, or 8 million points at the released width.
+const MAX_POINT_VALUES: usize = 1 << 30;
+
+pub struct CpuBackend {
+    pool: rayon::ThreadPool,
+    grid: Grid,
+    max_points: usize,
+    machine: Machine,
+    points: PointLayers,
+    point_state: PointState,
+    images: ImageLayers,
+    image_state: ImageState,
+}
 
 impl CpuBackend {
-    pub fn new(network: &Network, _threads: usize) -> Result<Self> {
-        network.check().map(|()| Self(network.clone()))
+    /// With 0 `threads`, uses every core. The results do not depend on the number.
+    pub fn new(network: &Network, threads: usize) -> Result<Self> {
+        Self::with_arch(Arch::new(), network, threads)
+    }
+
+    fn with_arch(arch: Arch, network: &Network, threads: usize) -> Result<Self> {
+        network.check()?;
+        let pool = machine::thread_pool(threads)?;
+        let images = pool.install(|| ImageLayers::new(arch, network))?;
+        Ok(Self {
+            pool,
+            grid: network.grid,
+            max_points: MAX_POINT_VALUES / simd::padded(network.width()),
+            machine: Machine::default(),
+            points: PointLayers::new(arch, network)?,
+            point_state: PointState::default(),
+            image_state: images.state()?,
+            images,
+        })
+    }
+
+    /// Where the last frame's time went.
+    pub fn costs(&self) -> &[FamilyCost] {
+        &self.machine.costs
+    }
+
+    fn check(&self, plan: &Plan) -> Result<()> {
+        let (grid, points, most) = (plan.grid(), plan.points().len(), self.max_points);
+        if grid != self.grid {
+            let own = self.grid;
+            return Err(Error::Backend(format!("the sensor's grid is {grid}, the model's {own}")));
+        }
+        if points > most {
+            return Err(Error::Cloud(format!(
+                "the cloud has {points} points, and the CPU backend takes {most} with this \
+                 model; label one sweep at a time, or thin the cloud"
+            )));
+        }
+        Ok(())
+    }
+
+    fn run<T: Send + Clone + Default>(
+        &mut self,
+        plan: &Plan,
+        results: &mut Vec<T>,
+        per_row: usize,
+        decide: impl Fn(&[f32], &mut [T]) + Sync + Send,
+    ) -> Result<()> {
+        self.check(plan)?;
+        results.resize(plan.points().len() * per_row, T::default());
+        let Self { machine, points, point_state: state, images, image_state, .. } = self;
+        self.pool.install(|| {
+            machine.costs.clear();
+            state.reset(plan, images.levels());
+            machine.charge("embedding");
+            points.embed(machine, plan, state)?;
+            images.run(&mut Frame { machine, plan, points, state }, image_state)?;
+            machine.charge("point neck and head");
+            let y = image_state.neck_output();
+            points.classify(machine, plan, state, y, results, per_row, decide)
+        })
     }
 }
 
@@ -16,9 +107,12 @@ impl Backend for CpuBackend {
     }
 
     fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()> {
-        let probabilities = reference::probabilities(&self.0, plan);
-        *labels =
-            probabilities.chunks(self.0.classes()).map(|p| Label::decide(p, filter)).collect();
-        Ok(())
+        self.run(plan, labels, 1, |row, label| label[0] = Label::decide(row, filter))
+    }
+
+    fn probabilities(&mut self, plan: &Plan) -> Result<Option<Vec<f32>>> {
+        let mut all = vec![];
+        self.run(plan, &mut all, self.points.classes, |row, copy| copy.copy_from_slice(row))?;
+        Ok(Some(all))
     }
 }

@@ -144,6 +144,9 @@ impl Network {
         if !self.grid.is_within_limits() || rows % coarsest != 0 || columns % coarsest != 0 {
             return Err(misfit("the grid", &format!("{} is not a usable size", self.grid)));
         }
+        if self.stages.is_empty() {
+            return Err(misfit("the backbone", "it has no level after the stem"));
+        }
         let shapes = Shapes { pixels: self.grid.pixels() };
         let width = self.width();
         let mut channels = FEATURES;

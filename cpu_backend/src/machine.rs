@@ -1,0 +1,76 @@
+//! The threads, their scratch memory, and the account of where a frame's time went.
+
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use frnet_core::{Error, Result};
+use rayon::prelude::*;
+
+use crate::buffer::Buffer;
+
+thread_local! {
+    static SCRATCH: RefCell<Buffer> = RefCell::default();
+    static MULTIPLY_ADDS: Cell<u64> = const { Cell::new(0) };
+}
+
+pub fn count_multiply_adds(count: usize) {
+    MULTIPLY_ADDS.set(MULTIPLY_ADDS.get() + count as u64);
+}
+
+/// What one family of layers cost in the last frame.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct FamilyCost {
+    pub name: &'static str,
+    pub time: Duration,
+    /// Those that matrix products really did, which the rewrites make fewer than the graph's.
+    pub multiply_adds: u64,
+}
+
+pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
+    let available = || std::thread::available_parallelism().map_or(1, usize::from);
+    let count = if threads == 0 { available() } else { threads };
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
+    builder.thread_name(|index| format!("frnet-cpu-{index}")).build().map_err(|error| {
+        Error::Backend(format!("cannot start {count} threads ({error}); ask for fewer"))
+    })
+}
+
+/// Runs the passes of one frame on the current thread pool.
+#[derive(Default)]
+pub struct Machine {
+    pub costs: Vec<FamilyCost>,
+    family: usize,
+}
+
+impl Machine {
+    /// Charges the passes that follow to this family.
+    pub fn charge(&mut self, name: &'static str) {
+        self.family = self.costs.iter().position(|cost| cost.name == name).unwrap_or_else(|| {
+            self.costs.push(FamilyCost { name, time: Duration::ZERO, multiply_adds: 0 });
+            self.costs.len() - 1
+        });
+    }
+
+    /// Runs each task with `scratch` values of its own. No task's result may depend on another's,
+    /// or on how the work was divided: that is what makes every thread count give the same bits.
+    pub fn run<T>(
+        &mut self,
+        tasks: impl IndexedParallelIterator<Item = T>,
+        scratch: usize,
+        work: impl Fn(T, &mut [f32]) + Sync,
+    ) -> Result<()> {
+        let (clock, multiply_adds) = (Instant::now(), AtomicU64::new(0));
+        tasks.with_max_len(1).try_for_each(|task| {
+            SCRATCH.with_borrow_mut(|buffer| buffer.room(scratch).map(|room| work(task, room)))?;
+            multiply_adds.fetch_add(MULTIPLY_ADDS.take(), Relaxed);
+            Ok(())
+        })?;
+        if let Some(cost) = self.costs.get_mut(self.family) {
+            cost.time += clock.elapsed();
+            cost.multiply_adds += multiply_adds.into_inner();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! Which pixels of a level hold points. A *slot* is a position among those pixels, ascending.
+
+use frnet_core::{Grid, Plan};
+
+/// The side of a Winograd tile, in pixels.
+pub const TILE: usize = 4;
+pub const EMPTY: u32 = u32::MAX;
+
+#[derive(Default)]
+pub struct Occupancy {
+    /// For each pixel, its slot or [`EMPTY`].
+    pub slot_of_pixel: Vec<u32>,
+    pub slot_of_cell: Vec<u32>,
+    /// For each slot, its pixel.
+    pub pixels: Vec<u32>,
+    /// For each slot, the last of its cells, which is the one that gets painted.
+    pub winners: Vec<u32>,
+    /// For each tile, whether it has an occupied pixel.
+    pub occupied_tiles: Vec<bool>,
+    /// For each tile, whether an occupied pixel lies in it or next to it.
+    pub near_tiles: Vec<bool>,
+}
+
+impl Occupancy {
+    pub fn rebuild(&mut self, plan: &Plan, stride: usize) {
+        let grid = plan.grid().reduced(stride);
+        self.slot_of_cell.clear();
+        let pixel_of = |&cell| plan.grid().reduced_pixel(cell, stride) as u32;
+        self.slot_of_cell.extend(plan.cells().iter().map(pixel_of));
+        reset(&mut self.slot_of_pixel, grid.pixels(), EMPTY);
+        for (cell, &pixel) in (0..).zip(&self.slot_of_cell) {
+            self.slot_of_pixel[pixel as usize] = cell;
+        }
+        self.pixels.clear();
+        self.winners.clear();
+        for (pixel, entry) in (0..).zip(&mut self.slot_of_pixel) {
+            if *entry != EMPTY {
+                self.winners.push(std::mem::replace(entry, self.pixels.len() as u32));
+                self.pixels.push(pixel);
+            }
+        }
+        for entry in &mut self.slot_of_cell {
+            *entry = self.slot_of_pixel[*entry as usize];
+        }
+        self.mark_tiles(grid);
+    }
+
+    fn mark_tiles(&mut self, grid: Grid) {
+        let tiles = grid.reduced(TILE);
+        reset(&mut self.occupied_tiles, tiles.pixels(), false);
+        reset(&mut self.near_tiles, tiles.pixels(), false);
+        let around = |at: usize, size: usize| [at.saturating_sub(1), (at + 1).min(size - 1)];
+        for &pixel in &self.pixels {
+            let (row, column) = (pixel as usize / grid.columns, pixel as usize % grid.columns);
+            self.occupied_tiles[row / TILE * tiles.columns + column / TILE] = true;
+            for row in around(row, grid.rows) {
+                for column in around(column, grid.columns) {
+                    self.near_tiles[row / TILE * tiles.columns + column / TILE] = true;
+                }
+            }
+        }
+    }
+}
+
+fn reset<T: Copy>(values: &mut Vec<T>, length: usize, value: T) {
+    values.clear();
+    values.resize(length, value);
+}
