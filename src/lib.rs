@@ -19,5 +19,5 @@ mod backends;
 mod model;
 mod onnxruntime;
 
-pub use backends::{open_backend, open_pipeline};
+pub use backends::{open_backend, open_pipeline, p150_options};
 pub use model::{Model, WhenMissing, autoware_model_folder};

@@ -134,14 +134,17 @@ impl Product<'_> {
                 panels[first * matrix.inputs..].split_at(width * matrix.inputs);
             macro_rules! sweep {
                 ($rows:literal x $width:literal) => {
-                    self.sweep::<S, $rows, $width>(simd, Panel {
-                        weights: vectors(simd, weights),
-                        bias: vectors(simd, &matrix.bias()[first..]),
-                        output: vectors_mut(simd, &mut output[first..]),
-                        output_stride: matrix.outputs / S::F32_LANES,
-                        ahead: following.as_ptr().cast(),
-                        ahead_step: (4 * width).div_ceil(self.rows.div_ceil($rows)),
-                    })
+                    self.sweep::<S, $rows, $width>(
+                        simd,
+                        Panel {
+                            weights: vectors(simd, weights),
+                            bias: vectors(simd, &matrix.bias()[first..]),
+                            output: vectors_mut(simd, &mut output[first..]),
+                            output_stride: matrix.outputs / S::F32_LANES,
+                            ahead: following.as_ptr().cast(),
+                            ahead_step: (4 * width).div_ceil(self.rows.div_ceil($rows)),
+                        },
+                    )
                 };
             }
             match width / S::F32_LANES {

@@ -143,7 +143,8 @@ impl PointLayers {
         count: usize,
         scratch: &mut &'a mut [f32],
     ) -> [&'a mut [f32]; 3] {
-        let (input, InputNorm { scale, shift }) = (take(scratch, BLOCK_ROWS * FEATURES), &self.norm);
+        let (input, InputNorm { scale, shift }) =
+            (take(scratch, BLOCK_ROWS * FEATURES), &self.norm);
         let input = &mut input[..count * FEATURES];
         for (row, raw) in input.as_chunks_mut::<FEATURES>().0.iter_mut().zip(features) {
             *row = std::array::from_fn(|k| raw[k] * scale[k] + shift[k]);

@@ -16,9 +16,17 @@ static void split(uint32_t width, bool two_terms) {
     }
 }
 
-// Combines a tile with the sum of the first two tiles of the second half.
-static void combine_tile(Combination combination, uint32_t tile) {
+// Combines a tile with the sum of the first one or two tiles of the second half.
+static void combine_tile(Combination combination, uint32_t tile, uint32_t terms) {
     const uint32_t high = (kSecondHalf - tile) * kVectorsPerTile, low = high + kVectorsPerTile;
+    if (terms == 1) {
+        if (combination == Combination::Replace) {
+            each_vector(tile, 1, [=] { dst_reg[0] = vFloat(dst_reg[high]); });
+        } else {
+            each_vector(tile, 1, [=] { dst_reg[0] = larger(dst_reg[0], dst_reg[high]); });
+        }
+        return;
+    }
     const auto operand = [=]() __attribute__((always_inline)) { return mad(dst_reg[high], 1.0f, dst_reg[low]); };
     switch (combination) {
         case Combination::Add: each_vector(tile, 1, [=] { dst_reg[0] = mad(dst_reg[0], 1.0f, operand()); }); break;
@@ -117,17 +125,19 @@ public:
         tile_products += depth * width;
     }
 
+    // Only the steps of a maximum may have no low term.
     __attribute__((noinline)) void combine(Combination combination, uint32_t high, uint32_t low, uint32_t width) {
         settle();
         hold();
         copy_init(kLeft);
         product_shape_ = 0;
+        const uint32_t terms = low != 0 ? 2 : 1;
         for (uint32_t tile = 0; tile < width; tile++) {
-            for (uint32_t term = 0; term < 2; term++) {
+            for (uint32_t term = 0; term < terms; term++) {
                 unpack_from(kLeft, term ? low : high);
                 copy_tile(kLeft, tile, kSecondHalf + term);
             }
-            MATH((combine_tile(combination, tile)));
+            MATH((combine_tile(combination, tile, terms)));
         }
     }
 

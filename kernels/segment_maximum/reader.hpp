@@ -11,7 +11,7 @@ static void fetch_rounds(const Script& script, const Maximum& op, Slots& slots) 
         while (*word != rounds) {
         }
     });
-    for (uint32_t step = 0; step < 2 * rounds; step++) {
+    for (uint32_t step = 0; step < 2 * rounds; step += op.from_low != 0 ? 1 : 2) {
         const Plane plane = step % 2 ? moved(op.from, op.from_low) : op.from;
         const uint32_t round = step / 2;
         fill_slot(slots, [&](uint32_t slot) {

@@ -19,6 +19,20 @@ pub enum Error {
     Fault(Box<Error>),
     #[error("the frame was on the device when another one failed, and is dropped")]
     Lost,
+    #[error("the device did not answer within {0:?} (`p150.timeout_ms`)")]
+    Timeout(std::time::Duration),
+    #[error(
+        "the device has {cores} cores and {banks} DRAM banks, so it is not a p150; choose one with \
+         `p150.device_id`"
+    )]
+    NotP150 { cores: usize, banks: usize },
+    #[error(
+        "the mock device runs nothing, so it has no labels; unset TT_METAL_MOCK_CLUSTER_DESC_PATH, \
+         or set TT_METAL_SIMULATOR"
+    )]
+    Mock,
+    #[error(transparent)]
+    Runtime(#[from] tt_metal_sys::Error),
     #[error("{0}")]
     Order(&'static str),
     #[error(transparent)]

@@ -4,14 +4,15 @@
 //! execute that plan, and give the same bits.
 
 mod backend;
+mod card;
 mod constants;
-pub mod device_plan;
+mod device_plan;
 mod emulator;
 mod error;
-pub mod frame;
-pub mod graph;
-pub mod lowering;
-pub mod matrix_unit;
+mod frame;
+mod graph;
+mod lowering;
+mod matrix_unit;
 mod options;
 pub mod planner;
 mod terms;
@@ -19,8 +20,10 @@ mod terms;
 mod tests;
 
 use frnet_core::{Backend, Network};
+use tt_metal_sys::Machine;
 
 use backend::{DeviceBackend, Emulated};
+use card::Card;
 use emulator::Emulator;
 pub use error::Error;
 use graph::Graph;
@@ -33,11 +36,26 @@ pub fn card_present() -> bool {
         && std::fs::read_dir("/dev/tenstorrent").is_ok_and(|mut cards| cards.next().is_some())
 }
 
+/// The backend `p150`, on a card or on the simulator that `TT_METAL_SIMULATOR` names.
+pub fn open(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn Backend>> {
+    let (graph, target, options) = (Graph::new(network)?, Target::new(options)?, options.clone());
+    if Machine::current() == Machine::Mock {
+        return Err(Error::Mock.into());
+    }
+    // A second frame would overwrite the first one's samples.
+    let depth = if target.profiling { 1 } else { 2 };
+    let open = move || {
+        let recipe = options.recipe.as_deref();
+        let plan_for = |cores| Ok(planner::plan(&graph, &Target { cores, ..target }, recipe)?);
+        Ok(Box::new(Card::open(&graph, &options, plan_for)?) as _)
+    };
+    Ok(Box::new(DeviceBackend::new("p150", depth, Box::new(open))?))
+}
+
 /// The backend `p150-emulated`, which needs neither a card nor the SDK.
 pub fn open_emulated(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn Backend>> {
     let (graph, target) = (Graph::new(network)?, Target::new(options)?);
-    let mut plan = lowering::lower(&graph, &target, &lowering::default_choices(&graph, &target));
-    planner::place(&mut plan).map_err(Error::from)?;
+    let plan = planner::plan(&graph, &target, options.recipe.as_deref()).map_err(Error::from)?;
     Ok(Box::new(emulated(graph, plan)?))
 }
 

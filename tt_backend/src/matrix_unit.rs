@@ -66,14 +66,6 @@ impl Weights {
         Self { depth, columns, tiles }
     }
 
-    pub fn depth(&self) -> usize {
-        self.depth
-    }
-
-    pub fn columns(&self) -> usize {
-        self.columns
-    }
-
     /// Adds `left` times these weights to `sums`, as `matmul_tiles` does over ascending tiles of
     /// the depth. `sums` is `[rows][columns]`, and row `r` of `left` starts at `r * stride`.
     ///

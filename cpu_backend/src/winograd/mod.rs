@@ -122,7 +122,9 @@ impl Winograd {
 /// Narrow layers keep a block in the L2 cache. Wide ones cannot, and take a large block so that
 /// their weights are streamed less often.
 fn tiles_in_a_block(inputs: usize, outputs: usize) -> usize {
-    if let Ok(v) = std::env::var(format!("B{}", inputs.max(outputs))) { return v.parse().unwrap(); }
+    if let Ok(v) = std::env::var(format!("B{}", inputs.max(outputs))) {
+        return v.parse().unwrap();
+    }
     match inputs.max(outputs) {
         ..=64 => 4 * ROW_STEP,
         65..=128 => 2 * ROW_STEP,

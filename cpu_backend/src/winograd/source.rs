@@ -79,7 +79,9 @@ impl Source<'_> {
                         EMPTY => NOWHERE,
                         slot => slot as usize * width,
                     },
-                    Kind::Tiles(done) if !done[row / TILE * tiles_across + column / TILE] => NOWHERE,
+                    Kind::Tiles(done) if !done[row / TILE * tiles_across + column / TILE] => {
+                        NOWHERE
+                    }
                     _ => pixel * width,
                 };
                 let target = &mut patch[(down * PATCH + across) * width..][..width];

@@ -1,10 +1,75 @@
-//! `frnet plan`.
+//! `frnet plan`: what the p150 would run, and an estimate of its cost.
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use frnet_core::Scan;
+use tt_backend::planner::{Budget, Question, Report};
+
+use crate::console::print;
+use crate::input::first_cloud;
+use crate::options::{CropOptions, InputOptions, ModelOptions, find_model};
+use crate::output::{refuse_to_replace, write_atomically};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The cloud to price; of a bag or a folder, the first [default: a typical frame]
+    input: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write a page with the timeline, each core's load and the memory maps
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Show the samples of `frnet bench --profile` beside the estimate for their frame
+    #[arg(long, value_name = "FILE", conflicts_with = "input")]
+    profile: Option<PathBuf>,
+    /// Search afresh, with this many proposals
+    #[arg(long, value_name = "N", conflicts_with = "recipe")]
+    search: Option<usize>,
+    /// The search's seed
+    #[arg(long, default_value_t = 0, requires = "search")]
+    seed: u64,
+    /// Write the plan's choices, for `--recipe`
+    #[arg(long, value_name = "FILE")]
+    save_recipe: Option<PathBuf>,
+    #[command(flatten)]
+    reading: InputOptions,
+    #[command(flatten)]
+    crop: CropOptions,
+    #[command(flatten)]
+    model: ModelOptions,
+}
 
-pub fn run(_args: Args) -> Result<()> {
-    bail!("this build has no plan command")
+pub fn run(args: Args) -> Result<()> {
+    let mut parameters = args.model.parameters()?;
+    args.crop.apply(&mut parameters);
+    let model = find_model(&parameters)?;
+    let inputs = [args.input.clone(), args.profile.clone(), Some(model.name().into())];
+    for output in args.html.iter().chain(&args.save_recipe) {
+        inputs.iter().flatten().try_for_each(|input| refuse_to_replace(input, output))?;
+    }
+
+    let (settings, mut scan) = (model.settings(&parameters)?, Scan::default());
+    if let Some(input) = &args.input {
+        let cloud = first_cloud(input, &args.reading)?;
+        let crop = settings.crop_box.as_ref().zip(args.crop.extrinsics.as_ref());
+        scan.prepare(&cloud, &settings.sensor, settings.intensity_scale, crop)?;
+        ensure!(!scan.points().is_empty(), "{} has no usable points", input.display());
+    }
+    let question = Question {
+        frame: args.input.is_some().then(|| scan.plan()),
+        profile: args.profile.as_deref(),
+        search: args.search.map(|proposals| Budget { proposals, seed: args.seed }),
+    };
+    let report = Report::new(&model.network, &frnet_runtime::p150_options(&parameters)?, question)?;
+
+    if let Some(path) = &args.html {
+        write_atomically(path, report.html(&model.name()).as_bytes())?;
+    }
+    if let Some(path) = &args.save_recipe {
+        write_atomically(path, report.recipe().as_bytes())?;
+    }
+    let text = if args.json { serde_json::to_string_pretty(&report)? } else { report.to_string() };
+    Ok(print(text.trim_end())?)
 }

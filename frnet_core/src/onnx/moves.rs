@@ -112,14 +112,17 @@ pub fn transpose(node: &Node, from: &[usize]) -> Result<Moved> {
 /// The bounds are the starts, the ends, the axes and the steps; the last two may be empty.
 pub fn slice(node: &Node, from: &[usize], bounds: [&[i64]; 4]) -> Result<Moved> {
     let [starts, ends, axes, steps] = bounds;
-    let plain = starts.len() == 1 && ends.len() == 1 && axes.len() <= 1;
-    node.require(plain && matches!(steps, [] | [1]), "it must cut one axis in steps of 1")?;
-    let axis = node.axis(axes.first().copied().unwrap_or(0), from.len())?;
-    let side = from[axis] as i64;
-    let clamp = |bound: i64| (if bound < 0 { bound + side } else { bound }).clamp(0, side) as usize;
-    let (mut shape, strides) = (from.to_vec(), strides_of(from));
-    shape[axis] = clamp(ends[0]).saturating_sub(clamp(starts[0]));
-    Ok((shape, Move::Strided { offset: clamp(starts[0]) * strides[axis], strides }))
+    let plain = ends.len() == starts.len() && steps.iter().all(|&step| step == 1);
+    node.require(plain, "it must cut in steps of 1")?;
+    let (mut shape, strides, mut offset) = (from.to_vec(), strides_of(from), 0);
+    for (index, (&start, &end)) in starts.iter().zip(ends).enumerate() {
+        let axis = node.axis(axes.get(index).copied().unwrap_or(index as i64), from.len())?;
+        let side = shape[axis] as i64;
+        let clamp = |at: i64| (if at < 0 { at + side } else { at }).clamp(0, side) as usize;
+        shape[axis] = clamp(end).saturating_sub(clamp(start));
+        offset += clamp(start) * strides[axis];
+    }
+    Ok((shape, Move::Strided { offset, strides }))
 }
 
 pub fn gather(node: &Node, from: &[usize], indices: &[i64], shape: &[usize]) -> Result<Moved> {

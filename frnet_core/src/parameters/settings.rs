@@ -96,11 +96,15 @@ impl Parameters {
                 _ => format!("parameter {name} is {value}: give {least} to {most}"),
             })?;
         }
-        for (name, value) in
-            [("input", &self.input_reliability), ("output", &self.output_reliability)]
-        {
-            require(["best_effort", "reliable"].contains(&value.as_str()), || {
-                format!("parameter {name}_reliability is {value:?}: give best_effort or reliable")
+        let choices = [
+            ("input_reliability", &self.input_reliability, ["best_effort", "reliable"]),
+            ("output_reliability", &self.output_reliability, ["best_effort", "reliable"]),
+            ("precision", &self.precision, ["default", "precise"]),
+            ("p150.dispatch", &self.p150_dispatch, ["worker", "ethernet"]),
+        ];
+        for (name, value, [first, second]) in choices {
+            require(value == first || value == second, || {
+                format!("parameter {name} is {value:?}: give {first} or {second}")
             })?;
         }
         for (name, profile) in

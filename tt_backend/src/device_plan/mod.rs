@@ -10,6 +10,7 @@ mod op;
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 pub use buffer::{Buffer, BufferId, Memory, Ownership};
@@ -228,7 +229,8 @@ pub struct Interpolation {
 }
 
 /// What one core did in one program. Times are the core's cycle counter, which wraps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Pod, Zeroable)]
 pub struct Sample {
     pub start: u32,
     /// When the script and the weights were in L1.

@@ -95,7 +95,8 @@ fn taps_before_enlarging(
         cycles -= resize.cycles + neck_cycles * network.width() as f64 / neck.inputs as f64;
 
         let outline = Outline::new(plan, program);
-        let stays = |step: &Step| !matches!(step, Step::Store { .. } | Step::Vector { packed: 1.., .. });
+        let stays =
+            |step: &Step| !matches!(step, Step::Store { .. } | Step::Vector { packed: 1.., .. });
         let widen: Vec<Step> = outline.steps.iter().copied().filter(stays).collect();
         let enlarging = Outline { steps: widen.repeat(copies), ..outline.clone() };
 

@@ -57,11 +57,13 @@ impl fmt::Display for Origin {
         match self {
             Self::Named(path) => write!(f, "the recipe {}", path.display()),
             Self::Shipped(name) => write!(f, "the shipped recipe {name}"),
-            Self::Searched(Budget { proposals, seed }, Tally { kept, no_faster, too_large }) => write!(
-                f,
-                "a search of {proposals} proposals with seed {seed} \
+            Self::Searched(Budget { proposals, seed }, Tally { kept, no_faster, too_large }) => {
+                write!(
+                    f,
+                    "a search of {proposals} proposals with seed {seed} \
                  ({kept} kept, {no_faster} no faster, {too_large} too large for L1)"
-            ),
+                )
+            }
         }
     }
 }
@@ -78,21 +80,33 @@ impl Planned {
     /// Takes the named recipe, else a shipped one that matches and fits, else searches.
     fn choose(graph: &Graph, target: &Target, recipe: Option<&Path>) -> Result<Self, Error> {
         if let Some(path) = recipe {
-            let planned = Self::new(graph, target, Recipe::read(path, graph, target)?, Origin::Named(path.to_owned()));
+            let planned = Self::new(
+                graph,
+                target,
+                Recipe::read(path, graph, target)?,
+                Origin::Named(path.to_owned()),
+            );
             return planned.map_err(|error| recipe::FORMAT.refuse(path, error));
         }
-        let shipped = Recipe::shipped(graph, target)
-            .and_then(|(name, choices)| Self::new(graph, target, choices, Origin::Shipped(name)).ok());
+        let shipped = Recipe::shipped(graph, target).and_then(|(name, choices)| {
+            Self::new(graph, target, choices, Origin::Shipped(name)).ok()
+        });
         shipped.map_or_else(|| Self::search(graph, target, Budget::default()), Ok)
     }
 
     fn search(graph: &Graph, target: &Target, budget: Budget) -> Result<Self, Error> {
         // A profile should show the plan that runs without one.
-        let (choices, tally) = search::search(graph, &Target { profiling: false, ..*target }, budget);
+        let (choices, tally) =
+            search::search(graph, &Target { profiling: false, ..*target }, budget);
         Ok(Self::new(graph, target, choices, Origin::Searched(budget, tally))?)
     }
 
-    fn new(graph: &Graph, target: &Target, choices: Vec<Choice>, origin: Origin) -> Result<Self, PlacementError> {
+    fn new(
+        graph: &Graph,
+        target: &Target,
+        choices: Vec<Choice>,
+        origin: Origin,
+    ) -> Result<Self, PlacementError> {
         let mut plan = lower(graph, target, &choices);
         let arenas = Arenas::place(&mut plan)?;
         Ok(Self { plan, arenas, choices, origin })
@@ -100,20 +114,25 @@ impl Planned {
 }
 
 /// The placed plan that a backend runs.
-pub fn plan(graph: &Graph, target: &Target, recipe: Option<&Path>) -> Result<DevicePlan, Error> {
+pub(crate) fn plan(
+    graph: &Graph,
+    target: &Target,
+    recipe: Option<&Path>,
+) -> Result<DevicePlan, Error> {
     let Planned { plan, origin, .. } = Planned::choose(graph, target, recipe)?;
     log::info!("planned {} programs from {origin}", plan.programs.len());
     Ok(plan)
 }
 
 /// Gives every buffer of the plan its address.
-pub fn place(plan: &mut DevicePlan) -> Result<(), Error> {
+#[cfg(test)]
+pub(crate) fn place(plan: &mut DevicePlan) -> Result<(), Error> {
     Arenas::place(plan)?;
     Ok(())
 }
 
 /// Saves a frame's samples, by program and then by core. `source` is "card" or "simulator".
-pub fn save_profile(
+pub(crate) fn save_profile(
     path: &Path,
     plan: &DevicePlan,
     tables: &Tables,
@@ -121,4 +140,17 @@ pub fn save_profile(
     source: &str,
 ) -> Result<(), Error> {
     Profile::new(plan, Workload::new(plan, tables), samples, source).save(path)
+}
+
+/// For each program, its name, what the cost model predicts and what the kernels counted.
+#[cfg(all(test, feature = "p150"))]
+pub(crate) fn counts(
+    plan: &DevicePlan,
+    tables: &Tables,
+    samples: &[Vec<Sample>],
+) -> Vec<(String, cost::Counts, cost::Counts)> {
+    let costs = cost::estimate(plan, &Workload::new(plan, tables));
+    let counted = samples.iter().map(|cores| cores.iter().map(cost::Counts::from).sum());
+    let rows = plan.programs.iter().zip(costs).zip(counted);
+    rows.map(|((program, cost), counted)| (program.name.clone(), cost.counts, counted)).collect()
 }

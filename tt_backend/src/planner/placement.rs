@@ -34,6 +34,7 @@ pub struct Request {
 }
 
 impl Request {
+    #[cfg(test)]
     pub const ALWAYS: RangeInclusive<usize> = 0..=usize::MAX;
 
     fn largest(&self) -> u64 {

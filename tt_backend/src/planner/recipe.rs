@@ -12,7 +12,8 @@ use crate::device_plan::{CoreGrid, TILE};
 use crate::graph::Graph;
 use crate::lowering::{Choice, Target};
 
-pub const FORMAT: Format = Format { noun: "recipe", version: 1, maker: "frnet plan --save-recipe FILE" };
+pub const FORMAT: Format =
+    Format { noun: "recipe", version: 1, maker: "frnet plan --save-recipe FILE" };
 
 macro_rules! shipped {
     ($($name:literal),*) => {
@@ -44,13 +45,21 @@ impl Recipe {
             shapes: digest(&graph.shape_key()),
             cores: target.cores,
             precision: target.precision,
-            choices: graph.nodes.iter().map(|node| node.name.clone()).zip(choices.iter().copied()).collect(),
+            choices: graph
+                .nodes
+                .iter()
+                .map(|node| node.name.clone())
+                .zip(choices.iter().copied())
+                .collect(),
         }
     }
 
     /// The choices in a file, if it was made for this network and target.
     pub fn read(path: &Path, graph: &Graph, target: &Target) -> Result<Vec<Choice>, Error> {
-        FORMAT.read::<Self>(path)?.choices_for(graph, target).map_err(|reason| FORMAT.refuse(path, reason))
+        FORMAT
+            .read::<Self>(path)?
+            .choices_for(graph, target)
+            .map_err(|reason| FORMAT.refuse(path, reason))
     }
 
     /// The name and choices of the shipped recipe that matches.
@@ -66,12 +75,17 @@ impl Recipe {
             return Err("it was made for a network of other shapes".to_owned());
         }
         if self.cores != target.cores {
-            return Err(format!("it was made for {} cores, not {}", grid(self.cores), grid(target.cores)));
+            return Err(format!(
+                "it was made for {} cores, not {}",
+                grid(self.cores),
+                grid(target.cores)
+            ));
         }
         if self.precision != target.precision {
             return Err("it was made for the other precision".to_owned());
         }
-        if !self.choices.iter().map(|(name, _)| name).eq(graph.nodes.iter().map(|node| &node.name)) {
+        if !self.choices.iter().map(|(name, _)| name).eq(graph.nodes.iter().map(|node| &node.name))
+        {
             return Err("it does not list the network's nodes in order".to_owned());
         }
         for (name, choice) in &self.choices {
@@ -81,8 +95,14 @@ impl Recipe {
                 ("slots", choice.slots, 2..=16),
                 ("tiles", choice.tiles, 1..=Network::MAX_CHANNELS / TILE),
             ];
-            if let Some((field, value, range)) = limits.iter().find(|(_, value, range)| !range.contains(value)) {
-                return Err(format!("`{field}` of {name} is {value}, outside {} to {}", range.start(), range.end()));
+            if let Some((field, value, range)) =
+                limits.iter().find(|(_, value, range)| !range.contains(value))
+            {
+                return Err(format!(
+                    "`{field}` of {name} is {value}, outside {} to {}",
+                    range.start(),
+                    range.end()
+                ));
             }
         }
         Ok(self.choices.into_iter().map(|(_, choice)| choice).collect())

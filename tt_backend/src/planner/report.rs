@@ -87,7 +87,11 @@ pub(super) struct Measured {
 
 impl Report {
     /// Plans as a backend with these options would, and prices the result.
-    pub fn new(network: &Network, options: &Options, question: Question) -> Result<Self, crate::Error> {
+    pub fn new(
+        network: &Network,
+        options: &Options,
+        question: Question,
+    ) -> Result<Self, crate::Error> {
         let graph = Graph::new(network)?;
         let profile = question.profile.map(Profile::read).transpose()?;
         let mut target = Target::new(options)?;
@@ -110,17 +114,22 @@ impl Report {
         };
 
         let costs = cost::estimate(plan, &workload);
-        let samples = |index: usize| profile.as_ref().map(|profile| profile.programs[index].samples.as_slice());
+        let samples = |index: usize| {
+            profile.as_ref().map(|profile| profile.programs[index].samples.as_slice())
+        };
         let programs = plan.programs.iter().zip(&costs).enumerate();
-        let program_list: Vec<_> =
-            programs.map(|(index, (program, cost))| ProgramReport::new(program, cost, samples(index))).collect();
+        let program_list: Vec<_> = programs
+            .map(|(index, (program, cost))| ProgramReport::new(program, cost, samples(index)))
+            .collect();
         let predicted: Counts = costs.iter().map(|cost| cost.counts).sum();
         let (estimated_ms, calibration) = (cost::total_ms(&costs), cost::calibration());
         let total = |ms: fn(&CalibrationRow) -> f64| calibration.iter().map(ms).sum::<f64>();
         Ok(Self {
             estimated_ms,
-            corrected_ms: estimated_ms * total(|row| row.measured_ms) / total(|row| row.estimated_ms),
-            worst_corrected_ms: estimated_ms * calibration.iter().map(CalibrationRow::ratio).fold(0.0, f64::max),
+            corrected_ms: estimated_ms * total(|row| row.measured_ms)
+                / total(|row| row.estimated_ms),
+            worst_corrected_ms: estimated_ms
+                * calibration.iter().map(CalibrationRow::ratio).fold(0.0, f64::max),
             programs: plan.programs.len(),
             dram_bytes: predicted.dram_bytes(),
             l1_peak_bytes: arenas.l1.peak_bytes(),
@@ -158,7 +167,10 @@ impl ProgramReport {
             multicast: program.multicast,
             estimated_ms: cost.cycles / CYCLES_PER_MS,
             bottleneck: cost.bottleneck(),
-            busy_ms: Resource::ALL.into_iter().zip(cost.busy.map(|cycles| cycles / CYCLES_PER_MS)).collect(),
+            busy_ms: Resource::ALL
+                .into_iter()
+                .zip(cost.busy.map(|cycles| cycles / CYCLES_PER_MS))
+                .collect(),
             predicted: cost.counts,
             measured: samples.map(Measured::new),
             core_ms: cost.core_cycles.iter().map(|cycles| cycles / CYCLES_PER_MS).collect(),
@@ -168,8 +180,13 @@ impl ProgramReport {
 
 impl Measured {
     fn new(samples: &[Sample]) -> Self {
-        let core_ms: Vec<f64> = samples.iter().map(|sample| f64::from(sample.cycles()) / CYCLES_PER_MS).collect();
-        Self { ms: core_ms.iter().copied().fold(0.0, f64::max), counted: samples.iter().map(Counts::from).sum(), core_ms }
+        let core_ms: Vec<f64> =
+            samples.iter().map(|sample| f64::from(sample.cycles()) / CYCLES_PER_MS).collect();
+        Self {
+            ms: core_ms.iter().copied().fold(0.0, f64::max),
+            counted: samples.iter().map(Counts::from).sum(),
+            core_ms,
+        }
     }
 
     fn total(programs: &[ProgramReport], cores: CoreGrid) -> Self {
@@ -177,7 +194,9 @@ impl Measured {
         Self {
             ms: parts().map(|part| part.ms).sum(),
             counted: parts().map(|part| part.counted).sum(),
-            core_ms: (0..cores.count()).map(|core| parts().map(|part| part.core_ms[core]).sum()).collect(),
+            core_ms: (0..cores.count())
+                .map(|core| parts().map(|part| part.core_ms[core]).sum())
+                .collect(),
         }
     }
 }

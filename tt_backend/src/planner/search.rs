@@ -55,7 +55,8 @@ enum Change {
 }
 
 /// What helps most networks, tried first on each class of programs in turn.
-const OPENING: [Change; 4] = [Change::Multicast(true), Change::Fused(true), Change::Balance(1), Change::Slots(6)];
+const OPENING: [Change; 4] =
+    [Change::Multicast(true), Change::Fused(true), Change::Balance(1), Change::Slots(6)];
 
 struct State {
     choices: Vec<Choice>,
@@ -82,12 +83,14 @@ pub fn search(graph: &Graph, target: &Target, budget: Budget) -> (Vec<Choice>, T
 
     let mut classes: Vec<Vec<usize>> = Vec::new();
     for program in &search.best.plan.programs {
-        let class = search.nodes(|other| (other.family, other.blocks) == (program.family, program.blocks));
+        let class =
+            search.nodes(|other| (other.family, other.blocks) == (program.family, program.blocks));
         if !classes.contains(&class) {
             classes.push(class);
         }
     }
-    let mut opening = OPENING.iter().flat_map(|change| classes.iter().map(move |class| (*change, class)));
+    let mut opening =
+        OPENING.iter().flat_map(|change| classes.iter().map(move |class| (*change, class)));
     let mut rng = Rng::with_seed(budget.seed);
     for _ in 0..budget.proposals {
         let mut choices = search.best.choices.clone();
@@ -127,7 +130,13 @@ impl Search<'_> {
     }
 
     fn nodes(&self, of: impl Fn(&Program) -> bool) -> Vec<usize> {
-        self.best.plan.programs.iter().filter(|program| of(program)).flat_map(|program| program.nodes.clone()).collect()
+        self.best
+            .plan
+            .programs
+            .iter()
+            .filter(|program| of(program))
+            .flat_map(|program| program.nodes.clone())
+            .collect()
     }
 
     fn propose(&self, rng: &mut Rng, choices: &mut [Choice]) {
@@ -136,8 +145,14 @@ impl Search<'_> {
         let program = &programs[index];
         let nodes = match rng.u8(..8) {
             0 => self.nodes(|other| other.blocks == program.blocks),
-            1 => self.nodes(|other| (other.family, other.blocks) == (program.family, program.blocks)),
-            2 => programs[index..].iter().take(rng.usize(2..6)).flat_map(|next| next.nodes.clone()).collect(),
+            1 => {
+                self.nodes(|other| (other.family, other.blocks) == (program.family, program.blocks))
+            }
+            2 => programs[index..]
+                .iter()
+                .take(rng.usize(2..6))
+                .flat_map(|next| next.nodes.clone())
+                .collect(),
             3 => rng.choice(program.nodes.clone()).into_iter().collect(),
             _ => program.nodes.clone().collect(),
         };
@@ -158,7 +173,9 @@ impl Search<'_> {
         }
         // Once L1 is full, one plane can only move in if a neighbour moves out.
         if rng.u8(..4) == 0 {
-            let neighbour = rng.usize(program.nodes.start.saturating_sub(4)..choices.len().min(program.nodes.end + 4));
+            let neighbour = rng.usize(
+                program.nodes.start.saturating_sub(4)..choices.len().min(program.nodes.end + 4),
+            );
             choices[neighbour].resident = false;
         }
     }
@@ -166,7 +183,10 @@ impl Search<'_> {
     fn apply(&self, change: Change, nodes: &[usize], choices: &mut [Choice]) {
         let (programs, all) = (&self.best.plan.programs, self.target.cores.count());
         for &node in nodes {
-            let Some(program) = programs.iter().find(|program| program.nodes.contains(&node)) else { continue };
+            let Some(program) = programs.iter().find(|program| program.nodes.contains(&node))
+            else {
+                continue;
+            };
             let blocks = self.workload.blocks(program.blocks).max(1);
             let choice = &mut choices[node];
             match change {
@@ -178,7 +198,9 @@ impl Search<'_> {
                     choice.run = blocks.div_ceil(all * runs);
                     choice.cores = blocks.div_ceil(choice.run * runs);
                 }
-                Change::Cores(cores) => (choice.cores, choice.run) = (cores, blocks.div_ceil(cores)),
+                Change::Cores(cores) => {
+                    (choice.cores, choice.run) = (cores, blocks.div_ceil(cores))
+                }
                 Change::Slots(slots) => choice.slots = slots,
                 Change::Multicast(multicast) => choice.multicast = multicast,
                 Change::Resident(resident) => choice.resident = resident,
@@ -203,6 +225,14 @@ fn is_image(program: &Program) -> bool {
 /// The last program over the same blocks that writes something which `consumer` reads.
 fn producer<'a>(programs: &'a [Program], consumer: &Program) -> Option<&'a Program> {
     let reads: Vec<_> = consumer.ops.iter().flat_map(|op| op.reads()).collect();
-    let feeds = |program: &Program| program.ops.iter().flat_map(|op| op.writes()).any(|plane| reads.contains(&plane));
-    programs.iter().rev().filter(|program| program.nodes.end <= consumer.nodes.start && program.blocks == consumer.blocks).find(|program| feeds(program))
+    let feeds = |program: &Program| {
+        program.ops.iter().flat_map(|op| op.writes()).any(|plane| reads.contains(&plane))
+    };
+    programs
+        .iter()
+        .rev()
+        .filter(|program| {
+            program.nodes.end <= consumer.nodes.start && program.blocks == consumer.blocks
+        })
+        .find(|program| feeds(program))
 }

@@ -34,18 +34,27 @@ impl Format {
 
     pub fn parse<T: DeserializeOwned>(&self, text: &str) -> Result<T, String> {
         let text = text.trim_start_matches('\u{feff}');
-        let header: Header = serde_json::from_str(text).map_err(|error| format!("it is not one ({error})"))?;
+        let header: Header =
+            serde_json::from_str(text).map_err(|error| format!("it is not one ({error})"))?;
         if header.format != self.name() {
             return Err(format!("its format is {:?}", header.format));
         }
         if header.version != self.version {
-            return Err(format!("it is of version {}, and this build reads {}", header.version, self.version));
+            return Err(format!(
+                "it is of version {}, and this build reads {}",
+                header.version, self.version
+            ));
         }
         serde_json::from_str(text).map_err(|error| format!("it is damaged ({error})"))
     }
 
     pub fn refuse(&self, path: &Path, reason: impl ToString) -> Error {
-        Error::Unusable { noun: self.noun, path: path.to_owned(), reason: reason.to_string(), maker: self.maker }
+        Error::Unusable {
+            noun: self.noun,
+            path: path.to_owned(),
+            reason: reason.to_string(),
+            maker: self.maker,
+        }
     }
 }
 

@@ -38,7 +38,10 @@ fn shipped_recipes_fit_with_profiling_and_beat_the_unsearched_plan() {
                 "run `cargo run -p tt_backend --example recipes`"
             );
             let samples = &plan.buffers[plan.samples.unwrap()];
-            assert_eq!((samples.page_bytes, samples.pages), (110 * SAMPLE_BYTES, plan.programs.len()));
+            assert_eq!(
+                (samples.page_bytes, samples.pages),
+                (110 * SAMPLE_BYTES, plan.programs.len())
+            );
             assert_eq!(samples.live, 0..=plan.programs.len() - 1);
 
             let unsearched = lower(&graph, &target, &default_choices(&graph, &target));
@@ -92,7 +95,8 @@ fn other_cores_and_shapes_are_searched_afresh() {
 #[test]
 fn a_search_depends_on_its_seed_and_not_on_weights() {
     let recipe = |weights, seed| {
-        let (graph, budget) = (Graph::new(&small(16, weights)).unwrap(), Budget { proposals: 200, seed });
+        let (graph, budget) =
+            (Graph::new(&small(16, weights)).unwrap(), Budget { proposals: 200, seed });
         Recipe::new(&graph, &target(), &search::search(&graph, &target(), budget).0)
     };
     assert_eq!(recipe(1, 5), recipe(2, 5));
@@ -106,7 +110,8 @@ fn a_named_recipe_is_followed_or_refused() {
     let mut choices = default_choices(&graph, &target());
     choices[1].cores = 7;
     let text = Recipe::new(&graph, &target(), &choices).to_json();
-    let refusal = |graph: &Graph, target| plan(graph, &target, Some(&path)).unwrap_err().to_string();
+    let refusal =
+        |graph: &Graph, target| plan(graph, &target, Some(&path)).unwrap_err().to_string();
 
     assert!(refusal(&graph, target()).contains("No such file"));
     std::fs::write(&path, &text).unwrap();
@@ -147,7 +152,14 @@ fn a_profile_is_shown_beside_its_own_plan_only() {
     let tables = Tables::new(&plan, &seeded_plan(network.grid, 500, 100, 1)).unwrap();
     // The counter wraps during these 1,350 cycles, which are a microsecond.
     let (start, end) = (u32::MAX - 349, 1000);
-    let busy = Sample { start, reader_end: 1, compute_end: 2, writer_end: end, blocks: 3, ..Sample::default() };
+    let busy = Sample {
+        start,
+        reader_end: 1,
+        compute_end: 2,
+        writer_end: end,
+        blocks: 3,
+        ..Sample::default()
+    };
     let samples = vec![[vec![busy; 2], vec![Sample::default(); 4]].concat(); plan.programs.len()];
     save_profile(&path, &plan, &tables, &samples, "simulator").unwrap();
 
@@ -160,7 +172,8 @@ fn a_profile_is_shown_beside_its_own_plan_only() {
     assert!(report.to_string().contains("but its cycles do not"));
     assert!(report.html("").contains("Load of each core, on the simulator"));
 
-    let refusal = |network| Report::new(network, &Options::default(), question).unwrap_err().to_string();
+    let refusal =
+        |network| Report::new(network, &Options::default(), question).unwrap_err().to_string();
     let other = small(64, 1);
     assert!(refusal(&other).contains("it is of another plan"));
     let sound: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();

@@ -21,7 +21,8 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let width = |column: usize| self.rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+        let width =
+            |column: usize| self.rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
         let widths: Vec<usize> = (0..self.rows[0].len()).map(width).collect();
         for row in &self.rows {
             write!(f, "{:1$}", row[0], widths[0])?;
@@ -67,7 +68,8 @@ impl Report {
     }
 
     pub(super) fn programs_table(&self) -> Table {
-        let mut heading = vec!["program", "cores", "run", "weights", "DRAM MB", "bottleneck", "estimated ms"];
+        let mut heading =
+            vec!["program", "cores", "run", "weights", "DRAM MB", "bottleneck", "estimated ms"];
         let sampled = self.measured_on.as_ref().map(|source| format!("{source} ms"));
         heading.extend(sampled.as_deref());
         let rows = self.program_list.iter().map(|program| {
@@ -88,33 +90,57 @@ impl Report {
 
     pub(super) fn alternatives_table(&self) -> Table {
         let rows = self.alternatives.iter().map(|alternative| {
-            let (ms, fits) = (alternative.estimated_ms, if alternative.fits { "yes" } else { "no" });
-            vec![alternative.name.to_owned(), format!("{ms:.2}"), format!("{:+.2}", ms - self.estimated_ms), fits.to_owned()]
+            let (ms, fits) =
+                (alternative.estimated_ms, if alternative.fits { "yes" } else { "no" });
+            vec![
+                alternative.name.to_owned(),
+                format!("{ms:.2}"),
+                format!("{:+.2}", ms - self.estimated_ms),
+                fits.to_owned(),
+            ]
         });
         Table::new("Alternatives", &["alternative", "estimated ms", "change", "fits L1"], rows)
     }
 
     pub(super) fn counts_table(&self) -> Option<Table> {
         let counted = self.measured.as_ref()?.counted.named();
-        let rows = self.predicted.named().into_iter().zip(counted).map(|((name, predicted), (_, counted))| {
-            let miss = i128::from(predicted) - i128::from(counted);
-            vec![name.to_owned(), predicted.to_string(), counted.to_string(), miss.to_string()]
-        });
-        Some(Table::new("Predicted and counted", &["quantity", "predicted", "counted", "miss"], rows))
+        let rows = self.predicted.named().into_iter().zip(counted).map(
+            |((name, predicted), (_, counted))| {
+                let miss = i128::from(predicted) - i128::from(counted);
+                vec![name.to_owned(), predicted.to_string(), counted.to_string(), miss.to_string()]
+            },
+        );
+        Some(Table::new(
+            "Predicted and counted",
+            &["quantity", "predicted", "counted", "miss"],
+            rows,
+        ))
     }
 
     pub(super) fn calibration_table(&self) -> Table {
         let rows = self.calibration.iter().map(|row| {
             let (estimated, measured, ratio) = (row.estimated_ms, row.measured_ms, row.ratio());
-            vec![row.operations.to_owned(), format!("{estimated:.1}"), format!("{measured:.1}"), format!("{ratio:.2}")]
+            vec![
+                row.operations.to_owned(),
+                format!("{estimated:.1}"),
+                format!("{measured:.1}"),
+                format!("{ratio:.2}"),
+            ]
         });
-        Table::new("The same model on the Python port", &["operations", "estimated ms", "its card's ms", "ratio"], rows)
+        Table::new(
+            "The same model on the Python port",
+            &["operations", "estimated ms", "its card's ms", "ratio"],
+            rows,
+        )
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for table in [self.programs_table(), self.alternatives_table()].into_iter().chain(self.counts_table()) {
+        for table in [self.programs_table(), self.alternatives_table()]
+            .into_iter()
+            .chain(self.counts_table())
+        {
             writeln!(f, "{table}")?;
         }
         self.summary().iter().try_for_each(|line| writeln!(f, "{line}"))

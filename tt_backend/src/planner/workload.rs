@@ -21,7 +21,9 @@ pub struct Workload {
 
 impl Workload {
     pub fn new(plan: &DevicePlan, tables: &Tables) -> Self {
-        let rounds = |table| (0..tables.blocks(table)).map(|block| tables.rounds(table, block) as u32).collect();
+        let rounds = |table| {
+            (0..tables.blocks(table)).map(|block| tables.rounds(table, block) as u32).collect()
+        };
         let winners = (0..plan.strides).map(|shift| rounds(Table::Winners { shift }));
         Self {
             points: tables.points(),
@@ -39,7 +41,8 @@ impl Workload {
             (((image.height * image.width) as f64 * share).ceil() as usize).min(plan.point_capacity)
         };
         let cells = occupied(0);
-        let points = (TYPICAL_CROWDING * cells).min(TYPICAL_POINTS.max(cells)).min(plan.point_capacity);
+        let points =
+            (TYPICAL_CROWDING * cells).min(TYPICAL_POINTS.max(cells)).min(plan.point_capacity);
         // Points to a cell are spread geometrically, and the most crowded cells come first.
         let extra = points as f64 / cells.max(1) as f64 - 1.0;
         let winners = (0..plan.strides).map(|shift| {
@@ -47,12 +50,17 @@ impl Workload {
             let rounds = |block| 1.0 - extra * ((block as f64 + 0.5) / blocks as f64).ln();
             (0..blocks).map(|block| (rounds(block).round() as u32).min(CROWDED as u32)).collect()
         });
-        Self { points, cells, rounds: [Vec::new(), Vec::new()].into_iter().chain(winners).collect() }
+        Self {
+            points,
+            cells,
+            rounds: [Vec::new(), Vec::new()].into_iter().chain(winners).collect(),
+        }
     }
 
     /// Whether a frame could give it. No table has more blocks or rounds than the frame has points.
     pub fn is_possible(&self) -> bool {
-        let work = |rounds: &Vec<u32>| rounds.iter().map(|&count| count.max(1) as usize).sum::<usize>();
+        let work =
+            |rounds: &Vec<u32>| rounds.iter().map(|&count| count.max(1) as usize).sum::<usize>();
         self.cells <= self.points && self.rounds.iter().all(|rounds| work(rounds) <= self.points)
     }
 
@@ -66,6 +74,9 @@ impl Workload {
 
     pub fn rounds(&self, blocks: Blocks, block: usize) -> usize {
         let Blocks::Table(table) = blocks else { return 0 };
-        self.rounds.get(table.index()).and_then(|rounds| rounds.get(block)).map_or(0, |&rounds| rounds as usize)
+        self.rounds
+            .get(table.index())
+            .and_then(|rounds| rounds.get(block))
+            .map_or(0, |&rounds| rounds as usize)
     }
 }

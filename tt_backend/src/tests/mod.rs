@@ -1,5 +1,7 @@
 //! Tests of whole plans, and the networks that they run.
 
+#[cfg(feature = "p150")]
+mod device;
 mod emulation;
 
 use frnet_core::testing::seeded_network;
@@ -25,6 +27,7 @@ impl Case {
     }
 
     /// Two stripes, of which the second is ragged, and two strides.
+    #[cfg(feature = "p150")]
     pub fn tiny() -> Self {
         Self::new(Grid::new(2, 36), 8, &[1, 1], Precision::Default)
     }

@@ -68,6 +68,11 @@ pub struct Device {
     facts: Facts,
 }
 
+// SAFETY: the runtime ties neither a device nor a read to a thread, and neither type is `Sync`.
+unsafe impl Send for Device {}
+// SAFETY: as above.
+unsafe impl Send for PendingRead {}
+
 impl Device {
     /// The first call sets environment variables for the runtime, so make it before starting C
     /// libraries whose threads read the environment.
@@ -81,8 +86,10 @@ impl Device {
         let (mut session, mut facts) = (null_mut(), Facts::default());
         let ethernet = settings.ethernet_dispatch.into();
         // SAFETY: both pointers are to live values of the types that the shim writes.
-        unsafe { (shim.ttm_open)(settings.id, ethernet, settings.trace_bytes, &mut session, &mut facts) }
-            .check("open the device")?;
+        unsafe {
+            (shim.ttm_open)(settings.id, ethernet, settings.trace_bytes, &mut session, &mut facts)
+        }
+        .check("open the device")?;
         let device = Self { shim, session, facts };
         if device.facts.is_blackhole == 0 {
             return Err(Error::NotBlackhole(settings.id));
@@ -103,7 +110,8 @@ impl Device {
     pub fn locate(&self, column: u32, row: u32) -> Result<[u32; 2], Error> {
         let mut place = [0; 2];
         // SAFETY: the session is open, and the shim writes two words.
-        unsafe { (self.shim.ttm_locate)(self.session, column, row, &mut place) }.check("locate a core")?;
+        unsafe { (self.shim.ttm_locate)(self.session, column, row, &mut place) }
+            .check("locate a core")?;
         Ok(place)
     }
 
@@ -133,7 +141,8 @@ impl Device {
     pub fn write(&mut self, to: Pages, bytes: &[u8]) -> Result<(), Error> {
         assert_eq!(bytes.len(), to.bytes());
         // SAFETY: the session is open, and the shim has copied that many bytes when it returns.
-        unsafe { (self.shim.ttm_write)(self.session, to, bytes.as_ptr()) }.check("write to the device")
+        unsafe { (self.shim.ttm_write)(self.session, to, bytes.as_ptr()) }
+            .check("write to the device")
     }
 
     /// Waits for the queue, and reads.
@@ -148,10 +157,18 @@ impl Device {
     /// Queues a read into `bytes`, which it resizes.
     pub fn begin_read(&mut self, from: Pages, mut bytes: Vec<u8>) -> Result<PendingRead, Error> {
         bytes.resize(from.bytes(), 0);
-        let mut read = PendingRead { bytes: std::mem::ManuallyDrop::new(bytes), handle: null_mut() };
+        let mut read =
+            PendingRead { bytes: std::mem::ManuallyDrop::new(bytes), handle: null_mut() };
         // SAFETY: the session is open, and the bytes have room and are not freed until it is done.
-        unsafe { (self.shim.ttm_begin_read)(self.session, from, read.bytes.as_mut_ptr(), &mut read.handle) }
-            .check("read from the device")?;
+        unsafe {
+            (self.shim.ttm_begin_read)(
+                self.session,
+                from,
+                read.bytes.as_mut_ptr(),
+                &mut read.handle,
+            )
+        }
+        .check("read from the device")?;
         Ok(read)
     }
 
@@ -159,7 +176,8 @@ impl Device {
     pub fn poll(&mut self, read: PendingRead) -> Result<Polled, Error> {
         let mut done = 0;
         // SAFETY: the shim frees the handle only when it reports done, and then the read is consumed.
-        unsafe { (self.shim.ttm_poll_read)(read.handle, &mut done) }.check("wait for the device")?;
+        unsafe { (self.shim.ttm_poll_read)(read.handle, &mut done) }
+            .check("wait for the device")?;
         Ok(if done == 0 { Err(read) } else { Ok(std::mem::ManuallyDrop::into_inner(read.bytes)) })
     }
 

@@ -34,7 +34,10 @@ impl Status {
         // SAFETY: only the shim makes a status, from a terminated string that outlives this call.
         let text = unsafe { CStr::from_ptr(self.0) }.to_string_lossy();
         let reason = text.split("backtrace:").next().unwrap_or_default();
-        Err(Error::Runtime { action, reason: reason.split_whitespace().collect::<Vec<_>>().join(" ") })
+        Err(Error::Runtime {
+            action,
+            reason: reason.split_whitespace().collect::<Vec<_>>().join(" "),
+        })
     }
 }
 
@@ -145,7 +148,9 @@ fn load(timeout: Duration) -> Result<Shim, Error> {
     let open = |path: &std::path::Path| {
         // SAFETY: these are Tenstorrent's runtime and our shim, whose initialisers ask nothing of us.
         let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL) };
-        library.map(|library| &*Box::leak(Box::new(library))).map_err(|error| wrong_sdk(&sdk, error))
+        library
+            .map(|library| &*Box::leak(Box::new(library)))
+            .map_err(|error| wrong_sdk(&sdk, error))
     };
     open(&sdk.library)?;
     let file = memory_file(bytes)

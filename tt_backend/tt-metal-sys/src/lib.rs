@@ -28,7 +28,7 @@ pub enum Error {
          with `tt-smi`, or use the backend `cpu` or `p150-emulated`"
     )]
     NoCard(u32),
-    #[error("device {0} is not a Blackhole; choose a p150 with `device_id`")]
+    #[error("device {0} is not a Blackhole; choose a p150 with `p150.device_id`")]
     NotBlackhole(u32),
     #[error("Tenstorrent's runtime could not {action}: {reason}")]
     Runtime { action: &'static str, reason: String },
@@ -44,6 +44,14 @@ pub enum Machine {
 }
 
 impl Machine {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Card => "card",
+            Self::Simulator => "simulator",
+            Self::Mock => "mock device",
+        }
+    }
+
     pub fn current() -> Self {
         if is_set("TT_METAL_SIMULATOR") {
             Self::Simulator

@@ -61,6 +61,8 @@ fn agent(url: &str) -> Result<Agent> {
         matches!(uri.scheme_str(), Some("http" | "https")),
         "HF_ENDPOINT must be an address that starts with https:// or http://"
     );
+    // The provider with post-quantum algorithms needs CMake to build, and the files are public.
+    #[allow(deprecated)]
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .root_certs(trusted_roots()?);

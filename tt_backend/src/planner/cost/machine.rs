@@ -98,7 +98,8 @@ impl Resource {
     };
 
     pub fn name(self) -> &'static str {
-        ["matrix", "SFPU", "pack", "set-up", "reader", "writer", "start", "DRAM", "NoC"][self as usize]
+        ["matrix", "SFPU", "pack", "set-up", "reader", "writer", "start", "DRAM", "NoC"]
+            [self as usize]
     }
 }
 
@@ -308,12 +309,15 @@ impl Phase {
         let Some(slowest) = cores.iter().max_by(|a, b| a.cycles().total_cmp(&b.cycles())) else {
             return Self::default();
         };
-        let total = |part: fn(&Traffic) -> f64| copies * cores.iter().map(|core| part(&core.traffic)).sum::<f64>();
+        let total = |part: fn(&Traffic) -> f64| {
+            copies * cores.iter().map(|core| part(&core.traffic)).sum::<f64>()
+        };
         let dram = (total(|traffic| traffic.dram_read + traffic.dram_written) / DRAM_RATE)
             .max(total(|traffic| traffic.dram_written) / DRAM_WRITE_RATE)
             .max(total(|traffic| traffic.dram_requests) * BANK_REQUEST / DRAM_BANKS as f64);
         // Reads and writes travel on separate NoCs.
-        let noc = (total(|traffic| traffic.remote_read) / FABRIC_READ_RATE).max(total(|traffic| traffic.remote_written) / FABRIC_WRITE_RATE);
+        let noc = (total(|traffic| traffic.remote_read) / FABRIC_READ_RATE)
+            .max(total(|traffic| traffic.remote_written) / FABRIC_WRITE_RATE);
         let mut busy = slowest.busy;
         (busy[Resource::Dram as usize], busy[Resource::Noc as usize]) = (dram, noc);
         Self { cycles: slowest.cycles().max(dram).max(noc), busy }

@@ -9,7 +9,7 @@ mod outline;
 mod port;
 mod walk;
 
-pub use machine::{Busy, Counts, Resource};
+pub use machine::{Counts, Resource};
 pub use outline::{Outline, Plane, Step};
 pub use port::{CalibrationRow, calibration};
 pub use walk::Cost;

@@ -16,13 +16,38 @@ pub struct Plane {
 /// An [`Op`] without its addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
-    Load { plane: Plane, rows: Rows },
-    Window { plane: Plane, source: Extent, stride: usize, dy: isize, taps: usize },
-    Product { depth: usize, width: usize },
+    Load {
+        plane: Plane,
+        rows: Rows,
+    },
+    Window {
+        plane: Plane,
+        source: Extent,
+        stride: usize,
+        dy: isize,
+        taps: usize,
+    },
+    Product {
+        depth: usize,
+        width: usize,
+    },
     /// SFPU work of `cycles` a vector on `width` tiles, with tiles `unpacked` and `packed` for it.
-    Vector { cycles: usize, width: usize, unpacked: usize, packed: usize },
-    Store { plane: Plane, rows: Rows },
-    Maximum { from: Plane, to: Plane, terms: usize, rows: Rows },
+    Vector {
+        cycles: usize,
+        width: usize,
+        unpacked: usize,
+        packed: usize,
+    },
+    Store {
+        plane: Plane,
+        rows: Rows,
+    },
+    Maximum {
+        from: Plane,
+        to: Plane,
+        terms: usize,
+        rows: Rows,
+    },
     Classify,
 }
 
@@ -56,7 +81,8 @@ impl Outline {
     pub fn new(plan: &DevicePlan, program: &Program) -> Self {
         let plane = |id: BufferId| {
             let buffer = &plan.buffers[id];
-            let owners = if let Memory::Sharded(owners) = buffer.memory { Some(owners) } else { None };
+            let owners =
+                if let Memory::Sharded(owners) = buffer.memory { Some(owners) } else { None };
             Plane { owners, width: buffer.width() }
         };
         let vector = |cycles, width| Step::Vector { cycles, width, unpacked: 0, packed: 0 };
@@ -67,19 +93,25 @@ impl Outline {
             }
             Op::Product { depth, width, .. } => Step::Product { depth, width },
             Op::Activate { activation: Activation::Relu, width } => vector(sfpu::RELU, width),
-            Op::Activate { activation: Activation::HardSwish, width } => vector(sfpu::HARD_SWISH, width),
+            Op::Activate { activation: Activation::HardSwish, width } => {
+                vector(sfpu::HARD_SWISH, width)
+            }
             Op::Activate { activation: Activation::Sigmoid, width } => vector(sfpu::SIGMOID, width),
             Op::Combine { width, .. } => Step::combine(width),
             Op::Blend { width, .. } => vector(sfpu::BLEND, width),
             Op::Pack { to, width } => Step::pack(width, to.iter().count()),
             Op::Store { plane: id, rows, .. } => Step::Store { plane: plane(id), rows },
-            Op::Maximum { from, to, rows } => {
-                Step::Maximum { from: plane(from.high), to: plane(to.high), terms: to.iter().count(), rows }
-            }
+            Op::Maximum { from, to, rows } => Step::Maximum {
+                from: plane(from.high),
+                to: plane(to.high),
+                terms: to.iter().count(),
+                rows,
+            },
             Op::Classify => Step::Classify,
         };
         let (cores, columns) = (program.owners.cores, plan.cores.columns);
-        let rectangles = usize::from(cores >= columns) + usize::from(!cores.is_multiple_of(columns));
+        let rectangles =
+            usize::from(cores >= columns) + usize::from(!cores.is_multiple_of(columns));
         Self {
             blocks: program.blocks,
             owners: program.owners,

@@ -147,7 +147,10 @@ fn matmul(inputs: usize, outputs: usize) -> f64 {
 fn gather(channels: usize) -> f64 {
     let width = channels / TILE;
     program(POINTS / TILE, |core| {
-        core.fetch(&[Transfer::rows(Route::Dram, TILE, channels * BF16)], width as f64 * UNPACK_TILE);
+        core.fetch(
+            &[Transfer::rows(Route::Dram, TILE, channels * BF16)],
+            width as f64 * UNPACK_TILE,
+        );
         core.emit(width as f64 * PACK_TILE, &tiles(width, BF16));
     })
 }

@@ -5,7 +5,10 @@ use std::ops::Range;
 use super::constants::*;
 use super::machine::{Busy, Core, Counts, Phase, Resource, Route, Transfer};
 use super::outline::{Outline, Plane, Step};
-use crate::device_plan::{Blocks, Extent, FIDELITY, HEADER_BYTES, Ownership, PAGE_BYTES, RESULT_BYTES, Rows, TILE, TILE_BYTES, Table};
+use crate::device_plan::{
+    Blocks, Extent, FIDELITY, HEADER_BYTES, Ownership, PAGE_BYTES, RESULT_BYTES, Rows, TILE,
+    TILE_BYTES, Table,
+};
 use crate::planner::Workload;
 
 /// What one command of a zero fill covers.
@@ -24,11 +27,14 @@ pub struct Cost {
 
 impl Cost {
     pub fn bottleneck(&self) -> Resource {
-        let busiest = |a: &Resource, b: &Resource| self.busy[*a as usize].total_cmp(&self.busy[*b as usize]);
+        let busiest =
+            |a: &Resource, b: &Resource| self.busy[*a as usize].total_cmp(&self.busy[*b as usize]);
         let compute = [Resource::Matrix, Resource::Sfpu, Resource::Pack, Resource::Setup];
         let overall = Resource::ALL.into_iter().max_by(busiest).unwrap_or(Resource::Start);
         // The parts of the compute kernel take turns, so it is their sum that others wait for.
-        if compute.iter().map(|&part| self.busy[part as usize]).sum::<f64>() >= self.busy[overall as usize] {
+        if compute.iter().map(|&part| self.busy[part as usize]).sum::<f64>()
+            >= self.busy[overall as usize]
+        {
             compute.into_iter().max_by(busiest).unwrap_or(overall)
         } else {
             overall
@@ -46,11 +52,18 @@ impl Outline {
         let counts: Counts = starts.iter().chain(&cores).map(|core| core.counts).sum();
 
         // Only core 0 reads multicast weights, so it stands for no other.
-        let copies = if self.rectangles > 0 { 1.0 } else { self.owners.cores as f64 / starts.len() as f64 };
+        let copies =
+            if self.rectangles > 0 { 1.0 } else { self.owners.cores as f64 / starts.len() as f64 };
         let start = PROGRAM_GAP + Phase::new(&starts, copies).cycles;
-        let Phase { cycles, mut busy } = Phase::new(&cores, blocks.max(1) as f64 / counts.blocks.max(1) as f64);
+        let Phase { cycles, mut busy } =
+            Phase::new(&cores, blocks.max(1) as f64 / counts.blocks.max(1) as f64);
         busy[Resource::Start as usize] = start;
-        Cost { cycles: start + cycles, busy, counts, core_cycles: cores.iter().map(|core| start + core.cycles()).collect() }
+        Cost {
+            cycles: start + cycles,
+            busy,
+            counts,
+            core_cycles: cores.iter().map(|core| start + core.cycles()).collect(),
+        }
     }
 
     fn start(&self, index: usize) -> Core {
@@ -60,7 +73,10 @@ impl Outline {
             core.read(Resource::Reader, &[Transfer::runs(Route::Dram, 1, HEADER_BYTES)]);
         }
         if self.rectangles == 0 || index == 0 {
-            core.read(Resource::Reader, &[Transfer::runs(Route::Dram, self.weight_pages, PAGE_BYTES)]);
+            core.read(
+                Resource::Reader,
+                &[Transfer::runs(Route::Dram, self.weight_pages, PAGE_BYTES)],
+            );
             let commands = self.rectangles * self.weight_pages;
             core.write(Resource::Reader, &[Transfer::runs(Route::Multicast, commands, PAGE_BYTES)]);
         }
@@ -127,7 +143,13 @@ impl<'a> Walk<'a> {
                 let pixels = x.saturating_sub(taps / 2)..x + (TILE - 1) * stride + taps / 2 + 1;
                 match y.filter(|&y| y < source.height) {
                     Some(y) if stride == 1 => self.pixels(plane, source, y, pixels),
-                    Some(y) => self.single_pixels(plane, source, y, pixels, if taps == 1 { stride } else { 1 }),
+                    Some(y) => self.single_pixels(
+                        plane,
+                        source,
+                        y,
+                        pixels,
+                        if taps == 1 { stride } else { 1 },
+                    ),
                     None => self.zeros(plane, pixels.len()),
                 }
                 self.fetch((taps * plane.width) as f64 * TILIZE_TILE);
@@ -135,7 +157,10 @@ impl<'a> Walk<'a> {
             Step::Product { depth, width } => self.core.multiply(FIDELITY, depth, width),
             Step::Vector { cycles, width, unpacked, packed } => {
                 self.vector(cycles, width);
-                self.core.spend(Resource::Pack, unpacked as f64 * UNPACK_TILE + packed as f64 * PACK_TILE);
+                self.core.spend(
+                    Resource::Pack,
+                    unpacked as f64 * UNPACK_TILE + packed as f64 * PACK_TILE,
+                );
             }
             Step::Store { plane, rows } => {
                 self.rows(plane, rows, block);
@@ -159,7 +184,8 @@ impl<'a> Walk<'a> {
             }
             Step::Classify => {
                 self.vector(sfpu::CLASSIFY + 2 * sfpu::ROUND_TERM, 1);
-                self.core.emit(3.0 * PACK_TILE, &[Transfer::runs(Route::Dram, 1, TILE * RESULT_BYTES)]);
+                self.core
+                    .emit(3.0 * PACK_TILE, &[Transfer::runs(Route::Dram, 1, TILE * RESULT_BYTES)]);
             }
         }
     }
@@ -196,7 +222,8 @@ impl<'a> Walk<'a> {
             }
             Rows::Span { source, lower, pixels } => {
                 let (image, stripe, y) = self.position(block);
-                let y = Rows::aligned_corners(y, source.height, image.height).0 + usize::from(lower);
+                let y =
+                    Rows::aligned_corners(y, source.height, image.height).0 + usize::from(lower);
                 let x = Rows::aligned_corners(stripe * TILE, source.width, image.width).0;
                 self.pixels(plane, source, y.min(source.height - 1), x..x + pixels);
                 self.zeros(plane, TILE - pixels);
@@ -211,9 +238,23 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn single_pixels(&mut self, plane: Plane, image: Extent, y: usize, pixels: Range<usize>, step: usize) {
+    fn single_pixels(
+        &mut self,
+        plane: Plane,
+        image: Extent,
+        y: usize,
+        pixels: Range<usize>,
+        step: usize,
+    ) {
         for (page, part) in by_stripe(image, y, pixels) {
-            self.push(plane, Transfer::rows(self.route(plane, page), part.len().div_ceil(step), row_bytes(plane)));
+            self.push(
+                plane,
+                Transfer::rows(
+                    self.route(plane, page),
+                    part.len().div_ceil(step),
+                    row_bytes(plane),
+                ),
+            );
         }
     }
 
@@ -223,7 +264,10 @@ impl<'a> Walk<'a> {
 
     /// Zeros are copied from the core's own L1, and are not counted as traffic.
     fn zeros(&mut self, plane: Plane, rows: usize) {
-        self.core.spend(Resource::Reader, (rows * row_bytes(plane)).div_ceil(ZEROS_BYTES) as f64 * COMMAND_ISSUE);
+        self.core.spend(
+            Resource::Reader,
+            (rows * row_bytes(plane)).div_ceil(ZEROS_BYTES) as f64 * COMMAND_ISSUE,
+        );
     }
 
     fn push(&mut self, plane: Plane, transfer: Transfer) {
@@ -245,8 +289,13 @@ fn row_bytes(plane: Plane) -> usize {
 }
 
 /// The pages that hold some pixels of a row, and the pixels in each. Those past the edge have none.
-fn by_stripe(image: Extent, y: usize, pixels: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+fn by_stripe(
+    image: Extent,
+    y: usize,
+    pixels: Range<usize>,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
     let end = pixels.end.min(image.width);
-    (pixels.start / TILE..end.div_ceil(TILE))
-        .map(move |stripe| (stripe * image.height + y, pixels.start.max(stripe * TILE)..end.min((stripe + 1) * TILE)))
+    (pixels.start / TILE..end.div_ceil(TILE)).map(move |stripe| {
+        (stripe * image.height + y, pixels.start.max(stripe * TILE)..end.min((stripe + 1) * TILE))
+    })
 }

@@ -10,7 +10,11 @@ const AXIS: f64 = 22.0;
 
 /// Makes text safe between tags and in quoted attributes.
 pub fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\'', "&#39;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace('\'', "&#39;")
 }
 
 /// Time runs to the right, and values from 0 at the bottom to `top`.
@@ -23,15 +27,26 @@ pub struct Chart {
 
 impl Chart {
     pub fn new(milliseconds: f64, top: f64, height: f64) -> Self {
-        let mut chart = Self { milliseconds: milliseconds.max(1e-6), top: top.max(1.0), height, body: String::new() };
+        let mut chart = Self {
+            milliseconds: milliseconds.max(1e-6),
+            top: top.max(1.0),
+            height,
+            body: String::new(),
+        };
         chart.rectangle(0.0..chart.milliseconds, 0.0..chart.top, "class=\"well\"", "");
         let magnitude = 10_f64.powf((chart.milliseconds / 10.0).log10().floor());
-        let step = magnitude * [1.0, 2.0, 5.0].into_iter().find(|step| step * magnitude * 10.0 >= chart.milliseconds).unwrap_or(10.0);
+        let step = magnitude
+            * [1.0, 2.0, 5.0]
+                .into_iter()
+                .find(|step| step * magnitude * 10.0 >= chart.milliseconds)
+                .unwrap_or(10.0);
         let decimals = (-step.log10().floor()).max(0.0) as usize;
         for tick in 0..=(chart.milliseconds / step) as u32 {
             let time = f64::from(tick) * step;
             let (x, y) = (chart.x(time), MARGIN + height + AXIS - 6.0);
-            chart.body += &format!("<text x=\"{x:.1}\" y=\"{y}\" text-anchor=\"middle\">{time:.decimals$} ms</text>");
+            chart.body += &format!(
+                "<text x=\"{x:.1}\" y=\"{y}\" text-anchor=\"middle\">{time:.decimals$} ms</text>"
+            );
         }
         chart
     }
@@ -47,7 +62,8 @@ impl Chart {
     /// `attributes` are ours, and `tip` may be anyone's.
     pub fn rectangle(&mut self, time: Range<f64>, values: Range<f64>, attributes: &str, tip: &str) {
         let (x, y) = (self.x(time.start), self.y(values.end));
-        let (width, height) = ((self.x(time.end) - x).max(0.5), (self.y(values.start) - y).max(0.5));
+        let (width, height) =
+            ((self.x(time.end) - x).max(0.5), (self.y(values.start) - y).max(0.5));
         self.body += &format!(
             "<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height:.1}\" {attributes}><title>{}</title></rect>\n",
             escaped(tip)
@@ -56,7 +72,8 @@ impl Chart {
 
     pub fn label(&mut self, value: f64, text: &str) {
         let (x, y) = (LEFT - 6.0, self.y(value) + 4.0);
-        self.body += &format!("<text x=\"{x}\" y=\"{y:.1}\" text-anchor=\"end\">{}</text>", escaped(text));
+        self.body +=
+            &format!("<text x=\"{x}\" y=\"{y:.1}\" text-anchor=\"end\">{}</text>", escaped(text));
     }
 
     pub fn finish(self, description: &str) -> String {
