@@ -284,9 +284,14 @@ fn pixel(image: Extent, y: usize, x: usize) -> Option<usize> {
     (y < image.height && x < image.width).then(|| image.row_of(y, x))
 }
 
+/// A negative zero leaves the accumulator as a plain one.
+fn packed(value: f32) -> bf16 {
+    Some(rounded(value)).filter(|&term| term != bf16::ZERO).unwrap_or(bf16::ZERO)
+}
+
 /// The high terms, and then the low ones if they are asked for.
 fn terms(values: &[f32]) -> impl Iterator<Item = Vec<bf16>> {
-    let high = || values.iter().map(|&value| rounded(value)).collect();
-    let low = || values.iter().map(|&value| rounded(remainder(value, rounded(value)))).collect();
+    let high = || values.iter().map(|&value| packed(value)).collect();
+    let low = || values.iter().map(|&value| packed(remainder(value, rounded(value)))).collect();
     (0..2).map(move |term| if term == 0 { high() } else { low() })
 }

@@ -36,9 +36,9 @@ fn check(graph: &Graph, mut plan: DevicePlan, frames: &[Plan]) {
     let emulator = Emulator::new(graph, plan.clone());
     let mut card = Card::open(graph, &Options::default(), |_| Ok(plan.clone())).unwrap();
     let filter = ClassFilter { classes: vec![0, 7, 26], threshold: 0.04 };
-    let request = Request { probabilities: true, ..Request::labels(&filter) };
     let (mut frame, mut found, mut expected) = (Frame::default(), Answer::default(), Vec::new());
-    for points in frames {
+    for (index, points) in frames.iter().enumerate() {
+        let request = Request { probabilities: index == 0, ..Request::labels(&filter) };
         frame.rebuild(&plan, points, request).unwrap();
         card.submit(&frame).unwrap();
         expected.push(emulator.run(&frame));
