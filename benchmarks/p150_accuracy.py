@@ -1,6 +1,6 @@
 """How many labels of the emulated p150 agree with fp32, beside the Python port's precision policy.
 
-    python benchmarks/p150_accuracy.py MODEL.onnx qt128 SWEEP... [--precision default precise]
+    python -m benchmarks.p150_accuracy MODEL.onnx qt128 SWEEP... [--precision default precise]
 
 The fp32 labels are single-threaded ONNX Runtime's. The port's policy is written into the model's
 graph and run the same way: convolutions take bf16 operands, point layers take two bf16 terms of
@@ -13,7 +13,6 @@ from __future__ import annotations
 import argparse
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -23,8 +22,8 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from pypcd4 import PointCloud
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "offline"))
-import oracle
+
+from tests.offline import oracle
 
 # Multiplying by 2^16 + 1 and subtracting twice rounds fp32's 24 bits to bf16's 8 (Veltkamp).
 SPLITTER = "bf16_splitter"

@@ -1,4 +1,4 @@
-"""Feeds the node a changing, partly faulty 10 Hz stream on loopback, and prints a table of how it held up."""
+"""Feeds the node a changing, partly faulty 10 Hz stream on loopback, and reports on it."""
 
 import argparse
 import statistics

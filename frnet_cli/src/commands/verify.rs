@@ -166,6 +166,7 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
         .context("the inputs hold no point to compare; `frnet info` describes them")?;
     let class = &trial.settings.classes.names()[usize::from(class)];
     let least = comparisons().map(Comparison::labels).fold(1.0, f64::min);
+    let difference = comparisons().map(|each| each.largest_difference).fold(0.0, f32::max);
     let failed: Vec<_> = sweeps.iter().filter(|(_, comparison)| !comparison.passes()).collect();
     let (gate, count) = (percent(GATE), sweeps.len());
 
@@ -178,7 +179,7 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
         };
         let report = json!({
             "backend": trial.subject.name(), "against": trial.judge.name(), "gate": GATE,
-            "passed": failed.is_empty(), "agreement": least,
+            "passed": failed.is_empty(), "agreement": least, "largest_difference": difference,
             "correlation": comparisons().filter_map(|each| each.correlation).reduce(f64::min),
             "worst_class": { "name": class, "agreement": class_agreement },
             "sweeps": Value::from_iter(sweeps.iter().map(entry)),
@@ -187,6 +188,7 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
     } else {
         let verdict = if failed.is_empty() { "passed" } else { "FAILED" };
         print(format!("\nworst class: {class}, {} of its points agree", percent(class_agreement)))?;
+        print(format!("largest difference in a probability: {difference:.1e}"))?;
         print(format!(
             "{verdict}: the least label agreement is {}; the gate is {gate}",
             percent(least)

@@ -1,6 +1,6 @@
 //! Finds the transform into the crop box's frame from a bag's `/tf_static` and `/tf`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
 use frnet_core::{Transform, TransformTree};
@@ -9,11 +9,8 @@ use crate::bag::{Bag, Message};
 use crate::console::warn_once;
 use crate::ros;
 
-/// Only a faulty driver has more; the cache then starts again rather than grow.
-const MAX_FRAMES: usize = 1024;
-
-/// Like the node, this keeps for good the first transform that it finds for a frame. Unlike the
-/// node it can look ahead, so clouds recorded before their transforms are cropped too.
+/// Like the node, this takes the latest transform. Unlike the node it can look ahead, so clouds
+/// recorded before their transforms are cropped too.
 pub struct CropFromTf<'a> {
     bag: &'a Bag,
     box_frame: &'a str,
@@ -21,14 +18,13 @@ pub struct CropFromTf<'a> {
     so_far: TransformTree,
     /// The first pose of every frame in the whole bag, read only if needed.
     ahead: Option<TransformTree>,
-    found: HashMap<String, Option<Transform>>,
 }
 
 impl<'a> CropFromTf<'a> {
     pub fn new(bag: &'a Bag, box_frame: &'a str, has_transforms: bool) -> Self {
-        let (so_far, found) = Default::default();
+        let so_far = TransformTree::default();
         let ahead = (!has_transforms).then(TransformTree::default);
-        Self { bag, box_frame, has_transforms, so_far, ahead, found }
+        Self { bag, box_frame, has_transforms, so_far, ahead }
     }
 
     pub fn observe(&mut self, message: &Message) {
@@ -36,9 +32,6 @@ impl<'a> CropFromTf<'a> {
     }
 
     pub fn for_frame(&mut self, frame: &str) -> Result<Option<Transform>> {
-        if let Some(known) = self.found.get(frame) {
-            return Ok(*known);
-        }
         let box_frame = self.box_frame;
         let transform = match self.so_far.lookup(frame, box_frame) {
             Some(transform) => Some(transform),
@@ -54,10 +47,6 @@ impl<'a> CropFromTf<'a> {
                  --extrinsics to crop them, or --no-crop"
             ));
         }
-        if self.found.len() == MAX_FRAMES {
-            self.found.clear();
-        }
-        self.found.insert(frame.to_owned(), transform);
         Ok(transform)
     }
 

@@ -22,6 +22,8 @@ pub struct Comparison {
     pub unscored: usize,
     /// Pearson's, of all probabilities if both sides have them, or else of the winning ones.
     pub correlation: Option<f64>,
+    /// Between the same probabilities.
+    pub largest_difference: f32,
     same_filter: usize,
     /// For each of the judge's classes, the points that agree and all of its points.
     by_class: BTreeMap<u8, [usize; 2]>,
@@ -40,10 +42,13 @@ impl Comparison {
         }
         let scores =
             |answer: &Answer| Vec::from_iter(answer.labels.iter().map(|label| label.score));
-        result.correlation = match (&found.probabilities, &judged.probabilities) {
-            (Some(found), Some(judged)) => correlation(found, judged),
-            _ => correlation(&scores(found), &scores(judged)),
-        };
+        let winning = (scores(found), scores(judged));
+        let all = found.probabilities.as_ref().zip(judged.probabilities.as_ref());
+        let (found, judged) = all.unwrap_or((&winning.0, &winning.1));
+        result.correlation = correlation(found, judged);
+        // `min` turns the NaN of a missing probability into the largest difference that there is.
+        let differences = found.iter().zip(judged).map(|(a, b)| (a - b).abs().min(1.0));
+        result.largest_difference = differences.fold(0.0, f32::max);
         result
     }
 

@@ -1,0 +1,13 @@
+//! The library through its public interface.
+
+mod clouds;
+mod outputs;
+mod parameters;
+mod support;
+mod transforms;
+
+/// Property tests draw the same cases on every run.
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

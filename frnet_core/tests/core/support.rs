@@ -1,0 +1,59 @@
+use frnet_core::{
+    Backend, ClassFilter, Cloud, Error, Field, FieldType, Label, Parameters, Pipeline, Plan, Point,
+    Result,
+};
+
+/// The class is the intensity, and intensity 13 is a fault of the device.
+struct ByIntensity;
+
+impl Backend for ByIntensity {
+    fn name(&self) -> &'static str {
+        "by intensity"
+    }
+
+    fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()> {
+        labels.clear();
+        for point in plan.points() {
+            if point[3] == 13.0 {
+                return Err(Error::Backend("unlucky".into()));
+            }
+            let mut probabilities = [0.0; 27];
+            probabilities[point[3] as usize % 27] = 0.75;
+            labels.push(Label::decide(&probabilities, filter));
+        }
+        Ok(())
+    }
+}
+
+pub fn pipeline(change: impl FnOnce(&mut Parameters)) -> Pipeline {
+    let mut parameters = Parameters::default();
+    change(&mut parameters);
+    Pipeline::new(parameters.settings().unwrap(), Box::new(ByIntensity))
+}
+
+pub type Fields<'a> = &'a [(&'a str, u32, FieldType)];
+
+pub const XYZ: Fields = &[("x", 0, FieldType::F32), ("y", 4, FieldType::F32), ("z", 8, FieldType::F32)];
+
+/// One row of points. A field that is not x, y or z holds the intensity if it is the first such,
+/// and otherwise its own offset. Padding is not zero.
+pub fn cloud(fields: Fields, step: u32, points: &[Point]) -> Cloud<'static> {
+    let mut data = vec![0xAB; points.len() * step as usize];
+    for (record, point) in data.chunks_mut(step as usize).zip(points) {
+        let mut intensity = Some(point[3]);
+        for &(name, offset, datatype) in fields {
+            let axis = "xyz".find(&name.to_lowercase()).map(|axis| point[axis]);
+            let value = axis.or_else(|| intensity.take()).unwrap_or(offset as f32);
+            datatype.write(value.into(), &mut record[offset as usize..]);
+        }
+    }
+    Cloud {
+        fields: fields.iter().map(|&(name, at, datatype)| Field::new(name, at, datatype)).collect(),
+        width: points.len() as u32,
+        height: 1,
+        point_step: step,
+        row_step: data.len() as u32,
+        data: data.into(),
+        ..Cloud::default()
+    }
+}

@@ -1,0 +1,58 @@
+"""Run these through scripts/test, which builds the programs and sets the environment."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pypcd4 import PointCloud
+
+DATA = os.environ.get("FRNET_TEST_DATA")
+
+
+def public(pattern):
+    """A parameter for each public file that matches, or one that skips and says why."""
+    if not DATA:
+        reason = "set FRNET_TEST_DATA to the folder of public recordings"
+        return [pytest.param(None, marks=pytest.mark.skip(reason=reason))]
+    paths = sorted(path for path in Path(DATA).glob(pattern) if path.suffix != ".label")
+    assert paths, f"FRNET_TEST_DATA has no {pattern}"
+    return [pytest.param(path, id=path.name) for path in paths]
+
+
+def frnet(*arguments, status=0, **options):
+    command = [os.environ["FRNET_BIN"], *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def frnet_json(*arguments):
+    return json.loads(frnet(*arguments, "--json").stdout)
+
+
+def read_sweep(path):
+    """x, y, z and intensity, by readers that are not ours."""
+    if path.suffix == ".bin":
+        columns = 5 if path.name.endswith(".pcd.bin") else 4
+        return np.ascontiguousarray(np.fromfile(path, "<f4").reshape(-1, columns)[:, :4])
+    points = PointCloud.from_path(path).pc_data
+    zeros = np.zeros(len(points))
+    names = ("x", "y", "z", "intensity")
+    columns = [points[name] if name in points.dtype.names else zeros for name in names]
+    return np.stack(columns, axis=1).astype("<f4")
+
+
+def stand_in(name):
+    return Path(os.environ["FRNET_STAND_INS"]) / f"{name}.onnx"
+
+
+@pytest.fixture(scope="session")
+def street(tmp_path_factory):
+    """A generated sweep, as a .bin file."""
+    folder = tmp_path_factory.mktemp("street")
+    frnet("demo", "--sensor", "qt128", "--save-sweep", "street.pcd", cwd=folder)
+    read_sweep(folder / "street.pcd").tofile(folder / "street.bin")
+    return folder / "street.bin"

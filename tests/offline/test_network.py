@@ -1,0 +1,83 @@
+"""The loader and the CPU backend, judged by single-threaded ONNX Runtime."""
+
+import numpy as np
+import onnx
+import onnxsim
+import oracle
+import pytest
+from conftest import frnet, frnet_json, public, read_sweep, stand_in
+from pypcd4 import PointCloud
+
+
+def check_against_onnx_runtime(model, sensor, sweep, folder):
+    scan = oracle.preprocess(read_sweep(sweep), oracle.SENSORS[sensor])
+    expected = oracle.postprocess(oracle.infer(model, scan))
+    options = ["--model", model, "--backend", "cpu"]
+    frnet("segment", sweep, "-o", folder / "out.pcd", *options)
+    found = PointCloud.from_path(folder / "out.pcd").pc_data
+    np.testing.assert_array_equal(found["x"], scan.points[:, 0])
+    assert len(np.unique(expected.labels)) > 1
+    assert np.mean(found["class_id"] == expected.labels) >= 0.999
+    assert np.abs(found["probability"] - expected.scores).max() <= 1e-3
+    assert frnet_json("verify", sweep, *options)["largest_difference"] <= 1e-3
+
+
+@pytest.mark.parametrize("sensor", oracle.SENSORS)
+def test_narrow_models_on_a_street(sensor, street, tmp_path, request):
+    demo = request.config.rootpath / "models" / f"demo_{sensor}.onnx"
+    for model in (stand_in(f"narrow_{sensor}"), demo):
+        check_against_onnx_runtime(model, sensor, street, tmp_path)
+
+
+@pytest.mark.parametrize("sensor", oracle.SENSORS)
+@pytest.mark.parametrize("sweep", public("labelled/*pandaset_001*") + public("scans/*qt128_int*"))
+def test_narrow_models_on_public_sweeps(sensor, sweep, tmp_path):
+    check_against_onnx_runtime(stand_in(f"narrow_{sensor}"), sensor, sweep, tmp_path)
+
+
+def test_a_full_size_model(street, tmp_path):
+    check_against_onnx_runtime(stand_in("full_qt128"), "qt128", street, tmp_path)
+
+
+def shortcuts_first(model):
+    """Moves each 1 x 1 convolution to just after the node that makes its input."""
+    nodes = list(model.graph.node)
+    kernels = {tensor.name: tensor.dims[2:] for tensor in model.graph.initializer}
+    shortcuts = [n for n in nodes if n.op_type == "Conv" and kernels[n.input[1]] == [1, 1]]
+    assert len(shortcuts) == 3
+    for shortcut in shortcuts:
+        nodes.remove(shortcut)
+        maker = next(k for k, node in enumerate(nodes) if shortcut.input[0] in node.output)
+        nodes.insert(maker + 1, shortcut)
+    assert nodes != list(model.graph.node)
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return model
+
+
+def simplified(model):
+    simple, _ = onnxsim.simplify(model)
+    assert len(simple.graph.node) < len(model.graph.node) / 2
+    return simple
+
+
+@pytest.mark.parametrize("change", [shortcuts_first, simplified])
+def test_other_exports_of_the_graph_give_the_same_bytes(change, street, tmp_path):
+    original = stand_in("narrow_qt128")
+    onnx.save(change(onnx.load(original)), tmp_path / "other.onnx")
+    for name, model in [("a.pcd", original), ("b.pcd", tmp_path / "other.onnx")]:
+        frnet("segment", street, "-o", tmp_path / name, "--model", model, "--backend", "cpu")
+    assert (tmp_path / "a.pcd").read_bytes() == (tmp_path / "b.pcd").read_bytes()
+
+
+@pytest.mark.parametrize("size", ["full", "narrow"])
+@pytest.mark.parametrize("sensor", oracle.SENSORS)
+def test_only_the_full_size_graphs_have_the_tested_hash(size, sensor):
+    log = frnet("info", stand_in(f"{size}_{sensor}")).stderr
+    assert ("is the one that the tests run" in log) == (size == "full")
+
+
+@pytest.mark.parametrize("sweep", public("scans/hesai_qt64_tilted.pcd") + public("scans/*street_a*"))
+def test_the_emulated_p150_passes_the_gate_with_the_demo_model(sweep):
+    options = ["--model", "demo", "--sensor", "qt128", "--backend", "p150-emulated"]
+    assert frnet_json("verify", sweep, *options)["agreement"] >= 0.985
