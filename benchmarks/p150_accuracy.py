@@ -22,7 +22,6 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from pypcd4 import PointCloud
 
-
 from tests.offline import oracle
 
 # Multiplying by 2^16 + 1 and subtracting twice rounds fp32's 24 bits to bf16's 8 (Veltkamp).

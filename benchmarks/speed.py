@@ -55,7 +55,13 @@ def faster(title: str, theirs: float, own: float, least: float) -> Row:
 
 
 def smaller(title: str, theirs: str, own: str, ratio: float, most: float) -> Row:
-    return title, theirs, own, f"{ratio:.2f}", f"at most {most}: {'met' if ratio <= most else 'MISSED'}"
+    return (
+        title,
+        theirs,
+        own,
+        f"{ratio:.2f}",
+        f"at most {most}: {'met' if ratio <= most else 'MISSED'}",
+    )
 
 
 def against_peers(cloud: Path, with_node: bool) -> Iterator[Row]:

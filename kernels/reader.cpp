@@ -1,23 +1,30 @@
 // The reader: brings the script and the weights, then fills the input slots.
 namespace frnet {
 
+// Core 0 lies in the first rectangle, and so receives the bytes that it already has.
+static void multicast(const Script& script, uint32_t address, uint32_t bytes) {
+    for (uint32_t i = 0; i < script.rectangle_count; i++) {
+        const Rectangle& cores = script.rectangles[i];
+        const uint64_t to = get_noc_multicast_addr(cores.x0, cores.y0, cores.x1, cores.y1, address);
+        if (i == 0) {
+            noc_async_write_multicast_loopback_src(address, to, bytes, cores.receivers);
+        } else {
+            noc_async_write_multicast(address, to, bytes, cores.receivers);
+        }
+    }
+}
+
 // Core 0 passes its weights on. Nothing else runs on the receivers, so their L1 is free for them.
 static void multicast_weights(const Script& script, uint32_t arrived) {
-    const auto each_rectangle = [&](uint32_t address, auto transmit) {
-        for (uint32_t i = 0; i < script.rectangle_count; i++) {
-            const Rectangle& to = script.rectangles[i];
-            transmit(get_noc_multicast_addr(to.x0, to.y0, to.x1, to.y1, address), to.receivers);
-        }
-        noc_async_write_barrier();
-    };
-    each_rectangle(script.weights_address, [&](uint64_t to, uint32_t receivers) {
-        for (uint32_t offset = 0; offset < script.weights_pages * kPageBytes; offset += kPageBytes) {
-            noc_async_write_multicast(script.weights_address + offset, to + offset, kPageBytes, receivers);
-            count(writes, {to, false}, kPageBytes);
-        }
-    });
+    for (uint32_t page = 0; page < script.weights_pages; page++) {
+        multicast(script, script.weights_address + page * kPageBytes, kPageBytes);
+    }
+    writes.commands += script.weights_pages * script.rectangle_count;
+    writes.l1_bytes += script.weights_pages * script.rectangle_count * kPageBytes;
     noc_semaphore_set(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(arrived), 1);
-    each_rectangle(arrived, [&](uint64_t to, uint32_t receivers) { noc_semaphore_set_multicast(arrived, to, receivers); });
+    noc_async_write_barrier();
+    multicast(script, arrived, sizeof(uint32_t));
+    noc_async_write_barrier();
 }
 
 static void load_weights(const Script& script) {

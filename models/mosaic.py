@@ -113,7 +113,7 @@ class Mosaic(Layout):
             - self.shape.rows / 2
             + (rng.normal(6, 14) if rng.random() < 0.8 else height)
         )
-        top = int(min(max(wanted, highest - 4, 0), height - self.shape.rows))
+        top = int(min(max(float(wanted), float(highest - 4), 0), height - self.shape.rows))
         window = sweep.cell_at[top : top + self.shape.rows].take(
             first + np.arange(width), 1, mode="wrap"
         )

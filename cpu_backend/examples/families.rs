@@ -33,7 +33,8 @@ impl pulp::WithSimd for Peak {
 
 fn peak(threads: usize) -> f64 {
     std::thread::scope(|scope| {
-        let all: Vec<_> = (0..threads).map(|_| scope.spawn(|| pulp::Arch::new().dispatch(Peak))).collect();
+        let all: Vec<_> =
+            (0..threads).map(|_| scope.spawn(|| pulp::Arch::new().dispatch(Peak))).collect();
         all.into_iter().filter_map(|thread| thread.join().ok()).sum()
     })
 }
@@ -44,7 +45,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let (network, threads) = (Network::from_onnx(&std::fs::read(model)?)?, threads.parse()?);
     let sensor = SensorModel::with_grid(network.grid).ok_or("the model has no sensor's grid")?;
-    let points: Vec<_> = std::fs::read(cloud)?.chunks_exact(16).map(bytemuck::pod_read_unaligned).collect();
+    let points: Vec<_> =
+        std::fs::read(cloud)?.chunks_exact(16).map(bytemuck::pod_read_unaligned).collect();
     let mut scan = Scan::default();
     scan.prepare(&Cloud::from_points(&points), &sensor.sensor(), 1.0, None)?;
 

@@ -63,6 +63,7 @@ impl FieldType {
     }
 
     #[inline]
+    #[expect(clippy::unnecessary_cast, reason = "for one of the ten types")]
     pub(crate) fn read(self, bytes: &[u8], big_endian: bool) -> f64 {
         with_number_type!(self, Number => {
             let decode = if big_endian { Number::from_be_bytes } else { Number::from_le_bytes };

@@ -145,8 +145,9 @@ class NodeClient:
         inbox = self.inbox["segmentation"]
 
         def stamp_of(answer: PointCloud2 | bytes) -> Time:
-            raw = isinstance(answer, bytes)
-            return (deserialize_message(answer, PointCloud2) if raw else answer).header.stamp
+            if isinstance(answer, bytes):
+                return deserialize_message(answer, PointCloud2).header.stamp
+            return answer.header.stamp
 
         sent: list[PointCloud2] = []
 

@@ -24,7 +24,7 @@ def public(pattern):
 
 def frnet(*arguments, status=0, **options):
     command = [os.environ["FRNET_BIN"], *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, **options)
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert result.returncode == status, result.stderr
     return result
 

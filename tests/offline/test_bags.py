@@ -31,7 +31,9 @@ def cloud_message(store, points, seconds):
     field = store.types["sensor_msgs/msg/PointField"]
     fields = [field(name, 4 * k, 7, 1) for k, name in enumerate(["x", "y", "z", "intensity"])]
     shape = 1, len(points), fields, False, 16, points.nbytes
-    return store.types[CLOUD](header(store, "lidar", seconds), *shape, points.ravel().view("u1"), True)
+    return store.types[CLOUD](
+        header(store, "lidar", seconds), *shape, points.ravel().view("u1"), True
+    )
 
 
 def mounting(store):
@@ -105,7 +107,9 @@ def expected(sweeps, tmp_path_factory):
     ],
 )
 def test_every_container_is_labelled_and_kept(storage, compression, sweeps, expected, tmp_path):
-    bag = write_bag(tmp_path / ("in.bag" if storage == "ros1" else "in"), sweeps, storage, compression)
+    bag = write_bag(
+        tmp_path / ("in.bag" if storage == "ros1" else "in"), sweeps, storage, compression
+    )
     assert frnet_json("info", bag)["topics"]["/points"]["messages"] == 3
     frnet("segment", bag, "-o", tmp_path / "out.mcap", "--filtered", "--visualization", *MODEL)
     topics = read_bag(tmp_path / "out.mcap")

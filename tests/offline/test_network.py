@@ -77,7 +77,9 @@ def test_only_the_full_size_graphs_have_the_tested_hash(size, sensor):
     assert ("is the one that the tests run" in log) == (size == "full")
 
 
-@pytest.mark.parametrize("sweep", public("scans/hesai_qt64_tilted.pcd") + public("scans/*street_a*"))
+@pytest.mark.parametrize(
+    "sweep", public("scans/hesai_qt64_tilted.pcd") + public("scans/*street_a*")
+)
 def test_the_emulated_p150_passes_the_gate_with_the_demo_model(sweep):
     options = ["--model", "demo", "--sensor", "qt128", "--backend", "p150-emulated"]
     assert frnet_json("verify", sweep, *options)["agreement"] >= 0.985

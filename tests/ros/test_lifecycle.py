@@ -17,7 +17,12 @@ CONFIG = Path(os.environ["FRNET_NODE"]).parents[2] / "share/frnet_node/config"
 def run(parameters, *arguments, **environment):
     command = node_command(parameters, *arguments)
     return subprocess.run(
-        command, check=False, capture_output=True, text=True, timeout=120, env={**os.environ, **environment}
+        command,
+        check=False,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env={**os.environ, **environment},
     )
 
 

@@ -83,8 +83,13 @@ impl Probed<'_> {
         self.require_filled(node.input(0)?, start)?;
         let slots = self.frame.cell_of.iter().flat_map(|&cell| vec![cell; width]).collect();
         self.require_indices(id, [self.points(), width], slots)?;
-        self.require_shape(node.input(2)?, &[self.points(), width])?;
-        node.input(2)
+        self.unmoved(node.input(2)?, self.points(), width)
+    }
+
+    /// Looks through rearrangements that leave every value of a matrix where it is.
+    fn unmoved(&self, id: Id, rows: usize, width: usize) -> Result<Id> {
+        let in_place = |row, channel| (row * width + channel, row * width + channel);
+        self.rearranged(id, [&[rows, width]; 2], rows, in_place)
     }
 
     pub fn cell_maximum(&self, id: Id) -> Result<Id> {
@@ -118,9 +123,7 @@ impl Probed<'_> {
         self.require_filled(node.input(0)?, 0.0)?;
         let pixels = cells.iter().flat_map(|[row, column]| [0, row / stride, column / stride]);
         self.require_indices(scatter, [cells.len(), 3], pixels.collect())?;
-        self.rearranged(node.input(2)?, [&[cells.len(), width]; 2], cells.len(), |cell, channel| {
-            (cell * width + channel, cell * width + channel)
-        })
+        self.unmoved(node.input(2)?, cells.len(), width)
     }
 
     /// An image at full resolution, which one that already is need not be resized to.

@@ -12,13 +12,13 @@ type Entries = Vec<(String, Value)>;
 /// The parameters that the file gives this node, in the file's order.
 pub(super) fn read(bytes: &[u8], node: Option<&str>) -> Result<Entries, String> {
     let text = decode(bytes)?;
-    // YAML forbids indenting with tabs. Of the usual tab stops, the author's gives known names.
-    let unknown = |entries: &Entries| {
-        entries.iter().filter(|(name, _)| !Parameters::NAMES.contains(&name.as_str())).count()
+    // YAML forbids indenting with tabs. Of the usual tab stops, the author's gives the most known names.
+    let known = |entries: &Entries| {
+        entries.iter().filter(|(name, _)| Parameters::NAMES.contains(&name.as_str())).count()
     };
     let stops: &[usize] = if text.contains('\t') { &[2, 4, 8] } else { &[2] };
     let readings = stops.iter().map(|&stop| parse(&expand_indents(&text, stop), node));
-    let best = readings.min_by_key(|reading| reading.as_ref().map_or(usize::MAX, unknown));
+    let best = readings.max_by_key(|reading| reading.as_ref().ok().map(known));
     best.unwrap_or(Ok(vec![]))
 }
 

@@ -20,7 +20,11 @@ fn refusal(cloud: &Cloud) -> String {
 #[test]
 fn every_drivers_layout_gives_the_same_points_in_either_byte_order() {
     let layouts: [(&str, Fields, u32); 9] = [
-        ("a wider type", &[("intensity", 12, U8), ("return_type", 13, U8), ("channel", 14, U16)], 32),
+        (
+            "a wider type",
+            &[("intensity", 12, U8), ("return_type", 13, U8), ("channel", 14, U16)],
+            32,
+        ),
         ("PCL", &[("intensity", 16, F32)], 32),
         ("Ouster", &[("intensity", 16, F32), ("t", 20, U32), ("reflectivity", 24, U16)], 48),
         ("Velodyne", &[("intensity", 12, F32), ("ring", 16, U16)], 18),
@@ -30,7 +34,8 @@ fn every_drivers_layout_gives_the_same_points_in_either_byte_order() {
         ("remission", &[("remission", 13, F64)], 21),
         ("CloudCompare", &[("scalar_Intensity", 12, F32)], 16),
     ];
-    let backwards = cloud(&[("intensity", 0, U8), ("Z", 1, I16), ("y", 3, F64), ("X", 11, F32)], 15, &POINTS);
+    let backwards =
+        cloud(&[("intensity", 0, U8), ("Z", 1, I16), ("y", 3, F64), ("X", 11, F32)], 15, &POINTS);
     let all = layouts.map(|(name, rest, step)| (name, cloud(&[XYZ, rest].concat(), step, &POINTS)));
     for (name, mut cloud) in all.into_iter().chain([("backwards", backwards)]) {
         assert_eq!(read(&cloud), POINTS, "{name}");
@@ -66,7 +71,8 @@ fn row_step_is_believed_only_where_the_data_bears_it_out() {
 #[test]
 fn missing_returns_are_dropped_whatever_is_dense_says() {
     let (nan, inf) = (f32::NAN, f32::INFINITY);
-    let bad = [[nan; 4], [inf, 0.0, 0.0, 1.0], [-0.0, 0.0, 0.0, 1.0], [1.0, 1.0, 1.0, nan], [1e30; 4]];
+    let bad =
+        [[nan; 4], [inf, 0.0, 0.0, 1.0], [-0.0, 0.0, 0.0, 1.0], [1.0, 1.0, 1.0, nan], [1e30; 4]];
     let cloud = Cloud { is_dense: true, ..Cloud::from_points(&[&bad[..], &POINTS[..1]].concat()) };
     let mut pipeline = pipeline(|_| {});
     let frame = pipeline.segment(&cloud, None).unwrap();

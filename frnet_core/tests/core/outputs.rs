@@ -28,10 +28,15 @@ fn the_farther_return_makes_the_new_point_and_every_output_has_it() {
     assert_eq!(frame.scan().plan().cells(), [57 * 1024 + 511, 57 * 1024 + 512]);
 
     frame.write_segmentation(&mut output);
-    let record = |(point, class)| [xyz(point), vec![class], 0.75f32.to_le_bytes().to_vec()].concat();
-    assert_eq!(*output.data, all.into_iter().zip([0, 21, 19, 6]).flat_map(record).collect::<Vec<_>>());
+    let record =
+        |(point, class)| [xyz(point), vec![class], 0.75f32.to_le_bytes().to_vec()].concat();
+    assert_eq!(
+        *output.data,
+        all.into_iter().zip([0, 21, 19, 6]).flat_map(record).collect::<Vec<_>>()
+    );
     assert_eq!((output.width, output.height, output.point_step, output.row_step), (4, 1, 17, 68));
-    let names: Vec<_> = output.fields.iter().map(|f| (f.name.as_str(), f.offset, f.datatype)).collect();
+    let names: Vec<_> =
+        output.fields.iter().map(|f| (f.name.as_str(), f.offset, f.datatype)).collect();
     assert_eq!(names[3..], [("class_id", 12, U8), ("probability", 13, F32)]);
 
     frame.write_visualization(&mut output);
@@ -44,7 +49,12 @@ fn the_farther_return_makes_the_new_point_and_every_output_has_it() {
 fn the_filtered_cloud_keeps_measured_fields_and_zeroes_those_of_new_points() {
     let irc = [("intensity", 12, U8), ("return_type", 13, U8), ("channel", 14, U16)];
     // A simulator sends these two the other way round.
-    let aedt = [("elevation", 16, F32), ("azimuth", 20, F32), ("distance", 24, F32), ("time_stamp", 28, U32)];
+    let aedt = [
+        ("elevation", 16, F32),
+        ("azimuth", 20, F32),
+        ("distance", 24, F32),
+        ("time_stamp", 28, U32),
+    ];
     let input = cloud(&[XYZ, &irc, &aedt].concat(), 32, &POINTS);
 
     let own = filtered(&input, None).unwrap();
@@ -79,7 +89,10 @@ fn new_points_can_be_withheld_and_one_beyond_fp16_is_discarded() {
     let mut withholding = pipeline(|parameters| parameters.publish_interpolated = false);
     assert_eq!(withholding.segment(&Cloud::from_points(&POINTS), None).unwrap().points(), POINTS);
     let bright = POINTS.map(|[x, y, z, _]| [x, y, z, 40_000.0]);
-    assert_eq!(pipeline(|_| {}).segment(&Cloud::from_points(&bright), None).unwrap().points(), bright);
+    assert_eq!(
+        pipeline(|_| {}).segment(&Cloud::from_points(&bright), None).unwrap().points(),
+        bright
+    );
 }
 
 #[test]
@@ -104,7 +117,8 @@ fn a_failed_frame_gives_nothing_and_leaves_nothing_in_the_next() {
 
 #[test]
 fn the_first_maximum_wins_nan_never_does_and_the_threshold_is_inclusive() {
-    let decide = |row: &[f32]| Label::decide(row, &ClassFilter { classes: vec![0], threshold: 0.05 });
+    let decide =
+        |row: &[f32]| Label::decide(row, &ClassFilter { classes: vec![0], threshold: 0.05 });
     assert_eq!(decide(&[0.05, 0.4, 0.4]), Label { class_id: 1, score: 0.4, keep: false });
     assert_eq!(decide(&[0.049, f32::NAN, 0.2]), Label { class_id: 2, score: 0.2, keep: true });
     assert_eq!(decide(&[f32::NAN; 4]), Label { class_id: 3, score: -1e9, keep: true });

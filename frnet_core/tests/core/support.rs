@@ -33,7 +33,8 @@ pub fn pipeline(change: impl FnOnce(&mut Parameters)) -> Pipeline {
 
 pub type Fields<'a> = &'a [(&'a str, u32, FieldType)];
 
-pub const XYZ: Fields = &[("x", 0, FieldType::F32), ("y", 4, FieldType::F32), ("z", 8, FieldType::F32)];
+pub const XYZ: Fields =
+    &[("x", 0, FieldType::F32), ("y", 4, FieldType::F32), ("z", 8, FieldType::F32)];
 
 /// One row of points. A field that is not x, y or z holds the intensity if it is the first such,
 /// and otherwise its own offset. Padding is not zero.

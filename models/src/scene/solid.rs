@@ -91,8 +91,8 @@ impl Solid {
         };
         let origin = to_cube([0, 1, 2].map(|k| origin[k] - self.centre[k]));
         let mut span = Span { origin, direction: to_cube(direction), enter: 0.0, exit: f32::MAX };
-        for k in 0..3 {
-            let [a, b] = [-1.0, 1.0].map(|face| (face - origin[k]) / span.direction[k]);
+        for (start, step) in origin.into_iter().zip(span.direction) {
+            let [a, b] = [-1.0, 1.0].map(|face| (face - start) / step);
             (span.enter, span.exit) = (span.enter.max(a.min(b)), span.exit.min(a.max(b)));
         }
         if span.enter >= span.exit {

@@ -80,15 +80,14 @@ impl Layout<'_> {
         words
     }
 
-    /// The program's full rows of cores and its last, partial one. Core 0 sends, and does not count.
+    /// The program's full rows of cores and its last, partial one.
     fn rectangles(&self, program: &Program) -> Vec<[usize; RECTANGLE_WORDS]> {
         let cores = program.owners.cores;
         let full = cores - cores % self.plan.cores.columns;
         let rectangle = |(first, end): (usize, usize)| {
-            let receivers = (end - first).checked_sub(usize::from(first == 0))?;
-            (program.multicast && receivers > 0).then(|| {
+            (program.multicast && cores > 1 && first < end).then(|| {
                 let ([x0, y0], [x1, y1]) = (self.places[first], self.places[end - 1]);
-                [x0 as usize, y0 as usize, x1 as usize, y1 as usize, receivers]
+                [x0 as usize, y0 as usize, x1 as usize, y1 as usize, end - first]
             })
         };
         [(0, full), (full, cores)].into_iter().filter_map(rectangle).collect()
