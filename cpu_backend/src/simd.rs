@@ -31,10 +31,17 @@ macro_rules! with_simd {
         }
     };
     (@ $simd:ident, $body:expr) => {
-        pulp::Simd::vectorize($simd, #[inline(always)] || $body)
+        $crate::simd::vectorize($simd, #[inline(always)] || $body)
     };
 }
 pub(crate) use with_simd;
+
+/// The bound makes the closure `FnOnce`. Any other kind is called through a shim, which the compiler
+/// may decline to inline.
+#[inline(always)]
+pub fn vectorize<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
+}
 
 #[inline(always)]
 pub fn vectors<S: Simd>(_: S, values: &[f32]) -> &[S::f32s] {

@@ -13,6 +13,13 @@ const GUARD: f32 = 2e-6;
 /// Points projected at a time, so that intermediate arrays stay in the first-level cache.
 pub(crate) const BLOCK: usize = 256;
 
+/// Runs an `#[inline(always)]` closure with the best instruction set. The bound makes it `FnOnce`:
+/// any other kind is called through a shim, which is compiled without that set.
+#[inline(always)]
+pub(crate) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(body)
+}
+
 #[inline(always)]
 pub(crate) fn squared_range(&[x, y, z, _]: &Point) -> f32 {
     (x * x + y * y) + z * z
@@ -48,7 +55,7 @@ impl Projection {
         pixels: &mut [[u32; BLOCK]; GRIDS],
     ) {
         let mut certain = [0; BLOCK];
-        pulp::Arch::new().dispatch(
+        vectorized(
             #[inline(always)]
             || self.estimate(points, grids, pixels, &mut certain),
         );

@@ -1,7 +1,7 @@
 //! Pre-processing: from a cloud to the network's points and their plan.
 
 use crate::interpolation::RangeImage;
-use crate::projection::{BLOCK, Projection, is_usable};
+use crate::projection::{BLOCK, Projection, is_usable, vectorized};
 use crate::{Cloud, CropBox, Grid, Plan, Point, PointReader, Result, Sensor, Transform};
 
 /// A pre-processed sweep. Its buffers are reused from frame to frame.
@@ -67,7 +67,7 @@ impl Scan {
             let block = &mut block[..BLOCK.min(self.input_points - first)];
             reader.read(first, block);
             let mut keep = [false; BLOCK];
-            self.unusable += pulp::Arch::new().dispatch(
+            self.unusable += vectorized(
                 #[inline(always)]
                 || screen(block, intensity_scale, crop, &mut keep),
             );

@@ -13,7 +13,7 @@ pub use source::{Kind, Source};
 use crate::machine::Machine;
 use crate::matrix::{End, Matrix, ROW_STEP, Start};
 use crate::occupancy::TILE;
-use crate::simd::{CHANNEL_STEP, Vector, padded, vectors, vectors_mut, with_simd};
+use crate::simd::{CHANNEL_STEP, Vector, padded, prefetch, vectors, vectors_mut, with_simd};
 
 const PATCH: usize = TILE + 2;
 const POSITIONS: usize = PATCH * PATCH;
@@ -122,12 +122,9 @@ impl Winograd {
 /// Narrow layers keep a block in the L2 cache. Wide ones cannot, and take a large block so that
 /// their weights are streamed less often.
 fn tiles_in_a_block(inputs: usize, outputs: usize) -> usize {
-    if let Ok(v) = std::env::var(format!("B{}", inputs.max(outputs))) {
-        return v.parse().unwrap();
-    }
     match inputs.max(outputs) {
-        ..=64 => 4 * ROW_STEP,
-        65..=128 => 2 * ROW_STEP,
+        ..=64 => 2 * ROW_STEP,
+        65..=256 => 3 * ROW_STEP / 2,
         _ => 4 * ROW_STEP,
     }
 }
@@ -185,6 +182,16 @@ impl Band<'_> {
                 let products = &slots[index * width + channel..];
                 let sums = transform_products(simd, products, slot / S::F32_LANES);
                 let corner = (top * grid.columns + left - skipped) * width + channel;
+                // The same channel of the next tile, which is most often the one to the right.
+                for down in 0..TILE {
+                    for across in TILE..2 * TILE {
+                        let at = corner + (down * grid.columns + across) * width;
+                        prefetch(output.as_ptr().wrapping_add(at));
+                        if !other.is_empty() {
+                            prefetch(other.as_ptr().wrapping_add(at));
+                        }
+                    }
+                }
                 macro_rules! store {
                     (|$sum:ident, $at:ident| $value:expr) => {
                         for down in 0..TILE {

@@ -5,7 +5,7 @@ use pulp::Simd;
 
 use super::{PATCH, POSITIONS, transforms};
 use crate::occupancy::{EMPTY, Occupancy, TILE};
-use crate::simd::{Vector, vectors, vectors_mut};
+use crate::simd::{Vector, prefetch, vectors, vectors_mut};
 
 /// Rows of `channels` values. Painting and enlarging happen as a tile is read, so neither image
 /// ever exists in memory.
@@ -172,6 +172,10 @@ fn transform_patch<S: Simd>(
             for across in 0..PATCH {
                 // SAFETY: `patch` was cut to end at the last channel of the last pixel.
                 row[across].1 = unsafe { *patch.add(down * row_length + across * width + channel) };
+            }
+            // What the tile after the next adds to this row.
+            for across in PATCH + TILE..PATCH + 2 * TILE {
+                prefetch(patch.wrapping_add(down * row_length + across * width + channel));
             }
             rows[down] = transforms::input(row);
         }
