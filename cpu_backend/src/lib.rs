@@ -87,6 +87,9 @@ impl CpuBackend {
     ) -> Result<()> {
         self.check(plan)?;
         results.resize(plan.points().len() * per_row, T::default());
+        if results.is_empty() {
+            return Ok(());
+        }
         let Self { machine, points, point_state: state, images, image_state, .. } = self;
         self.pool.install(|| {
             machine.costs.clear();

@@ -84,17 +84,24 @@ impl Matrix {
     /// Multiplies as many rows as `output` holds. Input rows may be longer than the matrix has
     /// inputs, or shorter: missing values count as zero and cost nothing.
     pub fn multiply(&self, input: &[f32], output: &mut [f32], start: Start, end: End) {
-        self.multiply_by(0, input, output, start, end);
-    }
-
-    /// As [`Matrix::multiply`], by one matrix of a stack.
-    pub fn multiply_by(&self, nth: usize, input: &[f32], out: &mut [f32], start: Start, end: End) {
-        let rows = out.len() / self.outputs;
+        let rows = output.len() / self.outputs;
         let Some(stride) = input.len().checked_div(rows) else { return };
         let product = Product { input, stride, depth: stride.min(self.inputs), rows, start, end };
         count_multiply_adds(rows * product.depth * self.outputs);
-        let panels = &self.values[self.outputs * (1 + nth * self.inputs)..];
-        with_simd!(self.arch, |simd| product.run(simd, self, panels, out));
+        with_simd!(self.arch, |simd| product.run(simd, self, 0, output));
+    }
+
+    /// Multiplies the rows in slot `n + 1` by the stack's matrix `n`, into slot `n`.
+    pub fn multiply_slots(&self, slots: &mut [f32], slot: usize, rows: usize, stride: usize) {
+        let (count, depth) = (slots.len() / slot - 1, stride.min(self.inputs));
+        count_multiply_adds(count * rows * depth * self.outputs);
+        with_simd!(self.arch, |simd| {
+            for nth in 0..count {
+                let (output, input) = slots[nth * slot..].split_at_mut(slot);
+                let (start, end) = (Start::Zero, End::Plain);
+                Product { input, stride, depth, rows, start, end }.run(simd, self, nth, output);
+            }
+        });
     }
 }
 
@@ -126,15 +133,16 @@ struct Panel<'a, S: Simd, const WIDTH: usize> {
 
 impl Product<'_> {
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, matrix: &Matrix, panels: &[f32], output: &mut [f32]) {
+    fn run<S: Simd>(&self, simd: S, matrix: &Matrix, nth: usize, output: &mut [f32]) {
+        let panels = &matrix.values[matrix.outputs * (1 + nth * matrix.inputs)..];
         let mut first = 0;
         while first < matrix.outputs {
             let width = panel_width(simd, matrix.outputs - first);
             let (weights, following) =
                 panels[first * matrix.inputs..].split_at(width * matrix.inputs);
             macro_rules! sweep {
-                ($rows:literal x $width:literal) => {
-                    self.sweep::<S, $rows, $width>(
+                ($product:expr, $rows:literal x $width:literal) => {
+                    $product.sweep::<S, $rows, $width>(
                         simd,
                         Panel {
                             weights: vectors(simd, weights),
@@ -148,9 +156,12 @@ impl Product<'_> {
                 };
             }
             match width / S::F32_LANES {
-                4 if S::REGISTER_COUNT >= 32 => sweep!(6 x 4),
-                2 => sweep!(6 x 2),
-                _ => sweep!(12 x 1),
+                4 if S::REGISTER_COUNT >= 32 => sweep!(self, 6 x 4),
+                2 => sweep!(self, 6 x 2),
+                // Twelve rows at an unknown stride take more address arithmetic than products.
+                _ if self.stride == 16 => sweep!(Product { stride: 16, ..*self }, 12 x 1),
+                _ if self.stride == 32 => sweep!(Product { stride: 32, ..*self }, 12 x 1),
+                _ => sweep!(self, 12 x 1),
             }
             first += width;
         }

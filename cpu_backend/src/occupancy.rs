@@ -22,10 +22,13 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
-    pub fn rebuild(&mut self, plan: &Plan, stride: usize) {
-        let grid = plan.grid().reduced(stride);
+    /// For a stride of `1 << shift`.
+    pub fn rebuild(&mut self, plan: &Plan, shift: usize) {
+        let (grid, columns) = (plan.grid().reduced(1 << shift), plan.grid().columns as u32);
         self.slot_of_cell.clear();
-        let pixel_of = |&cell| plan.grid().reduced_pixel(cell, stride) as u32;
+        let pixel_of = |&cell: &u32| {
+            ((cell / columns) >> shift) * grid.columns as u32 + ((cell % columns) >> shift)
+        };
         self.slot_of_cell.extend(plan.cells().iter().map(pixel_of));
         reset(&mut self.slot_of_pixel, grid.pixels(), EMPTY);
         for (cell, &pixel) in (0..).zip(&self.slot_of_cell) {

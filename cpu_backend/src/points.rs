@@ -55,7 +55,7 @@ impl PointState {
         self.pixel_halves.resize_with(levels, Buffer::default);
         self.occupancies.resize_with(levels - 1, Occupancy::default);
         let all = self.occupancies.par_iter_mut().enumerate();
-        all.for_each(|(shift, occupancy)| occupancy.rebuild(plan, 1 << shift));
+        all.for_each(|(shift, occupancy)| occupancy.rebuild(plan, shift));
     }
 
     pub fn occupancy(&self, level: usize) -> &Occupancy {

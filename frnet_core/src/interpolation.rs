@@ -1,8 +1,6 @@
 //! Autoware's gap filling: a new point between the two neighbours of each one-pixel gap, in fp16.
 
-use half::{f16, slice::HalfFloatSliceExt};
-
-use crate::projection::{BLOCK, is_usable, squared_range};
+use crate::projection::{BLOCK, is_usable, squared_range, vectorized};
 use crate::{Grid, Point};
 
 /// The farthest point in each pixel of the interpolation grid.
@@ -11,15 +9,19 @@ pub(crate) struct RangeImage {
     columns: usize,
     /// One bit a pixel. Only this is cleared between frames, and gaps are found 64 at a time.
     occupied: Vec<u64>,
-    /// Index into `halves`, for occupied pixels.
+    /// Index into the points, for occupied pixels.
     holders: Vec<u32>,
-    halves: Vec<[f16; 4]>,
 }
 
-fn widened(halves: &[f16; 4]) -> Point {
-    let mut point = [0.0; 4];
-    halves.convert_to_f32_slice(&mut point);
-    point
+/// The nearest fp16 value, with ties to even. Unlike a conversion there and back, this vectorises.
+#[inline(always)]
+fn in_fp16(value: f32) -> f32 {
+    const LEAST_NORMAL: u32 = (127 - 14) << 23;
+    const OVERFLOWS: f32 = 65_520.0;
+    // A sum with a number 2^13 times as large keeps just the 11 bits that fp16 has.
+    let rounder = f32::from_bits((value.to_bits() & 0x7f80_0000).max(LEAST_NORMAL) + (13 << 23));
+    let size = value.abs();
+    (if size < OVERFLOWS { (size + rounder) - rounder } else { f32::INFINITY }).copysign(value)
 }
 
 /// Skews rows, whose power-of-two length would put a column's pixels in one cache set.
@@ -34,15 +36,12 @@ impl RangeImage {
         self.occupied.clear();
         self.occupied.resize(grid.pixels().div_ceil(64), 0);
         self.holders.resize(slot(grid.pixels()), 0);
-        self.halves.clear();
     }
 
-    /// Adds the next points. An equal distance does not displace a pixel's holder.
+    /// Adds the last of the points, which lie in `pixels`. An equal distance does not displace a pixel's holder.
     pub(crate) fn add(&mut self, points: &[Point], pixels: &[u32]) {
-        let first = self.halves.len();
-        self.halves.resize(first + points.len(), [f16::ZERO; 4]);
-        self.halves[first..].as_flattened_mut().convert_from_f32_slice(points.as_flattened());
-        let distance = |index: usize| squared_range(&widened(&self.halves[index]));
+        let first = points.len() - pixels.len();
+        let distance = |index: usize| squared_range(&points[index].map(in_fp16));
         for (index, &pixel) in (first..).zip(pixels) {
             let (word, bit) = (&mut self.occupied[pixel as usize / 64], 1 << (pixel % 64));
             let holder = &mut self.holders[slot(pixel as usize)];
@@ -55,7 +54,7 @@ impl RangeImage {
 
     /// Appends the new points, row by row.
     pub(crate) fn fill_gaps(&self, points: &mut Vec<Point>) {
-        let mut sides = [[[f16::ZERO; 4]; BLOCK]; 2];
+        let mut sides = [[[0.0; 4]; BLOCK]; 2];
         let (mut pending, mut row_start) = (0, 0);
         for (index, &word) in self.occupied.iter().enumerate() {
             let before = index.checked_sub(1).map_or(0, |previous| self.occupied[previous] >> 63);
@@ -68,13 +67,14 @@ impl RangeImage {
                     row_start += self.columns;
                 }
                 if pixel != row_start && pixel + 1 != row_start + self.columns {
-                    sides[0][pending] = self.halves[self.holders[slot(pixel - 1)] as usize];
-                    sides[1][pending] = self.halves[self.holders[slot(pixel + 1)] as usize];
+                    sides[0][pending] = points[self.holders[slot(pixel - 1)] as usize];
+                    sides[1][pending] = points[self.holders[slot(pixel + 1)] as usize];
                     pending += 1;
                 }
             }
             if pending + 64 > BLOCK || index + 1 == self.occupied.len() {
-                append_midpoints(&sides[0][..pending], &sides[1][..pending], points);
+                let [left, right] = &mut sides;
+                append_midpoints(&mut left[..pending], &right[..pending], points);
                 pending = 0;
             }
         }
@@ -82,18 +82,40 @@ impl RangeImage {
 }
 
 /// Each sum is rounded to fp16 before it is halved; a point that overflows is discarded.
-fn append_midpoints(left: &[[f16; 4]], right: &[[f16; 4]], points: &mut Vec<Point>) {
-    let values = 4 * left.len();
-    let (mut sums, mut others) = ([0.0; 4 * BLOCK], [0.0; 4 * BLOCK]);
-    let mut rounded = [f16::ZERO; 4 * BLOCK];
-    let (sums, others, rounded) =
-        (&mut sums[..values], &mut others[..values], &mut rounded[..values]);
-    left.as_flattened().convert_to_f32_slice(sums);
-    right.as_flattened().convert_to_f32_slice(others);
-    sums.iter_mut().zip(others).for_each(|(sum, other)| *sum += *other);
-    rounded.convert_from_f32_slice(sums);
-    rounded.convert_to_f32_slice(sums);
-    points.extend(
-        sums.as_chunks().0.iter().map(|sum: &Point| sum.map(|v| v * 0.5)).filter(is_usable),
+fn append_midpoints(left: &mut [Point], right: &[Point], points: &mut Vec<Point>) {
+    let all_usable = vectorized(
+        #[inline(always)]
+        || {
+            for (left, &right) in left.as_flattened_mut().iter_mut().zip(right.as_flattened()) {
+                *left = in_fp16(in_fp16(*left) + in_fp16(right)) * 0.5;
+            }
+            left.iter().fold(true, |all, point| all & is_usable(point))
+        },
     );
+    if all_usable {
+        points.extend_from_slice(left);
+    } else {
+        points.extend(left.iter().copied().filter(is_usable));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use half::f16;
+
+    #[test]
+    fn rounding_is_fp16s_at_and_around_every_tie() {
+        // A tie has nothing in its low 12 bits, in fp16's subnormal range too.
+        for bits in
+            (0..=u32::MAX).step_by(1 << 12).flat_map(|bits| [bits.wrapping_sub(1), bits, bits + 1])
+        {
+            let value = f32::from_bits(bits);
+            if !value.is_nan() {
+                assert_eq!(
+                    super::in_fp16(value).to_bits(),
+                    f16::from_f32(value).to_f32().to_bits()
+                );
+            }
+        }
+    }
 }

@@ -97,31 +97,6 @@ impl Linear {
     }
 }
 
-impl Conv {
-    /// As [`Linear::part`].
-    pub fn part(&self, inputs: Range<usize>) -> Self {
-        let taps = self.weights.chunks(self.inputs * self.outputs);
-        let within = inputs.start * self.outputs..inputs.end * self.outputs;
-        let weights = taps.flat_map(|tap| &tap[within.clone()]).copied().collect();
-        let bias = if inputs.start == 0 { self.bias.clone() } else { vec![0.0; self.outputs] };
-        Self { inputs: inputs.len(), weights, bias, ..*self }
-    }
-
-    /// One tap as a layer on single pixels, without the bias. Enlargement is linear, so a
-    /// convolution of an enlarged image is the sum of its taps, each applied before enlarging
-    /// and then shifted.
-    pub fn tap(&self, row: usize, column: usize) -> Linear {
-        let length = self.inputs * self.outputs;
-        let weights = self.weights[(row * self.size + column) * length..][..length].to_vec();
-        Linear {
-            inputs: self.inputs,
-            outputs: self.outputs,
-            weights,
-            bias: vec![0.0; self.outputs],
-        }
-    }
-}
-
 impl Network {
     /// The most channels in a layer's output: 16 times the released models'.
     pub const MAX_CHANNELS: usize = 4096;

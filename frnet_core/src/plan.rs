@@ -62,6 +62,8 @@ impl Plan {
         self.cells.truncate(occupied);
         self.starts.truncate(occupied + 1);
 
+        // Zeroing streams the buffer into cache, which is quicker than the scatter's misses.
+        self.points.clear();
         self.points.resize(points.len(), [0.0; 4]);
         for ((point, &pixel), row) in points.iter().zip(pixels).zip(&mut self.rows) {
             *row += self.counters[pixel as usize];

@@ -75,7 +75,7 @@ impl Scan {
             projection.project(kept, [sensor.frustum, sensor.interpolation], &mut pixels);
             self.points.extend_from_slice(kept);
             self.pixels.extend_from_slice(&pixels[0][..kept.len()]);
-            self.image.add(kept, &pixels[1][..kept.len()]);
+            self.image.add(&self.points, &pixels[1][..kept.len()]);
         }
     }
 

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 pub use source::{Kind, Source};
 
 use crate::machine::Machine;
-use crate::matrix::{End, Matrix, ROW_STEP, Start};
+use crate::matrix::{Matrix, ROW_STEP};
 use crate::occupancy::TILE;
 use crate::simd::{CHANNEL_STEP, Vector, padded, prefetch, vectors, vectors_mut, with_simd};
 
@@ -88,7 +88,7 @@ impl Winograd {
             for (group, sources) in [(full, pass.sources), (plain, unpainted)] {
                 // Equal blocks, since a small last one would stream the weights for little.
                 let size = group.len().div_ceil(group.len().div_ceil(block).max(1));
-                for tiles in group.chunks(size.max(1).next_multiple_of(ROW_STEP / 2)) {
+                for tiles in group.chunks(size.max(1).next_multiple_of(ROW_STEP).min(block)) {
                     self.run_block(&Pass { sources, ..*pass }, tiles, &mut band, scratch);
                 }
             }
@@ -109,22 +109,17 @@ impl Winograd {
         with_simd!(self.0.arch, |simd| {
             transform_inputs(simd, pass, tiles, patch, &mut slots[slot..], slot)
         });
-        for position in 0..POSITIONS {
-            let (output, input) = slots[position * slot..].split_at_mut(slot);
-            let (input, output) =
-                (&input[..tiles.len() * inputs], &mut output[..tiles.len() * self.outputs()]);
-            self.0.multiply_by(position, input, output, Start::Zero, End::Plain);
-        }
+        self.0.multiply_slots(slots, slot, tiles.len(), inputs);
         with_simd!(self.0.arch, |simd| band.finish(simd, pass, tiles, self.0.bias(), slots, slot));
     }
 }
 
-/// Narrow layers keep a block in the L2 cache. Wide ones cannot, and take a large block so that
+/// Narrow layers keep a block in cache. The widest cannot, and take a large block so that
 /// their weights are streamed less often.
 fn tiles_in_a_block(inputs: usize, outputs: usize) -> usize {
     match inputs.max(outputs) {
-        ..=64 => 2 * ROW_STEP,
-        65..=256 => 3 * ROW_STEP / 2,
+        ..128 => ROW_STEP,
+        128..=256 => 3 * ROW_STEP / 2,
         _ => 4 * ROW_STEP,
     }
 }
@@ -143,7 +138,14 @@ fn transform_inputs<S: Simd>(
     for &tile in tiles {
         for source in pass.sources {
             let (place, target) = ([tile / across, tile % across], &mut slots[first..]);
-            source.transform(simd, pass.grid, place, patch, target, slot / S::F32_LANES);
+            let step = slot / S::F32_LANES;
+            // As a constant, the narrowest width removes every loop over channels.
+            if source.channels == CHANNEL_STEP {
+                let source = Source { channels: CHANNEL_STEP, ..*source };
+                source.transform(simd, pass.grid, place, patch, target, step);
+            } else {
+                source.transform(simd, pass.grid, place, patch, target, step);
+            }
             first += source.channels / S::F32_LANES;
         }
     }

@@ -1,5 +1,7 @@
 //! The images that a convolution reads, and their way into the Winograd domain.
 
+use std::hint::select_unpredictable;
+
 use frnet_core::Grid;
 use pulp::Simd;
 
@@ -29,9 +31,6 @@ pub enum Kind<'a> {
     Enlarged(Grid),
 }
 
-/// An index past the end of any image, which reads as zero.
-const NOWHERE: usize = usize::MAX / 2;
-
 impl Source<'_> {
     /// Transforms the patch around a tile. Position `n` goes to `transformed[n * step..]`.
     #[inline(always)]
@@ -50,8 +49,14 @@ impl Source<'_> {
         let is_inside = (1..grid.rows.saturating_sub(TILE)).contains(&(tile[0] * TILE))
             && (1..grid.columns.saturating_sub(TILE)).contains(&(tile[1] * TILE));
         let mut row_length = grid.columns * width;
+        let around = |done: &[bool]| {
+            let across = grid.columns.div_ceil(TILE);
+            (tile[0] - 1..=tile[0] + 1)
+                .all(|row| done[row * across + tile[1] - 1..][..3] == [true; 3])
+        };
         let first = match self.kind {
             Kind::Dense if is_inside => (top * grid.columns + left) * width,
+            Kind::Tiles(done) if is_inside && around(done) => (top * grid.columns + left) * width,
             _ => {
                 let patch = vectors_mut(simd, scratch);
                 match self.kind {
@@ -73,20 +78,16 @@ impl Source<'_> {
             for across in 0..PATCH {
                 let (row, column) = (corner[0].wrapping_add(down), corner[1].wrapping_add(across));
                 let pixel = row.wrapping_mul(grid.columns).wrapping_add(column);
-                let first = match self.kind {
-                    _ if row >= grid.rows || column >= grid.columns => NOWHERE,
-                    Kind::Painted(occupancy) => match occupancy.slot_of_pixel[pixel] {
-                        EMPTY => NOWHERE,
-                        slot => slot as usize * width,
-                    },
-                    Kind::Tiles(done) if !done[row / TILE * tiles_across + column / TILE] => {
-                        NOWHERE
-                    }
-                    _ => pixel * width,
+                let place = match self.kind {
+                    _ if row >= grid.rows || column >= grid.columns => EMPTY,
+                    Kind::Painted(occupancy) => occupancy.slot_of_pixel[pixel],
+                    Kind::Tiles(done) if !done[row / TILE * tiles_across + column / TILE] => EMPTY,
+                    _ => pixel as u32,
                 };
+                let first = select_unpredictable(place == EMPTY, 0, place as usize * width);
                 let target = &mut patch[(down * PATCH + across) * width..][..width];
-                for (channel, target) in target.iter_mut().enumerate() {
-                    *target = *values.get(first + channel).unwrap_or(&zero);
+                for (target, value) in target.iter_mut().zip(&values[first..][..width]) {
+                    *target = *select_unpredictable(place == EMPTY, &zero, value);
                 }
             }
         }
