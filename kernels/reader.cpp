@@ -49,7 +49,8 @@ static void fetch_rows(const Script& script, const Transfer& op, const Block& bl
     } else if (op.rows == Rows::Span) {
         fetch_span(script, op, block, slot);
     } else {
-        const uint32_t page = op.rows == Rows::Own ? block.index : block.stripe;
+        const uint32_t first = op.rows == Rows::Uploaded ? script.frame.first_feature_page : 0;
+        const uint32_t page = op.rows == Rows::Stripe ? block.stripe : first + block.index;
         fetch(plane_row(script, op.plane, page * kTile), slot, op.plane.width * kTileBytes);
     }
 }

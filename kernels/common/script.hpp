@@ -24,7 +24,7 @@ struct Plane {
     uint32_t address, width, cores, run;
 };
 
-enum class Rows : uint32_t { Own, Stripe, Sampled, Scattered, Span };
+enum class Rows : uint32_t { Own, Stripe, Sampled, Scattered, Span, Uploaded };
 enum class Activation : uint32_t { Relu, HardSwish, Sigmoid };
 enum class Combination : uint32_t { Add, Multiply, Maximum, Replace };
 enum class Kind : uint32_t { Load, Window, Product, Activate, Combine, Blend, Pack, Store, Maximum, Classify, Clear };
@@ -95,7 +95,7 @@ struct Entry {
 };
 
 struct Frame {
-    uint32_t wants_probabilities, filter_classes, filter_threshold, unused;
+    uint32_t wants_probabilities, filter_classes, filter_threshold, first_feature_page;
     struct {
         uint32_t offset, blocks;
     } tables[14];

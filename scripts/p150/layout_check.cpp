@@ -28,9 +28,10 @@ template <class Method>
 void check_slot(MeshCommandQueue& queue, Method method, const char* name) {
     std::size_t offset;
     std::memcpy(&offset, &method, sizeof offset);
+    const std::string mangled = std::to_string(std::strlen(name)) + name;
     Dl_info found{};
     dladdr((*reinterpret_cast<void***>(&queue))[(offset - 1) / sizeof(void*)], &found);
-    if (!found.dli_sname || !std::strstr(found.dli_sname, name)) {
+    if (!found.dli_sname || !std::strstr(found.dli_sname, mangled.c_str())) {
         std::fprintf(stderr, "the slot of %s holds %s\n", name, found.dli_sname ? found.dli_sname : "no symbol");
         failures++;
     }
@@ -50,6 +51,8 @@ int main() {
     CHECK_SLOT(queue, enqueue_read_mesh_buffer);
     CHECK_SLOT(queue, enqueue_read_shards);
     CHECK_SLOT(queue, enqueue_record_event_to_host);
+    CHECK_SLOT(queue, enqueue_record_event);
+    CHECK_SLOT(queue, enqueue_wait_for_event);
     mesh->close();
     return failures;
 }

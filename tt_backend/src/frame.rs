@@ -202,6 +202,16 @@ impl Tables {
         }
     }
 
+    /// The header's page, for a frame whose features and tables were uploaded from these pages on.
+    pub fn header(&self, first_feature_page: usize, first_table_page: usize) -> Vec<u32> {
+        let mut words = self.words[..PAGE_WORDS].to_vec();
+        words[REQUEST_WORDS - 1] = first_feature_page as u32;
+        for offset in words[REQUEST_WORDS..HEADER_BYTES / WORD_BYTES].iter_mut().step_by(2) {
+            *offset += (first_table_page * PAGE_BYTES) as u32;
+        }
+        words
+    }
+
     /// Whole pages.
     pub fn bytes(&self) -> &[u8] {
         bytemuck::cast_slice(&self.words)

@@ -43,7 +43,7 @@ pub fn open(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn 
         return Err(Error::Mock.into());
     }
     // A second frame would overwrite the first one's samples.
-    let depth = if target.profiling { 1 } else { 2 };
+    let depth = if target.profiling { 1 } else { card::DEPTH };
     let open = move || {
         let recipe = options.recipe.as_deref();
         let plan_for = |cores| Ok(planner::plan(&graph, &Target { cores, ..target }, recipe)?);

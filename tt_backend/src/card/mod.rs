@@ -21,6 +21,8 @@ use crate::{Dispatch, Error, Options, planner};
 
 /// A full-size trace takes about a tenth of this.
 const TRACE_BYTES: u32 = 32 << 20;
+/// Frames on the device at once: one that runs, and one that arrives.
+pub const DEPTH: usize = 2;
 const POLL_PERIOD: Duration = Duration::from_micros(100);
 
 enum Reading {
@@ -43,6 +45,8 @@ pub struct Card {
     timeout: Duration,
     profile: Option<PathBuf>,
     in_flight: VecDeque<InFlight>,
+    /// Which half of the upload buffers the newest frame is in.
+    half: usize,
     /// The last frame's results, for their room.
     spare: Vec<u8>,
 }
@@ -78,11 +82,33 @@ impl Card {
         let (programs, machine) = (plan.programs.len(), Machine::current().name());
         log::info!("{programs} programs on {columns} x {rows} cores of a {machine}, {how}");
         let (profile, (in_flight, spare)) = (options.profile.clone(), Default::default());
-        Ok(Self { device, plan, dram_base, timeout, profile, in_flight, spare })
+        Ok(Self { device, plan, dram_base, timeout, profile, in_flight, half: 1, spare })
     }
 
     fn pages(&self, id: BufferId, bytes: usize) -> Pages {
         setup::pages(&self.plan, self.dram_base, id, bytes)
+    }
+
+    /// The bulk goes to the halves that the frame before does not use, while that frame runs. The
+    /// header, which points at them, waits its turn.
+    fn upload(&mut self, frame: &Frame) -> Result<(), Error> {
+        if self.in_flight.len() >= DEPTH {
+            return Err(Error::Order("finish a frame before starting another"));
+        }
+        self.half ^= 1;
+        let (features, tables) = (self.plan.features, self.plan.tables);
+        let mut send = |id: BufferId, skipped: usize, bytes: &[u8]| {
+            let buffer = &self.plan.buffers[id];
+            let first = skipped + self.half * (buffer.pages - skipped) / 2;
+            let mut pages = self.pages(id, bytes.len());
+            pages.address += (first / DRAM_BANKS * buffer.page_bytes) as u32;
+            self.device.write_ahead(pages, bytes).map(|()| first)
+        };
+        let features = send(features, 0, bytemuck::cast_slice(&frame.features))?;
+        let tables = send(tables, DRAM_BANKS, frame.tables.bytes())?;
+        let header = frame.tables.header(features, tables);
+        let page = self.pages(self.plan.tables, size_of_val(&header[..]));
+        Ok(self.device.write(page, bytemuck::cast_slice(&header))?)
     }
 
     /// Only the pages in use are read. Without a queue, the programs have already run.
@@ -132,14 +158,8 @@ impl Device for Card {
         &self.plan
     }
 
-    /// The queue is in order, so the next frame's upload cannot touch what this one still needs.
     fn submit(&mut self, frame: &Frame) -> Result<(), Error> {
-        let features = bytemuck::cast_slice(&frame.features);
-        for (id, bytes) in
-            [(self.plan.features, features), (self.plan.tables, frame.tables.bytes())]
-        {
-            self.device.write(self.pages(id, bytes.len()), bytes)?;
-        }
+        self.upload(frame)?;
         if setup::uses_trace() {
             self.device.replay()?
         } else {

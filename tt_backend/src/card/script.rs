@@ -7,6 +7,8 @@ use crate::device_plan::{
 /// The room that the kernels fill, at the start of a script.
 const WORKING_WORDS: usize = 1728 / 4;
 const RECTANGLE_WORDS: usize = 5;
+/// The block's own page, in the half of the features that the frame's header names.
+const UPLOADED_ROWS: usize = 5;
 const NO_TABLE: usize = u32::MAX as usize;
 /// The most cores whose places a script holds.
 pub const MOST_CORES: usize = 160;
@@ -116,6 +118,9 @@ impl Layout<'_> {
             [&[kind], &self.plane(plane)[..], &[self.tiles(tiles)], &rows_words(rows)].concat()
         };
         match *op {
+            Op::Load { plane, to, .. } if plane == self.plan.features => {
+                [&[0], &self.plane(plane)[..], &[self.tiles(to), UPLOADED_ROWS]].concat()
+            }
             Op::Load { plane, rows, to } => transfer(0, plane, to, rows),
             Op::Window { plane, source, stride, dy, taps, to, tap_pitch, ring_pitch } => {
                 let shape = [source.height, source.width, stride, dy as usize, taps];

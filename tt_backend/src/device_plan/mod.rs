@@ -265,9 +265,11 @@ pub struct DevicePlan {
     pub buffers: Vec<Buffer>,
     pub programs: Vec<Program>,
     pub interpolations: Vec<Interpolation>,
-    /// Uploaded each frame: a plane of the points' features.
+    /// Uploaded each frame: a plane of the points' features. Frames take its halves in turn, so
+    /// that one can arrive while another runs.
     pub features: BufferId,
-    /// Uploaded each frame: a header, then the tables.
+    /// Uploaded each frame: a header in the first page of the first bank, and from each bank's
+    /// second page on, two halves for the tables.
     pub tables: BufferId,
     /// Read back each frame: eight bytes a point.
     pub results: BufferId,

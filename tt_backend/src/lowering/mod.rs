@@ -11,8 +11,8 @@ mod values;
 use serde::{Deserialize, Serialize};
 
 use crate::device_plan::{
-    Blocks, Buffer, BufferId, CoreGrid, DevicePlan, HEADER_BYTES, Memory, PAGE_BYTES, RESULT_BYTES,
-    SAMPLE_BYTES, TILE, TILE_BYTES, Table,
+    Blocks, Buffer, BufferId, CoreGrid, DRAM_BANKS, DevicePlan, HEADER_BYTES, Memory, PAGE_BYTES,
+    RESULT_BYTES, SAMPLE_BYTES, TILE, TILE_BYTES, Table,
 };
 use crate::graph::Graph;
 use crate::{Error, Options, Precision};
@@ -118,6 +118,8 @@ fn frame_buffers(graph: &Graph, target: &Target, programs: usize) -> DevicePlan 
     let padded = |table| table_bytes(table).next_multiple_of(PAGE_BYTES);
     let tables = HEADER_BYTES.next_multiple_of(PAGE_BYTES)
         + Table::all(graph.strides).map(padded).sum::<usize>();
+    // A half is whole turns of the banks, so that it starts in the first.
+    let halves = |bytes: usize, page_bytes| 2 * bytes.next_multiple_of(DRAM_BANKS * page_bytes);
     let sample_page = target.cores.count() * SAMPLE_BYTES;
     DevicePlan {
         cores: target.cores,
@@ -127,8 +129,13 @@ fn frame_buffers(graph: &Graph, target: &Target, programs: usize) -> DevicePlan 
         classes: graph.classes,
         programs: Vec::new(),
         interpolations: Vec::new(),
-        features: add("features", TILE_BYTES, blocks * TILE_BYTES, 0..=0),
-        tables: add("tables", PAGE_BYTES, tables, 0..=last),
+        features: add("features", TILE_BYTES, halves(blocks * TILE_BYTES, TILE_BYTES), 0..=last),
+        tables: add(
+            "tables",
+            PAGE_BYTES,
+            DRAM_BANKS * PAGE_BYTES + halves(tables, PAGE_BYTES),
+            0..=last,
+        ),
         results: add("results", PAGE_BYTES, blocks * TILE * RESULT_BYTES, last..=last),
         probabilities: add("probabilities", PAGE_BYTES, blocks * 2 * TILE_BYTES, last..=last),
         samples: target

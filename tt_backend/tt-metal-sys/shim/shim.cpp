@@ -90,11 +90,12 @@ void enqueue_all(Session& session) {
 // Methods of MeshDevice are named in full, so that no call depends on the order of its vtable.
 extern "C" {
 
-const char* ttm_open(uint32_t id, uint32_t ethernet, uint32_t trace_bytes, Session** out, Facts* facts) {
+const char* ttm_open(
+    uint32_t id, uint32_t ethernet, uint32_t trace_bytes, uint32_t queues, Session** out, Facts* facts) {
     return guard([&] {
         auto session = std::make_unique<Session>();
         const DispatchCoreConfig dispatch(ethernet ? DispatchCoreType::ETH : DispatchCoreType::WORKER);
-        session->mesh = MeshDevice::create_unit_mesh(id, 0, trace_bytes, 1, dispatch);
+        session->mesh = MeshDevice::create_unit_mesh(id, 0, trace_bytes, queues, dispatch);
         const MeshDevice& mesh = *session->mesh;
         const CoreCoord grid = mesh.MeshDevice::compute_with_storage_grid_size();
         *facts = {
@@ -145,6 +146,15 @@ const char* ttm_reserve(Session* session, uint32_t in_l1, Pages pages, uint32_t*
 const char* ttm_write(Session* session, Pages pages, const void* data) {
     return guard(
         [&] { session->mesh->mesh_command_queue().enqueue_write_mesh_buffer(view(*session, pages), data, false); });
+}
+
+// Writes through the second queue, and makes whatever joins the first one from now on wait for that.
+const char* ttm_write_ahead(Session* session, Pages pages, const void* data) {
+    return guard([&] {
+        MeshCommandQueue& second = session->mesh->mesh_command_queue(1);
+        second.enqueue_write_mesh_buffer(view(*session, pages), data, false);
+        session->mesh->mesh_command_queue().enqueue_wait_for_event(second.enqueue_record_event());
+    });
 }
 
 const char* ttm_begin_read(Session* session, Pages pages, void* data, Read** out) {

@@ -85,9 +85,17 @@ impl Device {
         let shim = ffi::shim(settings.timeout)?;
         let (mut session, mut facts) = (null_mut(), Facts::default());
         let ethernet = settings.ethernet_dispatch.into();
+        let queues = if crate::slow_dispatch() { 1 } else { 2 };
         // SAFETY: both pointers are to live values of the types that the shim writes.
         unsafe {
-            (shim.ttm_open)(settings.id, ethernet, settings.trace_bytes, &mut session, &mut facts)
+            (shim.ttm_open)(
+                settings.id,
+                ethernet,
+                settings.trace_bytes,
+                queues,
+                &mut session,
+                &mut facts,
+            )
         }
         .check("open the device")?;
         let device = Self { shim, session, facts };
@@ -142,6 +150,17 @@ impl Device {
         assert_eq!(bytes.len(), to.bytes());
         // SAFETY: the session is open, and the shim has copied that many bytes when it returns.
         unsafe { (self.shim.ttm_write)(self.session, to, bytes.as_ptr()) }
+            .check("write to the device")
+    }
+
+    /// As [`Device::write`], but beside the work that is already queued, which must not use the pages.
+    pub fn write_ahead(&mut self, to: Pages, bytes: &[u8]) -> Result<(), Error> {
+        if crate::slow_dispatch() {
+            return self.write(to, bytes);
+        }
+        assert_eq!(bytes.len(), to.bytes());
+        // SAFETY: the session is open, and the shim has copied that many bytes when it returns.
+        unsafe { (self.shim.ttm_write_ahead)(self.session, to, bytes.as_ptr()) }
             .check("write to the device")
     }
 

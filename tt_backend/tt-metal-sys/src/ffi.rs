@@ -80,11 +80,12 @@ macro_rules! shim {
 }
 
 shim! {
-    ttm_open(u32, u32, u32, *mut Handle, *mut Facts);
+    ttm_open(u32, u32, u32, u32, *mut Handle, *mut Facts);
     ttm_close(Handle);
     ttm_locate(Handle, u32, u32, *mut [u32; 2]);
     ttm_reserve(Handle, u32, Pages, *mut u32);
     ttm_write(Handle, Pages, *const u8);
+    ttm_write_ahead(Handle, Pages, *const u8);
     ttm_begin_read(Handle, Pages, *mut u8, *mut Handle);
     ttm_poll_read(Handle, *mut u32);
     ttm_read(Handle, Pages, *mut u8);
