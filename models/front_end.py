@@ -14,7 +14,9 @@ from torch import Tensor, nn
 from models.reference_model import CELL_CHANNELS, NORM_EPS, FRNet
 
 # A cell's range is painted as one ramp for each interval, so that bf16 keeps its centimetres.
-RANGE_EDGES = (0, 4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 128)
+# Longer ramps are coarser, and count for less in proportion. All factors are exact in bf16.
+RANGE_EDGES = (0, 2, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 48, 64, 128)
+RAMP_WEIGHTS = 2 / torch.tensor(RANGE_EDGES).diff()
 RAMPS = len(RANGE_EDGES) - 1
 GAIN = 64  # for differences in metres: hard swish is then linear above 5 cm
 ON = 4  # a flag's value, which hard swish leaves alone
@@ -64,8 +66,8 @@ def image_layers() -> tuple[Tensor, Tensor]:
     first[occupied, RAMPS, 1, 1] = ON
     second[15, occupied, 1, 1] = 1
     for index, stencil in enumerate(stencils):
-        first[2 * index, :RAMPS] = 32 * GAIN * stencil
-        first[2 * index + 1, :RAMPS] = -32 * GAIN * stencil
+        first[2 * index, :RAMPS] = 32 * GAIN * RAMP_WEIGHTS[:, None, None] * stencil
+        first[2 * index + 1, :RAMPS] = -first[2 * index, :RAMPS]
         rows = second[5 * index : 5 * index + 5]
         # Together these are ON if every pixel of the stencil is occupied, and otherwise 0 or less.
         rows[:, occupied] = stencil != 0

@@ -99,6 +99,7 @@ class Mosaic(Layout):
         self.rows, self.columns = np.divmod(pixels[order], shape.columns)
         self.means = torch.from_numpy(means[order])
         self.labels = torch.from_numpy(labels[order]).flatten().long()
+        self.range_errors = torch.zeros(len(order))  # metres, added to what the stem sees
         self.cell_coors = unused = torch.empty(0)
         self.frame = Frame(torch.from_numpy(points[order]).flatten(0, 1), unused, unused, unused)
 
@@ -138,6 +139,8 @@ class Mosaic(Layout):
         return pooled.permute(0, 2, 3, 1).reshape(-1, values.shape[1])
 
     def paint(self, cells: Tensor, where: Tensor, stride: int = 1) -> Tensor:
+        if where is self.cell_coors:  # the stem's image, whose first channel is a ramp in range
+            cells = torch.cat([cells[:, :1] + self.range_errors[:, None] / 32, cells[:, 1:]], 1)
         shape = (1, self.shape.rows // stride, self.shape.columns // stride, cells.shape[1])
         last_writer = np.full(shape[1] * shape[2], -1)
         np.maximum.at(last_writer, self._pixels(stride), np.arange(len(cells)))

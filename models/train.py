@@ -33,6 +33,8 @@ LOSS_WEIGHTS = {0: 0.7, 1: 0.8, 2: 0.8, 3: 1.0, 4: 1.0, 5: 0.7, 9: 0.7, 17: 1.0}
 EARLY = Shape(rows=48, columns=288, strips=6, points_per_cell=2)
 LATE = Shape(rows=128, columns=192, strips=4, points_per_cell=3)
 LATE_STEPS = 600
+# While cooling, labels are taught to ignore three times the error of painting a range in bf16.
+RANGE_ERROR, STEADINESS = 0.006, 6.0
 
 
 class Muon:
@@ -67,6 +69,14 @@ def loss_of(logits: Tensor, labels: Tensor) -> Tensor:
     any_ground = scores[:, : LAST_GROUND_CLASS + 1].logsumexp(1)
     lenient = torch.where(labels <= LAST_GROUND_CLASS, any_ground, exact)
     return -(weights * (exact + lenient)).mean() / 2
+
+
+def unsteadiness(model: FRNet, batch: Mosaic, logits: Tensor, rng: np.random.Generator) -> Tensor:
+    """How far the probabilities move when each cell's range is a little off (Jeffreys, halved)."""
+    errors = rng.normal(0, RANGE_ERROR, len(batch.range_errors))
+    batch.range_errors = torch.from_numpy(errors).float()
+    first, second = logits.log_softmax(1), model.logits(batch.frame, batch).log_softmax(1)
+    return ((first.exp() - second.exp()) * (first - second)).sum(1).mean() / 2
 
 
 def untrained_model() -> tuple[FRNet, FrontEnd]:
@@ -118,7 +128,10 @@ def train(steps: int, seed: int, checkpoint: Path) -> FRNet:
             model.eval()
         rng = np.random.default_rng([seed, step])
         batch = Mosaic(pool, EARLY if step < steps - LATE_STEPS else LATE, rng)
-        loss = loss_of(model.logits(batch.frame, batch), batch.labels)
+        logits = model.logits(batch.frame, batch)
+        loss = loss_of(logits, batch.labels)
+        if step >= steps - COOLING_STEPS:
+            loss = loss + STEADINESS * unsteadiness(model, batch, logits, rng)
         for parameter in learnt:
             parameter.grad = None
         loss.backward()
