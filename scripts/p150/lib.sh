@@ -20,13 +20,11 @@ unpack_sdk() {
 }
 
 gather_headers() {
-    local include=$sdk/ttnn/build/include header conda
-    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-        fail "the test SDK takes fmt 11 from conda-forge; install micromamba"
-    "$conda" create -q -y -p "$sdk/third-party" --override-channels -c conda-forge --no-deps \
-        fmt=11.2.0 nlohmann_json=3.12.0 >/dev/null
-    mkdir -p "$include"/{tt_stl,umd/device/types}
-    ln -s "$sdk"/{source/tt_metal/{api,hostdevcommon/api},third-party/include}/* "$include"
+    local include=$sdk/ttnn/build/include header
+    mkdir -p "$include"/{fmt,tt_stl,umd/device/types}
+    ln -s "$sdk"/source/tt_metal/{api,hostdevcommon/api}/* "$include"
+    # No type of fmt's crosses into the library, so the system's will do, under its newer name.
+    [[ -f /usr/include/fmt/base.h ]] || echo '#include <fmt/core.h>' >"$include/fmt/base.h"
     cp "$repo/scripts/p150/compat.hpp" "$include"
     for header in tt_stl/{assert,optional_reference,small_vector,span,strong_type} \
         umd/device/types/{arch,core_coordinates,xy_pair}; do
@@ -36,7 +34,7 @@ gather_headers() {
 
 need_sdk() {
     local recipe
-    need_packages build-essential unzip zstd
+    need_packages build-essential libfmt-dev nlohmann-json3-dev unzip zstd
     need_python
     recipe=$(cat "$repo"/scripts/p150/{requirements.txt,compat.hpp} | sha256sum)
     if [[ $(cat "$sdk/.ready" 2>/dev/null) != "$recipe" ]]; then

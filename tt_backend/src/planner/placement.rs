@@ -29,7 +29,7 @@ pub struct Request {
     pub name: String,
     /// The size on each core, or 0 where the buffer is absent.
     pub bytes: Vec<u64>,
-    /// The first and last program that need it. [`Request::ALWAYS`] also outlasts the frame.
+    /// The first and last program that need it.
     pub live: RangeInclusive<usize>,
 }
 
