@@ -1,25 +1,46 @@
 //! The node's ROS time, for stamps only. Ages and time-outs use the monotonic clock.
 
+use std::future::ready;
 use std::sync::{Arc, Mutex};
+use std::time::{SystemTime, UNIX_EPOCH};
 
+use futures::{FutureExt, StreamExt};
 use r2r::builtin_interfaces::msg::Time;
+use r2r::{Node, QosProfile, rosgraph_msgs};
 
 use crate::lock;
+use crate::spinner::Task;
 
+/// Holds the last `/clock` message, if time is simulated.
 #[derive(Clone)]
-pub struct Clock(Arc<Mutex<r2r::Clock>>);
+pub struct Clock(Option<Arc<Mutex<Time>>>);
 
 impl Clock {
-    pub fn new(node: &mut r2r::Node, use_sim_time: bool) -> r2r::Result<Self> {
-        if use_sim_time {
-            node.get_time_source().enable_sim_time(node)?;
+    /// r2r's own time source is left alone: it vanishes from any build that reuses cached bindings,
+    /// as happens when a workspace is built again in an earlier environment.
+    pub fn new(node: &mut Node, use_sim_time: bool) -> r2r::Result<(Self, Option<Task>)> {
+        if !use_sim_time {
+            return Ok((Self(None), None));
         }
-        Ok(Self(node.get_ros_clock()))
+        let qos = QosProfile::default().keep_last(1).best_effort();
+        let latest = Arc::new(Mutex::default());
+        let clock = Self(Some(latest.clone()));
+        let task =
+            node.subscribe("/clock", qos)?.for_each(move |tick: rosgraph_msgs::msg::Clock| {
+                *lock(&latest) = tick.clock;
+                ready(())
+            });
+        Ok((clock, Some(task.boxed_local())))
     }
 
     /// Zero until the first `/clock` message, if time is simulated.
     pub fn now(&self) -> Time {
-        r2r::Clock::to_builtin_time(&lock(&self.0).get_now().unwrap_or_default())
+        match &self.0 {
+            Some(latest) => lock(latest).clone(),
+            None => r2r::Clock::to_builtin_time(
+                &SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(),
+            ),
+        }
     }
 }
 

@@ -90,10 +90,11 @@ fn serve(
         statuses: Mutex::new(Statuses::new(parameters)),
         max_age: diagnostics::limit(parameters.max_age_ms),
     });
-    let clock = Clock::new(&mut node, parameters.use_sim_time)?;
+    let (clock, ticks) = Clock::new(&mut node, parameters.use_sim_time)?;
     let qos = spinner::cloud_qos(&parameters.output_reliability, parameters.queue_depth);
     let outputs = Outputs::new(&mut node, &qos, clock.clone())?;
     let mut tasks = spinner::subscribe(&mut node, parameters, &shared)?;
+    tasks.extend(ticks);
     let values = parameters::in_effect(parameters, pipeline.settings());
     tasks.extend(parameter_services::serve(&mut node, values)?);
     let spinner = Spinner {
