@@ -27,7 +27,6 @@ impl Case {
     }
 
     /// Two stripes, of which the second is ragged, and two strides.
-    #[cfg(feature = "p150")]
     pub fn tiny() -> Self {
         Self::new(Grid::new(2, 36), 8, &[1, 1], Precision::Default)
     }
