@@ -125,7 +125,7 @@ pub(crate) fn plan(
 }
 
 /// Gives every buffer of the plan its address.
-#[cfg(test)]
+#[cfg(all(test, feature = "p150"))]
 pub(crate) fn place(plan: &mut DevicePlan) -> Result<(), Error> {
     Arenas::place(plan)?;
     Ok(())
