@@ -81,8 +81,9 @@ def with_port_policy(model: onnx.ModelProto) -> onnx.ModelProto:
 def read_sweep(path: Path) -> NDArray[np.float32]:
     """x, y, z and intensity, from a .pcd, a nuScenes .pcd.bin or a KITTI .bin."""
     if path.suffix == ".pcd":
-        points = PointCloud.from_path(path).pc_data
-        intensity = points["intensity"] if "intensity" in points.dtype.names else 0 * points["x"]
+        cloud = PointCloud.from_path(path)
+        points = cloud.pc_data
+        intensity = points["intensity"] if "intensity" in cloud.fields else 0 * points["x"]
         return np.stack([points["x"], points["y"], points["z"], intensity], 1).astype("f4")
     return np.fromfile(path, "<f4").reshape(-1, 5 if path.name.endswith(".pcd.bin") else 4)[:, :4]
 
