@@ -16,11 +16,12 @@ from pypcd4 import PointCloud
 ROOT = Path(__file__).resolve().parents[1]
 FRNET = Path(os.environ["FRNET_BIN"])
 THREADS = 2
-# The title, the stand-in, its sensor, timed runs, and the least speed-up wanted.
+# The title, the stand-in, its sensor, timed runs, rounds, and the least speed-up wanted. A short
+# run can fall in one slow spell of a shared machine, so the round of the median ratio is shown.
 MODELS = [
-    ("Full-size ot128", "full_ot128", "ot128", 3, 3.5),
-    ("Full-size qt128", "full_qt128", "qt128", 5, 3.5),
-    ("Width-16 ot128", "narrow_ot128", "ot128", 30, 5),
+    ("Full-size ot128", "full_ot128", "ot128", 3, 1, 3.5),
+    ("Full-size qt128", "full_qt128", "qt128", 5, 1, 3.5),
+    ("Width-16 ot128", "narrow_ot128", "ot128", 15, 7, 5),
 ]
 SIZES = (35_000, 100_000, 300_000, 1_000_000)
 
@@ -65,9 +66,13 @@ def smaller(title: str, theirs: str, own: str, ratio: float, most: float) -> Row
 
 
 def against_peers(cloud: Path, with_node: bool) -> Iterator[Row]:
-    for title, model, sensor, runs, least in MODELS:
-        theirs = peer(cloud, sensor, runs, "--model", stand_in(model), "--threads", THREADS)
-        own = ours(cloud, model, runs)
+    for title, model, sensor, runs, rounds, least in MODELS:
+        options = "--model", stand_in(model), "--threads", THREADS
+        pairs = [
+            (peer(cloud, sensor, runs, *options), ours(cloud, model, runs)) for _ in range(rounds)
+        ]
+        pairs.sort(key=lambda pair: pair[0]["ms"] / pair[1]["inference_ms"])
+        theirs, own = pairs[rounds // 2]
         yield faster(f"{title}, against ONNX Runtime", theirs["ms"], own["inference_ms"], least)
         if model.startswith("full"):
             ratio = own["peak_memory_bytes"] / theirs["peak_memory_bytes"]
@@ -83,7 +88,7 @@ def against_peers(cloud: Path, with_node: bool) -> Iterator[Row]:
 
 
 def thread_scaling(cloud: Path) -> Iterator[Row]:
-    for title, model, _, runs, _ in MODELS:
+    for title, model, _, runs, *_ in MODELS:
         one, two = (ours(cloud, model, runs, threads)["inference_ms"] for threads in (1, 2))
         yield title, f"{one:,.0f} ms", f"{two:,.0f} ms", f"{one / two:.2f} times"
 
