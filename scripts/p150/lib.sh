@@ -50,7 +50,7 @@ need_sdk() {
         )
         echo "$recipe" >"$sdk/.ready"
     fi
-    export TT_METAL_RUNTIME_ROOT=$sdk/ttnn TT_METAL_CACHE=$sdk/kernels
+    export TT_METAL_RUNTIME_ROOT=$sdk/ttnn TT_METAL_CACHE=$sdk/kernels TT_METAL_LOGS_PATH=$sdk/logs
     export TT_METAL_INSPECTOR=0 TT_METAL_INSPECTOR_RPC=0
 }
 

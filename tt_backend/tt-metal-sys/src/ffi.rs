@@ -112,7 +112,10 @@ fn wrong_sdk(sdk: &Sdk, reason: impl ToString) -> Error {
 
 /// The runtime takes these settings from the environment alone. The user's values win.
 fn set_defaults(sdk: &Sdk, timeout: Duration) {
+    let cache = std::env::home_dir().unwrap_or_else(std::env::temp_dir).join(".cache/frnet");
     let defaults = [
+        // Otherwise it leaves a folder named `generated` wherever it runs.
+        ("TT_METAL_LOGS_PATH", cache.join("tt-metal-logs").into_os_string()),
         ("TT_METAL_RUNTIME_ROOT", sdk.root.clone().into_os_string()),
         // It logs to standard output, where results go. Its errors reach us as exceptions.
         ("TT_METAL_LOGGER_LEVEL", "off".into()),
