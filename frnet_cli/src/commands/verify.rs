@@ -14,7 +14,7 @@ use self::comparison::{Answer, Comparison, GATE};
 use super::demo::generated_sweep;
 use crate::console::print;
 use crate::input::for_each_cloud;
-use crate::options::{BACKENDS, CropOptions, InputOptions, ModelOptions};
+use crate::options::{BACKENDS, CropOptions, InputOptions, ModelOptions, find_model};
 
 const GENERATED_SWEEPS: u64 = 3;
 
@@ -90,7 +90,7 @@ impl Trial {
     fn open(args: &Args) -> Result<Self> {
         let mut parameters = args.model.parameters()?;
         args.crop.apply(&mut parameters);
-        let model = Model::find(&parameters, WhenMissing::UseDemo)?;
+        let model = find_model(&parameters)?;
         let settings = model.settings(&parameters)?;
 
         let mut judging = parameters.clone();
