@@ -22,7 +22,8 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from pypcd4 import PointCloud
 
-from tests.offline import oracle
+from frnet import oracle
+from frnet.testing import read_sweep
 
 # Multiplying by 2^16 + 1 and subtracting twice rounds fp32's 24 bits to bf16's 8 (Veltkamp).
 SPLITTER = "bf16_splitter"
@@ -76,16 +77,6 @@ def with_port_policy(model: onnx.ModelProto) -> onnx.ModelProto:
     changed.graph.node.extend(writer.nodes)
     changed.graph.initializer.append(numpy_helper.from_array(np.array(65537, "f4"), SPLITTER))
     return changed
-
-
-def read_sweep(path: Path) -> NDArray[np.float32]:
-    """x, y, z and intensity, from a .pcd, a nuScenes .pcd.bin or a KITTI .bin."""
-    if path.suffix == ".pcd":
-        cloud = PointCloud.from_path(path)
-        points = cloud.pc_data
-        intensity = points["intensity"] if "intensity" in cloud.fields else 0 * points["x"]
-        return np.stack([points["x"], points["y"], points["z"], intensity], 1).astype("f4")
-    return np.fromfile(path, "<f4").reshape(-1, 5 if path.name.endswith(".pcd.bin") else 4)[:, :4]
 
 
 def onnx_labels(model: Path, scan: oracle.Scan) -> NDArray[np.uint8]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.offline import oracle
+from frnet import oracle
 
 
 def median_ms(work: Callable[[], object], runs: int) -> float:

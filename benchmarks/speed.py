@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pypcd4 import PointCloud
+
+from frnet.testing import read_sweep, stand_in
 
 ROOT = Path(__file__).resolve().parents[1]
 FRNET = Path(os.environ["FRNET_BIN"])
@@ -31,10 +32,6 @@ Row = Sequence[str]
 def run_json(*command: object) -> Any:
     words = list(map(str, command))
     return json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=True, cwd=ROOT).stdout)
-
-
-def stand_in(name: str) -> Path:
-    return Path(os.environ["FRNET_STAND_INS"]) / f"{name}.onnx"
 
 
 def ours(cloud: Path, model: str, runs: int, threads: int = THREADS) -> Any:
@@ -123,8 +120,7 @@ def print_table(heading: str, rows: Iterable[Row]) -> None:
 def generated_sweep(folder: Path) -> Path:
     command = [str(FRNET), "demo", "--quiet", "--save-sweep", "street.pcd"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    points = PointCloud.from_path(folder / "street.pcd").numpy(("x", "y", "z", "intensity"))
-    points.astype("<f4").tofile(folder / "street.bin")
+    read_sweep(folder / "street.pcd").tofile(folder / "street.bin")
     return folder / "street.bin"
 
 

@@ -70,7 +70,7 @@ need_python() {
 
 # Seeded models with the released graph: full_SENSOR.onnx, and narrow_SENSOR.onnx at width 16.
 need_stand_ins() {
-    local size sensor file maker=$repo/models/reference_model.py
+    local size sensor file maker=$repo/python/frnet/reference_model.py
     need_python
     export FRNET_STAND_INS=$cache/stand-ins
     mkdir -p "$FRNET_STAND_INS"

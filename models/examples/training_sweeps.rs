@@ -1,4 +1,4 @@
-//! Streams labelled sweeps of random sensors to `train.py`, until it closes the pipe.
+//! Streams labelled sweeps of random sensors to `frnet.train.demo`, until it closes the pipe.
 //!
 //! Each record is the tag `SWP1`, a u32 count, that many x, y, z and intensity values as f32, and
 //! that many class ids as u8, all little-endian.

@@ -5,9 +5,9 @@ import os
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
-from pypcd4 import PointCloud
+
+from frnet.testing import read_sweep
 
 DATA = os.environ.get("FRNET_TEST_DATA")
 
@@ -31,22 +31,6 @@ def frnet(*arguments, status=0, **options):
 
 def frnet_json(*arguments):
     return json.loads(frnet(*arguments, "--json").stdout)
-
-
-def read_sweep(path):
-    """x, y, z and intensity, by readers that are not ours."""
-    if path.suffix == ".bin":
-        columns = 5 if path.name.endswith(".pcd.bin") else 4
-        return np.ascontiguousarray(np.fromfile(path, "<f4").reshape(-1, columns)[:, :4])
-    points = PointCloud.from_path(path).pc_data
-    zeros = np.zeros(len(points))
-    names = ("x", "y", "z", "intensity")
-    columns = [points[name] if name in points.dtype.names else zeros for name in names]
-    return np.stack(columns, axis=1).astype("<f4")
-
-
-def stand_in(name):
-    return Path(os.environ["FRNET_STAND_INS"]) / f"{name}.onnx"
 
 
 @pytest.fixture(scope="session")

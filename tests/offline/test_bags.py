@@ -8,11 +8,13 @@ import time
 
 import numpy as np
 import pytest
-from conftest import frnet, frnet_json, public, read_sweep
+from conftest import frnet, frnet_json, public
 from mcap.reader import make_reader
 from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from frnet.testing import read_sweep
 
 CLOUD, TF, TEXT = "sensor_msgs/msg/PointCloud2", "tf2_msgs/msg/TFMessage", "std_msgs/msg/String"
 MODEL = ["--model", "demo", "--sensor", "qt128"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from conftest import frnet, public
 
-from models.evaluate import group_of, iou_by_group
+from frnet.evaluate import group_of, iou_by_group
 
 
 @pytest.mark.parametrize("folder", public("labelled"))

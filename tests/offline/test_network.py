@@ -3,10 +3,12 @@
 import numpy as np
 import onnx
 import onnxsim
-import oracle
 import pytest
-from conftest import frnet, frnet_json, public, read_sweep, stand_in
+from conftest import frnet, frnet_json, public
 from pypcd4 import PointCloud
+
+from frnet import oracle
+from frnet.testing import read_sweep, stand_in
 
 
 def check_against_onnx_runtime(model, sensor, sweep, folder):

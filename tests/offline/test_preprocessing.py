@@ -5,9 +5,11 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import oracle
 import pytest
-from conftest import public, read_sweep
+from conftest import public
+
+from frnet import oracle
+from frnet.testing import read_sweep
 
 PROGRAM = Path(os.environ["FRNET_BIN"]).parent / "examples" / "network_inputs"
 TILTED = np.array([[0.6, -0.8, 0, 1.5], [0.64, 0.48, -0.6, 0], [0.48, 0.36, 0.8, 2]], "f4")

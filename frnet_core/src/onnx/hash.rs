@@ -11,7 +11,7 @@ use super::graph::{Attribute, Graph, Tensor, Values};
 pub struct GraphHash(u64);
 
 impl GraphHash {
-    /// Of `models/reference_model.py` at full size, for ot128 and qt128.
+    /// Of `python/frnet/reference_model.py` at full size, for ot128 and qt128.
     const TESTED: [Self; 2] = [Self(0xd939_8edf_929b_0d2a), Self(0x95e8_90e4_6c81_b87b)];
 
     /// Whether this is node for node a full-size graph that the tests run, which by inference are

@@ -11,7 +11,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from models.reference_model import CELL_CHANNELS, NORM_EPS, FRNet
+from frnet.reference_model import CELL_CHANNELS, NORM_EPS, FRNet
 
 # A cell's range is painted as one ramp for each interval, so that bf16 keeps its centimetres.
 # Longer ramps are coarser, and count for less in proportion. All factors are exact in bf16.

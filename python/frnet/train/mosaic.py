@@ -14,8 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.reference_model import Frame, Layout
-from tests.offline import oracle
+from frnet import oracle
+from frnet.reference_model import Frame, Layout
 
 UNLABELLED = -100  # interpolated points, which the loss ignores
 LAST_GROUND_CLASS, FIRST_OBJECT_CLASS = 2, 5
@@ -42,7 +42,7 @@ class Sweep:
     busiest_row: float  # the middle of what is not ground
 
 
-def read_sweep(stream: IO[bytes]) -> Sweep:
+def next_sweep(stream: IO[bytes]) -> Sweep:
     """Takes one record of the `training_sweeps` example through the node's pre-processing."""
     if stream.read(4) != b"SWP1":
         raise RuntimeError("the scene generator stopped: see Cargo's messages above")

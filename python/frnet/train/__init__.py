@@ -1,0 +1,1 @@
+"""Training, in PyTorch. `demo` trains the built-in demo models."""
