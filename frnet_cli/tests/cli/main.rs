@@ -7,6 +7,7 @@ mod folders;
 mod hub;
 mod info;
 mod plan;
+mod released;
 mod segment;
 mod support;
 mod verify;
