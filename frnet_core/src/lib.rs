@@ -20,6 +20,7 @@ pub mod reference;
 mod scan;
 mod segmentation;
 mod sensor;
+mod stand_in;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 mod transform;

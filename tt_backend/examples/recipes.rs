@@ -4,8 +4,7 @@
 use std::error::Error;
 use std::path::Path;
 
-use frnet_core::Grid;
-use frnet_core::testing::seeded_network;
+use frnet_core::{Network, SensorModel};
 use tt_backend::planner::{Budget, Question, Report};
 use tt_backend::{Options, Precision};
 
@@ -13,8 +12,8 @@ const BUDGET: Budget = Budget { proposals: 2_000, seed: 1 };
 
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes");
-    for (sensor, columns) in [("ot128", 1024), ("qt128", 256)] {
-        let network = seeded_network(Grid { rows: 128, columns }, 128, &[3, 4, 6, 3], 27, 0);
+    for sensor in SensorModel::ALL {
+        let network = Network::full_size_stand_in(sensor.sensor().frustum);
         for (suffix, precision) in [("", Precision::Default), ("-precise", Precision::Precise)] {
             let options = Options { precision, ..Options::default() };
             let question = Question { search: Some(BUDGET), ..Question::default() };

@@ -127,18 +127,6 @@ impl Graph {
         Ok(graph)
     }
 
-    /// Everything about the graph but its weights' values.
-    pub fn shape_key(&self) -> String {
-        let describe = |Node { name, blocks, channels, work, .. }: &Node| match work {
-            Work::Layer(Layer { conv, sources, steps, .. }) => {
-                let (size, stride) = (conv.size, conv.stride);
-                format!("{name} {blocks:?} {channels} {size} {stride} {sources:?} {steps:?}\n")
-            }
-            _ => format!("{name} {blocks:?} {channels} {work:?}\n"),
-        };
-        self.nodes.iter().map(describe).collect()
-    }
-
     /// The image that a node gives, or an empty one if its rows are not pixels.
     pub fn extent_of(&self, node: NodeId) -> Extent {
         match self.nodes[node].blocks {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use frnet_core::Scan;
+use frnet_core::{Network, Parameters, Scan, Settings};
 use tt_backend::planner::{Budget, Question, Report};
 
 use crate::console::print;
@@ -15,6 +15,9 @@ use crate::output::{refuse_to_replace, write_atomically};
 pub struct Args {
     /// The cloud to price; of a bag or a folder, the first [default: a typical frame]
     input: Option<PathBuf>,
+    /// Price the released models' shape for `--sensor`, with no model file
+    #[arg(long, conflicts_with = "model")]
+    full_size: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -41,16 +44,41 @@ pub struct Args {
     model: ModelOptions,
 }
 
+/// What is priced.
+struct Subject {
+    name: String,
+    network: Network,
+    settings: Settings,
+}
+
+impl Subject {
+    fn full_size(parameters: &Parameters) -> Result<Self> {
+        let settings = parameters.settings()?;
+        let network = Network::full_size_stand_in(settings.sensor.frustum);
+        Ok(Self { name: "the full-size stand-in".to_owned(), network, settings })
+    }
+
+    fn model(parameters: &Parameters) -> Result<Self> {
+        let model = find_model(parameters)?;
+        let settings = model.settings(parameters)?;
+        Ok(Self { name: model.name(), network: model.network, settings })
+    }
+}
+
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
     args.crop.apply(&mut parameters);
-    let model = find_model(&parameters)?;
-    let inputs = [args.input.clone(), args.profile.clone(), Some(model.name().into())];
+    let Subject { name, network, settings } = if args.full_size {
+        Subject::full_size(&parameters)?
+    } else {
+        Subject::model(&parameters)?
+    };
+    let inputs = [args.input.clone(), args.profile.clone(), Some(name.clone().into())];
     for output in args.html.iter().chain(&args.save_recipe) {
         inputs.iter().flatten().try_for_each(|input| refuse_to_replace(input, output))?;
     }
 
-    let (settings, mut scan) = (model.settings(&parameters)?, Scan::default());
+    let mut scan = Scan::default();
     if let Some(input) = &args.input {
         let cloud = first_cloud(input, &args.reading)?;
         let crop = settings.crop_box.as_ref().zip(args.crop.extrinsics.as_ref());
@@ -62,10 +90,10 @@ pub fn run(args: Args) -> Result<()> {
         profile: args.profile.as_deref(),
         search: args.search.map(|proposals| Budget { proposals, seed: args.seed }),
     };
-    let report = Report::new(&model.network, &frnet_runtime::p150_options(&parameters)?, question)?;
+    let report = Report::new(&network, &frnet_runtime::p150_options(&parameters)?, question)?;
 
     if let Some(path) = &args.html {
-        write_atomically(path, report.html(&model.name()).as_bytes())?;
+        write_atomically(path, report.html(&name).as_bytes())?;
     }
     if let Some(path) = &args.save_recipe {
         write_atomically(path, report.recipe().as_bytes())?;

@@ -1,3 +1,7 @@
+use std::io::Read;
+
+use serde_json::Value;
+
 use crate::support::{Scratch, bin_file, small_sweep};
 
 const PLAN: &str = "plan --model demo --sensor qt128";
@@ -25,6 +29,69 @@ fn a_saved_recipe_gives_the_same_plan_and_fits_no_other_model() {
     assert_eq!(searched["program_list"], named["program_list"]);
     assert!(String::from_utf8(scratch.read("p.html")).unwrap().contains("<svg"));
     scratch.run("plan --model demo --recipe r.json").fails_with("other shapes");
+}
+
+#[test]
+fn the_full_size_shape_is_priced_without_a_model_file() {
+    let scratch = Scratch::new();
+    scratch.write("autoware_data/ml_models/lidar_frnet/frnet_qt128.onnx", "not a model");
+    scratch.write("a.bin", bin_file(&small_sweep()));
+    let plan = |options: &str| {
+        scratch.run(&format!("plan --full-size --sensor qt128 a.bin --json {options}")).json()
+    };
+    let (default, precise) = (plan(""), plan("--precision precise"));
+    assert_eq!(default["origin"], "the shipped recipe qt128");
+    assert_eq!(precise["origin"], "the shipped recipe qt128-precise");
+    assert_eq!(default["typical_frame"], false);
+    assert_eq!(scratch.run("plan --full-size --model demo").status, Some(2));
+}
+
+#[test]
+fn recipes_of_version_1_open_for_their_own_shapes_and_are_saved_as_version_2() {
+    let scratch = Scratch::new();
+    scratch.write("a.bin", bin_file(&small_sweep()));
+    scratch.write("demo.json", include_str!("released/demo_qt128.recipe.json"));
+    scratch.write("full.json", include_str!("released/full_ot128.recipe.json"));
+    let read = |name| serde_json::from_slice::<Value>(&scratch.read(name)).unwrap();
+    for (plan, old) in [(PLAN, "demo.json"), ("plan --full-size", "full.json")] {
+        scratch.run(&format!("{plan} a.bin --recipe {old} --save-recipe new.json")).succeeds();
+        let (old, new) = (read(old), read("new.json"));
+        assert_eq!([&old["version"], &new["version"]], [1, 2]);
+        assert_eq!(old["choices"], new["choices"]);
+    }
+    for other in ["plan --model demo", "plan --full-size --sensor qt128"] {
+        scratch.run(&format!("{other} --recipe demo.json")).fails_with("other shapes");
+    }
+}
+
+#[test]
+fn a_profile_of_version_1_shows_its_samples_and_says_that_its_plan_is_older() {
+    let mut text = String::new();
+    let packed = include_bytes!("released/demo_qt128.profile.json.gz");
+    flate2::read::GzDecoder::new(&packed[..]).read_to_string(&mut text).unwrap();
+    let scratch = Scratch::new();
+    scratch.write("p.json", &text);
+    let printed = scratch.run(&format!("{PLAN} --profile p.json --html p.html")).succeeds().stdout;
+    let page = String::from_utf8(scratch.read("p.html")).unwrap();
+    let report = scratch.run(&format!("{PLAN} --profile p.json --json")).json();
+    for words in [&printed, &page, &report["profile_note"].to_string()] {
+        assert!(words.contains("The profile is of an older plan"));
+    }
+
+    let profile: Value = serde_json::from_str(&text).unwrap();
+    let stored = profile["programs"].as_array().unwrap();
+    let shown = report["measured_programs"].as_array().unwrap();
+    assert_eq!(stored.len(), shown.len());
+    for (stored, shown) in stored.iter().zip(shown) {
+        let samples = stored["samples"].as_array().unwrap().iter();
+        let read: u64 = samples.map(|sample| sample["dram_read_bytes"].as_u64().unwrap()).sum();
+        assert_eq!(shown["counted"]["dram_read_bytes"], read);
+        let name = stored["name"].as_str().unwrap();
+        let ms = format!("{:.3}", shown["ms"].as_f64().unwrap());
+        assert!(printed.lines().any(|line| line.starts_with(name) && line.ends_with(&ms)));
+        assert!(page.contains(&format!("{name}: {ms} ms")), "{name}");
+    }
+    scratch.run("plan --model demo --profile p.json").fails_with("other shapes");
 }
 
 #[test]

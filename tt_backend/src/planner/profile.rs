@@ -1,39 +1,87 @@
 //! The samples that the kernels took during one frame, as a file.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::cost::Outline;
-use super::stored::{Format, digest};
+use super::stored::{Format, digest, stored_form};
 use super::{Error, Workload};
-use crate::device_plan::{CoreGrid, DevicePlan, Sample};
+use crate::device_plan::{BufferId, CoreGrid, DevicePlan, Memory, Op, Program, Sample, Values};
+use crate::graph::Graph;
 
 pub const FORMAT: Format =
-    Format { noun: "profile", version: 1, maker: "frnet bench --backend p150 --profile FILE" };
+    Format { noun: "profile", version: 2, maker: "frnet bench --backend p150 --profile FILE" };
 
 /// No Blackhole has more, and a larger grid in a file would only exhaust memory.
 const MOST_CORES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
+    #[serde(rename = "format")]
     format: String,
+    #[serde(rename = "version")]
     version: u32,
     /// "card" or "simulator".
+    #[serde(rename = "source")]
     pub source: String,
-    /// A digest of the programs, as samples mean nothing beside another plan.
+    /// Version 1 does not state it.
+    #[serde(rename = "network")]
+    network: Option<NetworkShape>,
+    /// See [`plan_digest`]. Version 1 has a digest of something else, which matches no plan.
+    #[serde(rename = "plan")]
     plan: String,
+    #[serde(rename = "cores")]
     pub cores: CoreGrid,
+    #[serde(rename = "point_capacity")]
     pub point_capacity: usize,
+    #[serde(rename = "workload")]
     pub workload: Workload,
+    #[serde(rename = "programs")]
     pub programs: Vec<ProgramSamples>,
+}
+
+/// What all plans of one network have in common, whatever their choices and precision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct NetworkShape {
+    #[serde(rename = "rows")]
+    rows: usize,
+    #[serde(rename = "columns")]
+    columns: usize,
+    /// The rows of each layer's weight matrix.
+    #[serde(rename = "layer_inputs")]
+    layer_inputs: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProgramSamples {
-    name: String,
+    #[serde(rename = "name")]
+    pub name: String,
     /// For each core of the grid. An idle core's is zeros.
-    pub samples: Vec<Sample>,
+    #[serde(rename = "samples")]
+    samples: Vec<StoredSample>,
+}
+
+stored_form!(StoredSample for Sample {
+    "start" => start: u32,
+    "loaded" => loaded: u32,
+    "reader_end" => reader_end: u32,
+    "compute_end" => compute_end: u32,
+    "writer_end" => writer_end: u32,
+    "blocks" => blocks: u32,
+    "tile_products" => tile_products: u32,
+    "dram_read_bytes" => dram_read_bytes: u32,
+    "dram_written_bytes" => dram_written_bytes: u32,
+    "l1_read_bytes" => l1_read_bytes: u32,
+    "l1_written_bytes" => l1_written_bytes: u32,
+    "read_commands" => read_commands: u32,
+    "write_commands" => write_commands: u32,
+});
+
+impl ProgramSamples {
+    pub fn samples(&self) -> impl Iterator<Item = Sample> {
+        self.samples.iter().map(|&sample| sample.into())
+    }
 }
 
 impl Profile {
@@ -48,14 +96,15 @@ impl Profile {
             format: FORMAT.name(),
             version: FORMAT.version,
             source: source.to_owned(),
-            plan: fingerprint(plan),
+            network: Some(NetworkShape::new(plan)),
+            plan: plan_digest(plan),
             cores: plan.cores,
             point_capacity: plan.point_capacity,
             workload,
             programs: programs
                 .map(|(program, samples)| ProgramSamples {
                     name: program.name.clone(),
-                    samples: samples.clone(),
+                    samples: samples.iter().map(|&sample| sample.into()).collect(),
                 })
                 .collect(),
         }
@@ -90,15 +139,64 @@ impl Profile {
         }
     }
 
-    pub fn is_of(&self, plan: &DevicePlan) -> bool {
-        self.plan == fingerprint(plan) && self.programs.len() == plan.programs.len()
+    pub fn is_of_plan(&self, plan: &DevicePlan) -> bool {
+        let names = plan.programs.iter().map(|program| &program.name);
+        self.plan == plan_digest(plan)
+            && self.programs.iter().map(|program| &program.name).eq(names)
+    }
+
+    /// `plan` is any plan of `graph`.
+    pub fn is_of_network(&self, graph: &Graph, plan: &DevicePlan) -> bool {
+        if let Some(network) = &self.network {
+            return *network == NetworkShape::new(plan);
+        }
+        // Version 1 can only be judged by its samples, which show the layers and the grid but not
+        // the width. A program's name starts with its first node's.
+        self.programs.iter().all(|program| {
+            let first = program.name.split(' ').next();
+            let blocks: u64 = program.samples().map(|sample| u64::from(sample.blocks)).sum();
+            let node = graph.nodes.iter().find(|node| Some(node.name.as_str()) == first);
+            node.is_some_and(|node| self.workload.blocks(node.blocks) as u64 == blocks)
+        })
     }
 }
 
-fn fingerprint(plan: &DevicePlan) -> String {
-    let outlines: Vec<_> =
-        plan.programs.iter().map(|program| Outline::new(plan, program)).collect();
-    digest(&format!("{outlines:?}"))
+impl NetworkShape {
+    fn new(plan: &DevicePlan) -> Self {
+        // A layer's weights may be cut into parts, among several programs.
+        let mut inputs_by_node = BTreeMap::new();
+        for constant in plan.programs.iter().flat_map(|program| &program.constants) {
+            if let Values::Weights { node, inputs, .. } = &constant.values {
+                let rows = inputs_by_node.entry(node).or_insert(0);
+                *rows = inputs.iter().map(|range| range.end).fold(*rows, usize::max);
+            }
+        }
+        let layer_inputs = inputs_by_node.into_values().collect();
+        Self { rows: plan.image.height, columns: plan.image.width, layer_inputs }
+    }
+}
+
+/// A digest of what each program does, on which cores, and where its data lies. Nothing of the
+/// cost model enters it.
+fn plan_digest(plan: &DevicePlan) -> String {
+    let place = |plane: BufferId| match plan.buffers[plane].memory {
+        Memory::Sharded(owners) => format!(" l1:{}:{}", owners.cores, owners.run),
+        _ => " dram".to_owned(),
+    };
+    let line = |program: &Program| {
+        let reads: String = program.ops.iter().flat_map(Op::reads).map(place).collect();
+        let writes: String = program.ops.iter().flat_map(Op::writes).map(place).collect();
+        format!(
+            "{} cores {} run {} slots {} multicast {} ops {} reads{reads} writes{writes}\n",
+            program.name,
+            program.owners.cores,
+            program.owners.run,
+            plan.buffers[program.input_slots].pages,
+            program.multicast,
+            program.ops.len()
+        )
+    };
+    digest(&plan.programs.iter().map(line).collect::<String>())
 }
 
 impl Sample {

@@ -9,13 +9,17 @@ use super::alternatives::{Alternative, alternatives};
 use super::arenas::Arenas;
 use super::cost::constants::CYCLES_PER_MS;
 use super::cost::{self, CalibrationRow, Cost, Counts, Resource};
-use super::profile::{self, Profile};
+use super::profile::{self, Profile, ProgramSamples};
 use super::{Budget, Planned, Recipe, Workload};
-use crate::device_plan::{CoreGrid, Family, Program, Sample};
+use crate::device_plan::{CoreGrid, Family, Program};
 use crate::frame::Tables;
 use crate::graph::Graph;
 use crate::lowering::Target;
 use crate::{Options, Precision};
+
+const OLDER_PLAN: &str = "The profile is of an older plan, or of one with another recipe, \
+    precision or model. Its samples are shown as they were taken, and stand beside an estimate only \
+    where a program's name and counts are the same. Profile again to compare every program.";
 
 /// What to report on, beyond the network and the options.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,6 +54,10 @@ pub struct Report {
     /// "card" or "simulator", and what was measured there.
     pub(super) measured_on: Option<String>,
     pub(super) measured: Option<Measured>,
+    /// Set when the profile is of this network, but not of this plan.
+    pub(super) profile_note: Option<&'static str>,
+    /// The profile's own programs, which are then not those of `program_list`.
+    pub(super) measured_programs: Vec<MeasuredProgram>,
     pub(super) program_list: Vec<ProgramReport>,
     pub(super) alternatives: Vec<Alternative>,
     pub(super) calibration: Vec<CalibrationRow>,
@@ -74,6 +82,13 @@ pub(super) struct ProgramReport {
     pub measured: Option<Measured>,
     #[serde(skip)]
     pub core_ms: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct MeasuredProgram {
+    pub name: String,
+    #[serde(flatten)]
+    pub measured: Measured,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -104,9 +119,11 @@ impl Report {
         };
         let Planned { plan, arenas, choices, origin } = &planned;
         let workload = match (question.profile.zip(profile.as_ref()), question.frame) {
-            (Some((_, profile)), _) if profile.is_of(plan) => profile.workload.clone(),
+            (Some((_, profile)), _) if profile.is_of_network(&graph, plan) => {
+                profile.workload.clone()
+            }
             (Some((path, _)), _) => {
-                let reason = "it is of another plan (give the model, sensor, precision and recipe of its run)";
+                let reason = "it is of another plan, for a network of other shapes (give the model and sensor of its run)";
                 return Err(profile::FORMAT.refuse(path, reason).into());
             }
             (None, Some(frame)) => Workload::new(plan, &Tables::new(plan, frame)?),
@@ -114,13 +131,19 @@ impl Report {
         };
 
         let costs = cost::estimate(plan, &workload);
-        let samples = |index: usize| {
-            profile.as_ref().map(|profile| profile.programs[index].samples.as_slice())
-        };
-        let programs = plan.programs.iter().zip(&costs).enumerate();
-        let program_list: Vec<_> = programs
-            .map(|(index, (program, cost))| ProgramReport::new(program, cost, samples(index)))
+        let is_older = profile.as_ref().is_some_and(|profile| !profile.is_of_plan(plan));
+        let measured_programs: Vec<_> = profile
+            .iter()
+            .flat_map(|profile| &profile.programs)
+            .map(MeasuredProgram::new)
             .collect();
+        let report_on = |(program, cost): (&Program, &Cost)| {
+            let namesake = measured_programs.iter().find(|other| other.name == program.name);
+            let comparable =
+                namesake.filter(|other| !is_older || other.measured.counted == cost.counts);
+            ProgramReport::new(program, cost, comparable.map(|other| other.measured.clone()))
+        };
+        let program_list = plan.programs.iter().zip(&costs).map(report_on).collect();
         let predicted: Counts = costs.iter().map(|cost| cost.counts).sum();
         let (estimated_ms, calibration) = (cost::total_ms(&costs), cost::calibration());
         let total = |ms: fn(&CalibrationRow) -> f64| calibration.iter().map(ms).sum::<f64>();
@@ -141,7 +164,9 @@ impl Report {
             precision: target.precision,
             origin: origin.to_string(),
             predicted,
-            measured: profile.is_some().then(|| Measured::total(&program_list, target.cores)),
+            measured: profile.is_some().then(|| Measured::total(&measured_programs, target.cores)),
+            profile_note: is_older.then_some(OLDER_PLAN),
+            measured_programs,
             measured_on: profile.map(|profile| profile.source),
             program_list,
             alternatives: alternatives(network, &graph, &target, &planned, &workload)?,
@@ -158,7 +183,7 @@ impl Report {
 }
 
 impl ProgramReport {
-    fn new(program: &Program, cost: &Cost, samples: Option<&[Sample]>) -> Self {
+    fn new(program: &Program, cost: &Cost, measured: Option<Measured>) -> Self {
         Self {
             name: program.name.clone(),
             family: program.family,
@@ -172,25 +197,31 @@ impl ProgramReport {
                 .zip(cost.busy.map(|cycles| cycles / CYCLES_PER_MS))
                 .collect(),
             predicted: cost.counts,
-            measured: samples.map(Measured::new),
+            measured,
             core_ms: cost.core_cycles.iter().map(|cycles| cycles / CYCLES_PER_MS).collect(),
         }
     }
 }
 
+impl MeasuredProgram {
+    fn new(program: &ProgramSamples) -> Self {
+        Self { name: program.name.clone(), measured: Measured::new(program) }
+    }
+}
+
 impl Measured {
-    fn new(samples: &[Sample]) -> Self {
+    fn new(program: &ProgramSamples) -> Self {
         let core_ms: Vec<f64> =
-            samples.iter().map(|sample| f64::from(sample.cycles()) / CYCLES_PER_MS).collect();
+            program.samples().map(|sample| f64::from(sample.cycles()) / CYCLES_PER_MS).collect();
         Self {
             ms: core_ms.iter().copied().fold(0.0, f64::max),
-            counted: samples.iter().map(Counts::from).sum(),
+            counted: program.samples().map(|sample| Counts::from(&sample)).sum(),
             core_ms,
         }
     }
 
-    fn total(programs: &[ProgramReport], cores: CoreGrid) -> Self {
-        let parts = || programs.iter().filter_map(|program| program.measured.as_ref());
+    fn total(programs: &[MeasuredProgram], cores: CoreGrid) -> Self {
+        let parts = || programs.iter().map(|program| &program.measured);
         Self {
             ms: parts().map(|part| part.ms).sum(),
             counted: parts().map(|part| part.counted).sum(),

@@ -1,4 +1,7 @@
 //! Reads and writes the planner's JSON files, each of which starts with its format and version.
+//!
+//! Every key and every digested word is a string written out in the source, so that renaming a
+//! type or a field cannot invalidate a user's file.
 
 use std::path::Path;
 
@@ -8,9 +11,34 @@ use sha2::{Digest, Sha256};
 
 use super::Error;
 
+/// Declares the stored form of a type from elsewhere in the crate: the key of each of its fields.
+macro_rules! stored_form {
+    ($stored:ident for $original:ident { $($key:literal => $field:ident: $type:ty,)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct $stored {
+            $(#[serde(rename = $key)] $field: $type,)*
+        }
+
+        impl From<$original> for $stored {
+            fn from($original { $($field),* }: $original) -> Self {
+                Self { $($field),* }
+            }
+        }
+
+        impl From<$stored> for $original {
+            fn from($stored { $($field),* }: $stored) -> Self {
+                Self { $($field),* }
+            }
+        }
+    };
+}
+pub(super) use stored_form;
+
 /// A kind of file.
 pub struct Format {
     pub noun: &'static str,
+    /// The version that is written. Every earlier one is read too.
     pub version: u32,
     /// The command that writes one.
     pub maker: &'static str,
@@ -39,9 +67,9 @@ impl Format {
         if header.format != self.name() {
             return Err(format!("its format is {:?}", header.format));
         }
-        if header.version != self.version {
+        if !(1..=self.version).contains(&header.version) {
             return Err(format!(
-                "it is of version {}, and this build reads {}",
+                "it is of version {}, and this build reads 1 to {}",
                 header.version, self.version
             ));
         }

@@ -10,8 +10,7 @@ use crate::lowering::default_choices;
 use crate::{Dispatch, Options, Precision};
 
 static FULL_SIZE: LazyLock<[Network; 2]> = LazyLock::new(|| {
-    let ot128 = seeded_network(Grid { rows: 128, columns: 1024 }, 128, &[3, 4, 6, 3], 27, 7);
-    [ot128.clone(), Network { grid: Grid { rows: 128, columns: 256 }, ..ot128 }]
+    [1024, 256].map(|columns| Network::full_size_stand_in(Grid { rows: 128, columns }))
 });
 
 fn small(width: usize, seed: u64) -> Network {
@@ -125,6 +124,7 @@ fn a_named_recipe_is_followed_or_refused() {
     for (place, value, reason) in [
         ("/version", json!(99), "version 99"),
         ("/format", json!("frnet p150 profile"), "its format is"),
+        ("/shapes/columns", json!(128), "other shapes"),
         ("/choices", json!([]), "nodes in order"),
         ("/choices/1/1/cores", json!(111), "`cores` of embed.1 is 111, outside 1 to 110"),
         ("/choices/1/1/run", json!(0), "`run` of embed.1 is 0"),
@@ -143,7 +143,7 @@ fn a_named_recipe_is_followed_or_refused() {
 }
 
 #[test]
-fn a_profile_is_shown_beside_its_own_plan_only() {
+fn a_profile_is_compared_with_its_own_plan_and_refused_for_other_networks() {
     let (network, folder) = (small(16, 1), tempfile::tempdir().unwrap());
     let path = folder.path().join("profile.json");
     let cores = CoreGrid { columns: 3, rows: 2 };
@@ -172,6 +172,18 @@ fn a_profile_is_shown_beside_its_own_plan_only() {
     assert!(report.to_string().contains("but its cycles do not"));
     assert!(report.html("").contains("Load of each core, on the simulator"));
 
+    assert!(report.profile_note.is_none());
+    assert!(report.program_list.iter().all(|program| program.measured.is_some()));
+
+    let precise = Options { precision: Precision::Precise, ..Options::default() };
+    let unsearched = Question { search: Some(Budget { proposals: 0, seed: 0 }), ..question };
+    for (options, question) in [(precise, question), (Options::default(), unsearched)] {
+        let report = Report::new(&network, &options, question).unwrap();
+        assert!(report.profile_note.is_some());
+        assert_eq!(report.measured.unwrap().counted, measured.counted);
+        assert!(report.program_list.iter().all(|program| program.measured.is_none()));
+    }
+
     let refusal =
         |network| Report::new(network, &Options::default(), question).unwrap_err().to_string();
     let other = small(64, 1);
@@ -188,6 +200,22 @@ fn a_profile_is_shown_beside_its_own_plan_only() {
         std::fs::write(&path, profile.to_string()).unwrap();
         assert!(refusal(&network).contains("do not agree"), "{place}");
     }
+}
+
+/// A change here makes every user's profile one of an older plan, so it must be meant.
+#[test]
+fn a_profiles_keys_are_fixed() {
+    let graph = Graph::new(&seeded_network(Grid::new(2, 4), 8, &[1], 5, 1)).unwrap();
+    let resident = |choice| Choice { resident: true, fused: true, ..choice };
+    let choices: Vec<_> = default_choices(&graph, &target()).into_iter().map(resident).collect();
+    let plan = lower(&graph, &target(), &choices);
+    let profile = json!(Profile::new(&plan, Workload::typical(&plan), &[], "card"));
+    assert_eq!(profile["plan"], "97467e77c7763969");
+    let layer_inputs = [
+        32, 4, 8, 16, 16, 144, 36, 72, 24, 144, 72, 72, 16, 144, 72, 72, 144, 144, 16, 16, 8, 8,
+        16, 8,
+    ];
+    assert_eq!(profile["network"], json!({"rows": 2, "columns": 4, "layer_inputs": layer_inputs}));
 }
 
 #[test]

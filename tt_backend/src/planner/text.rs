@@ -3,6 +3,8 @@
 use std::fmt;
 
 use super::Report;
+use super::cost::Counts;
+use super::report::MeasuredProgram;
 use crate::Precision;
 use crate::device_plan::L1_ARENA_BYTES;
 
@@ -64,6 +66,7 @@ impl Report {
             Some("card") => format!("Measured on a card: {:.1} ms in the kernels, without the gaps between programs.", measured.ms),
             _ => format!("Sampled on a simulator: {:.1} ms. Its counts hold for a card, but its cycles do not.", measured.ms),
         }));
+        lines.extend(self.profile_note.map(str::to_owned));
         lines
     }
 
@@ -82,7 +85,10 @@ impl Report {
                 program.bottleneck.name().to_owned(),
                 format!("{:.3}", program.estimated_ms),
             ];
-            row.extend(program.measured.as_ref().map(|measured| format!("{:.3}", measured.ms)));
+            if sampled.is_some() {
+                let measured = program.measured.as_ref();
+                row.push(measured.map_or("-".to_owned(), |measured| format!("{:.3}", measured.ms)));
+            }
             row
         });
         Table::new("Programs", &heading, rows)
@@ -102,19 +108,36 @@ impl Report {
         Table::new("Alternatives", &["alternative", "estimated ms", "change", "fits L1"], rows)
     }
 
-    pub(super) fn counts_table(&self) -> Option<Table> {
-        let counted = self.measured.as_ref()?.counted.named();
-        let rows = self.predicted.named().into_iter().zip(counted).map(
+    /// What a profile adds: the model's miss on each count, or an older plan's own programs.
+    pub(super) fn profile_table(&self) -> Option<Table> {
+        let total = self.measured.as_ref()?;
+        Some(match self.profile_note {
+            Some(_) => self.samples_table(),
+            None => self.counts_table(&total.counted),
+        })
+    }
+
+    fn samples_table(&self) -> Table {
+        let rows = self.measured_programs.iter().map(|MeasuredProgram { name, measured }| {
+            vec![
+                name.clone(),
+                measured.counted.tile_products.to_string(),
+                format!("{:.1}", measured.counted.dram_bytes() as f64 / 1e6),
+                format!("{:.3}", measured.ms),
+            ]
+        });
+        let heading = ["program of the older plan", "tile products", "DRAM MB", "sampled ms"];
+        Table::new("The profile's samples", &heading, rows)
+    }
+
+    fn counts_table(&self, counted: &Counts) -> Table {
+        let rows = self.predicted.named().into_iter().zip(counted.named()).map(
             |((name, predicted), (_, counted))| {
                 let miss = i128::from(predicted) - i128::from(counted);
                 vec![name.to_owned(), predicted.to_string(), counted.to_string(), miss.to_string()]
             },
         );
-        Some(Table::new(
-            "Predicted and counted",
-            &["quantity", "predicted", "counted", "miss"],
-            rows,
-        ))
+        Table::new("Predicted and counted", &["quantity", "predicted", "counted", "miss"], rows)
     }
 
     pub(super) fn calibration_table(&self) -> Table {
@@ -139,7 +162,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for table in [self.programs_table(), self.alternatives_table()]
             .into_iter()
-            .chain(self.counts_table())
+            .chain(self.profile_table())
         {
             writeln!(f, "{table}")?;
         }

@@ -13,9 +13,12 @@ const TYPICAL_CROWDING: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workload {
+    #[serde(rename = "points")]
     pub points: usize,
+    #[serde(rename = "cells")]
     pub cells: usize,
     /// By [`Table::index`], the rounds of each block's maximum. The table of points has none.
+    #[serde(rename = "rounds")]
     rounds: Vec<Vec<u32>>,
 }
 

@@ -4,7 +4,6 @@ use frnet_core::testing::{check_conformance, plan_in_pixels, seeded_network, see
 use frnet_core::{Backend, Grid, Plan, reference};
 
 use super::Case;
-use crate::graph::Graph;
 use crate::lowering::Choice;
 use crate::{Options, Precision, emulated, open_emulated};
 
@@ -55,14 +54,6 @@ fn no_choice_changes_a_bit() {
     for seed in 0..4 {
         assert_eq!(probabilities(&case, &case.varied(seed), &frame), plain, "seed {seed}");
     }
-}
-
-#[test]
-fn shapes_are_keyed_without_weights() {
-    let key = |width, seed| {
-        Graph::new(&seeded_network(Grid::new(4, 32), width, &[1, 1], 27, seed)).unwrap().shape_key()
-    };
-    assert!(key(8, 1) == key(8, 2) && key(8, 1) != key(16, 1));
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::Report;
 use super::cost::Resource;
-use super::placement::Placement;
-use super::report::ProgramReport;
+use super::placement::{Placement, Record};
+use super::report::{MeasuredProgram, ProgramReport};
 use super::text::Table;
 use chart::{Chart, escaped};
 
@@ -17,6 +17,32 @@ const COLOURS: [&str; Resource::ALL.len()] = [
     "#7b4fb5",
 ];
 const GREY: &str = COLOURS[Resource::Start as usize];
+const NO_ESTIMATE: &str = "#c9ced4";
+
+/// One program on a time axis.
+struct Bar<'a> {
+    name: &'a str,
+    /// When it runs, in milliseconds.
+    span: Range<f64>,
+    core_ms: &'a [f64],
+    /// A program of an older plan may have none.
+    estimate: Option<&'a ProgramReport>,
+}
+
+impl Bar<'_> {
+    fn colour(&self) -> &'static str {
+        self.estimate.map_or(NO_ESTIMATE, |program| COLOURS[program.bottleneck as usize])
+    }
+
+    fn tip(&self) -> String {
+        let title = format!("{}: {:.3} ms", self.name, self.span.end - self.span.start);
+        let Some(program) = self.estimate else { return title + "\nno estimate" };
+        let busy = program.busy_ms.iter();
+        let busy: Vec<_> =
+            busy.map(|(resource, ms)| format!("{} {ms:.3}", resource.name())).collect();
+        format!("{title}\nestimated: {}", busy.join(", "))
+    }
+}
 
 impl Report {
     /// `title` is shown as text, whatever it holds.
@@ -30,9 +56,8 @@ impl Report {
             include_str!("style.css")
         );
         page.extend(self.summary().iter().map(|line| format!("<p>{}</p>\n", escaped(line))));
-        let estimated = self.spans(|program| program.estimated_ms);
-        let measured =
-            self.spans(|program| program.measured.as_ref().map_or(0.0, |measured| measured.ms));
+        let estimated = self.estimated_bars();
+        let measured = self.measured_bars();
 
         page += &heading(
             "Timeline",
@@ -44,15 +69,13 @@ impl Report {
             "Load of each core, estimated",
             "A core is drawn while it works. The rest is waiting for other cores, or for DRAM.",
         );
-        page += &self.core_loads(&estimated, |program| &program.core_ms);
+        page += &self.core_loads(&estimated);
         if let Some(source) = &self.measured_on {
             page += &heading(
                 &format!("Load of each core, on the {source}"),
                 "From each core's own samples.",
             );
-            page += &self.core_loads(&measured, |program| {
-                program.measured.as_ref().map_or(&[], |measured| &measured.core_ms)
-            });
+            page += &self.core_loads(&measured);
         }
         page += &heading(
             "L1 over time",
@@ -65,72 +88,68 @@ impl Report {
         );
         page += &memory_map(&self.arenas.dram, self.arenas.dram.end(), &estimated, "DRAM");
         let tables = [self.alternatives_table(), self.calibration_table(), self.programs_table()];
-        page.extend(self.counts_table().iter().chain(&tables).map(table));
+        page.extend(self.profile_table().iter().chain(&tables).map(table));
         page + "</html>\n"
     }
 
-    /// When each program runs.
-    fn spans(&self, milliseconds: impl Fn(&ProgramReport) -> f64) -> Vec<Range<f64>> {
+    fn estimated_bars(&self) -> Vec<Bar<'_>> {
         let mut now = 0.0;
-        let span = |program| {
-            let start = now;
-            now += milliseconds(program);
-            start..now
-        };
-        self.program_list.iter().map(span).collect()
+        let bars = self.program_list.iter().map(|program| Bar {
+            name: &program.name,
+            span: advance(&mut now, program.estimated_ms),
+            core_ms: &program.core_ms,
+            estimate: Some(program),
+        });
+        bars.collect()
     }
 
-    fn timeline(&self, estimated: &[Range<f64>], measured: &[Range<f64>]) -> String {
+    fn measured_bars(&self) -> Vec<Bar<'_>> {
+        let mut now = 0.0;
+        let comparable = || self.program_list.iter().filter(|program| program.measured.is_some());
+        let bars = self.measured_programs.iter().map(|MeasuredProgram { name, measured }| Bar {
+            name,
+            span: advance(&mut now, measured.ms),
+            core_ms: &measured.core_ms,
+            estimate: comparable().find(|program| program.name == *name),
+        });
+        bars.collect()
+    }
+
+    fn timeline(&self, estimated: &[Bar], measured: &[Bar]) -> String {
         let mut lanes: Vec<_> =
             self.measured_on.iter().map(|source| (source.as_str(), measured)).collect();
         lanes.push(("estimate", estimated));
         let count = lanes.len() as f64;
         let mut chart = Chart::new(end(estimated).max(end(measured)), count, 44.0 * count);
-        for (lane, (name, spans)) in (0_u8..).map(f64::from).zip(lanes) {
+        for (lane, (name, bars)) in (0_u8..).map(f64::from).zip(lanes) {
             chart.label(lane + 0.5, name);
-            for (program, span) in self.program_list.iter().zip(spans) {
-                let waits: Vec<_> = program
-                    .busy_ms
-                    .iter()
-                    .map(|(resource, ms)| format!("{} {ms:.3}", resource.name()))
-                    .collect();
-                let tip = format!(
-                    "{}: {:.3} ms\nestimated: {}",
-                    program.name,
-                    span.end - span.start,
-                    waits.join(", ")
-                );
-                chart.rectangle(
-                    span.clone(),
-                    lane + 0.08..lane + 0.92,
-                    &fill(COLOURS[program.bottleneck as usize]),
-                    &tip,
-                );
+            for bar in bars {
+                let height = lane + 0.08..lane + 0.92;
+                chart.rectangle(bar.span.clone(), height, &fill(bar.colour()), &bar.tip());
             }
         }
         chart.finish("Programs over time")
     }
 
-    fn core_loads(&self, spans: &[Range<f64>], core_ms: fn(&ProgramReport) -> &[f64]) -> String {
+    fn core_loads(&self, bars: &[Bar]) -> String {
         let cores = self.cores.count();
-        let mut chart = Chart::new(end(spans), cores as f64, 330.0);
+        let mut chart = Chart::new(end(bars), cores as f64, 330.0);
         for core in (0..cores).step_by(self.cores.columns) {
             chart.label(core as f64 + 0.5, &format!("core {core}"));
         }
         // Neighbours that end within a pixel of each other are drawn as one.
-        let pixel = |ms: &f64| (ms / end(spans) * 1000.0) as u64;
-        for (program, span) in self.program_list.iter().zip(spans) {
+        let pixel = |ms: &f64| (ms / end(bars) * 1000.0) as u64;
+        for bar in bars {
             let mut first = 0;
-            for alike in core_ms(program).chunk_by(|a, b| pixel(a) == pixel(b)) {
-                let (ms, last) = (alike[0], first + alike.len() - 1);
-                let tip = format!("{}, cores {first} to {last}: {ms:.3} ms", program.name);
+            for alike in bar.core_ms.chunk_by(|a, b| pixel(a) == pixel(b)) {
+                let ms = alike[0];
+                let last = first + alike.len() - 1;
                 if ms > 0.0 {
-                    let colour = format!("fill=\"{}\"", COLOURS[program.bottleneck as usize]);
                     chart.rectangle(
-                        span.start..span.start + ms,
+                        bar.span.start..bar.span.start + ms,
                         first as f64..(last + 1) as f64,
-                        &colour,
-                        &tip,
+                        &format!("fill=\"{}\"", bar.colour()),
+                        &format!("{}, cores {first} to {last}: {ms:.3} ms", bar.name),
                     );
                 }
                 first = last + 1;
@@ -140,8 +159,15 @@ impl Report {
     }
 }
 
-fn end(spans: &[Range<f64>]) -> f64 {
-    spans.last().map_or(0.0, |span| span.end)
+/// Moves a clock on, and gives the time that passed.
+fn advance(now: &mut f64, ms: f64) -> Range<f64> {
+    let start = *now;
+    *now += ms;
+    start..*now
+}
+
+fn end(bars: &[Bar]) -> f64 {
+    bars.last().map_or(0.0, |bar| bar.span.end)
 }
 
 fn fill(colour: &str) -> String {
@@ -159,23 +185,24 @@ fn legend() -> String {
     format!("<p>{}</p>\n", Resource::ALL.into_iter().zip(COLOURS).map(key).collect::<String>())
 }
 
-fn memory_map(placement: &Placement, top: u64, spans: &[Range<f64>], name: &str) -> String {
-    let mut chart = Chart::new(end(spans), top as f64, 330.0);
+fn memory_map(placement: &Placement, top: u64, bars: &[Bar], name: &str) -> String {
+    let mut chart = Chart::new(end(bars), top as f64, 330.0);
     for quarter in 0..=4 {
         let bytes = (top * quarter / 4) as f64;
         chart.label(bytes, &format!("{:.2} MB", bytes / 1e6));
     }
     let bytes = |range: &Range<u64>| range.start as f64..range.end as f64;
     for range in &placement.memory.reserved {
-        chart.rectangle(0.0..end(spans), bytes(range), &fill(GREY), "reserved by the runtime");
+        chart.rectangle(0.0..end(bars), bytes(range), &fill(GREY), "reserved by the runtime");
     }
     for (record, shade) in placement
         .records(0)
         .zip(["#4c8fbd", "#5fae94", "#d9a441", "#b983ad", "#7fb8d8"].iter().cycle())
     {
-        let span =
-            |program: &usize| spans.get(*program).or(spans.last()).cloned().unwrap_or_default();
-        let (request, range) = (record.request, &record.range);
+        let span = |program: &usize| {
+            bars.get(*program).or(bars.last()).map_or(0.0..0.0, |bar| bar.span.clone())
+        };
+        let Record { request, range } = &record;
         let tip =
             format!("{}: {} bytes at {:#x}", request.name, range.end - range.start, range.start);
         chart.rectangle(

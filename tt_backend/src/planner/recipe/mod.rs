@@ -1,23 +1,25 @@
 //! A search's result, saved: a choice for each node, keyed on layer shapes and the core grid.
 
+mod version_1;
+
 use std::path::Path;
 
 use frnet_core::Network;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
-use super::stored::{Format, digest};
+use super::stored::{Format, stored_form};
 use crate::Precision;
 use crate::device_plan::{CoreGrid, TILE};
 use crate::graph::Graph;
 use crate::lowering::{Choice, Target};
 
 pub const FORMAT: Format =
-    Format { noun: "recipe", version: 1, maker: "frnet plan --save-recipe FILE" };
+    Format { noun: "recipe", version: 2, maker: "frnet plan --save-recipe FILE" };
 
 macro_rules! shipped {
     ($($name:literal),*) => {
-        [$(($name, include_str!(concat!("../../recipes/", $name, ".json")))),*]
+        [$(($name, include_str!(concat!("../../../recipes/", $name, ".json")))),*]
     };
 }
 
@@ -27,30 +29,72 @@ const SHIPPED: [(&str, &str); 4] = shipped!("ot128", "ot128-precise", "qt128", "
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
+    #[serde(rename = "format")]
     format: String,
+    #[serde(rename = "version")]
     version: u32,
-    /// A digest of the layers' shapes. Weight values play no part.
-    shapes: String,
+    #[serde(rename = "shapes")]
+    shapes: Shapes,
+    #[serde(rename = "cores")]
     cores: CoreGrid,
+    #[serde(rename = "precision")]
     precision: Precision,
-    /// Each node's name, which is there for people, and its choice.
-    choices: Vec<(String, Choice)>,
+    /// Each node's name and its choice.
+    #[serde(rename = "choices")]
+    choices: Vec<(String, StoredChoice)>,
+}
+
+/// With the nodes' names, these fix the network's shapes. Weight values play no part.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Shapes {
+    Stated {
+        #[serde(rename = "rows")]
+        rows: usize,
+        #[serde(rename = "columns")]
+        columns: usize,
+        /// Of each node's output.
+        #[serde(rename = "channels")]
+        channels: Vec<usize>,
+    },
+    /// What version 1 has in their place.
+    Digest(String),
+}
+
+stored_form!(StoredChoice for Choice {
+    "cores" => cores: usize,
+    "run" => run: usize,
+    "slots" => slots: usize,
+    "tiles" => tiles: usize,
+    "multicast" => multicast: bool,
+    "resident" => resident: bool,
+    "fused" => fused: bool,
+});
+
+impl Shapes {
+    fn new(graph: &Graph) -> Self {
+        let channels = graph.nodes.iter().map(|node| node.channels).collect();
+        Self::Stated { rows: graph.image.height, columns: graph.image.width, channels }
+    }
+
+    fn are_of(&self, graph: &Graph) -> bool {
+        match self {
+            Self::Stated { .. } => *self == Self::new(graph),
+            Self::Digest(digest) => *digest == version_1::shapes_digest(graph),
+        }
+    }
 }
 
 impl Recipe {
     pub fn new(graph: &Graph, target: &Target, choices: &[Choice]) -> Self {
+        let names = graph.nodes.iter().map(|node| node.name.clone());
         Self {
             format: FORMAT.name(),
             version: FORMAT.version,
-            shapes: digest(&graph.shape_key()),
+            shapes: Shapes::new(graph),
             cores: target.cores,
             precision: target.precision,
-            choices: graph
-                .nodes
-                .iter()
-                .map(|node| node.name.clone())
-                .zip(choices.iter().copied())
-                .collect(),
+            choices: names.zip(choices.iter().map(|&choice| choice.into())).collect(),
         }
     }
 
@@ -71,7 +115,7 @@ impl Recipe {
 
     fn choices_for(self, graph: &Graph, target: &Target) -> Result<Vec<Choice>, String> {
         let grid = |cores: CoreGrid| format!("{} x {}", cores.columns, cores.rows);
-        if self.shapes != digest(&graph.shape_key()) {
+        if !self.shapes.are_of(graph) {
             return Err("it was made for a network of other shapes".to_owned());
         }
         if self.cores != target.cores {
@@ -105,7 +149,7 @@ impl Recipe {
                 ));
             }
         }
-        Ok(self.choices.into_iter().map(|(_, choice)| choice).collect())
+        Ok(self.choices.into_iter().map(|(_, choice)| choice.into()).collect())
     }
 
     /// JSON with a node a line, so that two recipes can be compared.
