@@ -43,14 +43,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [model, cloud, threads] = &std::env::args().skip(1).collect::<Vec<_>>()[..] else {
         return Err("usage: families MODEL.onnx CLOUD.bin THREADS".into());
     };
-    let (network, threads) = (Network::from_onnx(&std::fs::read(model)?)?, threads.parse()?);
+    let network = Network::from_onnx(&std::fs::read(model)?)?;
+    let threads = threads.parse()?;
     let sensor = SensorModel::with_grid(network.grid).ok_or("the model has no sensor's grid")?;
     let points: Vec<_> =
         std::fs::read(cloud)?.chunks_exact(16).map(bytemuck::pod_read_unaligned).collect();
     let mut scan = Scan::default();
     scan.prepare(&Cloud::from_points(&points), &sensor.sensor(), 1.0, None)?;
 
-    let (mut backend, mut labels) = (CpuBackend::new(&network, threads)?, vec![]);
+    let mut backend = CpuBackend::new(&network, threads)?;
+    let mut labels = vec![];
     backend.finish(scan.plan(), &ClassFilter::default(), &mut labels)?;
     let mut least = backend.costs().to_vec();
     for _ in 0..RUNS {

@@ -26,7 +26,7 @@ impl Buffer {
         Ok(Self(Some(map)))
     }
 
-    /// The first `values` values, whose contents mean nothing.
+    /// Grows to at least `values` values, and gives that many. Their contents are arbitrary.
     pub fn room(&mut self, values: usize) -> Result<&mut [f32]> {
         if self.len() < values {
             // Untouched pages cost nothing, and the margin spares a slightly larger frame a remap.
@@ -51,7 +51,7 @@ impl DerefMut for Buffer {
 }
 
 /// Takes the first `values` values off `rest`.
-pub fn take<'a>(rest: &mut &'a mut [f32], values: usize) -> &'a mut [f32] {
+pub fn take<'a, T>(rest: &mut &'a mut [T], values: usize) -> &'a mut [T] {
     let (first, others) = std::mem::take(rest).split_at_mut(values);
     *rest = others;
     first

@@ -16,7 +16,7 @@ mod tests;
 mod winograd;
 
 use frnet_core::{Backend, ClassFilter, Error, Grid, Label, Network, Plan, Result};
-use images::{Frame, ImageLayers, ImageState};
+use images::{FrameContext, ImageLayers, ImageState};
 pub use machine::FamilyCost;
 use machine::Machine;
 use points::{PointLayers, PointState};
@@ -94,10 +94,10 @@ impl CpuBackend {
         self.pool.install(|| {
             machine.costs.clear();
             state.reset(plan, images.levels());
-            machine.charge("embedding");
+            machine.record_costs_as("embedding");
             points.embed(machine, plan, state)?;
-            images.run(&mut Frame { machine, plan, points, state }, image_state)?;
-            machine.charge("point neck and head");
+            images.run(&mut FrameContext { machine, plan, points, state }, image_state)?;
+            machine.record_costs_as("point neck and head");
             let y = image_state.neck_output();
             points.classify(machine, plan, state, y, results, per_row, decide)
         })

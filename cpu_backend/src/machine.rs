@@ -24,7 +24,7 @@ pub fn count_multiply_adds(count: usize) {
 pub struct FamilyCost {
     pub name: &'static str,
     pub time: Duration,
-    /// Those that matrix products really did, which the rewrites make fewer than the graph's.
+    /// The multiply-adds that were done, which the engine's rewrites make fewer than the graph's.
     pub multiply_adds: u64,
 }
 
@@ -41,19 +41,20 @@ pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
 #[derive(Default)]
 pub struct Machine {
     pub costs: Vec<FamilyCost>,
+    /// The index into `costs` of the family that is running.
     family: usize,
 }
 
 impl Machine {
-    /// Charges the passes that follow to this family.
-    pub fn charge(&mut self, name: &'static str) {
+    /// Adds the cost of the passes that follow to this family's.
+    pub fn record_costs_as(&mut self, name: &'static str) {
         self.family = self.costs.iter().position(|cost| cost.name == name).unwrap_or_else(|| {
             self.costs.push(FamilyCost { name, time: Duration::ZERO, multiply_adds: 0 });
             self.costs.len() - 1
         });
     }
 
-    /// Runs each task with `scratch` values of its own. No task's result may depend on another's,
+    /// Runs each task with a scratch buffer of `scratch` values. No task's result may depend on another's,
     /// or on how the work was divided: that is what makes every thread count give the same bits.
     pub fn run<T>(
         &mut self,
@@ -61,7 +62,8 @@ impl Machine {
         scratch: usize,
         work: impl Fn(T, &mut [f32]) + Sync,
     ) -> Result<()> {
-        let (clock, multiply_adds) = (Instant::now(), AtomicU64::new(0));
+        let clock = Instant::now();
+        let multiply_adds = AtomicU64::new(0);
         tasks.with_max_len(1).try_for_each(|task| {
             SCRATCH.with_borrow_mut(|buffer| buffer.room(scratch).map(|room| work(task, room)))?;
             multiply_adds.fetch_add(MULTIPLY_ADDS.take(), Relaxed);

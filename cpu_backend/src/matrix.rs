@@ -7,7 +7,11 @@ use crate::buffer::Buffer;
 use crate::machine::count_multiply_adds;
 use crate::simd::{Vector, padded, prefetch, vectors, vectors_mut, with_simd};
 
-/// Products are fastest on a multiple of this many rows.
+/// Products are fastest on a multiple of this many rows, since the rest go one at a time.
+///
+/// The inner loop keeps a tile of sums in registers: 12 rows by 1 vector, or 6 rows by 2 or 4.
+/// Twelve sums leave four of AVX2's 16 registers for the operands, and are enough independent
+/// multiply-adds to hide their latency. With 32 registers there is room for 24 sums.
 pub const ROW_STEP: usize = 12;
 /// Smaller weights are packed as zero: they change no sum, and subnormal products are slow.
 const NEGLIGIBLE: f32 = 1e-25;
@@ -36,7 +40,7 @@ pub enum End {
 pub struct Matrix {
     pub arch: Arch,
     pub inputs: usize,
-    /// Padded.
+    /// Rounded up to whole vectors, by [`padded`].
     pub outputs: usize,
     /// The bias, then the panels.
     values: Buffer,
@@ -66,9 +70,9 @@ impl Matrix {
                 let width = with_simd!(arch, |simd| panel_width(simd, outputs - first));
                 for input in 0..inputs {
                     let row = crate::buffer::take(&mut rest, width);
-                    for (slot, output) in row.iter_mut().zip(first..bias.len()) {
+                    for (packed, output) in row.iter_mut().zip(first..bias.len()) {
                         let value = weight(matrix, input, output);
-                        *slot = if value.abs() < NEGLIGIBLE { 0.0 } else { value };
+                        *packed = if value.abs() < NEGLIGIBLE { 0.0 } else { value };
                     }
                 }
                 first += width;
@@ -91,20 +95,23 @@ impl Matrix {
         with_simd!(self.arch, |simd| product.run(simd, self, 0, output));
     }
 
-    /// Multiplies the rows in slot `n + 1` by the stack's matrix `n`, into slot `n`.
-    pub fn multiply_slots(&self, slots: &mut [f32], slot: usize, rows: usize, stride: usize) {
-        let (count, depth) = (slots.len() / slot - 1, stride.min(self.inputs));
-        count_multiply_adds(count * rows * depth * self.outputs);
+    /// Multiplies the rows in slab `n + 1` by the stack's matrix `n`, into slab `n`.
+    pub fn multiply_slabs(&self, slabs: &mut [f32], slab_len: usize, rows: usize, stride: usize) {
+        let matrices = slabs.len() / slab_len - 1;
+        let depth = stride.min(self.inputs);
+        count_multiply_adds(matrices * rows * depth * self.outputs);
         with_simd!(self.arch, |simd| {
-            for nth in 0..count {
-                let (output, input) = slots[nth * slot..].split_at_mut(slot);
-                let (start, end) = (Start::Zero, End::Plain);
-                Product { input, stride, depth, rows, start, end }.run(simd, self, nth, output);
+            for nth in 0..matrices {
+                let (output, input) = slabs[nth * slab_len..].split_at_mut(slab_len);
+                let product =
+                    Product { input, stride, depth, rows, start: Start::Zero, end: End::Plain };
+                product.run(simd, self, nth, output);
             }
         });
     }
 }
 
+/// A power of two of vectors, up to the widest tile of sums that the registers hold.
 #[inline(always)]
 fn panel_width<S: Simd>(_: S, columns_left: usize) -> usize {
     let most = if S::REGISTER_COUNT >= 32 { 4 } else { 2 };
@@ -113,7 +120,9 @@ fn panel_width<S: Simd>(_: S, columns_left: usize) -> usize {
 
 struct Product<'a> {
     input: &'a [f32],
+    /// Values from one input row to the next.
     stride: usize,
+    /// Values of each input row that are multiplied.
     depth: usize,
     rows: usize,
     start: Start,
@@ -126,7 +135,8 @@ struct Panel<'a, S: Simd, const WIDTH: usize> {
     bias: &'a [S::f32s],
     output: &'a mut [S::f32s],
     output_stride: usize,
-    /// Walks through the following panel, so that it is in cache when its turn comes.
+    /// The next address to prefetch. It moves `ahead_step` bytes at a time through the following
+    /// panel, and reaches its end as this one is finished.
     ahead: *const u8,
     ahead_step: usize,
 }
@@ -150,7 +160,8 @@ impl Product<'_> {
                             output: vectors_mut(simd, &mut output[first..]),
                             output_stride: matrix.outputs / S::F32_LANES,
                             ahead: following.as_ptr().cast(),
-                            ahead_step: (4 * width).div_ceil(self.rows.div_ceil($rows)),
+                            ahead_step: (size_of::<f32>() * width)
+                                .div_ceil(self.rows.div_ceil($rows)),
                         },
                     )
                 };
@@ -158,7 +169,8 @@ impl Product<'_> {
             match width / S::F32_LANES {
                 4 if S::REGISTER_COUNT >= 32 => sweep!(self, 6 x 4),
                 2 => sweep!(self, 6 x 2),
-                // Twelve rows at an unknown stride take more address arithmetic than products.
+                // With a constant stride, the twelve rows' addresses need no arithmetic, which
+                // would otherwise cost more than the products. These are the narrow model's.
                 _ if self.stride == 16 => sweep!(Product { stride: 16, ..*self }, 12 x 1),
                 _ if self.stride == 32 => sweep!(Product { stride: 32, ..*self }, 12 x 1),
                 _ => sweep!(self, 12 x 1),
@@ -190,17 +202,18 @@ impl Product<'_> {
         panel: &mut Panel<S, WIDTH>,
         first_row: usize,
     ) {
-        let (stride, output_stride) = (self.stride, panel.output_stride);
+        let stride = self.stride;
+        let output_stride = panel.output_stride;
         let input = self.input[first_row * stride..][..ROWS * stride].as_ptr();
         let output = &mut panel.output[first_row * output_stride..];
         let output = output[..(ROWS - 1) * output_stride + WIDTH].as_mut_ptr();
         let mut sums = [[Vector::splat(simd, 0.0); WIDTH]; ROWS];
         macro_rules! each {
-            (|$sum:ident, $slot:ident, $column:tt| $body:expr) => {
+            (|$sum:ident, $target:ident, $column:tt| $body:expr) => {
                 for row in 0..ROWS {
                     for column in 0..WIDTH {
-                        // SAFETY: the slice behind `output` was cut to hold exactly these slots.
-                        let $slot = unsafe { &mut *output.add(row * output_stride + column) };
+                        // SAFETY: the slice behind `output` was cut to hold exactly this tile.
+                        let $target = unsafe { &mut *output.add(row * output_stride + column) };
                         let ($sum, $column) = (&mut sums[row][column], column);
                         $body;
                     }
@@ -209,8 +222,8 @@ impl Product<'_> {
         }
         match self.start {
             Start::Zero => {}
-            Start::Bias => each!(|sum, _slot, column| sum.1 = panel.bias[column]),
-            Start::Output => each!(|sum, slot, _| sum.1 = *slot),
+            Start::Bias => each!(|sum, _target, column| sum.1 = panel.bias[column]),
+            Start::Output => each!(|sum, target, _| sum.1 = *target),
         }
         let mut ahead = panel.ahead;
         for (at, weights) in panel.weights.as_chunks::<WIDTH>().0[..self.depth].iter().enumerate() {
@@ -229,10 +242,12 @@ impl Product<'_> {
         }
         panel.ahead = ahead;
         match self.end {
-            End::Plain => each!(|sum, slot, _| *slot = sum.1),
-            End::Relu => each!(|sum, slot, _| *slot = sum.relu().1),
-            End::ReluAdded => each!(|sum, slot, _| *slot = (sum.relu() + Vector(simd, *slot)).1),
-            End::HardSwish => each!(|sum, slot, _| *slot = sum.hard_swish().1),
+            End::Plain => each!(|sum, target, _| *target = sum.1),
+            End::Relu => each!(|sum, target, _| *target = sum.relu().1),
+            End::ReluAdded => {
+                each!(|sum, target, _| *target = (sum.relu() + Vector(simd, *target)).1)
+            }
+            End::HardSwish => each!(|sum, target, _| *target = sum.hard_swish().1),
         }
     }
 }

@@ -7,7 +7,8 @@ use crate::simd::{Vector, vectors, vectors_mut, with_simd};
 /// Fills `target` with the listed rows of `table`.
 pub fn gather(arch: Arch, table: &[f32], rows: &[u32], target: &mut [f32]) {
     with_simd!(arch, |simd| {
-        let (table, target) = (vectors(simd, table), vectors_mut(simd, target));
+        let table = vectors(simd, table);
+        let target = vectors_mut(simd, target);
         let width = target.len() / rows.len();
         for (&row, target) in rows.iter().zip(target.chunks_exact_mut(width)) {
             if let [only] = target {
@@ -22,7 +23,8 @@ pub fn gather(arch: Arch, table: &[f32], rows: &[u32], target: &mut [f32]) {
 /// Adds the listed rows of `table` to `target`, and applies ReLU.
 pub fn add_relu(arch: Arch, table: &[f32], rows: &[u32], target: &mut [f32]) {
     with_simd!(arch, |simd| {
-        let (table, target) = (vectors(simd, table), vectors_mut(simd, target));
+        let table = vectors(simd, table);
+        let target = vectors_mut(simd, target);
         let width = target.len() / rows.len();
         for (&row, target) in rows.iter().zip(target.chunks_exact_mut(width)) {
             for (target, &value) in target.iter_mut().zip(&table[row as usize * width..]) {
@@ -32,10 +34,11 @@ pub fn add_relu(arch: Arch, table: &[f32], rows: &[u32], target: &mut [f32]) {
     });
 }
 
-/// Raises the listed rows of `maxima` to the rows of `values`.
-pub fn raise(arch: Arch, maxima: &mut [f32], rows: &[u32], values: &[f32]) {
+/// Sets each listed row of `maxima` to the element-wise maximum of itself and a row of `values`.
+pub fn update_maxima(arch: Arch, maxima: &mut [f32], rows: &[u32], values: &[f32]) {
     with_simd!(arch, |simd| {
-        let (maxima, values) = (vectors_mut(simd, maxima), vectors(simd, values));
+        let maxima = vectors_mut(simd, maxima);
+        let values = vectors(simd, values);
         let width = values.len() / rows.len();
         for (&row, values) in rows.iter().zip(values.chunks_exact(width)) {
             for (maximum, &value) in maxima[row as usize * width..].iter_mut().zip(values) {

@@ -121,8 +121,10 @@ impl<S: Simd> Vector<S> {
     pub fn exp(self) -> Self {
         // Adding this leaves round(x / ln 2) + 127, the result's exponent field, in the low bits.
         const ROUNDER: f32 = 12_582_912.0 + 127.0;
+        // ln 2 as a sum, whose first term has so few bits that its product with `twos` is exact.
         const LN_2: [f32; 2] = [0.693_359_4, -2.121_944_4e-4];
-        let (simd, x) = (self.0, self.clamp(-80.0, 80.0));
+        let simd = self.0;
+        let x = self.clamp(-80.0, 80.0);
         let rounded = Self::splat(simd, ROUNDER).plus(std::f32::consts::LOG2_E, x);
         let twos = rounded - Self::splat(simd, ROUNDER);
         let rest = x.plus(-LN_2[0], twos).plus(-LN_2[1], twos);

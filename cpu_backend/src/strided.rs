@@ -8,7 +8,9 @@ use crate::machine::Machine;
 use crate::matrix::{End, Matrix, ROW_STEP, Start};
 use crate::simd::padded;
 
-const BLOCK: usize = 4 * ROW_STEP;
+/// Output pixels in a task. At the released width their patches take 216 KiB, and so are still in
+/// the second-level cache when they are multiplied.
+const TASK_PIXELS: usize = 4 * ROW_STEP;
 
 pub struct Strided {
     matrix: Matrix,
@@ -32,11 +34,12 @@ impl Strided {
         output: &mut [f32],
         end: End,
     ) -> Result<()> {
-        let (small, Matrix { inputs, outputs, .. }) = (grid.reduced(2), &self.matrix);
-        let tasks = output[..small.pixels() * outputs].par_chunks_mut(BLOCK * outputs);
-        machine.run(tasks.enumerate(), BLOCK * inputs, |(task, output), scratch| {
+        let small = grid.reduced(2);
+        let Matrix { inputs, outputs, .. } = &self.matrix;
+        let tasks = output[..small.pixels() * outputs].par_chunks_mut(TASK_PIXELS * outputs);
+        machine.run(tasks.enumerate(), TASK_PIXELS * inputs, |(task, output), scratch| {
             let patches = &mut scratch[..output.len() / outputs * inputs];
-            for (pixel, patch) in (task * BLOCK..).zip(patches.chunks_mut(*inputs)) {
+            for (pixel, patch) in (task * TASK_PIXELS..).zip(patches.chunks_mut(*inputs)) {
                 let centre = [pixel / small.columns * 2, pixel % small.columns * 2];
                 self.gather(grid, input, centre, patch);
             }

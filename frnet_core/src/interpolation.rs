@@ -24,9 +24,10 @@ fn in_fp16(value: f32) -> f32 {
     (if size < OVERFLOWS { (size + rounder) - rounder } else { f32::INFINITY }).copysign(value)
 }
 
-/// Skews rows, whose power-of-two length would put a column's pixels in one cache set.
+/// A pixel's index in `holders`, which has a cache line (16 values) of padding after every 1,024.
+/// Without it, rows of a power-of-two length would put a column's pixels in one cache set.
 #[inline]
-fn slot(pixel: usize) -> usize {
+fn skewed(pixel: usize) -> usize {
     pixel + (pixel >> 10) * 16
 }
 
@@ -35,16 +36,18 @@ impl RangeImage {
         self.columns = grid.columns;
         self.occupied.clear();
         self.occupied.resize(grid.pixels().div_ceil(64), 0);
-        self.holders.resize(slot(grid.pixels()), 0);
+        self.holders.resize(skewed(grid.pixels()), 0);
     }
 
-    /// Adds the last of the points, which lie in `pixels`. An equal distance does not displace a pixel's holder.
+    /// Adds the last `pixels.len()` points, each to its pixel. Of two at the same distance, the
+    /// earlier one stays.
     pub(crate) fn add(&mut self, points: &[Point], pixels: &[u32]) {
         let first = points.len() - pixels.len();
         let distance = |index: usize| squared_range(&points[index].map(in_fp16));
         for (index, &pixel) in (first..).zip(pixels) {
-            let (word, bit) = (&mut self.occupied[pixel as usize / 64], 1 << (pixel % 64));
-            let holder = &mut self.holders[slot(pixel as usize)];
+            let word = &mut self.occupied[pixel as usize / 64];
+            let bit = 1 << (pixel % 64);
+            let holder = &mut self.holders[skewed(pixel as usize)];
             if *word & bit == 0 || distance(index) > distance(*holder as usize) {
                 *holder = index as u32;
             }
@@ -55,10 +58,12 @@ impl RangeImage {
     /// Appends the new points, row by row.
     pub(crate) fn fill_gaps(&self, points: &mut Vec<Point>) {
         let mut sides = [[[0.0; 4]; BLOCK]; 2];
-        let (mut pending, mut row_start) = (0, 0);
+        let mut pending = 0;
+        let mut row_start = 0;
         for (index, &word) in self.occupied.iter().enumerate() {
             let before = index.checked_sub(1).map_or(0, |previous| self.occupied[previous] >> 63);
             let after = self.occupied.get(index + 1).map_or(0, |next| next << 63);
+            // Empty pixels with both neighbours occupied.
             let mut gaps = !word & (word << 1 | before) & (word >> 1 | after);
             while gaps != 0 {
                 let pixel = index * 64 + gaps.trailing_zeros() as usize;
@@ -66,12 +71,14 @@ impl RangeImage {
                 while pixel >= row_start + self.columns {
                     row_start += self.columns;
                 }
+                // A pixel at either end of a row has only one neighbour in that row.
                 if pixel != row_start && pixel + 1 != row_start + self.columns {
-                    sides[0][pending] = points[self.holders[slot(pixel - 1)] as usize];
-                    sides[1][pending] = points[self.holders[slot(pixel + 1)] as usize];
+                    sides[0][pending] = points[self.holders[skewed(pixel - 1)] as usize];
+                    sides[1][pending] = points[self.holders[skewed(pixel + 1)] as usize];
                     pending += 1;
                 }
             }
+            // The next word's gaps might not fit, or there is no next word.
             if pending + 64 > BLOCK || index + 1 == self.occupied.len() {
                 let [left, right] = &mut sides;
                 append_midpoints(&mut left[..pending], &right[..pending], points);

@@ -40,6 +40,7 @@ impl Plan {
         self.grid = grid;
         self.counters.clear();
         self.counters.resize(grid.pixels(), 0);
+        // For now, each point's position within its cell.
         self.rows.clear();
         self.rows.extend(pixels.iter().map(|&pixel| {
             let count = &mut self.counters[pixel as usize];
@@ -51,7 +52,8 @@ impl Plan {
         let room = points.len().min(grid.pixels()) + 1;
         self.cells.resize(room, 0);
         self.starts.resize(room, 0);
-        let (mut occupied, mut total) = (0, 0);
+        let mut occupied = 0;
+        let mut total = 0;
         for (pixel, counter) in (0..).zip(&mut self.counters) {
             (self.cells[occupied], self.starts[occupied]) = (pixel, total);
             let count = std::mem::replace(counter, total);
@@ -62,7 +64,8 @@ impl Plan {
         self.cells.truncate(occupied);
         self.starts.truncate(occupied + 1);
 
-        // Zeroing streams the buffer into cache, which is quicker than the scatter's misses.
+        // Zeroing reads the buffer into cache in order. Without it, the scattered writes below would
+        // each miss the cache, which is slower.
         self.points.clear();
         self.points.resize(points.len(), [0.0; 4]);
         for ((point, &pixel), row) in points.iter().zip(pixels).zip(&mut self.rows) {

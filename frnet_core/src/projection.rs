@@ -34,7 +34,9 @@ pub(crate) fn is_usable(point: &Point) -> bool {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Projection {
+    /// Radians from the horizon down to the image's lower edge.
     below: f32,
+    /// Radians from its lower edge to its upper edge.
     span: f32,
 }
 
@@ -113,7 +115,8 @@ fn pixel([down, around]: [f32; 2], grid: Grid) -> u32 {
 fn bin(fraction: f32, size: usize) -> u32 {
     // Adding 2^23 leaves the integer in the low bits. Unlike `as u32`, that vectorises.
     const SHIFT: f32 = 8_388_608.0;
-    let (scaled, last) = (fraction * size as f32, size as f32 - 1.0);
+    let scaled = fraction * size as f32;
+    let last = size as f32 - 1.0;
     let above_zero = if scaled > 0.0 { scaled } else { 0.0 };
     let clamped = if above_zero < last { above_zero } else { last };
     (clamped.floor() + SHIFT).to_bits() & 0x7f_ffff

@@ -1,7 +1,7 @@
 //! The plain, slow evaluation of a [`Network`] that judges every backend. It follows
 //! docs/network.md line by line, and sums in fp64.
 
-use crate::{Conv, Fusion, Grid, Linear, Network, Plan, Stage};
+use crate::{Conv, FEATURES, Fusion, Grid, Linear, Network, Plan, Stage};
 
 /// A vector for each point, cell or pixel.
 type Rows = Vec<Vec<f32>>;
@@ -15,7 +15,8 @@ struct Image {
 /// Every class's probability for each row of the plan, which must have the network's grid.
 pub fn probabilities(network: &Network, plan: &Plan) -> Vec<f32> {
     let norm = &network.input_norm;
-    let normalise = |f: [f32; 8]| (0..8).map(|k| f[k] * norm.scale[k] + norm.shift[k]).collect();
+    let normalise =
+        |f: [f32; FEATURES]| (0..FEATURES).map(|k| f[k] * norm.scale[k] + norm.shift[k]).collect();
     let features: Rows = plan.features(0..plan.cells().len()).map(normalise).collect();
     let e1 = dense(&network.embed[0], &features);
     let e2 = dense(&network.embed[1], &e1);

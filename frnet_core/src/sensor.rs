@@ -97,7 +97,8 @@ impl SensorModel {
             Self::Ot128 => (15.0, -25.0, 1024),
             Self::Qt128 => (52.6, -52.6, 256),
         };
-        let (frustum, interpolation) = (Grid::new(128, columns), Grid::new(128, 4 * columns));
+        let frustum = Grid::new(128, columns);
+        let interpolation = Grid::new(128, 4 * columns);
         Sensor { fov_up_deg, fov_down_deg, frustum, interpolation }
     }
 

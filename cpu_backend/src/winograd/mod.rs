@@ -1,9 +1,13 @@
 //! 3 x 3 convolutions of stride 1, by Winograd's F(4 x 4): 36 products a tile instead of 144.
 //!
-//! A block of tiles is transformed, multiplied and transformed back while it is in cache.
+//! A task owns a *band* of whole rows of tiles, and works through it a *block* of tiles at a time.
+//! A block is transformed, multiplied and transformed back while it is in cache. Transformed, it
+//! is one *slab* for each of a patch's 36 positions, with a row of channels for each tile.
 
 mod source;
 mod transforms;
+
+use std::ops::Range;
 
 use frnet_core::{Conv, Grid, Result};
 use pulp::{Arch, Simd};
@@ -15,8 +19,13 @@ use crate::matrix::{Matrix, ROW_STEP};
 use crate::occupancy::TILE;
 use crate::simd::{CHANNEL_STEP, Vector, padded, prefetch, vectors, vectors_mut, with_simd};
 
+/// The side of the input that a tile of output needs.
 const PATCH: usize = TILE + 2;
 const POSITIONS: usize = PATCH * PATCH;
+/// One more than there are positions, since each product is written to the slab before its input.
+const SLABS: usize = POSITIONS + 1;
+/// A small image is still cut into about this many bands, so that several threads have work.
+const FEWEST_BANDS: usize = 4;
 
 /// What becomes of a sum `s`, given the value `o` already in the output.
 #[derive(Clone, Copy)]
@@ -41,9 +50,11 @@ pub struct Pass<'a> {
 }
 
 impl Winograd {
-    /// The layer's inputs are equal parts, which the sources give in this order.
+    /// The layer's inputs are cut into `order.len()` equal parts, and source `n` of a pass gives
+    /// part `order[n]`.
     pub fn new(arch: Arch, layer: &Conv, order: &[usize]) -> Result<Self> {
-        let (part, factors) = (layer.inputs / order.len(), transforms::kernel_factors());
+        let part = layer.inputs / order.len();
+        let factors = transforms::kernel_factors();
         let weight = |position: usize, input: usize, output| {
             let (source, channel) = (input / padded(part), input % padded(part));
             if channel >= part {
@@ -63,64 +74,89 @@ impl Winograd {
         Matrix::stack(arch, POSITIONS, inputs, &layer.bias, weight).map(Self)
     }
 
-    /// Padded.
+    /// Rounded up to whole vectors, by [`padded`].
     pub fn outputs(&self) -> usize {
         self.0.outputs
     }
 
     pub fn run(&self, machine: &mut Machine, pass: &Pass, output: &mut [f32]) -> Result<()> {
-        let (tiles, inputs) = (pass.grid.reduced(TILE), padded(self.0.inputs));
-        let block = tiles_in_a_block(inputs, self.outputs());
-        let bands = block.div_ceil(tiles.columns).min(tiles.rows.div_ceil(4));
+        let tiles = pass.grid.reduced(TILE);
+        let inputs = padded(self.0.inputs);
+        let block_size = self.block_size();
+        // A band has enough rows of tiles to fill a block.
+        let tile_rows = block_size.div_ceil(tiles.columns).min(tiles.rows.div_ceil(FEWEST_BANDS));
+        let band_rows = tile_rows * TILE;
+        let band_tiles = tile_rows * tiles.columns;
+
         let output = &mut output[..pass.grid.pixels() * self.outputs()];
-        let tasks = output.par_chunks_mut(bands * TILE * pass.grid.columns * self.outputs());
-        let scratch = (POSITIONS + 1) * self.slot(block, inputs) + source::scratch_values(inputs);
-        machine.run(tasks.enumerate(), scratch, |(task, output), scratch| {
-            let first = task * bands * tiles.columns;
-            let mut band = Band { first_row: task * bands * TILE, output };
-            let all = first..(first + bands * tiles.columns).min(tiles.pixels());
-            let wanted = all.filter(|&tile| pass.wanted.is_none_or(|wanted| wanted[tile]));
-            let (full, plain): (Vec<_>, Vec<_>) = wanted.partition(|&tile| match pass.sources {
-                [.., Source { kind: Kind::Painted(painted), .. }] => painted.near_tiles[tile],
-                _ => true,
-            });
-            let unpainted = &pass.sources[..pass.sources.len() - 1];
-            for (group, sources) in [(full, pass.sources), (plain, unpainted)] {
-                // Equal blocks, since a small last one would stream the weights for little.
-                let size = group.len().div_ceil(group.len().div_ceil(block).max(1));
-                for tiles in group.chunks(size.max(1).next_multiple_of(ROW_STEP).min(block)) {
-                    self.run_block(&Pass { sources, ..*pass }, tiles, &mut band, scratch);
-                }
-            }
-        })
+        let outputs = output.par_chunks_mut(band_rows * pass.grid.columns * self.outputs());
+        let bands = outputs.enumerate().map(|(index, output)| Band {
+            first_row: index * band_rows,
+            tiles: index * band_tiles..((index + 1) * band_tiles).min(tiles.pixels()),
+            output,
+        });
+        let scratch = SLABS * self.slab_len(block_size, inputs) + source::scratch_values(inputs);
+        machine.run(bands, scratch, |mut band, scratch| self.run_band(pass, &mut band, scratch))
     }
 
-    /// Room for one position of a block. The extra line keeps positions in different cache sets.
-    fn slot(&self, tiles: usize, inputs: usize) -> usize {
-        tiles * inputs.max(self.outputs()) + CHANNEL_STEP
+    /// Far from any point a painted source is all zeros, so tiles there are run without it.
+    fn run_band(&self, pass: &Pass, band: &mut Band, scratch: &mut [f32]) {
+        let is_wanted = |&tile: &usize| pass.wanted.is_none_or(|wanted| wanted[tile]);
+        let wanted = band.tiles.clone().filter(is_wanted);
+        match pass.sources {
+            [others @ .., Source { kind: Kind::Painted(occupancy), .. }] => {
+                let (near, far): (Vec<_>, Vec<_>) =
+                    wanted.partition(|&tile| occupancy.near_tiles[tile]);
+                self.run_tiles(pass, &near, band, scratch);
+                self.run_tiles(&Pass { sources: others, ..*pass }, &far, band, scratch);
+            }
+            _ => self.run_tiles(pass, &wanted.collect::<Vec<_>>(), band, scratch),
+        }
+    }
+
+    /// Cuts blocks of about equal size, since a small last one would read all the weights for
+    /// little work.
+    fn run_tiles(&self, pass: &Pass, tiles: &[usize], band: &mut Band, scratch: &mut [f32]) {
+        if tiles.is_empty() {
+            return;
+        }
+        let blocks = tiles.len().div_ceil(self.block_size());
+        let size = tiles.len().div_ceil(blocks).next_multiple_of(ROW_STEP).min(self.block_size());
+        for block in tiles.chunks(size) {
+            self.run_block(pass, block, band, scratch);
+        }
     }
 
     /// Each position's product overwrites the input of the position before, which halves the
     /// block's size in cache.
     fn run_block(&self, pass: &Pass, tiles: &[usize], band: &mut Band, scratch: &mut [f32]) {
         let inputs = pass.sources.iter().map(|source| source.channels).sum();
-        let slot = self.slot(tiles.len(), inputs);
-        let (slots, patch) = scratch.split_at_mut((POSITIONS + 1) * slot);
+        let slab_len = self.slab_len(tiles.len(), inputs);
+        let (slabs, patch) = scratch.split_at_mut(SLABS * slab_len);
         with_simd!(self.0.arch, |simd| {
-            transform_inputs(simd, pass, tiles, patch, &mut slots[slot..], slot)
+            transform_inputs(simd, pass, tiles, patch, &mut slabs[slab_len..], slab_len)
         });
-        self.0.multiply_slots(slots, slot, tiles.len(), inputs);
-        with_simd!(self.0.arch, |simd| band.finish(simd, pass, tiles, self.0.bias(), slots, slot));
+        self.0.multiply_slabs(slabs, slab_len, tiles.len(), inputs);
+        with_simd!(self.0.arch, |simd| {
+            band.finish(simd, pass, tiles, self.0.bias(), slabs, slab_len)
+        });
     }
-}
 
-/// Narrow layers keep a block in cache. The widest cannot, and take a large block so that
-/// their weights are streamed less often.
-fn tiles_in_a_block(inputs: usize, outputs: usize) -> usize {
-    match inputs.max(outputs) {
-        ..128 => ROW_STEP,
-        128..=256 => 3 * ROW_STEP / 2,
-        _ => 4 * ROW_STEP,
+    /// The most tiles in a block. A tile's slabs take 148 bytes for each channel.
+    fn block_size(&self) -> usize {
+        match padded(self.0.inputs).max(self.outputs()) {
+            // Under 200 KiB. The weights are small too, so a larger block would save little.
+            ..128 => ROW_STEP,
+            // Up to 670 KiB, to stay in the second-level cache. Wide products take 6 rows at a time.
+            128..=256 => 3 * ROW_STEP / 2,
+            // No useful block fits, so a large one reads the weights less often.
+            _ => 4 * ROW_STEP,
+        }
+    }
+
+    /// The extra cache line keeps the slabs in different cache sets.
+    fn slab_len(&self, tiles: usize, inputs: usize) -> usize {
+        tiles * inputs.max(self.outputs()) + CHANNEL_STEP
     }
 }
 
@@ -130,15 +166,17 @@ fn transform_inputs<S: Simd>(
     pass: &Pass,
     tiles: &[usize],
     patch: &mut [f32],
-    slots: &mut [f32],
-    slot: usize,
+    slabs: &mut [f32],
+    slab_len: usize,
 ) {
-    let (slots, across) = (vectors_mut(simd, slots), pass.grid.columns.div_ceil(TILE));
+    let slabs = vectors_mut(simd, slabs);
+    let tiles_across = pass.grid.columns.div_ceil(TILE);
     let mut first = 0;
     for &tile in tiles {
         for source in pass.sources {
-            let (place, target) = ([tile / across, tile % across], &mut slots[first..]);
-            let step = slot / S::F32_LANES;
+            let place = [tile / tiles_across, tile % tiles_across];
+            let target = &mut slabs[first..];
+            let step = slab_len / S::F32_LANES;
             // As a constant, the narrowest width removes every loop over channels.
             if source.channels == CHANNEL_STEP {
                 let source = Source { channels: CHANNEL_STEP, ..*source };
@@ -154,10 +192,13 @@ fn transform_inputs<S: Simd>(
 /// The rows of the output that one task owns.
 struct Band<'a> {
     first_row: usize,
+    /// Tiles are numbered row by row over the whole image.
+    tiles: Range<usize>,
     output: &'a mut [f32],
 }
 
 impl Band<'_> {
+    /// Transforms a block's products back, and writes its tiles as the pass's ending says.
     #[inline(always)]
     fn finish<S: Simd>(
         &mut self,
@@ -165,15 +206,19 @@ impl Band<'_> {
         pass: &Pass,
         tiles: &[usize],
         bias: &[f32],
-        slots: &[f32],
-        slot: usize,
+        slabs: &[f32],
+        slab_len: usize,
     ) {
-        let (grid, bias, slots) = (pass.grid, vectors(simd, bias), vectors(simd, slots));
-        let (width, tiles_across) = (bias.len(), grid.columns.div_ceil(TILE));
-        let (output, skipped) = (vectors_mut(simd, self.output), self.first_row * grid.columns);
+        let grid = pass.grid;
+        let bias = vectors(simd, bias);
+        let slabs = vectors(simd, slabs);
+        let width = bias.len();
+        let tiles_across = grid.columns.div_ceil(TILE);
+        let output = vectors_mut(simd, self.output);
+        let pixels_above = self.first_row * grid.columns;
         let other = match pass.ending {
             Ending::Residual(Some(image)) | Ending::Gate(image) => {
-                &vectors(simd, image)[skipped * width..]
+                &vectors(simd, image)[pixels_above * width..]
             }
             _ => &[],
         };
@@ -181,10 +226,10 @@ impl Band<'_> {
             let (top, left) = (tile / tiles_across * TILE, tile % tiles_across * TILE);
             let (rows, columns) = (TILE.min(grid.rows - top), TILE.min(grid.columns - left));
             for (channel, &bias) in bias.iter().enumerate() {
-                let products = &slots[index * width + channel..];
-                let sums = transform_products(simd, products, slot / S::F32_LANES);
-                let corner = (top * grid.columns + left - skipped) * width + channel;
-                // The same channel of the next tile, which is most often the one to the right.
+                let products = &slabs[index * width + channel..];
+                let sums = transform_products(simd, products, slab_len / S::F32_LANES);
+                let corner = (top * grid.columns + left - pixels_above) * width + channel;
+                // Prefetches this channel of the next tile, which is most often the one to the right.
                 for down in 0..TILE {
                     for across in TILE..2 * TILE {
                         let at = corner + (down * grid.columns + across) * width;

@@ -25,7 +25,7 @@ pub enum Kind<'a> {
     /// As `Dense`, but only these tiles were computed. The rest, which hold an earlier layer's
     /// values, read as zeros so that they cannot reach a result through rounding.
     Tiles(&'a [bool]),
-    /// A row for each slot, and zeros elsewhere.
+    /// A row for each occupied pixel, and zeros elsewhere.
     Painted(&'a Occupancy),
     /// A row for each pixel of this smaller grid, enlarged bilinearly with aligned corners.
     Enlarged(Grid),
@@ -49,14 +49,17 @@ impl Source<'_> {
         let is_inside = (1..grid.rows.saturating_sub(TILE)).contains(&(tile[0] * TILE))
             && (1..grid.columns.saturating_sub(TILE)).contains(&(tile[1] * TILE));
         let mut row_length = grid.columns * width;
-        let around = |done: &[bool]| {
+        let neighbours_are_done = |done: &[bool]| {
             let across = grid.columns.div_ceil(TILE);
             (tile[0] - 1..=tile[0] + 1)
                 .all(|row| done[row * across + tile[1] - 1..][..3] == [true; 3])
         };
+        // A patch that lies whole in memory is read in place. Any other is first put in scratch.
         let first = match self.kind {
             Kind::Dense if is_inside => (top * grid.columns + left) * width,
-            Kind::Tiles(done) if is_inside && around(done) => (top * grid.columns + left) * width,
+            Kind::Tiles(done) if is_inside && neighbours_are_done(done) => {
+                (top * grid.columns + left) * width
+            }
             _ => {
                 let patch = vectors_mut(simd, scratch);
                 match self.kind {
@@ -72,15 +75,17 @@ impl Source<'_> {
 
     #[inline(always)]
     fn gather<S: Simd>(&self, simd: S, grid: Grid, corner: [usize; 2], patch: &mut [S::f32s]) {
-        let (values, width) = (vectors(simd, self.values), self.channels / S::F32_LANES);
-        let (zero, tiles_across) = (simd.splat_f32s(0.0), grid.columns.div_ceil(TILE));
+        let values = vectors(simd, self.values);
+        let width = self.channels / S::F32_LANES;
+        let zero = simd.splat_f32s(0.0);
+        let tiles_across = grid.columns.div_ceil(TILE);
         for down in 0..PATCH {
             for across in 0..PATCH {
                 let (row, column) = (corner[0].wrapping_add(down), corner[1].wrapping_add(across));
                 let pixel = row.wrapping_mul(grid.columns).wrapping_add(column);
                 let place = match self.kind {
                     _ if row >= grid.rows || column >= grid.columns => EMPTY,
-                    Kind::Painted(occupancy) => occupancy.slot_of_pixel[pixel],
+                    Kind::Painted(occupancy) => occupancy.rank_of_pixel[pixel],
                     Kind::Tiles(done) if !done[row / TILE * tiles_across + column / TILE] => EMPTY,
                     _ => pixel as u32,
                 };
@@ -102,7 +107,8 @@ impl Source<'_> {
         corner: [usize; 2],
         patch: &mut [S::f32s],
     ) {
-        let (values, width) = (vectors(simd, self.values), self.channels / S::F32_LANES);
+        let values = vectors(simd, self.values);
+        let width = self.channels / S::F32_LANES;
         let rows = neighbours(corner[0], small.rows, grid.rows, small.columns * width);
         let columns = neighbours(corner[1], small.columns, grid.columns, width);
         // A line of the small image, blended between two rows; it follows the patch in scratch.
@@ -122,7 +128,8 @@ impl Source<'_> {
     }
 }
 
-/// Scratch values that [`Source::transform`] needs.
+/// Scratch values that [`Source::transform`] needs: a patch, and one line of a smaller image,
+/// which spans at most one pixel more than a patch's side.
 pub fn scratch_values(channels: usize) -> usize {
     (POSITIONS + PATCH + 1) * channels
 }
@@ -136,7 +143,8 @@ fn neighbours(first: usize, from: usize, to: usize, step: usize) -> [[(usize, f3
     for (offset, pair) in all.iter_mut().enumerate() {
         let place = first.wrapping_add(offset) as i32;
         let nearest = place.clamp(0, to as i32 - 1);
-        let (position, inside) = (f64::from(nearest) * scale, f32::from(place == nearest));
+        let position = f64::from(nearest) * scale;
+        let inside = f32::from(place == nearest);
         let low = position as u32;
         let fraction = (position - f64::from(low)) as f32;
         let (low, high) = (low as usize, (low as usize + 1).min(from - 1));
@@ -174,7 +182,7 @@ fn transform_patch<S: Simd>(
                 // SAFETY: `patch` was cut to end at the last channel of the last pixel.
                 row[across].1 = unsafe { *patch.add(down * row_length + across * width + channel) };
             }
-            // What the tile after the next adds to this row.
+            // Prefetches the pixels of this row that the tile after the next will be first to read.
             for across in PATCH + TILE..PATCH + 2 * TILE {
                 prefetch(patch.wrapping_add(down * row_length + across * width + channel));
             }

@@ -35,7 +35,8 @@ pub fn input<S: Simd>(d: [Vector<S>; 6]) -> [Vector<S>; 6] {
 
 #[inline(always)]
 pub fn output<S: Simd>(m: [Vector<S>; 6]) -> [Vector<S>; 4] {
-    let (even_a, odd_a, even_b, odd_b) = (m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]);
+    let (even_a, odd_a) = (m[1] + m[2], m[1] - m[2]);
+    let (even_b, odd_b) = (m[3] + m[4], m[3] - m[4]);
     let simd = m[0].0;
     [
         m[0] + even_a + even_b,

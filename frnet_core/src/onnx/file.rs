@@ -4,12 +4,15 @@ use std::collections::HashMap;
 
 use prost::Message;
 
-use super::graph::{Attribute, Graph, INPUTS, Id, Node, Tensor, Values, refusal, volume};
+use super::graph::{
+    Attribute, Elements, Graph, INPUTS, Id, MAX_AXES, Node, Tensor, refusal, volume,
+};
 use super::proto;
 use crate::{Error, Network, Result};
 
 /// 50 times the released models'.
 const MAX_NODES: usize = 50_000;
+/// Exporters store weights as initializers, so a node holds only attributes and small constants.
 const MAX_NODE_BYTES: usize = 8 << 20;
 /// Before these, several operators took as attributes what are now inputs.
 const OPSETS: std::ops::RangeInclusive<i64> = 13..=23;
@@ -32,7 +35,7 @@ fn signature(op: &str) -> Option<(usize, &'static [&'static str])> {
         "Gemm" => (3, &["alpha", "beta", "transA", "transB"]),
         "ScatterElements" => (3, &["axis", "reduction"]),
         "ScatterND" => (3, &["reduction"]),
-        // The two that are not checked have no effect on linear interpolation.
+        // `cubic_coeff_a` and `nearest_mode` go unchecked: they do not affect linear interpolation.
         "Resize" => {
             (4, &["coordinate_transformation_mode", "cubic_coeff_a", "mode", "nearest_mode"])
         }
@@ -160,7 +163,8 @@ impl Sources {
     /// Orders what `output` depends on, looking through `Identity`. Also returns where each
     /// tensor went.
     fn sort(mut self, output: &str) -> Result<(Graph, HashMap<String, Id>)> {
-        let (mut graph, mut placed) = (vec![], HashMap::new());
+        let mut graph = vec![];
+        let mut placed = HashMap::new();
         let first = self.0.remove_entry(output);
         let mut path = vec![first.ok_or_else(|| unusable("nothing makes the model's output"))?];
         while let Some((name, (mut node, inputs))) = path.pop() {
@@ -184,12 +188,13 @@ impl Sources {
 }
 
 fn convert_attribute(attribute: proto::Attribute) -> Result<Attribute, &'static str> {
+    // The numbers are those of `AttributeProto.AttributeType` in onnx.proto.
     Ok(match (attribute.kind, attribute.tensor) {
         (1, _) => Attribute::Float(attribute.float),
         (2, _) => Attribute::Int(attribute.int),
         (3, _) => Attribute::Text(String::from_utf8_lossy(&attribute.text).into_owned()),
         (4, Some(tensor)) => Attribute::Tensor(convert_tensor(*tensor)?),
-        (7, _) if attribute.ints.len() <= 8 => Attribute::Ints(attribute.ints),
+        (7, _) if attribute.ints.len() <= MAX_AXES => Attribute::Ints(attribute.ints),
         _ => return Err("an attribute has an unexpected type"),
     })
 }
@@ -207,13 +212,13 @@ fn convert_tensor(tensor: proto::Tensor) -> Result<Tensor, &'static str> {
     let shape: Result<Vec<usize>, _> = tensor.dims.iter().map(|&side| side.try_into()).collect();
     let shape = shape.map_err(|_| "its shape has a negative side")?;
     let values = match tensor.data_type {
-        proto::FLOAT => Values::Floats(unpack(&tensor.raw, tensor.floats, f32::from_le_bytes)),
-        proto::INT64 => Values::Ints(unpack(&tensor.raw, tensor.ints, i64::from_le_bytes)),
+        proto::FLOAT => Elements::Floats(unpack(&tensor.raw, tensor.floats, f32::from_le_bytes)),
+        proto::INT64 => Elements::Ints(unpack(&tensor.raw, tensor.ints, i64::from_le_bytes)),
         _ => return Err("its values are neither float32 nor int64"),
     };
     let count = match &values {
-        Values::Floats(values) => values.len(),
-        Values::Ints(values) => values.len(),
+        Elements::Floats(values) => values.len(),
+        Elements::Ints(values) => values.len(),
     };
     if volume(&shape) != Some(count) {
         return Err("its shape and its number of values differ");

@@ -34,20 +34,25 @@ pub enum Attribute {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tensor {
     pub shape: Vec<usize>,
-    pub values: Values,
+    pub values: Elements,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Values {
+pub enum Elements {
     Floats(Vec<f32>),
     Ints(Vec<i64>),
 }
 
-/// The number of values in a shape, if it is one that a model could use. Every product of such a
-/// shape's sides fits a `usize`.
+/// FRNet's tensors have at most four axes.
+pub const MAX_AXES: usize = 8;
+/// Far more than any tensor has, and far enough below 2^64 that arithmetic on sides cannot overflow.
+const MAX_VOLUME: usize = 1 << 40;
+
+/// The number of values in a shape, if it is within those limits. Sides of 0 count as 1 for the
+/// check, so that the product of any of its sides is within them too.
 pub fn volume(shape: &[usize]) -> Option<usize> {
     let count = shape.iter().try_fold(1usize, |count, &side| count.checked_mul(side.max(1)))?;
-    (shape.len() <= 8 && count <= 1 << 40).then(|| shape.iter().product())
+    (shape.len() <= MAX_AXES && count <= MAX_VOLUME).then(|| shape.iter().product())
 }
 
 pub fn refusal(op: &str, name: &str, why: impl Display) -> Error {

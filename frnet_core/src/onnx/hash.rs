@@ -4,7 +4,7 @@ use std::fmt;
 
 use sha2::{Digest, Sha256};
 
-use super::graph::{Attribute, Graph, Tensor, Values};
+use super::graph::{Attribute, Elements, Graph, Tensor};
 
 /// Equal for two files that differ only in names, node order and the values of their weights.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,8 +14,8 @@ impl GraphHash {
     /// Of `python/frnet/reference_model.py` at full size, for ot128 and qt128.
     const TESTED: [Self; 2] = [Self(0xd939_8edf_929b_0d2a), Self(0x95e8_90e4_6c81_b87b)];
 
-    /// Whether this is node for node a full-size graph that the tests run, which by inference are
-    /// the ones that Autoware released.
+    /// Whether this is, node for node, one of the two full-size graphs that the tests run. We infer
+    /// that Autoware's released files hold those graphs.
     pub fn is_tested(self) -> bool {
         Self::TESTED.contains(&self)
     }
@@ -48,10 +48,12 @@ fn describe(attribute: &Attribute) -> String {
         Attribute::Tensor(Tensor { shape, values }) => {
             let sides: Vec<_> = shape.iter().map(|&side| side as i64).collect();
             let values = match values {
-                Values::Ints(values) => join(values),
+                Elements::Ints(values) => join(values),
                 // One float is a constant, and more are weights.
-                Values::Floats(values) if values.len() == 1 => format!("f{}", values[0].to_bits()),
-                Values::Floats(_) => "weights".into(),
+                Elements::Floats(values) if values.len() == 1 => {
+                    format!("f{}", values[0].to_bits())
+                }
+                Elements::Floats(_) => "weights".into(),
             };
             format!("{}:{values}", join(&sides))
         }

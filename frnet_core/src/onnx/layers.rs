@@ -1,14 +1,14 @@
 //! Matches single layers. Each method takes a layer's output, and returns the layer and its input.
 
-use super::graph::{Graph, Id, Node, Tensor, Values};
-use super::probe::{Frame, Value};
+use super::graph::{Elements, Graph, Id, Node, Tensor};
+use super::probe::{TestFrame, Value};
 use crate::{Conv, Grid, Linear, Result};
 
 /// A graph, with what it computed on a small frame.
 pub struct Probed<'a> {
     pub graph: &'a Graph,
     pub grid: Grid,
-    pub frame: Frame,
+    pub frame: TestFrame,
     pub values: Vec<Value>,
 }
 
@@ -65,7 +65,7 @@ impl Probed<'_> {
     fn weights(&self, node: &Node, position: usize) -> Result<(&[usize], &[f32])> {
         let source = &self.graph[node.input(position)?];
         match source.tensor() {
-            Some(Tensor { shape, values: Values::Floats(values) }) if source.op == "Constant" => {
+            Some(Tensor { shape, values: Elements::Floats(values) }) if source.op == "Constant" => {
                 let usable = !values.is_empty() && values.iter().all(|value| value.is_finite());
                 node.require(usable, "its weights are empty, NaN or infinite")?;
                 Ok((shape, values))
@@ -139,7 +139,8 @@ impl Probed<'_> {
         let (norm, id) = self.norm(id)?;
         let node = self.node(id, "Conv")?;
         let (inputs, outputs) = (self.channels(node.input(0)?), self.channels(id));
-        let (side, step) = (size as i64, stride as i64);
+        let side = size as i64;
+        let step = stride as i64;
         let expected: [(_, &[i64], &[i64]); 4] = [
             ("kernel_shape", &[side; 2], &[side; 2]),
             ("strides", &[1; 2], &[step; 2]),
@@ -155,7 +156,8 @@ impl Probed<'_> {
         }
         node.require_text("auto_pad", "NOTSET", "NOTSET")?;
         node.require(node.int("group", 1)? == 1, "its group must be 1")?;
-        let ((shape, stored), wanted) = (self.weights(node, 1)?, [outputs, inputs, size, size]);
+        let (shape, stored) = self.weights(node, 1)?;
+        let wanted = [outputs, inputs, size, size];
         node.require(shape == wanted, format_args!("its weights are {shape:?}, not {wanted:?}"))?;
         let reorder = |k: usize| {
             let (tap, input, output) = (k / outputs / inputs, k / outputs % inputs, k % outputs);

@@ -2,7 +2,7 @@
 
 use super::graph::{Graph, Id};
 use super::layers::Probed;
-use super::probe::{self, Frame};
+use super::probe::{self, TestFrame};
 use crate::{Error, Fusion, Grid, InputNorm, Linear, Network, Residual, Result, Stage};
 
 /// A level's image and points.
@@ -13,20 +13,21 @@ struct Level {
 }
 
 pub fn match_network(graph: &Graph) -> Result<Network> {
-    let (grid, output) = (find_grid(graph)?, graph.len() - 1);
-    let frame = Frame::on(grid);
+    let grid = find_grid(graph)?;
+    let output = graph.len() - 1;
+    let frame = TestFrame::on(grid);
     let values = probe::run(graph, &frame, output)?;
     Probed { graph, grid, frame, values }.network(output)
 }
 
-/// The size of the first canvas, on which every other one depends.
+/// The network's grid, which is the size of the first image that the graph paints.
 fn find_grid(graph: &Graph) -> Result<Grid> {
     let unpainted = || match graph.last() {
         Some(output) => output.refuse("no ScatterND before it paints a range image"),
         None => Error::Model("the graph is empty; name an FRNet ONNX file".into()),
     };
     let paint = graph.iter().position(|node| node.op == "ScatterND").ok_or_else(unpainted)?;
-    match probe::run(graph, &Frame::on(Grid::new(1, 1)), paint)?[paint].shape[..] {
+    match probe::run(graph, &TestFrame::on(Grid::new(1, 1)), paint)?[paint].shape[..] {
         [1, rows, columns, _] if Grid::new(rows, columns).is_within_limits() => {
             Ok(Grid::new(rows, columns))
         }
@@ -66,7 +67,8 @@ impl Probed<'_> {
             self.dense(branch)
         })?;
         let (pixel_neck, images) = chain(self.sampled(sampled, 1)?, |id| self.swish_conv(id, 1))?;
-        let (point_neck, points) = chain(skips[3].1, |id| self.dense(id))?;
+        let (_, first_skip) = skips[3];
+        let (point_neck, points) = chain(first_skip, |id| self.dense(id))?;
         let levels = self.levels(images, points)?;
         let stage = |(index, pair): (usize, &[Level])| self.stage(pair[0], pair[1], 1 << index);
         let stages = levels.windows(2).enumerate().map(stage).collect::<Result<_>>()?;
@@ -93,14 +95,16 @@ impl Probed<'_> {
         })
     }
 
-    /// Skips are dense layers too, but on the output of a ReLU or of the input norm.
+    /// Tells a layer of the head from the skip that it is added to. Both are dense layers, but a
+    /// skip's input is a ReLU or the input norm, and a head layer's is a sum or a sampled image.
     fn is_head_layer(&self, id: Id) -> bool {
         let feeds_skip = |input| self.is(input, "Relu") || self.is(input, "BatchNormalization");
         self.dense(id).is_ok_and(|(_, input)| !feeds_skip(input))
     }
 
     fn levels(&self, images: Id, points: Id) -> Result<Vec<Level>> {
-        let (enlarged, point_sets) = (self.concatenated(images)?, self.concatenated(points)?);
+        let enlarged = self.concatenated(images)?;
+        let point_sets = self.concatenated(points)?;
         let paired = enlarged.len() == point_sets.len() && enlarged.len() <= 16;
         self.graph[points].require(paired, "both necks must join the same levels, 16 at most")?;
         let level = |(image, points)| Ok(Level { image: self.enlarged(image)?, points });
@@ -129,7 +133,8 @@ impl Probed<'_> {
         self.same(output.image, trunk, before.image)?;
         self.same(output.points, before.points, input.points)?;
 
-        let (mut blocks, mut image) = (vec![], trunk);
+        let mut blocks = vec![];
+        let mut image = trunk;
         while image != input.image {
             let (block, before) = self.residual(image)?;
             let halves = stride > 1 && before == input.image;

@@ -114,7 +114,9 @@ pub fn slice(node: &Node, from: &[usize], bounds: [&[i64]; 4]) -> Result<Moved> 
     let [starts, ends, axes, steps] = bounds;
     let plain = ends.len() == starts.len() && steps.iter().all(|&step| step == 1);
     node.require(plain, "it must cut in steps of 1")?;
-    let (mut shape, strides, mut offset) = (from.to_vec(), strides_of(from), 0);
+    let mut shape = from.to_vec();
+    let strides = strides_of(from);
+    let mut offset = 0;
     for (index, (&start, &end)) in starts.iter().zip(ends).enumerate() {
         let axis = node.axis(axes.get(index).copied().unwrap_or(index as i64), from.len())?;
         let side = shape[axis] as i64;

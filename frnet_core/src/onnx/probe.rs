@@ -1,6 +1,6 @@
 //! Runs a graph on a small frame. Integer tensors are computed; float tensors get only a shape.
 
-use super::graph::{Graph, Id, Node, Tensor, Values, volume};
+use super::graph::{Elements, Graph, Id, Node, Tensor, volume};
 use super::moves::{self, Move, Moved};
 use super::proto;
 use crate::{Grid, Result};
@@ -9,15 +9,17 @@ use crate::{Grid, Result};
 const BUDGET: usize = 1 << 24;
 
 /// Points in cells, with nothing regular about either, so that wrong arithmetic shows.
-pub struct Frame {
+pub struct TestFrame {
     /// Row and column, ascending.
     pub cells: Vec<[usize; 2]>,
     /// The cell of each point.
     pub cell_of: Vec<usize>,
 }
 
-impl Frame {
+impl TestFrame {
     pub fn on(grid: Grid) -> Self {
+        // The counts and primes are arbitrary. They give 37 points in up to 23 cells, so that some
+        // cells hold several, and no two counts can be mistaken for each other.
         let scattered = (0..21).map(|k| [k * 7919 % grid.rows, k * k * 104_729 % grid.columns]);
         let corners = [[grid.rows - 1, 0], [grid.rows - 1, grid.columns - 1]];
         let mut cells: Vec<_> = scattered.chain(corners).collect();
@@ -31,7 +33,8 @@ impl Frame {
             let values = cells.iter().flat_map(|&[row, column]| [0, row as i64, column as i64]);
             Value::ints(vec![cells.len(), 3], values.collect())
         };
-        let (points, cell_of) = (self.cell_of.len(), self.cell_of.iter());
+        let points = self.cell_of.len();
+        let cell_of = self.cell_of.iter();
         match name {
             "points" => Value::floats(vec![points, 4]),
             "coors" => coordinates(cell_of.map(|&cell| self.cells[cell]).collect()),
@@ -59,12 +62,13 @@ impl Value {
 }
 
 /// The value of each node, up to and including `last`.
-pub fn run(graph: &Graph, frame: &Frame, last: Id) -> Result<Vec<Value>> {
-    let (mut values, mut budget) = (vec![], BUDGET);
+pub fn run(graph: &Graph, frame: &TestFrame, last: Id) -> Result<Vec<Value>> {
+    let mut values = vec![];
+    let mut budget = BUDGET;
     for node in &graph[..=last] {
         let value = match node.op.as_str() {
             "Input" => frame.input(&node.name),
-            _ => Step { node, values: &values, budget }.evaluate()?,
+            _ => Evaluation { node, values: &values, budget }.evaluate()?,
         };
         node.require(volume(&value.shape).is_some(), "its output is too large")?;
         let picks = match &value.moved {
@@ -78,13 +82,14 @@ pub fn run(graph: &Graph, frame: &Frame, last: Id) -> Result<Vec<Value>> {
     Ok(values)
 }
 
-struct Step<'a> {
+/// One node, with the values of those before it and the integers that it may still compute.
+struct Evaluation<'a> {
     node: &'a Node,
     values: &'a [Value],
     budget: usize,
 }
 
-impl Step<'_> {
+impl Evaluation<'_> {
     fn input(&self, position: usize) -> Result<&Value> {
         Ok(&self.values[self.node.input(position)?])
     }
@@ -116,8 +121,8 @@ impl Step<'_> {
         if node.op == "Constant" {
             let tensor = node.tensor().ok_or_else(|| node.refuse("it has no value"))?;
             return Ok(match &tensor.values {
-                Values::Floats(_) => Value::floats(tensor.shape.clone()),
-                Values::Ints(values) => Value::ints(tensor.shape.clone(), values.clone()),
+                Elements::Floats(_) => Value::floats(tensor.shape.clone()),
+                Elements::Ints(values) => Value::ints(tensor.shape.clone(), values.clone()),
             });
         }
         let first = self.input(0)?;
@@ -178,7 +183,7 @@ impl Step<'_> {
     fn fill(&self) -> Result<Value> {
         let shape = moves::sides(self.node, self.ints(0)?)?;
         match self.node.tensor() {
-            Some(Tensor { values: Values::Ints(value), .. }) => {
+            Some(Tensor { values: Elements::Ints(value), .. }) => {
                 self.compute(shape, |_, _| value.first().copied())
             }
             _ => Ok(Value::floats(shape)),

@@ -1,7 +1,7 @@
 //! Matches the steps that move values between points, cells and pixels, by where the probe's
 //! values went. Each method takes a step's output and returns its input.
 
-use super::graph::{Id, Tensor, Values};
+use super::graph::{Elements, Id, Tensor};
 use super::layers::Probed;
 use crate::{Network, Result};
 
@@ -34,8 +34,9 @@ impl Probed<'_> {
         (id, position)
     }
 
-    /// Requires `id` to be a rearrangement between the two shapes, in which for each of `rows` and
-    /// each channel the first of `positions` holds the source's value at the second.
+    /// Requires `id`, of `shape`, to be a rearrangement of a tensor of `source_shape`, and returns
+    /// that tensor. For a row and a channel, `positions` says where the value must be in `id`, and
+    /// where in the source it must have come from.
     fn rearranged(
         &self,
         id: Id,
@@ -58,7 +59,7 @@ impl Probed<'_> {
     fn require_filled(&self, id: Id, wanted: f32) -> Result<()> {
         let node = &self.graph[self.trace(id, None).0];
         let filled = match node.tensor() {
-            Some(Tensor { values: Values::Floats(values), .. }) => {
+            Some(Tensor { values: Elements::Floats(values), .. }) => {
                 !values.is_empty() && values.iter().all(|&value| value.max(f32::MIN) == wanted)
             }
             _ => node.op == "ConstantOfShape" && node.attributes.is_empty() && wanted == 0.0,
@@ -76,13 +77,14 @@ impl Probed<'_> {
     }
 
     fn cell_reduction(&self, id: Id, reduction: &str, start: f32) -> Result<Id> {
-        let (node, width) = (self.node(id, "ScatterElements")?, self.width(id)?);
+        let node = self.node(id, "ScatterElements")?;
+        let width = self.width(id)?;
         node.require_text("reduction", "none", reduction)?;
         node.require(node.axis(node.int("axis", 0)?, 2)? == 0, "its axis must be 0")?;
         self.require_shape(id, &[self.frame.cells.len(), width])?;
         self.require_filled(node.input(0)?, start)?;
-        let slots = self.frame.cell_of.iter().flat_map(|&cell| vec![cell; width]).collect();
-        self.require_indices(id, [self.points(), width], slots)?;
+        let indices = self.frame.cell_of.iter().flat_map(|&cell| vec![cell; width]).collect();
+        self.require_indices(id, [self.points(), width], indices)?;
         self.unmoved(node.input(2)?, self.points(), width)
     }
 
@@ -102,7 +104,8 @@ impl Probed<'_> {
     }
 
     pub fn sampled(&self, id: Id, stride: usize) -> Result<Id> {
-        let (grid, width) = (self.grid.reduced(stride), self.width(id)?);
+        let grid = self.grid.reduced(stride);
+        let width = self.width(id)?;
         let shapes = [&[self.points(), width][..], &[1, width, grid.rows, grid.columns]];
         self.rearranged(id, shapes, self.points(), |point, channel| {
             let pixel = self.pixel_of(self.frame.cell_of[point], stride);
@@ -111,7 +114,9 @@ impl Probed<'_> {
     }
 
     pub fn painted(&self, id: Id, stride: usize) -> Result<Id> {
-        let (grid, width, cells) = (self.grid.reduced(stride), self.width(id)?, &self.frame.cells);
+        let grid = self.grid.reduced(stride);
+        let width = self.width(id)?;
+        let cells = &self.frame.cells;
         let shapes =
             [&[1, width, grid.rows, grid.columns][..], &[1, grid.rows, grid.columns, width]];
         let scatter = self.rearranged(id, shapes, cells.len(), |cell, channel| {
@@ -126,9 +131,10 @@ impl Probed<'_> {
         self.unmoved(node.input(2)?, cells.len(), width)
     }
 
-    /// An image at full resolution, which one that already is need not be resized to.
+    /// Requires an image at full resolution, and looks through its `Resize` if it has one.
     pub fn enlarged(&self, id: Id) -> Result<Id> {
-        let (node, width) = (&self.graph[id], self.width(id)?);
+        let node = &self.graph[id];
+        let width = self.width(id)?;
         self.require_shape(id, &[1, width, self.grid.rows, self.grid.columns])?;
         if node.op != "Resize" {
             return Ok(id);

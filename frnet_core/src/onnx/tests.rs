@@ -196,7 +196,8 @@ proptest! {
         position in 0..5usize, number in awkward_integer(),
     ) {
         let mut file = DEMO.clone();
-        let (node, other) = (&mut file.nodes[node], &DEMO.nodes[other]);
+        let node = &mut file.nodes[node];
+        let other = &DEMO.nodes[other];
         match (edit, node.inputs.len(), node.attributes.len()) {
             (0, inputs @ 1.., _) => node.inputs[position % inputs] = other.outputs[0].clone(),
             (1, inputs @ 1.., _) => node.inputs.truncate(position % inputs),
