@@ -2,15 +2,16 @@
 
 use half::bf16;
 
-use crate::device_plan::{Constant, Interpolation, Rows, TILE, Values};
+use crate::device_plan::{Constant, Contents, Interpolation, Rows, TILE};
 use crate::graph::{Graph, Work};
 use crate::terms::split;
 
-/// Products that share an exponent. A bias term that is alone in its group loses nothing.
+/// The matrix unit rounds each 8 consecutive products to the largest one's exponent. A bias's three
+/// terms are put this many rows apart, so that each is alone in its group and loses nothing.
 const GROUP: usize = 8;
 
 impl Constant {
-    /// Row after row. Fractions are pairs of values that make up `f32` words.
+    /// The values, row after row. A fraction is an `f32`, whose bits are spread over two of them.
     pub fn matrix(&self, graph: &Graph) -> Vec<bf16> {
         let (rows, columns) = (self.depth * TILE, self.width * TILE);
         let mut matrix = vec![bf16::ZERO; rows * columns];
@@ -23,10 +24,11 @@ impl Constant {
                 *to = split(value)[term];
             }
         };
-        match self.values {
-            Values::Ones => matrix.fill(bf16::ONE),
-            Values::Weights { node, ref inputs, first_output, term } => {
-                let (conv, mut first_row) = (conv(node), 0);
+        match self.contents {
+            Contents::Ones => matrix.fill(bf16::ONE),
+            Contents::Weights { node, ref inputs, first_output, term } => {
+                let conv = conv(node);
+                let mut first_row = 0;
                 for range in inputs {
                     for (row, input) in (first_row..).zip(range.clone()) {
                         let weights = &conv.weights[input * conv.outputs..][..conv.outputs];
@@ -35,18 +37,19 @@ impl Constant {
                     first_row += range.len().next_multiple_of(TILE);
                 }
             }
-            Values::Bias { node, first_output } => {
-                (0..3)
-                    .for_each(|term| set_row(term * GROUP, &conv(node).bias[first_output..], term));
+            Contents::Bias { node, first_output } => {
+                for term in 0..3 {
+                    set_row(term * GROUP, &conv(node).bias[first_output..], term);
+                }
             }
-            Values::Transposed(ref values) => {
+            Contents::Transposed(ref contents) => {
                 let original =
-                    Self { values: *values.clone(), depth: self.width, width: self.depth };
+                    Self { contents: *contents.clone(), depth: self.width, width: self.depth };
                 for (index, value) in original.matrix(graph).into_iter().enumerate() {
                     matrix[index % rows * columns + index / rows] = value;
                 }
             }
-            Values::Fractions { source, target } => {
+            Contents::Fractions { source, target } => {
                 for (row, pair) in matrix.chunks_mut(2).take(target).enumerate() {
                     let bits = Rows::aligned_corners(row, source, target).1.to_bits();
                     pair.copy_from_slice(&[bits as u16, (bits >> 16) as u16].map(bf16::from_bits));
@@ -63,7 +66,8 @@ impl Interpolation {
         let locate = |x| Rows::aligned_corners(x, self.source_width, self.target_width);
         let mut plane = vec![bf16::ZERO; self.target_width.next_multiple_of(TILE) * TILE];
         for (x, row) in plane.chunks_mut(TILE).take(self.target_width).enumerate() {
-            let ((left, fraction), (first, _)) = (locate(x), locate(x / TILE * TILE));
+            let (left, fraction) = locate(x);
+            let (first, _) = locate(x / TILE * TILE);
             row[left - first] = split(1.0 - fraction)[term];
             row[left - first + 1] = split(fraction)[term];
         }

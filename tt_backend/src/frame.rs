@@ -133,7 +133,7 @@ impl Tables {
     /// Of the cells that share a pixel, the last wins.
     fn find_winners(&mut self, device: &DevicePlan, plan: &Plan, shift: usize) {
         const NONE: u32 = u32::MAX;
-        let (image, width) = (device.image.shrunk(shift), device.image.width as u32);
+        let (image, width) = (device.image.at_stride(1 << shift), device.image.width as u32);
         self.entries.clear();
         self.winners.clear();
         self.winners.resize(image.blocks() * TILE, NONE);

@@ -14,8 +14,8 @@ pub const PROJECTED_STRIDE: usize = 4;
 const MOST_STRIDES: usize = 12;
 /// The kernels hold a pixel's row and column in 16 bits each, and multiply two of them.
 const MOST_SIDE: usize = 1 << 16;
-/// The logit of the classes that pad a tile.
-const NEVER: f32 = -1e30;
+/// For the classes that pad a tile, so that softmax gives them nothing.
+const PADDING_LOGIT: f32 = -1e30;
 
 /// An index into the graph's nodes, which also names the node's output.
 pub type NodeId = usize;
@@ -34,7 +34,7 @@ pub struct Node {
     pub name: String,
     pub blocks: Blocks,
     pub channels: usize,
-    /// The image of zeros on which it paints its rows, if it does not keep them in its own order.
+    /// If set, its output is an image of this size: zeros, with each row painted at its pixel.
     pub canvas: Option<Extent>,
     pub work: Work,
 }
@@ -44,9 +44,12 @@ pub enum Work {
     /// The features, which the host uploads.
     Input,
     Layer(Layer),
-    /// Reduces the crowded cells' pieces into the source's spare rows, for the next node.
+    /// Takes the maximum of each piece of a crowded cell, into spare rows at the end of the source's
+    /// planes. The node after it is the `Maximum` that reads those.
     Pieces(NodeId),
+    /// For each occupied pixel, the maximum over the points of the cell that wins it.
     Maximum(NodeId),
+    /// Enlarges an image to the network's grid.
     Resize(NodeId),
 }
 
@@ -56,7 +59,7 @@ pub struct Layer {
     pub conv: Conv,
     pub operands: Operands,
     pub sources: Vec<Source>,
-    pub steps: Vec<Step>,
+    pub post_ops: Vec<PostOp>,
     /// Whether its outputs are logits, which leave the device as labels.
     pub classifies: bool,
 }
@@ -64,9 +67,10 @@ pub struct Layer {
 /// How many bf16 terms a layer's inputs and weights have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operands {
-    /// They are split already, and the terms lie side by side.
+    /// One, because the host has split them and laid the terms side by side as channels.
     One,
     Two,
+    /// One at the default precision, and two at `precise`.
     ByPrecision,
 }
 
@@ -85,23 +89,31 @@ pub struct Source {
     pub rows: Rows,
 }
 
-/// What follows a layer's products.
+/// An element-wise operation on a layer's sums.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum PostOp {
     Activate(Activation),
     Combine(Combination, Source),
 }
 
-const RELU: Step = Step::Activate(Activation::Relu);
-const HARD_SWISH: Step = Step::Activate(Activation::HardSwish);
+const RELU: PostOp = PostOp::Activate(Activation::Relu);
+const HARD_SWISH: PostOp = PostOp::Activate(Activation::HardSwish);
 const POINTS: Blocks = Blocks::Table(Table::Points);
 
+/// The nodes that hold a level's image and its points.
+#[derive(Clone, Copy)]
+struct Level {
+    image: NodeId,
+    points: NodeId,
+}
+
+/// A source from which each row reads the row of the same index.
 fn own(node: NodeId) -> Source {
     Source { node, rows: Rows::Own }
 }
 
-fn add(node: NodeId) -> Step {
-    Step::Combine(Combination::Add, own(node))
+fn add(node: NodeId) -> PostOp {
+    PostOp::Combine(Combination::Add, own(node))
 }
 
 impl Graph {
@@ -113,7 +125,8 @@ impl Graph {
     pub fn projecting_from(network: &Network, stride: usize) -> Result<Self, Error> {
         network.check()?;
         let image = Extent { height: network.grid.rows, width: network.grid.columns };
-        let (classes, strides) = (network.classes(), network.stages.len().max(1));
+        let classes = network.classes();
+        let strides = network.stages.len().max(1);
         let limits = [
             ("classes", classes, TILE),
             ("strides", strides, MOST_STRIDES),
@@ -127,6 +140,13 @@ impl Graph {
         Ok(graph)
     }
 
+    /// The [`Work::Maximum`] that finishes what a [`Work::Pieces`] began.
+    pub fn maximum_after(&self, pieces: NodeId) -> NodeId {
+        let maximum = pieces + 1;
+        debug_assert!(matches!(self.nodes[maximum].work, Work::Maximum(_)));
+        maximum
+    }
+
     /// The image that a node gives, or an empty one if its rows are not pixels.
     pub fn extent_of(&self, node: NodeId) -> Extent {
         match self.nodes[node].blocks {
@@ -135,6 +155,7 @@ impl Graph {
         }
     }
 
+    /// The short names are those of docs/network.md.
     fn add_network(&mut self, network: &Network, projected_stride: usize) {
         let features = self.push("features", POINTS, TILE, Work::Input);
         let first = with_split_inputs(network);
@@ -144,24 +165,25 @@ impl Graph {
         let e4 = self.linear("embed.4", &network.embed_out, &[own(e3)], &[]);
 
         let cells = self.maximum("embed", e4, 0);
-        let (blocks, squeeze) = (self.nodes[cells].blocks, pointwise(&network.squeeze));
+        let blocks = self.nodes[cells].blocks;
+        let squeeze = pointwise(&network.squeeze);
         let mut t = self.layer("squeeze", blocks, squeeze, Operands::Two, &[own(cells)], &[RELU]);
         self.nodes[t].canvas = Some(self.image);
         for (number, conv) in (1..).zip(&network.stem) {
             t = self.conv(&format!("stem.{number}"), conv, &[t], &[HARD_SWISH]);
         }
-        let mut levels =
-            vec![self.fuse("level0", &network.stem_fusion, (t, e4), 1, projected_stride)];
+        let stem = Level { image: t, points: e4 };
+        let mut levels = vec![self.fuse("level0", &network.stem_fusion, stem, 1, projected_stride)];
         for (index, stage) in network.stages.iter().enumerate() {
             let name = format!("level{}", index + 1);
             levels.push(self.stage(&name, stage, levels[index], projected_stride));
         }
 
         let images: Vec<_> =
-            (0..).zip(&levels).map(|(k, level)| self.enlarge(k, level.0)).collect();
+            (0..).zip(&levels).map(|(k, level)| self.enlarge(k, level.image)).collect();
         let y = self.conv("pixel_neck.1", &network.pixel_neck[0], &images, &[HARD_SWISH]);
         let y = self.conv("pixel_neck.2", &network.pixel_neck[1], &[y], &[HARD_SWISH]);
-        let points: Vec<_> = levels.iter().map(|level| own(level.1)).collect();
+        let points: Vec<_> = levels.iter().map(|level| own(level.points)).collect();
         let q = self.linear("point_neck.1", &network.point_neck[0], &points, &[RELU]);
         let q = self.linear("point_neck.2", &network.point_neck[1], &[own(q)], &[RELU]);
         let mut state = self.sampled(y, 0);
@@ -175,14 +197,14 @@ impl Graph {
         }
     }
 
-    /// Takes and gives a level's image and points.
     fn stage(
         &mut self,
         name: &str,
         stage: &Stage,
-        (mut t, points): (NodeId, NodeId),
+        before: Level,
         projected_stride: usize,
-    ) -> (NodeId, NodeId) {
+    ) -> Level {
+        let mut t = before.image;
         for (number, block) in (1..).zip(&stage.blocks) {
             let part = |part: &str| format!("{name}.block{number}.{part}");
             let shortcut = block.shortcut.as_ref();
@@ -190,36 +212,46 @@ impl Graph {
             let branch = self.conv(&part("1"), &block.first, &[t], &[HARD_SWISH]);
             t = self.conv(&part("2"), &block.second, &[branch], &[add(skip), HARD_SWISH]);
         }
-        let (m, points) =
-            self.fuse(name, &stage.fusion, (t, points), stage.stride, projected_stride);
+        let unmixed = Level { image: t, ..before };
+        let Level { image: m, points } =
+            self.fuse(name, &stage.fusion, unmixed, stage.stride, projected_stride);
         let gate = self.conv(&format!("{name}.gate.1"), &stage.gate[0], &[m], &[HARD_SWISH]);
-        let scale = Step::Combine(Combination::Multiply, own(m));
-        let steps = [Step::Activate(Activation::Sigmoid), scale, add(t)];
-        (self.conv(&format!("{name}.gate.2"), &stage.gate[1], &[gate], &steps), points)
+        let scale = PostOp::Combine(Combination::Multiply, own(m));
+        let post_ops = [PostOp::Activate(Activation::Sigmoid), scale, add(t)];
+        let image = self.conv(&format!("{name}.gate.2"), &stage.gate[1], &[gate], &post_ops);
+        Level { image, points }
     }
 
     fn fuse(
         &mut self,
         name: &str,
         Fusion { point_mix, pixel_mix }: &Fusion,
-        (t, points): (NodeId, NodeId),
+        Level { image: t, points }: Level,
         stride: usize,
         projected_stride: usize,
-    ) -> (NodeId, NodeId) {
-        let (shift, mix) = (stride.ilog2() as usize, format!("{name}.point_mix"));
+    ) -> Level {
+        let shift = stride.ilog2() as usize;
+        let mix = format!("{name}.point_mix");
         let p = if stride >= projected_stride {
             let Node { blocks, channels, .. } = self.nodes[t];
-            let (share, name) =
-                (pointwise(&point_mix.part(0..channels)), format!("{name}.project"));
+            let share = pointwise(&point_mix.part(0..channels));
+            let name = format!("{name}.project");
             let projected = self.layer(&name, blocks, share, Operands::Two, &[own(t)], &[]);
-            let steps = [Step::Combine(Combination::Add, self.sampled(projected, shift)), RELU];
-            self.linear(&mix, &point_mix.part(channels..point_mix.inputs), &[own(points)], &steps)
+            let post_ops =
+                [PostOp::Combine(Combination::Add, self.sampled(projected, shift)), RELU];
+            self.linear(
+                &mix,
+                &point_mix.part(channels..point_mix.inputs),
+                &[own(points)],
+                &post_ops,
+            )
         } else {
             self.linear(&mix, point_mix, &[self.sampled(t, shift), own(points)], &[RELU])
         };
         let painted = self.maximum(name, p, shift);
-        self.nodes[painted].canvas = Some(self.image.shrunk(shift));
-        (self.conv(&format!("{name}.pixel_mix"), pixel_mix, &[painted, t], &[HARD_SWISH]), p)
+        self.nodes[painted].canvas = Some(self.image.at_stride(stride));
+        let m = self.conv(&format!("{name}.pixel_mix"), pixel_mix, &[painted, t], &[HARD_SWISH]);
+        Level { image: m, points: p }
     }
 
     fn sampled(&self, node: NodeId, shift: usize) -> Source {
@@ -237,18 +269,25 @@ impl Graph {
         if self.extent_of(source) == self.image {
             return source;
         }
-        let (blocks, channels) = (Blocks::Image(self.image), self.nodes[source].channels);
+        let blocks = Blocks::Image(self.image);
+        let channels = self.nodes[source].channels;
         self.push(&format!("level{level}.enlarge"), blocks, channels, Work::Resize(source))
     }
 
-    fn linear(&mut self, name: &str, layer: &Linear, sources: &[Source], steps: &[Step]) -> NodeId {
-        self.layer(name, POINTS, pointwise(layer), Operands::Two, sources, steps)
+    fn linear(
+        &mut self,
+        name: &str,
+        layer: &Linear,
+        sources: &[Source],
+        post_ops: &[PostOp],
+    ) -> NodeId {
+        self.layer(name, POINTS, pointwise(layer), Operands::Two, sources, post_ops)
     }
 
-    fn conv(&mut self, name: &str, conv: &Conv, images: &[NodeId], steps: &[Step]) -> NodeId {
-        let blocks = Blocks::Image(self.extent_of(images[0]).shrunk(conv.stride - 1));
+    fn conv(&mut self, name: &str, conv: &Conv, images: &[NodeId], post_ops: &[PostOp]) -> NodeId {
+        let blocks = Blocks::Image(self.extent_of(images[0]).at_stride(conv.stride));
         let sources: Vec<_> = images.iter().copied().map(own).collect();
-        self.layer(name, blocks, conv.clone(), Operands::ByPrecision, &sources, steps)
+        self.layer(name, blocks, conv.clone(), Operands::ByPrecision, &sources, post_ops)
     }
 
     fn layer(
@@ -258,10 +297,12 @@ impl Graph {
         conv: Conv,
         operands: Operands,
         sources: &[Source],
-        steps: &[Step],
+        post_ops: &[PostOp],
     ) -> NodeId {
-        let (channels, sources, steps) = (conv.outputs, sources.to_vec(), steps.to_vec());
-        let layer = Layer { conv, operands, sources, steps, classifies: false };
+        let channels = conv.outputs;
+        let sources = sources.to_vec();
+        let post_ops = post_ops.to_vec();
+        let layer = Layer { conv, operands, sources, post_ops, classifies: false };
         self.push(name, blocks, channels, Work::Layer(layer))
     }
 
@@ -276,10 +317,12 @@ fn pointwise(layer: &Linear) -> Conv {
     Conv { inputs, outputs, size: 1, stride: 1, weights, bias }
 }
 
-/// The first layer with the input norm folded in, for rows of `[high, low, high]` features. Its
-/// three products then fit in one tile.
+/// The first layer with the input norm folded in. The host lays a point's features out as the terms
+/// `[high, low, high]`, and the weights are `[high, high, low]`. One tile product then does the
+/// work of three.
 fn with_split_inputs(network: &Network) -> Conv {
-    let (norm, mut conv) = (&network.input_norm, pointwise(&network.embed[0]));
+    let norm = &network.input_norm;
+    let mut conv = pointwise(&network.embed[0]);
     let (mut high, mut low) = (Vec::new(), Vec::new());
     for (feature, row) in network.embed[0].weights.chunks(conv.outputs).enumerate() {
         for (weight, bias) in row.iter().zip(&mut conv.bias) {
@@ -299,5 +342,5 @@ fn with_a_tile_of_classes(network: &Network) -> Linear {
     };
     let Linear { inputs, outputs, weights, bias } = &network.classify;
     let weights = weights.chunks(*outputs).flat_map(|row| padded(row, 0.0)).collect();
-    Linear { inputs: *inputs, outputs: TILE, weights, bias: padded(bias, NEVER) }
+    Linear { inputs: *inputs, outputs: TILE, weights, bias: padded(bias, PADDING_LOGIT) }
 }

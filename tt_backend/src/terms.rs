@@ -14,7 +14,7 @@ pub fn widened(value: bf16) -> f32 {
     f32::from_bits(u32::from(value.to_bits()) << 16)
 }
 
-/// Two terms keep 16 bits of the value, and three keep all.
+/// Terms that sum to the value, largest first. The first two keep 16 bits of it, and three keep all.
 pub fn split(value: f32) -> [bf16; 3] {
     let mut rest = value;
     [(); 3].map(|()| {

@@ -7,7 +7,7 @@ use super::kernels::{COMPUTE, READER, WRITER};
 use super::script::Layout;
 use crate::Error;
 use crate::device_plan::{
-    BufferId, DevicePlan, FIDELITY, L1_ARENA_BYTES, Memory, Program, TILE, TILE_BYTES, Values,
+    BufferId, Contents, DevicePlan, FIDELITY, L1_ARENA_BYTES, Memory, Program, TILE, TILE_BYTES,
 };
 use crate::graph::Graph;
 use crate::terms::place_in_tile;
@@ -92,7 +92,7 @@ fn tilized_constants(graph: &Graph, program: &Program) -> Vec<bf16> {
     for constant in &program.constants {
         let (matrix, first, columns) = (constant.matrix(graph), all.len(), constant.width * TILE);
         all.extend_from_slice(&matrix);
-        if !matches!(constant.values, Values::Fractions { .. }) {
+        if !matches!(constant.contents, Contents::Fractions { .. }) {
             for (index, value) in matrix.into_iter().enumerate() {
                 let (row, column) = (index / columns, index % columns);
                 let tile = row / TILE * constant.width + column / TILE;

@@ -45,7 +45,7 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// The room that it takes in each DRAM bank, or on each of its cores.
+    /// The bytes that it takes in each DRAM bank, or on each of its cores.
     pub fn footprint(&self) -> usize {
         self.page_bytes
             * match self.memory {

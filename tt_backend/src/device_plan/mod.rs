@@ -3,7 +3,9 @@
 //! A [`Program`] is a list of [`Op`]s that each core runs once for every block of 32 rows that it
 //! owns. A core's reader, compute and writer kernels walk the same list, each doing its share.
 //! Rows are points, cells or pixels. Between programs they live in *planes*: row-major bf16
-//! buffers, 1, 2 or 4 tiles wide, with one block a page. A value is one plane, or the sum of two.
+//! buffers, 1, 2 or 4 tiles wide, with one block a page. A value is one plane, or the sum of two:
+//! a *high term*, which is the value rounded to bf16, and a *low term* for what that lost.
+//! A core's kernels hand rows to each other through rings in L1, whose entries are *slots*.
 
 mod buffer;
 mod op;
@@ -31,17 +33,19 @@ pub const L1_ARENA_BYTES: usize = 1_452_032;
 pub const DRAM_BANKS: usize = 8;
 /// DRAM that the plan may use in a bank. The rest holds the trace and the kernels.
 pub const DRAM_ARENA_BYTES: usize = 0xE000_0000;
-/// The fourth pass would change the error of a product from 1.8e-4 to 1.7e-4.
+/// Three of the matrix unit's four phases. The fourth would only lower the error of a product from
+/// 1.8e-4 to 1.7e-4.
 pub const FIDELITY: Fidelity = Fidelity::HiFi3;
 
-/// A cell of more points than this is reduced in pieces.
+/// The maximum of a cell with more points than this is taken in pieces, which cores can share.
 pub const CROWDED: usize = 32;
-/// Bytes of a frame's header, which the tables follow.
+/// Bytes of a frame's header, which the tables follow. It is the kernels' `Frame`.
 pub const HEADER_BYTES: usize = 128;
-/// Bytes of a row of the results.
+/// Bytes of one point's result.
 pub const RESULT_BYTES: usize = 8;
-/// Bytes of a script before its ops, and of each op.
+/// Bytes of a script before its ops: the kernels' `Script`, rounded up to [`ALIGNMENT`].
 pub const SCRIPT_HEADER_BYTES: usize = 2240;
+/// Bytes of the kernels' `Op`.
 pub const OP_BYTES: usize = 64;
 
 /// The cores that run programs. Core `i` is at column `i % columns` of row `i / columns`.
@@ -78,9 +82,9 @@ impl Extent {
         (x / TILE * self.height + y) * TILE + x % TILE
     }
 
-    /// The image at a stride of `1 << shift`.
-    pub fn shrunk(self, shift: usize) -> Self {
-        Self { height: self.height.div_ceil(1 << shift), width: self.width.div_ceil(1 << shift) }
+    /// The image with one pixel for each `stride` x `stride` of this one's.
+    pub fn at_stride(self, stride: usize) -> Self {
+        Self { height: self.height.div_ceil(stride), width: self.width.div_ceil(stride) }
     }
 }
 
@@ -105,17 +109,21 @@ impl Table {
         }
     }
 
+    /// A point's entry is one word, its pixel. Any other is the kernels' `Entry`, of four.
     pub fn entry_bytes(self) -> usize {
         if self == Self::Points { 4 } else { 16 }
     }
 
-    /// The most blocks that it has in a frame of at most `points` points.
+    /// The most blocks of 32 entries that it has in a frame of at most `points` points.
     pub fn most_blocks(self, image: Extent, points: usize) -> usize {
         let entries = match self {
             Self::Points => points,
+            // A cell's pieces hold `CROWDED` points or more, but for its last. So at worst, cells
+            // of one point too many have two pieces each.
             Self::Pieces => 2 * points / CROWDED,
             Self::Winners { shift } => {
-                points.min(image.shrunk(shift).height * image.shrunk(shift).width)
+                let Extent { height, width } = image.at_stride(1 << shift);
+                points.min(height * width)
             }
         };
         entries.div_ceil(TILE)
@@ -146,7 +154,7 @@ pub enum Family {
 
 /// Where the values of a [`Constant`] come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Values {
+pub enum Contents {
     Ones,
     /// One term of a node's weights. The rows are `inputs`, each range padded to whole tiles.
     Weights {
@@ -160,8 +168,8 @@ pub enum Values {
         node: usize,
         first_output: usize,
     },
-    /// The transpose of other values.
-    Transposed(Box<Values>),
+    /// The transpose of other contents.
+    Transposed(Box<Contents>),
     /// The weight of the lower source row for each row of an enlarged image, as `f32` words.
     Fractions {
         source: usize,
@@ -172,7 +180,7 @@ pub enum Values {
 /// A matrix that stays in L1 while a program runs. Its tiles are stored row after row.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Constant {
-    pub values: Values,
+    pub contents: Contents,
     /// Rows, in tiles.
     pub depth: usize,
     /// Columns, in tiles.
@@ -196,7 +204,7 @@ pub struct Staged {
 pub struct Program {
     pub name: String,
     pub family: Family,
-    /// The nodes of the graph that it computes. The first one's choice set it up.
+    /// The nodes of the graph that it computes. It is laid out by the first one's `Choice`.
     pub nodes: Range<usize>,
     pub blocks: Blocks,
     pub owners: Ownership,
@@ -207,9 +215,9 @@ pub struct Program {
     pub constants: Vec<Constant>,
     /// Whether core 0 alone reads the weights, and multicasts them.
     pub multicast: bool,
-    /// The ring from the reader to the compute kernel, a slot a page.
+    /// The ring from the reader to the compute kernel. Each page is one slot.
     pub input_slots: BufferId,
-    /// The ring from the compute kernel to the writer, a slot a page.
+    /// The ring from the compute kernel to the writer. Each page is one slot.
     pub output_slots: BufferId,
     /// Tiles that one op leaves for another. With `clears`, its first four hold the zeros.
     pub workspace: Option<BufferId>,
@@ -220,7 +228,7 @@ pub struct Program {
     pub ops: Vec<Op>,
 }
 
-/// The horizontal weights of a resize: a 32 x 32 matrix a stripe, uploaded once.
+/// The horizontal weights of a resize: one 32 x 32 matrix for each stripe, uploaded once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interpolation {
     pub planes: Terms<BufferId>,
@@ -250,7 +258,8 @@ pub struct Sample {
     pub write_commands: u32,
 }
 
-/// A sample's room in the samples buffer, which has a page a program and a sample a core.
+/// Bytes set aside for a sample. The samples buffer has a page for each program, which holds a
+/// sample for each core.
 pub const SAMPLE_BYTES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -273,7 +282,7 @@ pub struct DevicePlan {
     pub tables: BufferId,
     /// Read back each frame: eight bytes a point.
     pub results: BufferId,
-    /// Two tiles a block, written only in frames that ask for them.
+    /// Two tiles for each block, written only in frames that ask for them.
     pub probabilities: BufferId,
     pub samples: Option<BufferId>,
 }

@@ -26,7 +26,7 @@ impl<T: Copy> Terms<T> {
         Self { low: self.low.filter(|_| count > 1), ..self }
     }
 
-    /// Makes terms 0 to `count`.
+    /// Calls `make(0)` for the high term, and `make(1)` for a low one if `count` is over one.
     pub fn from_fn(count: usize, mut make: impl FnMut(usize) -> T) -> Self {
         Self { high: make(0), low: (count > 1).then(|| make(1)) }
     }
@@ -68,12 +68,15 @@ pub enum Rows {
 impl Rows {
     /// The source index at or before a target index, and the weight of the one after it.
     pub fn aligned_corners(index: usize, source: usize, target: usize) -> (usize, f32) {
-        let (position, steps) = (index * (source - 1), (target - 1).max(1));
+        let position = index * (source - 1);
+        let steps = (target - 1).max(1);
         (position / steps, (position % steps) as f32 / steps as f32)
     }
 
     /// How many pixels of the source a stripe of the target can touch.
     pub fn span(source: usize, target: usize) -> usize {
+        // The whole pixels between its first and last column, and three more: the first itself, one
+        // if the stripe starts part-way through that, and the last one's right-hand neighbour.
         (Self::aligned_corners(TILE - 1, source, target).0 + 3).min(TILE)
     }
 }
@@ -101,7 +104,7 @@ pub enum Op {
     },
     /// Reads row `y * stride + dy` of an image into a slot, with zeros beyond its borders, and
     /// tilizes it once for each of `taps` columns of the kernel, `tap_pitch` tiles apart. At stride
-    /// 1 that is up to three transfers, and at stride 2 one a pixel. The tiles go to that row's
+    /// 1 that is up to three transfers, and at stride 2 one for each pixel. The tiles go to that row's
     /// place in a ring of three, `ring_pitch` tiles apart.
     Window {
         plane: BufferId,
@@ -163,7 +166,7 @@ pub enum Op {
         to: Terms<BufferId>,
         rows: Rows,
     },
-    /// Turns a tile of logits, a class a row, into each point's label, score and filter flag.
+    /// Turns a tile of logits, with a row for each class, into each point's label, score and filter flag.
     Classify,
 }
 

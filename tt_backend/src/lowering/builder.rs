@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::passes::{Group, Pass};
-use super::values::{CHUNK_TILES, ValueId, Values};
+use super::values::{CHUNK_TILES, ValueId, ValueTable};
 use super::{Choice, Target};
 use crate::Precision;
 use crate::device_plan::{
@@ -25,8 +25,8 @@ struct Held {
 pub struct Builder<'a> {
     pub graph: &'a Graph,
     pub precision: Precision,
-    pub values: &'a mut Values,
-    pub plan: &'a mut DevicePlan,
+    pub values: &'a mut ValueTable,
+    pub device_plan: &'a mut DevicePlan,
     pub warm_up: Vec<Op>,
     pub ops: Vec<Op>,
     choices: &'a [Choice],
@@ -46,12 +46,13 @@ impl<'a> Builder<'a> {
         graph: &'a Graph,
         target: &Target,
         choices: &'a [Choice],
-        values: &'a mut Values,
-        plan: &'a mut DevicePlan,
+        values: &'a mut ValueTable,
+        device_plan: &'a mut DevicePlan,
         group: &'a Group,
     ) -> Self {
         let Choice { cores, run, .. } = choices[group[0].node];
-        let (first, name_of) = (&group[0], |id: ValueId| &values.0[id].name);
+        let first = &group[0];
+        let name_of = |id: ValueId| &values[id].name;
         let name = match &group[1..] {
             [.., last] => format!("{} to {}", name_of(first.node), name_of(last.node)),
             [] if first.whole => name_of(first.node).clone(),
@@ -64,7 +65,7 @@ impl<'a> Builder<'a> {
             graph,
             precision: target.precision,
             values,
-            plan,
+            device_plan,
             warm_up: Vec::new(),
             ops: Vec::new(),
             choices,
@@ -79,9 +80,10 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Appends the program to the plan.
+    /// Appends the program to the device plan.
     pub fn build(mut self) {
-        let (graph, group) = (self.graph, self.group);
+        let graph = self.graph;
+        let group = self.group;
         let last = group[group.len() - 1].node;
         let clears = self.prepare_next_canvas(last);
         for (index, pass) in group.iter().enumerate() {
@@ -95,10 +97,12 @@ impl<'a> Builder<'a> {
             self.release_unless_read_by(&group[index + 1..]);
         }
 
-        let (first, choice) = (&graph.nodes[group[0].node], self.choices[group[0].node]);
-        let steps = clears.len() + self.warm_up.len() + self.ops.len();
-        let script_bytes = SCRIPT_HEADER_BYTES + steps * OP_BYTES;
-        let (slots, (input_bytes, output_bytes)) = (choice.slots.max(2), self.slot_bytes());
+        let first = &graph.nodes[group[0].node];
+        let choice = self.choices[group[0].node];
+        let op_count = clears.len() + self.warm_up.len() + self.ops.len();
+        let script_bytes = SCRIPT_HEADER_BYTES + op_count * OP_BYTES;
+        let slots = choice.slots.max(2);
+        let (input_bytes, output_bytes) = self.slot_bytes();
         let program = Program {
             family: match (&first.work, first.blocks) {
                 (Work::Pieces(_) | Work::Maximum(_), _) => Family::SegmentMaximum,
@@ -121,28 +125,33 @@ impl<'a> Builder<'a> {
             warm_up: self.warm_up,
             ops: self.ops,
         };
-        self.plan.programs.push(program);
+        self.device_plan.programs.push(program);
     }
 
-    /// A canvas must be blank on every core before any paints it, so the program before clears it.
+    /// A canvas must be blank before any core paints it, so the program before clears it. Gives the
+    /// planes to clear, if the node after `last` paints.
     fn prepare_next_canvas(&mut self, last: usize) -> Vec<BufferId> {
         let painter = last + 1;
         if self.graph.nodes.get(painter).is_none_or(|node| node.canvas.is_none()) {
             return Vec::new();
         }
+        // The zeros that the writers copy.
         self.allocate(CHUNK_TILES);
-        let chunks = 0..self.values.0[painter].chunks.len();
+        let chunks = 0..self.values[painter].chunks.len();
         chunks.flat_map(|chunk| self.planes(painter, painter, chunk).iter()).collect()
     }
 
+    /// The size of an input slot and of an output slot: the most that any op puts in one.
     fn slot_bytes(&self) -> (usize, usize) {
-        let row_bytes = |plane: BufferId| self.plan.buffers[plane].page_bytes / TILE;
+        let row_bytes = |plane: BufferId| self.device_plan.buffers[plane].page_bytes / TILE;
         let bytes = |op: &Op| match *op {
             Op::Load { plane, .. } => (TILE * row_bytes(plane), 0),
             Op::Window { plane, taps: 1, .. } => (TILE * row_bytes(plane), 0),
+            // A 3 x 3 kernel reads one more pixel on each side.
             Op::Window { plane, stride, .. } => ((stride * TILE + 2) * row_bytes(plane), 0),
             Op::Store { plane, .. } => (0, TILE * row_bytes(plane)),
             Op::Maximum { to, .. } => (TILE * row_bytes(to.high), TILE * row_bytes(to.high)),
+            // Two tiles of probabilities, and then the results.
             Op::Classify => (0, 3 * TILE_BYTES),
             _ => (0, 0),
         };
@@ -157,19 +166,20 @@ impl<'a> Builder<'a> {
         (page_bytes, pages): (usize, usize),
         live: RangeInclusive<usize>,
     ) -> BufferId {
-        self.plan.buffers.push(Buffer { name, memory, page_bytes, pages, live, address: 0 });
-        self.plan.buffers.len() - 1
+        self.device_plan.buffers.push(Buffer { name, memory, page_bytes, pages, live, address: 0 });
+        self.device_plan.buffers.len() - 1
     }
 
-    /// DRAM that is written once and outlasts every frame, as the tables' room does.
+    /// A buffer in DRAM that is written once, and so must stay live through every program.
     pub fn lasting(&mut self, what: &str, page_bytes: usize, pages: usize) -> BufferId {
-        let always = self.plan.buffers[self.plan.tables].live.clone();
+        let always = self.device_plan.buffers[self.device_plan.tables].live.clone();
         self.buffer(format!("{}: {what}", self.name), Memory::Dram, (page_bytes, pages), always)
     }
 
+    /// A buffer in the L1 of each of this program's cores, live only while it runs.
     fn scratch(&mut self, what: &str, page_bytes: usize, pages: usize) -> BufferId {
-        let (memory, now) =
-            (Memory::Scratch { cores: self.owners.cores }, self.plan.programs.len());
+        let memory = Memory::Scratch { cores: self.owners.cores };
+        let now = self.device_plan.programs.len();
         self.buffer(format!("{}: {what}", self.name), memory, (page_bytes, pages), now..=now)
     }
 
@@ -178,27 +188,29 @@ impl<'a> Builder<'a> {
         Staged { dram, l1: self.scratch(what, page_bytes, pages) }
     }
 
-    /// The planes of a chunk of a value that `node` computes, which the first call makes.
+    /// The planes of a chunk of a value that `node` computes. The first call creates them.
     pub fn planes(&mut self, node: usize, id: ValueId, chunk: usize) -> Terms<BufferId> {
-        let value = &self.values.0[id];
+        let value = &self.values[id];
         if let Some(planes) = value.chunks[chunk].planes {
             return planes;
         }
         let memory = match self.choices[node] {
             Choice { resident: false, .. } => Memory::Dram,
             _ if node <= self.group[self.group.len() - 1].node => Memory::Sharded(self.owners),
+            // The next program's canvas, which lies with that program's cores.
             Choice { cores, run, .. } => {
-                let cores = cores.clamp(1, self.plan.cores.count());
+                let cores = cores.clamp(1, self.device_plan.cores.count());
                 Memory::Sharded(Ownership { cores, run: run.max(1) })
             }
         };
         let tiles = value.chunks[chunk].tiles.clone();
         let name = format!("{} [{}..{}]", value.name, tiles.start * TILE, tiles.end * TILE);
-        let (size, now) = ((tiles.len() * TILE_BYTES, value.pages), self.plan.programs.len());
+        let size = (tiles.len() * TILE_BYTES, value.pages);
+        let now = self.device_plan.programs.len();
         let planes = Terms::from_fn(value.stored_terms, |term| {
             self.buffer(format!("{name} {}", ["high", "low"][term]), memory, size, now..=now)
         });
-        self.values.0[id].chunks[chunk].planes = Some(planes);
+        self.values[id].chunks[chunk].planes = Some(planes);
         planes
     }
 
@@ -216,7 +228,7 @@ impl<'a> Builder<'a> {
             });
         let tiles = |constants: &[Constant]| constants.iter().map(Constant::tiles).sum::<usize>();
         for buffer in [weights.dram, weights.l1] {
-            self.plan.buffers[buffer].pages =
+            self.device_plan.buffers[buffer].pages =
                 (tiles(&self.constants) * TILE_BYTES).div_ceil(PAGE_BYTES);
         }
         Tiles { buffer: weights.l1, first: tiles(&self.constants[..index]) }
@@ -234,11 +246,11 @@ impl<'a> Builder<'a> {
         let first = (0..self.taken.len()).find(is_free).unwrap_or(self.taken.len());
         self.taken.resize(self.taken.len().max(first + tiles), false);
         self.taken[first..first + tiles].fill(true);
-        self.plan.buffers[buffer].pages = self.taken.len();
+        self.device_plan.buffers[buffer].pages = self.taken.len();
         Tiles { buffer, first }
     }
 
-    /// Makes room for tiles of a value, until no pass of the program reads it any more.
+    /// Allocates workspace for tiles of a value, and keeps it until no later pass reads the value.
     pub fn hold(&mut self, source: Source, tiles: Range<usize>, terms: usize) -> Terms<Tiles> {
         let at = Terms::from_fn(terms, |_| self.allocate(tiles.len()));
         self.held.push(Held { source, tiles, at });
@@ -271,8 +283,8 @@ impl<'a> Builder<'a> {
     /// Writes out the chunks of a value that another program reads. `from` holds `tiles`.
     pub fn store(&mut self, node: usize, id: ValueId, tiles: &Range<usize>, from: Terms<Tiles>) {
         let rows = self.rows_written(node, id);
-        for index in 0..self.values.0[id].chunks.len() {
-            let value = &self.values.0[id];
+        for index in 0..self.values[id].chunks.len() {
+            let value = &self.values[id];
             let first = value.chunks[index].tiles.start;
             if value.stored_terms > 0 && tiles.contains(&first) {
                 for (plane, from) in self.planes(node, id, index).iter().zip(from.iter()) {
@@ -291,6 +303,7 @@ impl<'a> Builder<'a> {
         if paints { Rows::Scattered } else { Rows::Own }
     }
 
+    /// Frees the workspace of every value that none of the `later` passes reads.
     pub fn release_unless_read_by(&mut self, later: &[Pass]) {
         let reads =
             later.iter().flat_map(|pass| pass.reads(self.graph, self.precision, self.values));

@@ -17,9 +17,9 @@ use crate::device_plan::{
 use crate::graph::Graph;
 use crate::{Error, Options, Precision};
 use builder::Builder;
-use values::Values;
+use values::ValueTable;
 
-/// What a plan is made for.
+/// What a device plan is made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     pub cores: CoreGrid,
@@ -35,7 +35,8 @@ impl Target {
         if !(1..=frnet_core::MAX_POINTS).contains(&point_capacity) {
             return Err(Error::Capacity(point_capacity));
         }
-        let (cores, profiling) = (options.dispatch.cores(), options.profile.is_some());
+        let cores = options.dispatch.cores();
+        let profiling = options.profile.is_some();
         Ok(Self { cores, precision, point_capacity, profiling })
     }
 }
@@ -47,7 +48,8 @@ pub struct Choice {
     pub cores: usize,
     /// Consecutive blocks that one core takes.
     pub run: usize,
-    /// How far the reader may be ahead of the compute kernel. Two at least.
+    /// Slots in the ring from the reader to the compute kernel, which is how far ahead the reader
+    /// may be. Two at least.
     pub slots: usize,
     /// The most tiles of a layer's outputs that one program computes.
     pub tiles: usize,
@@ -77,15 +79,16 @@ pub fn default_choices(graph: &Graph, target: &Target) -> Vec<Choice> {
     (0..graph.nodes.len()).map(choose).collect()
 }
 
-/// The plan, whose buffers have no addresses yet and may not fit.
+/// The device plan, whose buffers have no addresses yet and may not fit.
 ///
 /// # Panics
 /// Unless there is a choice for each node.
 pub fn lower(graph: &Graph, target: &Target, choices: &[Choice]) -> DevicePlan {
     assert_eq!(choices.len(), graph.nodes.len(), "a choice for each node");
-    let mut values = Values::new(graph, target, choices);
-    let groups = passes::group(graph, choices, passes::cut(graph, target, choices, &mut values));
-    values.find_terms(graph, target.precision, &groups);
+    let mut values = ValueTable::new(graph, target, choices);
+    let all_passes = passes::cut(graph, target, choices, &mut values);
+    let groups = passes::group(graph, choices, all_passes);
+    passes::find_terms(graph, target.precision, &groups, &mut values);
 
     let mut plan = frame_buffers(graph, target, groups.len());
     values.set_features(plan.features);
@@ -103,11 +106,13 @@ pub fn lower(graph: &Graph, target: &Target, choices: &[Choice]) -> DevicePlan {
     plan
 }
 
-/// A plan of no programs, with the buffers through which the host talks to it.
+/// A device plan of no programs, with the buffers through which the host talks to it.
 fn frame_buffers(graph: &Graph, target: &Target, programs: usize) -> DevicePlan {
-    let (last, mut buffers) = (programs - 1, Vec::new());
+    let last = programs - 1;
+    let mut buffers = Vec::new();
     let mut add = |name: &str, page_bytes, bytes: usize, live| -> BufferId {
-        let (name, pages) = (name.to_owned(), bytes.div_ceil(page_bytes));
+        let name = name.to_owned();
+        let pages = bytes.div_ceil(page_bytes);
         buffers.push(Buffer { name, memory: Memory::Dram, page_bytes, pages, live, address: 0 });
         buffers.len() - 1
     };
@@ -118,7 +123,8 @@ fn frame_buffers(graph: &Graph, target: &Target, programs: usize) -> DevicePlan 
     let padded = |table| table_bytes(table).next_multiple_of(PAGE_BYTES);
     let tables = HEADER_BYTES.next_multiple_of(PAGE_BYTES)
         + Table::all(graph.strides).map(padded).sum::<usize>();
-    // A half is whole turns of the banks, so that it starts in the first.
+    // Frames take a buffer's two halves in turn. Each half has equally many pages in every bank, so
+    // that both start in the first bank.
     let halves = |bytes: usize, page_bytes| 2 * bytes.next_multiple_of(DRAM_BANKS * page_bytes);
     let sample_page = target.cores.count() * SAMPLE_BYTES;
     DevicePlan {
@@ -137,6 +143,7 @@ fn frame_buffers(graph: &Graph, target: &Target, programs: usize) -> DevicePlan 
             0..=last,
         ),
         results: add("results", PAGE_BYTES, blocks * TILE * RESULT_BYTES, last..=last),
+        // A block's probabilities are 32 x 32 `f32` values, which is the size of two bf16 tiles.
         probabilities: add("probabilities", PAGE_BYTES, blocks * 2 * TILE_BYTES, last..=last),
         samples: target
             .profiling

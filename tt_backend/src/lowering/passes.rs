@@ -1,14 +1,16 @@
-//! Cuts layers that are too large for L1 into passes, and groups passes into programs.
+//! Cuts layers that are too large for L1 into passes, groups passes into programs, and finds what
+//! each pass reads.
 
 use std::ops::Range;
 
-use super::values::{CHUNK_TILES, ValueId, Values, usable_tiles};
+use super::values::{CHUNK_TILES, ValueId, ValueTable, usable_tiles};
 use super::{Choice, Target};
 use crate::Precision;
 use crate::device_plan::{Combination, Rows, TILE};
-use crate::graph::{Graph, Layer, NodeId, Source, Step, Work};
+use crate::graph::{Graph, Layer, NodeId, PostOp, Source, Work};
 
-/// The tiles of L1 that one pass may fill with weights and rows. Slots and the script take the rest.
+/// The tiles of L1 that one pass may fill with weights and rows. The arena holds 709, and the rings'
+/// slots and the script take the rest.
 const PASS_TILES: usize = 640;
 /// For each output tile: its bias, its two terms, and two terms of up to three addends.
 const TILES_PER_OUTPUT: usize = 9;
@@ -18,15 +20,16 @@ const TILES_PER_OUTPUT: usize = 9;
 pub struct Segment {
     pub source: Source,
     pub tiles: Range<usize>,
-    /// The same, as inputs of the layer.
+    /// The same channels, numbered among the layer's inputs.
     pub inputs: Range<usize>,
 }
 
-/// A node, or a layer's product of some inputs for some outputs.
+/// The work of one node, or a share of a layer's: some of its inputs, for some of its outputs.
 #[derive(Clone, Debug)]
 pub struct Pass {
     pub node: NodeId,
     pub segments: Vec<Segment>,
+    /// In tiles.
     pub outputs: Range<usize>,
     /// The sum of the earlier inputs. The pass that has none adds the bias.
     pub partial_sum: Option<ValueId>,
@@ -44,9 +47,11 @@ impl Layer {
         (self.conv.size, self.conv.stride) == (1, 1)
     }
 
+    /// Whether a pass with this many tiles of inputs and of outputs fits in L1.
     fn fits(&self, precision: Precision, inputs: usize, outputs: usize) -> bool {
-        let taps = self.conv.size.pow(2) * self.operands.terms(precision);
-        taps * inputs * (outputs + 1) + TILES_PER_OUTPUT * outputs <= PASS_TILES
+        let input_tiles = self.conv.size.pow(2) * self.operands.terms(precision) * inputs;
+        let weight_tiles = input_tiles * outputs;
+        input_tiles + weight_tiles + TILES_PER_OUTPUT * outputs <= PASS_TILES
     }
 
     /// The fewest runs of inputs that each fit with two tiles of outputs. Cuts change the order of
@@ -62,9 +67,13 @@ impl Layer {
                 let next = Segment { source, inputs: first_input + first * TILE..end, tiles };
                 match parts.last_mut() {
                     Some(part) if self.fits(precision, depth(part) + next.tiles.len(), 2) => {
-                        match part.last_mut().filter(|_| first > 0) {
-                            Some(last) => (last.tiles.end, last.inputs.end) = (next.tiles.end, end),
-                            None => part.push(next),
+                        match part.last_mut() {
+                            // More of the same source lengthens its segment.
+                            Some(last) if first > 0 => {
+                                last.tiles.end = next.tiles.end;
+                                last.inputs.end = next.inputs.end;
+                            }
+                            _ => part.push(next),
                         }
                     }
                     _ => parts.push(vec![next]),
@@ -76,7 +85,7 @@ impl Layer {
     }
 }
 
-/// In tiles.
+/// The tiles of inputs that the segments hold together.
 pub fn depth(segments: &[Segment]) -> usize {
     segments.iter().map(|segment| segment.tiles.len()).sum()
 }
@@ -90,23 +99,31 @@ pub fn most_output_tiles(graph: &Graph, id: NodeId, precision: Precision) -> usi
     usable_tiles(most.unwrap_or(1), all)
 }
 
-pub fn cut(graph: &Graph, target: &Target, choices: &[Choice], values: &mut Values) -> Vec<Pass> {
+/// Every pass, in running order. Adds the partial sums between them to `values`.
+pub fn cut(
+    graph: &Graph,
+    target: &Target,
+    choices: &[Choice],
+    values: &mut ValueTable,
+) -> Vec<Pass> {
     let mut passes = Vec::new();
     for (node, choice) in choices.iter().enumerate() {
         let all = graph.nodes[node].channels.div_ceil(TILE);
-        let (parts, step) = match &graph.nodes[node].work {
+        let (parts, tiles_per_pass) = match &graph.nodes[node].work {
             Work::Input => continue,
             Work::Layer(layer) => {
                 (layer.parts(graph, target.precision), usable_tiles(choice.tiles, all))
             }
             _ => (vec![Vec::new()], all),
         };
-        let (whole, mut partial_sum) = (parts.len() == 1 && step == all, None);
+        let whole = parts.len() == 1 && tiles_per_pass == all;
+        let mut partial_sum = None;
         for (part, segments) in parts.iter().enumerate() {
             let is_last = part + 1 == parts.len();
             let output = if is_last { node } else { values.add_partial_sum(node, part) };
-            for first in (0..all).step_by(step) {
-                let (segments, outputs) = (segments.clone(), first..all.min(first + step));
+            for first in (0..all).step_by(tiles_per_pass) {
+                let segments = segments.clone();
+                let outputs = first..all.min(first + tiles_per_pass);
                 passes.push(Pass { node, segments, outputs, partial_sum, output, whole });
             }
             partial_sum = Some(output);
@@ -115,6 +132,7 @@ pub fn cut(graph: &Graph, target: &Target, choices: &[Choice], values: &mut Valu
     passes
 }
 
+/// Puts each pass in the program before it, if its node is chosen to be fused and can be.
 pub fn group(graph: &Graph, choices: &[Choice], passes: Vec<Pass>) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     for pass in passes {
@@ -130,7 +148,8 @@ pub fn group(graph: &Graph, choices: &[Choice], passes: Vec<Pass>) -> Vec<Group>
 
 /// A layer can follow others in one program if each of its rows needs only the same row of theirs.
 fn can_join(graph: &Graph, group: &Group, pass: &Pass) -> bool {
-    let (first, next) = (&graph.nodes[group[0].node], &graph.nodes[pass.node]);
+    let first = &graph.nodes[group[0].node];
+    let next = &graph.nodes[pass.node];
     let (Work::Layer(_), Work::Layer(layer)) = (&first.work, &next.work) else { return false };
     let is_ready = |source: Source| {
         source.rows == Rows::Own || group.iter().all(|other| other.output != source.node)
@@ -142,18 +161,35 @@ fn can_join(graph: &Graph, group: &Group, pass: &Pass) -> bool {
         && layer.sources.iter().copied().chain(pass.addends(layer)).all(is_ready)
 }
 
+/// Records how many terms of each value are read. It works back from the labels, since a maximum
+/// reads as many terms of its source as later passes read of its output.
+pub fn find_terms(graph: &Graph, precision: Precision, groups: &[Group], values: &mut ValueTable) {
+    for group in groups.iter().rev() {
+        for pass in group.iter().rev() {
+            for (id, terms) in pass.reads(graph, precision, values) {
+                let value = &mut values[id];
+                value.terms = value.terms.max(terms);
+                let is_from_another_program = group.iter().all(|other| other.output != id);
+                if is_from_another_program {
+                    value.stored_terms = value.stored_terms.max(terms);
+                }
+            }
+        }
+    }
+}
+
 impl Pass {
     /// What it does after its products.
-    pub fn steps(&self, layer: &Layer) -> Vec<Step> {
-        let add = |node| Step::Combine(Combination::Add, Source { node, rows: Rows::Own });
-        let own_steps = if self.output == self.node { &layer.steps[..] } else { &[] };
-        self.partial_sum.map(add).into_iter().chain(own_steps.iter().copied()).collect()
+    pub fn post_ops(&self, layer: &Layer) -> Vec<PostOp> {
+        let add = |node| PostOp::Combine(Combination::Add, Source { node, rows: Rows::Own });
+        let own = if self.output == self.node { &layer.post_ops[..] } else { &[] };
+        self.partial_sum.map(add).into_iter().chain(own.iter().copied()).collect()
     }
 
     fn addends(&self, layer: &Layer) -> impl Iterator<Item = Source> {
-        self.steps(layer).into_iter().filter_map(|step| match step {
-            Step::Combine(_, source) => Some(source),
-            Step::Activate(_) => None,
+        self.post_ops(layer).into_iter().filter_map(|post_op| match post_op {
+            PostOp::Combine(_, source) => Some(source),
+            PostOp::Activate(_) => None,
         })
     }
 
@@ -162,7 +198,7 @@ impl Pass {
         &self,
         graph: &Graph,
         precision: Precision,
-        values: &Values,
+        values: &ValueTable,
     ) -> Vec<(ValueId, usize)> {
         match graph.nodes[self.node].work {
             Work::Input => Vec::new(),
@@ -171,8 +207,8 @@ impl Pass {
                 let sources = self.segments.iter().map(|segment| (segment.source.node, terms));
                 sources.chain(self.addends(layer).map(|source| (source.node, 2))).collect()
             }
-            Work::Pieces(source) => vec![(source, values.0[self.node + 1].terms)],
-            Work::Maximum(source) => vec![(source, values.0[self.node].terms)],
+            Work::Pieces(source) => vec![(source, values[graph.maximum_after(self.node)].terms)],
+            Work::Maximum(source) => vec![(source, values[self.node].terms)],
             Work::Resize(source) => vec![(source, 2)],
         }
     }

@@ -1,17 +1,15 @@
 //! The values that pass from one program to another, and the planes that hold them.
 
-use std::ops::Range;
+use std::ops::{Index, IndexMut, Range};
 
-use super::passes::Group;
 use super::{Choice, Target};
-use crate::Precision;
 use crate::device_plan::{Blocks, BufferId, TILE, Table, Terms};
 use crate::graph::{Graph, NodeId, Work};
 
 /// A node's output has the node's id. Partial sums come after those.
 pub type ValueId = usize;
 
-/// The widest plane, which is also half of the accumulator.
+/// Tiles in the widest plane. That is all that a half of the accumulator holds.
 pub const CHUNK_TILES: usize = 4;
 
 /// Some tiles of a value's channels, with a plane for each term once a program has stored them.
@@ -32,9 +30,25 @@ pub struct Value {
     pub stored_terms: usize,
 }
 
-pub struct Values(pub Vec<Value>);
+/// Every value of a graph, indexed by [`ValueId`].
+pub struct ValueTable(Vec<Value>);
 
-/// The tiles that a program may compute at once, in a form that planes can follow.
+impl Index<ValueId> for ValueTable {
+    type Output = Value;
+
+    fn index(&self, id: ValueId) -> &Value {
+        &self.0[id]
+    }
+}
+
+impl IndexMut<ValueId> for ValueTable {
+    fn index_mut(&mut self, id: ValueId) -> &mut Value {
+        &mut self.0[id]
+    }
+}
+
+/// Rounds down how many output tiles a program computes at once, so that no plane is split between
+/// two programs: to a multiple of [`CHUNK_TILES`], or below that to a power of two.
 pub fn usable_tiles(chosen: usize, all: usize) -> usize {
     match chosen.max(1) {
         tiles if tiles >= all => all,
@@ -55,7 +69,7 @@ fn chunks(tiles: usize, widest: usize) -> Vec<Chunk> {
     chunks
 }
 
-impl Values {
+impl ValueTable {
     pub fn new(graph: &Graph, target: &Target, choices: &[Choice]) -> Self {
         let most_blocks = |table: Table| table.most_blocks(graph.image, target.point_capacity);
         let mut values: Vec<Value> = Vec::new();
@@ -65,6 +79,7 @@ impl Values {
                 Work::Input | Work::Layer(_) => chunks(tiles, usable_tiles(choice.tiles, tiles)),
                 Work::Maximum(source) | Work::Resize(source) => values[source].chunks.clone(),
                 Work::Pieces(source) => {
+                    // Its output is spare rows of the source, so it has no planes of its own.
                     values[source].pages += most_blocks(Table::Pieces);
                     Vec::new()
                 }
@@ -85,35 +100,21 @@ impl Values {
     }
 
     pub fn add_partial_sum(&mut self, node: NodeId, part: usize) -> ValueId {
-        let name = format!("{} sum {}", self.0[node].name, part + 1);
-        self.0.push(Value { name, ..self.0[node].clone() });
+        let name = format!("{} sum {}", self[node].name, part + 1);
+        self.0.push(Value { name, ..self[node].clone() });
         self.0.len() - 1
     }
 
     pub fn set_features(&mut self, plane: BufferId) {
-        self.0[0].chunks[0].planes = Some(Terms { high: plane, low: None });
-    }
-
-    /// Works back from the labels, since what a maximum reads depends on what is read of it.
-    pub fn find_terms(&mut self, graph: &Graph, precision: Precision, groups: &[Group]) {
-        for group in groups.iter().rev() {
-            for pass in group.iter().rev() {
-                for (id, terms) in pass.reads(graph, precision, self) {
-                    let value = &mut self.0[id];
-                    value.terms = value.terms.max(terms);
-                    if group.iter().all(|other| other.output != id) {
-                        value.stored_terms = value.stored_terms.max(terms);
-                    }
-                }
-            }
-        }
+        // The features are the graph's first node, and one tile wide.
+        self[0].chunks[0].planes = Some(Terms { high: plane, low: None });
     }
 
     /// The chunks of a value that hold any of some tiles.
     pub fn covering(&self, id: ValueId, tiles: &Range<usize>) -> Vec<Chunk> {
         let overlaps =
             |chunk: &&Chunk| chunk.tiles.start < tiles.end && tiles.start < chunk.tiles.end;
-        self.0[id].chunks.iter().filter(overlaps).cloned().collect()
+        self[id].chunks.iter().filter(overlaps).cloned().collect()
     }
 }
 

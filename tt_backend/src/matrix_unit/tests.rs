@@ -102,7 +102,8 @@ fn errors_by_fidelity_are_those_of_the_simulators() {
     for (fidelity, expected) in FIDELITIES.into_iter().zip([2.4e-2, 3.6e-3, 1.8e-4, 1.7e-4]) {
         let mut sums = vec![0.0; rows * columns];
         Weights::new(&right, depth, columns).accumulate(fidelity, &left, depth, &mut sums);
-        let (mut error, mut power) = (0.0, 0.0);
+        let mut error = 0.0;
+        let mut power = 0.0;
         for (index, &sum) in sums.iter().enumerate() {
             let product = |k: usize| {
                 left[index / columns * depth + k].to_f64()

@@ -16,10 +16,12 @@ const GROUPS: usize = TILE / GROUP;
 /// Stand-in exponents of zero and of the non-finite numbers, which no sum of others can reach.
 const ZERO: i16 = -1000;
 const NOT_FINITE: i16 = 4000;
-/// A group's exponent must lie within this distance of 0. Sums then stay multiples of 2^-85, so an
-/// empty group can pose as one of exponent `EMPTY` without ever being the largest term.
+/// A group's exponent must lie within this distance of 0, or the scalar version takes over.
 const REACH: i16 = 50;
+/// The exponent given to a group of zeros. Within `REACH`, sums stay multiples of 2^-85, so such a
+/// group is never the largest term.
 const EMPTY: i16 = -88;
+/// A sum whose size is outside this range, and not zero, goes to the scalar version too.
 const ORDINARY_SUMS: std::ops::Range<f32> = 1e-18..1e30;
 const EXPONENT_BITS: u32 = 0xff << 23;
 
@@ -92,7 +94,8 @@ impl pulp::WithSimd for Product<'_> {
         let mut rows = [Row::default(); BATCH];
         for (batch, sums) in sums.chunks_mut(BATCH * columns).enumerate() {
             for (tile_row, tiles) in weights.tiles.chunks(columns.div_ceil(TILE)).enumerate() {
-                let (top, mut count) = (tile_row * TILE, 0);
+                let top = tile_row * TILE;
+                let mut count = 0;
                 for (index, sums) in sums.chunks(columns).enumerate() {
                     let values =
                         &left[(batch * BATCH + index) * stride + top..][..TILE.min(depth - top)];
@@ -137,10 +140,11 @@ fn multiply(
         }
     }
     for phase in 0..fidelity.phases() {
+        // A low slice is worth 2^-5 on the right, and 2^-7 on the left.
         let weight = [1.0, 1.0 / 32.0, 1.0 / 128.0, 1.0 / 4096.0][phase];
         for half in 0..2 {
             let right = &tile.slices[phase & 1].as_chunks().0[half];
-            // One loop for all three would be a chain too long for the processor to overlap.
+            // Each step needs the one before. Separate loops let the processor overlap the rows.
             for row in rows.iter_mut() {
                 row.multiply_groups(right, phase >> 1, half);
             }
@@ -209,7 +213,7 @@ impl Row {
 
     #[inline(always)]
     fn multiply_groups(&mut self, right: &[[f32; TILE]; 2 * GROUP], slice: usize, half: usize) {
-        /// Its last place is that of a product of two slices of exponent 0.
+        /// 1.5 x 2^13. Its last bit is worth 2^-10, as is that of a product of slices of exponent 0.
         const ANCHOR: f32 = 1.5 * 8192.0;
         let left: [f32; 2 * GROUP] = self.slices[slice].as_chunks().0[half];
         let scales: &[_; 2] = &self.scales.as_chunks().0[half];

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::{Format, digest, stored_form};
 use super::{Error, Workload};
-use crate::device_plan::{BufferId, CoreGrid, DevicePlan, Memory, Op, Program, Sample, Values};
+use crate::device_plan::{BufferId, Contents, CoreGrid, DevicePlan, Memory, Op, Program, Sample};
 use crate::graph::Graph;
 
 pub const FORMAT: Format =
@@ -166,7 +166,7 @@ impl NetworkShape {
         // A layer's weights may be cut into parts, among several programs.
         let mut inputs_by_node = BTreeMap::new();
         for constant in plan.programs.iter().flat_map(|program| &program.constants) {
-            if let Values::Weights { node, inputs, .. } = &constant.values {
+            if let Contents::Weights { node, inputs, .. } = &constant.contents {
                 let rows = inputs_by_node.entry(node).or_insert(0);
                 *rows = inputs.iter().map(|range| range.end).fold(*rows, usize::max);
             }

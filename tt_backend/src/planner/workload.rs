@@ -38,7 +38,7 @@ impl Workload {
     /// The frame that the search tunes for. It depends on the grid and the capacity alone.
     pub fn typical(plan: &DevicePlan) -> Self {
         let occupied = |shift: usize| {
-            let image = plan.image.shrunk(shift);
+            let image = plan.image.at_stride(1 << shift);
             // Sweeps leave whole regions empty, so coarser images fill up slowly.
             let share = (TYPICAL_OCCUPANCY * (1.0 + shift as f64 / 2.0)).min(1.0);
             (((image.height * image.width) as f64 * share).ceil() as usize).min(plan.point_capacity)

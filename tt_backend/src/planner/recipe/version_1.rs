@@ -4,7 +4,7 @@
 //! change**, whatever the types are called.
 
 use crate::device_plan::{Activation, Blocks, Combination, Extent, Rows, Table};
-use crate::graph::{Graph, Layer, Node, Source, Step, Work};
+use crate::graph::{Graph, Layer, Node, PostOp, Source, Work};
 use crate::planner::stored::digest;
 
 pub fn shapes_digest(graph: &Graph) -> String {
@@ -24,9 +24,9 @@ fn node_line(node: &Node) -> String {
 
 fn layer_text(layer: &Layer) -> String {
     let sources: Vec<_> = layer.sources.iter().map(source_text).collect();
-    let steps: Vec<_> = layer.steps.iter().map(step_text).collect();
+    let post_ops: Vec<_> = layer.post_ops.iter().map(post_op_text).collect();
     let (size, stride) = (layer.conv.size, layer.conv.stride);
-    format!("{size} {stride} [{}] [{}]", sources.join(", "), steps.join(", "))
+    format!("{size} {stride} [{}] [{}]", sources.join(", "), post_ops.join(", "))
 }
 
 fn blocks_text(blocks: Blocks) -> String {
@@ -54,13 +54,15 @@ fn source_text(source: &Source) -> String {
     format!("Source {{ node: {}, rows: {rows} }}", source.node)
 }
 
-fn step_text(step: &Step) -> String {
-    match step {
-        Step::Activate(Activation::Relu) => "Activate(Relu)".to_owned(),
-        Step::Activate(Activation::HardSwish) => "Activate(HardSwish)".to_owned(),
-        Step::Activate(Activation::Sigmoid) => "Activate(Sigmoid)".to_owned(),
-        Step::Combine(Combination::Add, source) => format!("Combine(Add, {})", source_text(source)),
-        Step::Combine(Combination::Multiply, source) => {
+fn post_op_text(post_op: &PostOp) -> String {
+    match post_op {
+        PostOp::Activate(Activation::Relu) => "Activate(Relu)".to_owned(),
+        PostOp::Activate(Activation::HardSwish) => "Activate(HardSwish)".to_owned(),
+        PostOp::Activate(Activation::Sigmoid) => "Activate(Sigmoid)".to_owned(),
+        PostOp::Combine(Combination::Add, source) => {
+            format!("Combine(Add, {})", source_text(source))
+        }
+        PostOp::Combine(Combination::Multiply, source) => {
             format!("Combine(Multiply, {})", source_text(source))
         }
     }
