@@ -9,6 +9,7 @@ use log::{Level, LevelFilter};
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+/// Standard error, with the bars cleared while a line is written.
 struct AboveBars;
 
 impl Write for AboveBars {
@@ -44,13 +45,13 @@ pub fn progress_bar(length: u64, unit: &'static str) -> ProgressBar {
     BARS.add(ProgressBar::new(length).with_style(style).with_message(unit))
 }
 
-/// A bag is read more than once, and a folder repeats its faults; the user needs one line.
-pub fn warn_once(text: String) {
+/// Logs a warning unless this run already has, since the inputs of a folder often share a fault.
+pub fn warn_once(text: &str) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
-    if !said.contains(&text) {
+    if !said.contains(text) {
         log::warn!("{text}");
-        said.insert(text);
+        said.insert(text.to_owned());
     }
 }
 

@@ -3,24 +3,26 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
+use anyhow::{Result, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-pub struct Interrupted;
-
-/// From now on SIGINT and SIGTERM make [`check`] fail.
+/// From now on SIGINT and SIGTERM make [`is_requested`] true, instead of ending the process.
 pub fn catch() -> std::io::Result<()> {
     flag::register(SIGINT, Arc::clone(&REQUESTED))?;
     flag::register(SIGTERM, Arc::clone(&REQUESTED))?;
-    // Passing `ulimit -f` then fails the write, as a full disk does, instead of ending the process.
+    // With this caught, a write beyond `ulimit -f` fails as it does on a full disk.
     flag::register(SIGXFSZ, Arc::default())?;
     Ok(())
 }
 
-pub fn check() -> Result<(), Interrupted> {
-    if REQUESTED.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) }
+pub fn is_requested() -> bool {
+    REQUESTED.load(Ordering::Relaxed)
+}
+
+pub fn check() -> Result<()> {
+    ensure!(!is_requested(), "interrupted");
+    Ok(())
 }

@@ -1,20 +1,11 @@
 //! The `frnet` command.
 
-mod bag;
-mod bytes;
 mod commands;
 mod console;
-mod formats;
 mod input;
 mod interrupt;
-mod limits;
 mod options;
 mod output;
-mod picture;
-mod ros;
-#[cfg(test)]
-mod testing;
-mod yaml;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use frnet_core::{Parameters, Pipeline, SensorModel, Transform};
+use frnet_io::{Hooks, ReadOptions};
 use frnet_runtime::{Model, WhenMissing};
+
+use crate::{console, interrupt};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Model and backend")]
@@ -97,6 +100,18 @@ pub struct InputOptions {
     /// float32 values a point in a .bin [default: 5 for .pcd.bin, else 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(3..))]
     pub columns: Option<u8>,
+}
+
+impl InputOptions {
+    /// With warnings sent to the terminal, and Ctrl-C as the way to cancel.
+    pub fn to_read_options(&self) -> ReadOptions {
+        let mut options = ReadOptions::default();
+        options.topic.clone_from(&self.topic);
+        options.columns = self.columns;
+        options.hooks =
+            Hooks::default().on_warning(console::warn_once).cancel_when(interrupt::is_requested);
+        options
+    }
 }
 
 #[derive(Clone, clap::Args)]

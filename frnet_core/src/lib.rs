@@ -33,7 +33,7 @@ pub use labels::{ClassFilter, Label};
 pub use layout::Layout;
 pub use network::{Conv, Fusion, InputNorm, Linear, Network, Residual, Stage};
 pub use onnx::GraphHash;
-pub use parameters::{Parameters, Settings, Value};
+pub use parameters::{Parameters, Settings, Value, parse_yaml};
 pub use pipeline::Pipeline;
 pub use plan::{FEATURES, Plan};
 pub use scan::Scan;

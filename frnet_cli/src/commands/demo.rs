@@ -1,16 +1,16 @@
 //! `frnet demo`: labels a generated street, and draws it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use frnet_core::{Cloud, Segmentation, Sensor};
+use frnet_io::{Format, class_counts};
 use frnet_models::{Lidar, Sweep, street_sweep};
 use frnet_runtime::{Model, WhenMissing, open_pipeline};
 
 use crate::console::print;
 use crate::options::ModelOptions;
 use crate::output::write_atomically;
-use crate::{formats, picture};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,47 +28,55 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    for (path, wanted) in [(Some(&args.output), "png"), (args.save_sweep.as_ref(), "pcd")] {
-        let Some(path) = path else { continue };
-        let fits = path.extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted));
-        ensure!(fits, "cannot write {}: give a name that ends in .{wanted}", path.display());
-    }
+    let picture_format = require_format(&args.output, "png")?;
+    let sweep_format =
+        args.save_sweep.as_deref().map(|path| require_format(path, "pcd")).transpose()?;
     let mut parameters = args.model.parameters()?;
     parameters.onnx_path.get_or_insert_with(|| "demo".into());
     let model = Model::find(&parameters, WhenMissing::Refuse)?;
     let mut pipeline = open_pipeline(&model, &parameters)?;
-    let (settings, backend) = (pipeline.settings().clone(), pipeline.backend_name());
+    let settings = pipeline.settings().clone();
+    let backend = pipeline.backend_name();
 
     let sweep = generated_sweep(&settings.sensor, args.seed);
     let cloud = Cloud::from_points(&sweep.points);
-    // A first frame also pays for its buffers, so the second is the one to time.
+    // The first frame also allocates the buffers, so the second is the one to time.
     pipeline.segment(&cloud, None)?;
     let frame = pipeline.segment(&cloud, None)?;
 
     let labeller =
         if model.is_demo() { "the demo model (not Autoware's)".into() } else { model.name() };
     let title = format!("Generated street {}, labelled by {labeller}", args.seed);
-    write_atomically(&args.output, &picture::png(frame, &settings, &title)?)?;
+    write_atomically(&args.output, &picture_format.encode(frame, &settings, &title)?)?;
     print(format!("{title}\n\n{}\n{}", class_table(frame, &sweep), time_table(frame, backend)))?;
-    if let Some(path) = args.save_sweep {
-        write_atomically(&path, &formats::write_pcd(&cloud))?;
+    if let Some((path, format)) = args.save_sweep.zip(sweep_format) {
+        write_atomically(&path, &format.encode_points(&sweep.points)?)?;
         print(format!("wrote {}", path.display()))?;
     }
     Ok(print(format!("wrote {}", args.output.display()))?)
 }
 
+fn require_format(path: &Path, wanted: &str) -> Result<Format> {
+    let fits = path.extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted));
+    Format::named(wanted).filter(|_| fits).with_context(|| {
+        format!("cannot write {}: give a name that ends in .{wanted}", path.display())
+    })
+}
+
 /// A street, scanned by the built-in sensor that suits this field of view.
 pub fn generated_sweep(sensor: &Sensor, seed: u64) -> Sweep {
+    // About halfway between the 40 degrees of an OT128 and the 105 of a QT128.
     let is_wide = sensor.fov_up_deg - sensor.fov_down_deg > 70.0;
     street_sweep(&if is_wide { Lidar::qt128() } else { Lidar::ot128() }, seed)
 }
 
 fn class_table(frame: &Segmentation, sweep: &Sweep) -> String {
     let mut table = format!("{:<22}{:>8}\n", "class", "points");
-    for (class, count) in picture::class_counts(frame) {
+    for (class, count) in class_counts(frame) {
         table += &format!("{:<22}{count:>8}\n", frame.classes().names()[usize::from(class)]);
     }
-    let (found, total) = (frame.input_classes(), sweep.labels.len());
+    let found = frame.input_classes();
+    let total = sweep.labels.len();
     let right = found.iter().zip(&sweep.labels).filter(|(found, truth)| found == truth).count();
     let share = 100.0 * right as f64 / total as f64;
     table + &format!("{share:.1} % of the {total} points have the class that the scene gave them\n")

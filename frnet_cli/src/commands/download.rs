@@ -85,7 +85,8 @@ fn download(files: &[Released], source: &str, folder: &Path, force: bool) -> Res
         }
     }
     for (index, file) in missing.iter().enumerate() {
-        let (url, path) = (format!("{source}/{}", file.name), folder.join(file.name));
+        let url = format!("{source}/{}", file.name);
+        let path = folder.join(file.name);
         if let Err(error) = transfer::fetch(&url, file.sha256, &path) {
             interrupt::check()?;
             let advice = by_hand(&missing[index..], source, folder);
@@ -115,7 +116,8 @@ fn by_hand(files: &[Released], source: &str, folder: &Path) -> String {
     )
 }
 
-// The released files are not ours to serve, so what needs a matching checksum is tested here.
+// The command accepts only the released files, which the tests do not have. So successful
+// downloads are tested here, where another checksum can be given.
 #[cfg(test)]
 #[path = "../../tests/cli/hub.rs"]
 mod hub;
@@ -129,7 +131,7 @@ mod tests {
     use super::hub::{Hub, reply};
     use super::*;
 
-    /// The standard's own test vector.
+    /// The checksum of `abc`, which is the SHA-256 standard's own example.
     const ABC: Released = Released {
         sensor: Ot128,
         name: "model.onnx",

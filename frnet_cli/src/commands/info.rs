@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use frnet_core::{Cloud, Field, Network, Parameters, SensorModel, Settings};
+use frnet_core::{Cloud, Field, FieldType, Network, Parameters, SensorModel, Settings};
+use frnet_io::{Bag, InputKind, Message, ReadOptions, find_inputs, holds_other_inputs, read_cloud};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::bag::{Bag, Message, holds_other_inputs, is_bag_folder};
 use crate::console::print;
-use crate::input::{Kind, walk};
+use crate::interrupt;
 use crate::options::{InputOptions, find_model};
-use crate::{formats, interrupt, ros};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,26 +31,28 @@ pub fn run(args: Args) -> Result<()> {
     interrupt::catch()?;
     let report = match is_model(&args.input) {
         true => describe_model(&args)?,
-        false => describe(&args.input, Kind::of(&args.input)?, &args.reading)?,
+        false => {
+            describe(&args.input, InputKind::of(&args.input)?, &args.reading.to_read_options())?
+        }
     };
     Ok(print(if args.json { format!("{report:#}") } else { as_text(&report, 0).join("\n") })?)
 }
 
-fn describe(path: &Path, kind: Kind, options: &InputOptions) -> Result<Value> {
+fn describe(path: &Path, kind: InputKind, options: &ReadOptions) -> Result<Value> {
     match kind {
-        Kind::Cloud => describe_cloud(&formats::read(path, options)?),
-        Kind::Bag => describe_bag(&Bag::open(path)?),
-        // The splits of one recording are a bag even with no metadata.
-        Kind::Folder => match Bag::open(path) {
+        InputKind::Cloud => describe_cloud(&read_cloud(path, options)?),
+        InputKind::Bag => describe_bag(&Bag::open(path, options)?),
+        // A folder with only the splits of one recording is a bag, even with no metadata.
+        _ => match Bag::open(path, options) {
             Ok(bag) if !holds_other_inputs(path) => describe_bag(&bag),
             _ => describe_folder(path, options),
         },
     }
 }
 
-fn describe_folder(folder: &Path, options: &InputOptions) -> Result<Value> {
+fn describe_folder(folder: &Path, options: &ReadOptions) -> Result<Value> {
     let mut inputs = Map::new();
-    for (path, kind) in walk(folder, None)? {
+    for (path, kind) in find_inputs(folder, None)? {
         let report = describe(&path, kind, options).unwrap_or_else(describe_error);
         interrupt::check()?;
         inputs.insert(path.strip_prefix(folder)?.to_string_lossy().into(), report);
@@ -66,7 +67,8 @@ fn describe_error(error: anyhow::Error) -> Value {
 fn is_model(path: &Path) -> bool {
     let is_onnx = |path: &Path| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("onnx"));
     let holds_onnx = || path.read_dir().into_iter().flatten().flatten().any(|e| is_onnx(&e.path()));
-    path == Path::new("demo") || is_onnx(path) || holds_onnx() && !is_bag_folder(path)
+    let is_bag = || InputKind::of(path) == Ok(InputKind::Bag);
+    path == Path::new("demo") || is_onnx(path) || holds_onnx() && !is_bag()
 }
 
 fn describe_model(args: &Args) -> Result<Value> {
@@ -101,14 +103,18 @@ fn describe_model(args: &Args) -> Result<Value> {
 /// Means are over the points whose x, y and z are finite.
 fn describe_cloud(cloud: &Cloud) -> Result<Value> {
     let reader = cloud.reader()?;
-    let (mut finite, mut at_origin, mut sums) = (0u64, 0u64, [0.0; 3]);
-    let (mut lit, mut intensity_sum, mut range) = (0u64, 0.0, [f64::MAX, f64::MIN]);
+    let mut finite = 0u64;
+    let mut at_origin = 0u64;
+    let mut sums = [0.0; 3];
+    let mut with_intensity = 0u64;
+    let mut intensity_sum = 0.0;
+    let mut range = [f64::MAX, f64::MIN];
     for [x, y, z, intensity] in reader.values().filter(|p| p[..3].iter().all(|v| v.is_finite())) {
         finite += 1;
         at_origin += u64::from([x, y, z] == [0.0; 3]);
         sums = [sums[0] + x, sums[1] + y, sums[2] + z];
         if reader.has_intensity() && intensity.is_finite() {
-            lit += 1;
+            with_intensity += 1;
             intensity_sum += intensity;
             range = [range[0].min(intensity), range[1].max(intensity)];
         }
@@ -125,18 +131,26 @@ fn describe_cloud(cloud: &Cloud) -> Result<Value> {
         "mean_x": mean(sums[0], finite),
         "mean_y": mean(sums[1], finite),
         "mean_z": mean(sums[2], finite),
-        "mean_intensity": mean(intensity_sum, lit),
-        "intensity_range": (lit > 0).then_some(range),
+        "mean_intensity": mean(intensity_sum, with_intensity),
+        "intensity_range": (with_intensity > 0).then_some(range),
     }))
 }
 
 fn describe_field(Field { name, offset, datatype, count }: &Field) -> String {
     let elements = if *count > 1 { format!("[{count}]") } else { String::new() };
-    format!("{name}:{}{}{elements}@{offset}", formats::type_code(*datatype), datatype.size())
+    // As NumPy names types: `f4` for a float of four bytes.
+    let letter = match datatype {
+        FieldType::I8 | FieldType::I16 | FieldType::I32 | FieldType::I64 => 'i',
+        FieldType::U8 | FieldType::U16 | FieldType::U32 | FieldType::U64 => 'u',
+        FieldType::F32 | FieldType::F64 => 'f',
+    };
+    format!("{name}:{letter}{}{elements}@{offset}", datatype.size())
 }
 
 fn describe_bag(bag: &Bag) -> Result<Value> {
-    let (mut topics, mut awaited) = (Map::new(), BTreeSet::new());
+    let mut topics = Map::new();
+    // The cloud topics whose first message is still to be described.
+    let mut awaited = BTreeSet::new();
     for (name, topic) in bag.topics()? {
         let entry = json!({ "type": topic.channel.type_name, "messages": topic.messages });
         if topic.channel.holds_clouds() && topic.messages > 0 {
@@ -154,11 +168,11 @@ fn describe_bag(bag: &Bag) -> Result<Value> {
             topics[name]["first"] = first.unwrap_or_else(describe_error);
         }
     }
-    Ok(json!({ "files": bag.files().len(), "topics": topics }))
+    Ok(json!({ "files": bag.files().count(), "topics": topics }))
 }
 
 fn describe_message(message: &Message) -> Result<Value> {
-    let (header, cloud) = ros::decode_cloud(&message.channel.encoding, &message.data)?;
+    let (header, cloud) = message.cloud()?;
     let mut report = describe_cloud(&cloud)?;
     report["stamp_ns"] = header.stamp_ns().into();
     report["frame_id"] = header.frame_id.into();

@@ -9,6 +9,7 @@ use std::path::Path;
 pub use settings::Settings;
 use value::Convert;
 pub use value::Value;
+pub use yaml::parse_yaml;
 
 use crate::{Error, Layout, Result, SensorModel};
 

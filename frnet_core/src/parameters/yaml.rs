@@ -1,4 +1,5 @@
-//! ROS 2 parameter files. This is the only module that knows the YAML library.
+//! YAML, and ROS 2 parameter files in it. `serde_yaml` is no longer maintained, so this is the
+//! only module of the workspace that uses it.
 
 use serde_yaml::Value as Yaml;
 
@@ -6,13 +7,22 @@ use super::{Parameters, Value};
 
 const NODE: &str = "lidar_frnet";
 const SECTION: &str = "ros__parameters";
+/// Far deeper than any real file; it bounds what a line of tabs can grow to.
+const MAX_INDENT: usize = 1000;
 
 type Entries = Vec<(String, Value)>;
+
+/// Parses a YAML document, which may start with a byte-order mark. The error says what is wrong
+/// and on which line.
+pub fn parse_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())
+}
 
 /// The parameters that the file gives this node, in the file's order.
 pub(super) fn read(bytes: &[u8], node: Option<&str>) -> Result<Entries, String> {
     let text = decode(bytes)?;
-    // YAML forbids indenting with tabs. Of the usual tab stops, the author's gives the most known names.
+    // YAML forbids indenting with tabs, but people do. Each usual tab width is tried, and the one
+    // that gives the most known parameter names is taken to be the author's.
     let known = |entries: &Entries| {
         entries.iter().filter(|(name, _)| Parameters::NAMES.contains(&name.as_str())).count()
     };
@@ -35,7 +45,8 @@ impl std::str::FromStr for Value {
     }
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark. Other bytes can only be in comments, so they may go.
+/// UTF-8, or UTF-16 with a byte-order mark. Invalid bytes are replaced rather than refused,
+/// because they are usually a comment in another encoding.
 fn decode(bytes: &[u8]) -> Result<String, String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(
@@ -58,7 +69,7 @@ fn expand_indents(text: &str, stop: usize) -> String {
         let rest = line.trim_start_matches([' ', '\t']);
         let advance = |column, c| if c == '\t' { (column / stop + 1) * stop } else { column + 1 };
         let indent = line[..line.len() - rest.len()].chars().fold(0, advance);
-        format!("{:indent$}{}\n", "", rest.replace('\t', " "), indent = indent.min(1000))
+        format!("{:indent$}{}\n", "", rest.replace('\t', " "), indent = indent.min(MAX_INDENT))
     };
     text.lines().map(expand).collect()
 }

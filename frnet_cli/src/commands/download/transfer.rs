@@ -1,11 +1,12 @@
 //! One file over HTTP, which takes its name only once its checksum is right.
 
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use frnet_io::PendingFile;
 use indicatif::ProgressStyle;
 use sha2::{Digest, Sha256};
 use ureq::Agent;
@@ -13,19 +14,21 @@ use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use crate::console::progress_bar;
 use crate::interrupt;
-use crate::output::{PendingFile, write_error};
 
 const ATTEMPTS: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_SILENCE: Option<Duration> = Some(Duration::from_secs(30));
 /// Several times the largest released file, so that a faulty server cannot fill the disk.
 const MAX_BYTES: u64 = 256 << 20;
+/// Small enough that Ctrl-C and the progress bar stay prompt on a slow link.
+const CHUNK_BYTES: usize = 64 << 10;
 
 pub fn fetch(url: &str, expected_sha256: &str, path: &Path) -> Result<()> {
-    let (agent, mut attempt) = (agent(url)?, 1);
+    let agent = agent(url)?;
+    let mut attempt = 1;
     let pending = loop {
         match receive(&agent, url, path) {
-            Err(error) if attempt < ATTEMPTS && error.downcast_ref().is_some_and(may_pass) => {
+            Err(error) if attempt < ATTEMPTS && error.downcast_ref().is_some_and(is_transient) => {
                 interrupt::check()?;
                 log::warn!("{error}; trying again");
                 std::thread::sleep(PAUSE * attempt);
@@ -37,7 +40,7 @@ pub fn fetch(url: &str, expected_sha256: &str, path: &Path) -> Result<()> {
     pending.file().rewind()?;
     let found = sha256(pending.file())?;
     ensure!(found == expected_sha256, "what arrived is another file: its SHA-256 is {found}");
-    pending.commit()
+    Ok(pending.commit()?)
 }
 
 pub fn sha256(mut contents: impl Read) -> io::Result<String> {
@@ -46,7 +49,7 @@ pub fn sha256(mut contents: impl Read) -> io::Result<String> {
     Ok(format!("{:x}", hasher.finalize()))
 }
 
-fn may_pass(error: &ureq::Error) -> bool {
+fn is_transient(error: &ureq::Error) -> bool {
     match error {
         ureq::Error::StatusCode(status) => matches!(status, 408 | 429 | 500..),
         // A certificate that is not trusted arrives as invalid data.
@@ -72,7 +75,7 @@ fn agent(url: &str) -> Result<Agent> {
         .timeout_resolve(LONGEST_SILENCE)
         .timeout_connect(LONGEST_SILENCE)
         .timeout_per_read(LONGEST_SILENCE);
-    // A proxy would take these names for its own machine.
+    // Through a proxy, these names would mean the proxy's machine and not ours.
     if matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]")) {
         config = config.proxy(None);
     }
@@ -95,19 +98,19 @@ fn trusted_roots() -> Result<RootCerts> {
 
 fn receive(agent: &Agent, url: &str, path: &Path) -> Result<PendingFile> {
     let body = agent.get(url).call()?.into_body();
-    let pending = PendingFile::create(path)?;
+    let mut pending = PendingFile::create(path)?;
     let style = "{prefix} {wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}";
     let bar = progress_bar(body.content_length().unwrap_or(0), "bytes")
         .with_style(ProgressStyle::with_template(style)?)
         .with_prefix(path.file_name().unwrap_or_default().display().to_string());
     let mut reader = bar.wrap_read(body.into_with_config().limit(MAX_BYTES).reader());
-    let mut chunk = vec![0; 1 << 16];
+    let mut chunk = vec![0; CHUNK_BYTES];
     loop {
         interrupt::check()?;
         let length = reader.read(&mut chunk).map_err(ureq::Error::from)?;
         if length == 0 {
             return Ok(pending);
         }
-        pending.file().write_all(&chunk[..length]).map_err(|error| write_error(path, &error))?;
+        pending.append(&chunk[..length])?;
     }
 }

@@ -2,51 +2,22 @@
 
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use frnet_core::{Cloud, Parameters, Pipeline, Segmentation};
+use frnet_io::{Bag, BagWriter, Channel, Hooks, Message, Record};
 use indicatif::ProgressBar;
 
-use super::Args;
+use super::args::{Args, BagOptions};
 use super::crop::CropFromTf;
 use super::overlap::{Destination, Overlap};
-use crate::bag::{Bag, BagWriter, Channel, Message, Record};
 use crate::console::{print, progress_bar};
-use crate::input::{cloud_topic, same_topic};
 use crate::output::refuse_to_replace;
-use crate::ros::{self, Header};
 
 /// Refused clouds beyond this many are only counted.
 const MAX_REFUSALS_LOGGED: u64 = 10;
-
-#[derive(clap::Args)]
-#[group(id = "bags")]
-#[command(next_help_heading = "Bags")]
-pub struct Options {
-    /// The topic of the segmentation cloud; the other two go beside it
-    #[arg(long, value_name = "TOPIC", default_value = "/lidar_frnet/segmentation")]
-    #[arg(value_parser = parse_topic)]
-    output_topic: String,
-    /// Add the filtered cloud too
-    #[arg(long)]
-    filtered: bool,
-    /// Add the coloured cloud too
-    #[arg(long, alias = "visualisation")]
-    visualization: bool,
-}
-
-fn parse_topic(text: &str) -> Result<String, &'static str> {
-    let name = text.strip_prefix('/').unwrap_or(text);
-    let legal = |part: &str| {
-        part.starts_with(|c: char| !c.is_ascii_digit())
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-    };
-    match name.split('/').all(legal) {
-        true => Ok(format!("/{name}")),
-        false => Err("give a ROS topic name: letters, digits and _ between slashes"),
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Product {
@@ -55,18 +26,18 @@ enum Product {
     Filtered,
 }
 
-impl Options {
-    fn products(&self) -> Vec<(Product, String)> {
-        let beside = |name| match self.output_topic.strip_suffix("/segmentation") {
-            Some(namespace) => format!("{namespace}/{name}"),
-            None => format!("{}/{name}", self.output_topic),
-        };
-        let mut products = vec![(Product::Segmentation, self.output_topic.clone())];
-        products
-            .extend(self.visualization.then(|| (Product::Visualization, beside("visualization"))));
-        products.extend(self.filtered.then(|| (Product::Filtered, beside("filtered"))));
-        products
+/// The clouds to add, each with its topic.
+fn products(options: &BagOptions) -> Vec<(Product, String)> {
+    let topic = &options.output_topic;
+    let namespace = topic.strip_suffix("/segmentation").unwrap_or(topic);
+    let mut products = vec![(Product::Segmentation, topic.clone())];
+    if options.visualization {
+        products.push((Product::Visualization, format!("{namespace}/visualization")));
     }
+    if options.filtered {
+        products.push((Product::Filtered, format!("{namespace}/filtered")));
+    }
+    products
 }
 
 /// A bag that has been checked as far as is possible without a model.
@@ -81,32 +52,35 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(input: &Path, output: &'a Path, args: &'a Args) -> Result<Self> {
-        let bag = Bag::open(input)?;
+        let bag = Bag::open(input, &args.reading.to_read_options())?;
         for file in bag.files() {
             refuse_to_replace(file, output)?;
             refuse_to_replace(file, &BagWriter::partial_name(output))?;
         }
         let topics = bag.topics()?;
-        let clouds = cloud_topic(input, &topics, &args.reading)?;
-        for (_, added) in args.bags.products() {
+        let clouds = bag.cloud_topic(&topics)?;
+        for (_, added) in products(&args.bags) {
             ensure!(
-                !topics.iter().any(|(name, topic)| same_topic(name, &added) && topic.messages > 0),
+                !topics.values().any(|topic| topic.channel.is_on(&added) && topic.messages > 0),
                 "{} already has messages on {added}; choose another --output-topic",
                 input.display()
             );
         }
         let has_transforms =
             topics.values().any(|t| t.channel.holds_transforms() && t.messages > 0);
-        let (topic, frames) = (clouds.channel.topic.clone(), clouds.messages);
-        Ok(Self { bag, output, args, topic, frames, has_transforms })
+        let topic = clouds.channel.topic.clone();
+        Ok(Self { bag, output, args, topic, frames: clouds.messages, has_transforms })
     }
 
     pub fn run(&self, pipeline: &mut Pipeline, parameters: &Parameters) -> Result<()> {
         let clock = Instant::now();
-        let products = self.args.bags.products().into_iter();
+        let products = products(&self.args.bags).into_iter();
         let mut output = Output {
-            writer: BagWriter::create(self.output)?,
-            products: products.map(|(product, topic)| (product, cloud_channel(topic))).collect(),
+            // Not `warn_once`: each bag of a folder gets its own warnings, in the same words.
+            writer: BagWriter::create(self.output, &Hooks::default())?,
+            products: products
+                .map(|(product, topic)| (product, Channel::for_clouds(topic)))
+                .collect(),
             cloud: Cloud::default(),
             bar: progress_bar(self.frames, "frames"),
             labelled: 0,
@@ -124,9 +98,10 @@ impl<'a> Job<'a> {
         if let Some(error) = stopped {
             // If writing is what failed, this fails too and nothing is left behind.
             let Ok(partial) = writer.finish_partial() else { return Err(error) };
-            let (frames, partial) = (self.frames, partial.display());
             return Err(error.context(format!(
-                "stopped after {labelled} of {frames} frames, which are in {partial}"
+                "stopped after {labelled} of {} frames, which are in {}",
+                self.frames,
+                partial.display()
             )));
         }
         if labelled == 0 {
@@ -164,7 +139,7 @@ impl<'a> Job<'a> {
                 continue;
             }
             let message = Rc::new(message);
-            match decode(&message) {
+            match message.cloud() {
                 Ok((header, cloud)) => {
                     let to_box = match &mut crop {
                         Some(crop) => crop.for_frame(&header.frame_id)?,
@@ -179,19 +154,9 @@ impl<'a> Job<'a> {
     }
 }
 
-fn decode(message: &Message) -> Result<(Header, Cloud<'_>)> {
-    ros::decode_cloud(&message.channel.encoding, &message.data)
-}
-
-/// The writer supplies the standard definition.
-fn cloud_channel(topic: String) -> Rc<Channel> {
-    let type_name = ros::long_name(ros::POINT_CLOUD);
-    Rc::new(Channel { topic, type_name, encoding: "cdr".into(), ..Channel::default() })
-}
-
 struct Output {
     writer: BagWriter,
-    products: Vec<(Product, Rc<Channel>)>,
+    products: Vec<(Product, Arc<Channel>)>,
     cloud: Cloud<'static>,
     bar: ProgressBar,
     labelled: u64,
@@ -202,15 +167,14 @@ impl Destination for Output {
     type Ticket = Rc<Message>;
 
     fn labelled(&mut self, input: Rc<Message>, frame: &Segmentation) -> Result<()> {
-        let (header, cloud) = decode(&input)?;
+        let (header, cloud) = input.cloud()?;
         for (product, channel) in &self.products {
             match product {
                 Product::Segmentation => frame.write_segmentation(&mut self.cloud),
                 Product::Visualization => frame.write_visualization(&mut self.cloud),
                 Product::Filtered => frame.write_filtered(&cloud, &mut self.cloud)?,
             }
-            let (channel, data) = (Rc::clone(channel), ros::encode_cloud(&header, &self.cloud));
-            self.writer.write(&Record::Message(Message { channel, data, ..*input }))?;
+            self.writer.write(&Record::Message(input.with_cloud(channel, &header, &self.cloud)))?;
         }
         self.labelled += 1;
         self.bar.inc(1);
@@ -221,9 +185,10 @@ impl Destination for Output {
         self.refused += 1;
         self.bar.inc(1);
         if self.refused <= MAX_REFUSALS_LOGGED {
-            let (topic, time) = (&input.channel.topic, input.log_time);
             log::warn!(
-                "copying without labels the cloud on {topic} recorded at {time} ns: {cause}"
+                "copying without labels the cloud on {} recorded at {} ns: {cause}",
+                input.channel.topic,
+                input.log_time
             );
         }
     }

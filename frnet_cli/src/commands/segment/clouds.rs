@@ -1,51 +1,22 @@
-//! The files that one labelled cloud can become.
+//! Saves one labelled cloud, and says what became of its points.
 
 use std::path::Path;
 
 use anyhow::Result;
-use frnet_core::{Cloud, Segmentation, Settings};
+use frnet_core::{Segmentation, Settings};
+use frnet_io::Format;
 
 use crate::output::write_atomically;
-use crate::{formats, picture};
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum OutputFormat {
-    Pcd,
-    Label,
-    Png,
-}
-
-impl OutputFormat {
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::Pcd => "pcd",
-            Self::Label => "label",
-            Self::Png => "png",
-        }
-    }
-}
 
 pub fn save(
     frame: &Segmentation,
     settings: &Settings,
-    format: OutputFormat,
+    format: Format,
     input: &Path,
     output: &Path,
 ) -> Result<()> {
-    let contents = match format {
-        OutputFormat::Pcd => {
-            let mut cloud = Cloud::default();
-            frame.write_segmentation(&mut cloud);
-            formats::write_pcd(&cloud)
-        }
-        OutputFormat::Label => {
-            frame.input_classes().into_iter().flat_map(|id| u32::from(id).to_le_bytes()).collect()
-        }
-        OutputFormat::Png => {
-            picture::png(frame, settings, &input.file_name().unwrap_or_default().to_string_lossy())?
-        }
-    };
-    write_atomically(output, &contents)
+    let title = input.file_name().unwrap_or_default().to_string_lossy();
+    write_atomically(output, &format.encode(frame, settings, &title)?)
 }
 
 pub fn summary(frame: &Segmentation, output: &Path) -> String {

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use frnet_core::{Transform, TransformTree};
+use frnet_io::{Bag, Message};
 
-use crate::bag::{Bag, Message};
 use crate::console::warn_once;
-use crate::ros;
 
 /// Like the node, this takes the latest transform. Unlike the node it can look ahead, so clouds
 /// recorded before their transforms are cropped too.
@@ -42,7 +41,7 @@ impl<'a> CropFromTf<'a> {
                 true => "the bag's /tf_static and /tf never join",
                 false => "the bag has no /tf_static or /tf to join",
             };
-            warn_once(format!(
+            warn_once(&format!(
                 "{cause} {frame:?} to {box_frame:?}, so its clouds stay uncropped; give \
                  --extrinsics to crop them, or --no-crop"
             ));
@@ -67,12 +66,12 @@ fn add_links(tree: &mut TransformTree, message: &Message, mut wanted: impl FnMut
     if !channel.holds_transforms() {
         return;
     }
-    let links = ros::decode_transforms(&channel.encoding, &message.data);
+    let links = message.transforms();
     let mut sound = links.is_ok();
     for link in links.into_iter().flatten().filter(|link| wanted(&link.child)) {
         sound &= tree.set(&link.parent, &link.child, link.translation, link.rotation).is_ok();
     }
     if !sound {
-        warn_once(format!("ignoring malformed transforms on {}", channel.topic));
+        warn_once(&format!("ignoring malformed transforms on {}", channel.topic));
     }
 }

@@ -6,38 +6,19 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use frnet_core::{Error, Parameters, Pipeline, Segmentation, Settings};
+use frnet_io::{BagWriter, ErrorKind, Format, InputKind, find_inputs, input_stem, read_cloud};
 use indicatif::ProgressBar;
 
-use super::clouds::{self, OutputFormat};
+use super::args::Args;
 use super::overlap::{Destination, Overlap};
-use super::{Args, bag};
-use crate::bag::storage_stem;
+use super::{bag, clouds};
 use crate::console::{print, progress_bar};
-use crate::formats;
-use crate::input::{Kind, walk};
-use crate::interrupt::{self, Interrupted};
+use crate::interrupt;
 use crate::options::open_pipeline;
-
-#[derive(clap::Args)]
-#[group(id = "folders")]
-#[command(next_help_heading = "Folders")]
-pub struct Options {
-    /// What each cloud becomes; a bag always becomes .mcap
-    #[arg(long, default_value = "pcd")]
-    format: OutputFormat,
-    /// Take only share I of N (I from 0), so that N jobs can split one folder
-    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
-    shard: Option<(usize, usize)>,
-}
-
-fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {
-    let numbers = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
-    numbers.filter(|(index, count)| index < count).ok_or("give I/N with I below N, such as 0/8")
-}
 
 struct Item {
     input: PathBuf,
-    kind: Kind,
+    kind: InputKind,
     output: PathBuf,
 }
 
@@ -68,15 +49,19 @@ fn list_items(args: &Args) -> Result<Vec<Item>> {
         "{} is a file, but the output for a folder must be a folder",
         args.output.display()
     );
-    let found = walk(&args.input, Some(&args.output))?;
-    // `a.bin` becomes `a.pcd`, or `a.bin.pcd` with its whole name.
-    let output = |(input, kind): &(PathBuf, Kind), whole_name: bool| {
+    let found = find_inputs(&args.input, Some(&args.output))?;
+    // `a.bin` becomes `a.pcd`. If another input would too, both keep their whole names: `a.bin.pcd`.
+    let output = |(input, kind): &(PathBuf, InputKind), whole_name: bool| {
         let mut path = args.output.join(input.strip_prefix(&args.input).unwrap_or(input));
-        let stem = formats::stem(input).or_else(|| storage_stem(input));
+        let stem = input_stem(input);
         if let Some(stem) = stem.filter(|_| !whole_name && !input.is_dir()) {
             path.set_file_name(stem);
         }
-        let extension = if *kind == Kind::Bag { "mcap" } else { args.folders.format.extension() };
+        let extension = if *kind == InputKind::Bag {
+            BagWriter::EXTENSION
+        } else {
+            args.folders.format.extension()
+        };
         path.as_mut_os_string().push(format!(".{extension}"));
         path
     };
@@ -85,11 +70,12 @@ fn list_items(args: &Args) -> Result<Vec<Item>> {
 
     let inputs: HashSet<_> = found.iter().flat_map(|(input, _)| fs::canonicalize(input)).collect();
     let in_place = fs::canonicalize(&args.output).ok() == fs::canonicalize(&args.input).ok();
-    let (mut items, mut outputs) = (Vec::new(), HashSet::new());
+    let mut items = Vec::new();
+    let mut outputs = HashSet::new();
     for entry in &found {
         let (input, kind) = entry.clone();
         let output = output(entry, claims[&output(entry, false)] > 1);
-        let looks_like_input = kind == Kind::Bag || args.folders.format == OutputFormat::Pcd;
+        let looks_like_input = kind == InputKind::Bag || args.folders.format.can_read();
         let is_input = fs::canonicalize(&output).is_ok_and(|path| inputs.contains(&path));
         ensure!(
             !(is_input || in_place && looks_like_input),
@@ -120,28 +106,26 @@ fn label(
         bar: progress_bar(items.len() as u64, "inputs"),
         failed: 0,
     };
+    let reading = args.reading.to_read_options();
     let mut overlap = Overlap::new(pipeline);
-    for item in items.iter().filter(|item| item.kind == Kind::Cloud) {
+    for item in items.iter().filter(|item| item.kind == InputKind::Cloud) {
         interrupt::check()?;
-        match formats::read(&item.input, &args.reading) {
+        match read_cloud(&item.input, &reading) {
             Ok(cloud) => {
                 let ticket = (item.input.clone(), item.output.clone());
                 overlap.submit(&cloud, args.crop.extrinsics.as_ref(), ticket, &mut tally)?;
             }
-            Err(error) => tally.fail(&error),
+            Err(error) => tally.fail(&error.into()),
         }
     }
     overlap.drain(&mut tally)?;
     drop(overlap);
 
-    for item in items.iter().filter(|item| item.kind == Kind::Bag) {
+    for item in items.iter().filter(|item| item.kind == InputKind::Bag) {
         let job = bag::Job::new(&item.input, &item.output, args);
         match job.and_then(|job| job.run(pipeline, parameters)) {
             Ok(()) => tally.bar.inc(1),
-            Err(error) if error.is::<Interrupted>() => return Err(error),
-            Err(error) if matches!(error.downcast_ref(), Some(Error::Backend(_))) => {
-                return Err(error);
-            }
+            Err(error) if stops_the_run(&error) => return Err(error),
             Err(error) => tally.fail(&error.context(item.input.display().to_string())),
         }
     }
@@ -149,9 +133,14 @@ fn label(
     Ok(tally.failed)
 }
 
+fn stops_the_run(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(frnet_io::Error::kind) == Some(ErrorKind::Cancelled)
+        || matches!(error.downcast_ref(), Some(Error::Backend(_)))
+}
+
 struct Tally {
     settings: Settings,
-    format: OutputFormat,
+    format: Format,
     bar: ProgressBar,
     failed: usize,
 }

@@ -1,0 +1,113 @@
+//! What a bag holds, whatever its container.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use frnet_core::Cloud;
+
+use crate::error::Result;
+use crate::ros::{self, Header, Link};
+
+/// A topic as one publisher or one file describes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Channel {
+    /// The topic's name, as it was recorded.
+    pub topic: String,
+    /// The type of its messages, such as `sensor_msgs/msg/PointCloud2`.
+    pub type_name: String,
+    /// `cdr`, `ros1`, or something that can only be copied.
+    pub(super) encoding: String,
+    /// `ros2msg`, `ros1msg`, `ros2idl`, ...
+    pub(super) definition_encoding: String,
+    /// Empty if the bag holds none.
+    pub(super) definition: Vec<u8>,
+    pub(super) metadata: BTreeMap<String, String>,
+}
+
+impl Channel {
+    /// A new channel of `PointCloud2`, for [`Message::with_cloud`].
+    pub fn for_clouds(topic: String) -> Arc<Self> {
+        // The writer supplies the standard definition.
+        let type_name = ros::long_name(ros::POINT_CLOUD);
+        Arc::new(Self { topic, type_name, encoding: "cdr".into(), ..Self::default() })
+    }
+
+    /// Whether this is a channel of `topic`, with or without a leading slash.
+    pub fn is_on(&self, topic: &str) -> bool {
+        self.topic.trim_start_matches('/') == topic.trim_start_matches('/')
+    }
+
+    /// Whether its messages are for [`Message::cloud`].
+    pub fn holds_clouds(&self) -> bool {
+        ros::short_name(&self.type_name) == ros::POINT_CLOUD
+    }
+
+    /// Whether it is `tf` or `tf_static` in any namespace, and so for [`Message::transforms`].
+    pub fn holds_transforms(&self) -> bool {
+        matches!(self.topic.rsplit('/').next(), Some("tf" | "tf_static"))
+            && ros::short_name(&self.type_name) == ros::TRANSFORMS
+    }
+}
+
+/// One recorded message, still serialised.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Message {
+    /// Its topic and type.
+    pub channel: Arc<Channel>,
+    /// When it was recorded, in nanoseconds.
+    pub log_time: u64,
+    pub(super) publish_time: u64,
+    pub(super) sequence: u32,
+    pub(super) data: Vec<u8>,
+}
+
+impl Message {
+    /// Decodes a `PointCloud2`, borrowing its points.
+    pub fn cloud(&self) -> Result<(Header, Cloud<'_>)> {
+        ros::decode_cloud(&self.channel.encoding, &self.data)
+    }
+
+    /// Decodes a `TFMessage`.
+    pub fn transforms(&self) -> Result<Vec<Link>> {
+        ros::decode_transforms(&self.channel.encoding, &self.data)
+    }
+
+    /// A cloud with this message's times, on a channel from [`Channel::for_clouds`].
+    pub fn with_cloud(&self, channel: &Arc<Channel>, header: &Header, cloud: &Cloud) -> Self {
+        Self { channel: Arc::clone(channel), data: ros::encode_cloud(header, cloud), ..*self }
+    }
+}
+
+/// Anything that a copy of a bag has to keep.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Record {
+    /// Announced even if no message follows, and perhaps more than once.
+    Channel(Arc<Channel>),
+    /// A message of any type.
+    Message(Message),
+    /// An MCAP attachment or metadata record.
+    Extra(Extra),
+}
+
+/// A record that is only copied. It is opaque, to keep the MCAP library out of our interface.
+#[derive(Debug)]
+pub struct Extra(pub(super) McapExtra);
+
+#[derive(Debug)]
+pub(super) enum McapExtra {
+    Attachment(mcap::Attachment<'static>),
+    Metadata(mcap::records::Metadata),
+}
+
+/// A topic's entry in a bag's table of contents.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Topic {
+    /// One of its channels; one with clouds if there is such.
+    pub channel: Arc<Channel>,
+    /// How many messages all of its channels have.
+    pub messages: u64,
+}

@@ -1,0 +1,117 @@
+//! The kinds of failure. Each message names the cause and, where there is one, the remedy.
+
+use std::fmt::Display;
+use std::io;
+
+/// A failure to read or write. Its message is complete, so it has no `source`.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// What went wrong, for callers that map it to an exception or an HTTP status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file or folder could not be opened, read or written.
+    Io(io::ErrorKind),
+    /// The input is of no format that we know, or not of the one that its name gives.
+    UnknownFormat,
+    /// The format is known, but not this variant or this use of it, such as an encrypted bag.
+    Unsupported,
+    /// The input is cut short, or breaks the rules of its format.
+    Damaged,
+    /// The input is, or claims to be, above a limit on bytes or points.
+    TooLarge,
+    /// The input is sound, but holds no cloud with x, y and z.
+    NoCloud,
+    /// The caller has to give another topic, column count or path.
+    InvalidArgument,
+    /// The caller's [`Hooks`](crate::Hooks) asked to stop.
+    Cancelled,
+}
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    /// Another library's error, with all of its causes in the message.
+    pub(crate) fn foreign(kind: ErrorKind, error: &dyn std::error::Error) -> Self {
+        let causes = std::iter::successors(Some(error), |&error| error.source());
+        Self::new(kind, Vec::from_iter(causes.map(ToString::to_string)).join(": "))
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let kind = match error.kind() {
+            // The operating system gives neither; they are how decompressors refuse a stream.
+            io::ErrorKind::Other | io::ErrorKind::InvalidData => ErrorKind::Damaged,
+            kind => ErrorKind::Io(kind),
+        };
+        Self::foreign(kind, &error)
+    }
+}
+
+/// Puts what was being done, or where, before an error's message.
+pub(crate) trait Context<T>: Sized {
+    fn with_context<D: Display>(self, context: impl FnOnce() -> D) -> Result<T>;
+
+    fn context(self, context: &str) -> Result<T> {
+        self.with_context(|| context)
+    }
+}
+
+impl<T, E: Into<Error>> Context<T> for Result<T, E> {
+    fn with_context<D: Display>(self, context: impl FnOnce() -> D) -> Result<T> {
+        self.map_err(|error| {
+            let Error { kind, message } = error.into();
+            Error { kind, message: format!("{}: {message}", context()) }
+        })
+    }
+}
+
+/// For a part that every sound file has.
+pub(crate) trait OrDamaged<T> {
+    fn or_damaged(self, message: &str) -> Result<T>;
+}
+
+impl<T> OrDamaged<T> for Option<T> {
+    fn or_damaged(self, message: &str) -> Result<T> {
+        self.ok_or_else(|| Error::new(ErrorKind::Damaged, message))
+    }
+}
+
+/// An [`Error`] of the named [`ErrorKind`], with a message as `format!` takes it.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format_args!($($message)+))
+    };
+}
+
+/// Returns that error.
+macro_rules! bail {
+    ($($error:tt)+) => { return Err($crate::error::error!($($error)+)) };
+}
+
+/// Returns that error unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            $crate::error::bail!($($error)+);
+        }
+    };
+}
+
+pub(crate) use {bail, ensure, error};

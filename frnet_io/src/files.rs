@@ -1,0 +1,40 @@
+//! What clouds and bags have in common as files: names, and the words for them in messages.
+
+use std::path::Path;
+
+use crate::error::{Result, ensure};
+
+/// Our own scratch files are hidden, and so are the `._` files that macOS leaves on other disks.
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// The file's name without a dot and `extension`, if it ends in them in any case.
+pub fn strip_extension(path: &Path, extension: &str) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy();
+    let stem_length = name.to_ascii_lowercase().strip_suffix(extension)?.strip_suffix('.')?.len();
+    Some(name[..stem_length].to_owned())
+}
+
+/// `.a, .b or .c`, if `before_last` is ` or `.
+pub fn list_extensions<'a>(extensions: impl Iterator<Item = &'a str>, before_last: &str) -> String {
+    let list = Vec::from_iter(extensions.map(|extension| format!(".{extension}"))).join(", ");
+    match list.rsplit_once(", ") {
+        Some((others, last)) => format!("{others}{before_last}{last}"),
+        None => list,
+    }
+}
+
+/// Data sets are often cloned without their large files.
+pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
+    ensure!(
+        !start.starts_with(b"version https://git-lfs"),
+        UnknownFormat,
+        "it is a Git LFS pointer, not the data; run `git lfs pull`"
+    );
+    Ok(())
+}
+
+pub fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}

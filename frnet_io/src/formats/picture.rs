@@ -1,0 +1,278 @@
+//! A picture of a labelled sweep: the view from above, the range view and a legend.
+
+use std::convert::Infallible;
+
+use embedded_graphics::mono_font::{MonoTextStyle, iso_8859_1::FONT_9X18};
+use embedded_graphics::pixelcolor::Rgb888;
+use embedded_graphics::prelude::*;
+use embedded_graphics::primitives::{Circle, PrimitiveStyle, Rectangle};
+use embedded_graphics::text::{Baseline, Text};
+use frnet_core::{Segmentation, Settings};
+
+use crate::error::{Error, ErrorKind, Result};
+
+// The page, in pixels, with margins of 16: the view from above with the legend to its right, and
+// the range view below both. The range view has two pixels for each of 128 beams.
+const SIZE: Size = Size::new(1344, 1004);
+const ABOVE: Rectangle = Rectangle::new(Point::new(16, 68), Size::new(1024, 632));
+const AROUND: Rectangle = Rectangle::new(Point::new(16, 732), Size::new(1312, 256));
+const LEGEND: Point = Point::new(1056, 68);
+/// The font's 18 pixels and a gap.
+const LINE_HEIGHT: i32 = 22;
+/// As many as fit beside the view from above.
+const LEGEND_LINES: usize = 28;
+/// Range rings, the last of which touches the sides of the view from above.
+const RINGS: u32 = 4;
+/// Far outside the page, and far from overflowing a pixel's coordinates.
+const FARTHEST_PIXEL: f32 = 1e4;
+
+// Autoware's palette has both black and near white, so the panels are neither.
+const PANEL: Rgb888 = Rgb888::new(40, 46, 52);
+const PAGE: Rgb888 = Rgb888::new(22, 25, 29);
+const RING: Rgb888 = Rgb888::new(78, 86, 96);
+const INK: Rgb888 = Rgb888::new(215, 218, 222);
+
+pub fn png(frame: &Segmentation, settings: &Settings, title: &str) -> Result<Vec<u8>> {
+    let mut canvas = Canvas(vec![[0; 3]; (SIZE.width * SIZE.height) as usize]);
+    canvas.fill(canvas.bounding_box(), PAGE);
+    canvas.write(Point::new(16, 12), title);
+    draw_from_above(&mut canvas, frame);
+    draw_range_view(&mut canvas, frame, settings);
+    draw_legend(&mut canvas, frame);
+    encode(&canvas)
+        .map_err(|error| Error::foreign(ErrorKind::Io(std::io::ErrorKind::Other), &error))
+}
+
+fn encode(canvas: &Canvas) -> Result<Vec<u8>, png::EncodingError> {
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, SIZE.width, SIZE.height);
+    encoder.set_color(png::ColorType::Rgb);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(canvas.0.as_flattened())?;
+    writer.finish()?;
+    Ok(file)
+}
+
+/// What a picture's legend lists: each class of the measured points and how many have it, the
+/// commonest first.
+pub fn class_counts(frame: &Segmentation) -> Vec<(u8, usize)> {
+    let mut counts: Vec<_> = (0..=u8::MAX).map(|class| (class, 0)).collect();
+    for label in &frame.labels()[..frame.scan().sources().len()] {
+        counts[usize::from(label.class_id)].1 += 1;
+    }
+    counts.retain(|&(_, count)| count > 0);
+    counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    counts
+}
+
+fn colour_of(frame: &Segmentation, class: u8) -> Rgb888 {
+    let [red, green, blue] = frame.classes().colours()[usize::from(class)];
+    Rgb888::new(red, green, blue)
+}
+
+fn draw_from_above(canvas: &mut Canvas, frame: &Segmentation) {
+    canvas.fill(ABOVE, PANEL);
+    // Interpolated points can hang in the air between two surfaces, which would blur outlines.
+    let measured = frame.scan().sources().len();
+    let mut points: Vec<_> = frame.points().iter().zip(frame.labels()).take(measured).collect();
+    let ring_metres = ring_spacing(points.iter().map(|([x, y, ..], _)| x.hypot(*y)).collect());
+    let ring_pixels = ABOVE.size.width / 2 / RINGS;
+    let caption = format!("From above: x to the right, y up, a ring every {ring_metres} m");
+    canvas.write(ABOVE.top_left - Point::new(0, LINE_HEIGHT), &caption);
+    for ring in 1..=RINGS {
+        let circle = Circle::with_center(ABOVE.center(), 2 * ring * ring_pixels);
+        let style = PrimitiveStyle::with_stroke(RING, 1);
+        let Ok(()) = circle.into_styled(style).draw(&mut canvas.clipped(&ABOVE));
+    }
+
+    // Lowest first, so that higher points are drawn over them.
+    points.sort_by(|(a, _), (b, _)| a[2].total_cmp(&b[2]));
+    let pixels = |metres: f32| {
+        (metres / ring_metres * ring_pixels as f32).clamp(-FARTHEST_PIXEL, FARTHEST_PIXEL).round()
+    };
+    for (&[x, y, ..], label) in points {
+        let corner = ABOVE.center() + Point::new(pixels(x) as i32, pixels(-y) as i32);
+        let dot = Rectangle::new(corner, Size::new_equal(2)).intersection(&ABOVE);
+        canvas.fill(dot, colour_of(frame, label.class_id));
+    }
+}
+
+/// A round number of metres such that the rings hold nine points in ten.
+fn ring_spacing(mut distances: Vec<f32>) -> f32 {
+    distances.sort_by(f32::total_cmp);
+    let reach = distances.get(distances.len() * 9 / 10).copied().unwrap_or(0.0);
+    // A usable point is nearer than 1e20 m, since the square of its range is a finite f32.
+    let decades = (0..20).map(|power| 10f32.powi(power));
+    let mut round = decades.flat_map(|decade| [1.0, 2.0, 5.0, 8.0].map(|step| step * decade));
+    round.find(|spacing| RINGS as f32 * spacing >= reach).unwrap_or(f32::MAX)
+}
+
+fn draw_range_view(canvas: &mut Canvas, frame: &Segmentation, settings: &Settings) {
+    let (up, down) = (settings.sensor.fov_up_deg, settings.sensor.fov_down_deg);
+    let caption = format!("Range view: a full turn with x in the middle, from {up}° to {down}°");
+    canvas.write(AROUND.top_left - Point::new(0, LINE_HEIGHT), &caption);
+    canvas.fill(AROUND, PANEL);
+
+    let grid = frame.scan().plan().grid();
+    let classes = nearest_class_by_cell(frame);
+    let class_at = |row: usize, column: usize| {
+        // Sparse beams and slow firing leave stripes of empty cells, which a neighbour fills.
+        [(0, 0), (0, -1), (-1, 0), (1, 0), (-2, 0)].into_iter().find_map(|(down, right)| {
+            let row = row.checked_add_signed(down).filter(|&row| row < grid.rows)?;
+            classes[row * grid.columns + column.checked_add_signed(right)?]
+        })
+    };
+    let pixels = AROUND.points().filter_map(|pixel| {
+        let Point { x, y } = pixel - AROUND.top_left;
+        let row = y as usize * grid.rows / AROUND.size.height as usize;
+        let column = x as usize * grid.columns / AROUND.size.width as usize;
+        Some(Pixel(pixel, colour_of(frame, class_at(row, column)?)))
+    });
+    let Ok(()) = canvas.draw_iter(pixels);
+}
+
+fn nearest_class_by_cell(frame: &Segmentation) -> Vec<Option<u8>> {
+    let plan = frame.scan().plan();
+    let mut class_of_row = vec![None; plan.points().len()];
+    for (&row, label) in plan.rows().iter().zip(frame.labels()) {
+        class_of_row[row as usize] = Some(label.class_id);
+    }
+    let range = |row: &usize| plan.points()[*row][..3].iter().map(|v| v * v).sum::<f32>();
+    let mut classes = vec![None; plan.grid().pixels()];
+    for (cell, &pixel) in plan.cells().iter().enumerate() {
+        let labelled = plan.cell_rows(cell).filter(|&row| class_of_row[row].is_some());
+        let nearest = labelled.min_by(|a, b| range(a).total_cmp(&range(b)));
+        classes[pixel as usize] = nearest.and_then(|row| class_of_row[row]);
+    }
+    classes
+}
+
+fn draw_legend(canvas: &mut Canvas, frame: &Segmentation) {
+    let counts = class_counts(frame);
+    let measured = frame.scan().sources().len();
+    let line = |index: i32| LEGEND + Point::new(0, index * LINE_HEIGHT);
+    canvas.write(line(-1), &format!("{measured} points"));
+    for (index, &(class, count)) in (0..).zip(counts.iter().take(LEGEND_LINES)) {
+        let swatch = Rectangle::new(line(index), Size::new_equal(18));
+        canvas.fill(swatch, RING);
+        canvas.fill(swatch.offset(-1), colour_of(frame, class));
+        let name = &frame.classes().names()[usize::from(class)];
+        let share = 100.0 * count as f64 / measured as f64;
+        canvas.write(line(index) + Point::new(26, 0), &format!("{name:<20.20}{share:>5.1} %"));
+    }
+    if counts.len() > LEGEND_LINES {
+        let rest = counts.len() - LEGEND_LINES;
+        canvas.write(line(LEGEND_LINES as i32), &format!("and {rest} rarer"));
+    }
+}
+
+struct Canvas(Vec<[u8; 3]>);
+
+impl Canvas {
+    fn fill(&mut self, area: Rectangle, colour: Rgb888) {
+        let Ok(()) = self.fill_solid(&area, colour);
+    }
+
+    fn write(&mut self, corner: Point, text: &str) {
+        let style = MonoTextStyle::new(&FONT_9X18, INK);
+        let Ok(_) = Text::with_baseline(text, corner, style, Baseline::Top).draw(self);
+    }
+}
+
+impl OriginDimensions for Canvas {
+    fn size(&self) -> Size {
+        SIZE
+    }
+}
+
+impl DrawTarget for Canvas {
+    type Color = Rgb888;
+    type Error = Infallible;
+
+    fn draw_iter<I>(&mut self, pixels: I) -> Result<(), Infallible>
+    where
+        I: IntoIterator<Item = Pixel<Rgb888>>,
+    {
+        for Pixel(Point { x, y }, colour) in pixels {
+            if (x as u32) < SIZE.width && (y as u32) < SIZE.height {
+                let index = y as usize * SIZE.width as usize + x as usize;
+                self.0[index] = [colour.r(), colour.g(), colour.b()];
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use frnet_core::{Backend, ClassFilter, Cloud, Label, Parameters, Pipeline, Plan};
+
+    use super::*;
+
+    const CAR: [u8; 3] = [0, 150, 245];
+    const VEGETATION: [u8; 3] = [0, 175, 0];
+
+    struct IntensityAsClass;
+
+    impl Backend for IntensityAsClass {
+        fn name(&self) -> &'static str {
+            "test"
+        }
+
+        fn finish(
+            &mut self,
+            plan: &Plan,
+            _: &ClassFilter,
+            labels: &mut Vec<Label>,
+        ) -> frnet_core::Result<()> {
+            let label = |point: &[f32; 4]| Label { class_id: point[3] as u8, ..Label::default() };
+            *labels = plan.points().iter().map(label).collect();
+            Ok(())
+        }
+    }
+
+    /// Draws the points, and returns the decoded file's colour at each position.
+    fn picture(points: &[[f32; 4]]) -> impl Fn(Point) -> [u8; 3] + use<> {
+        let mut parameters = Parameters::default();
+        parameters.sensor_model = Some(frnet_core::SensorModel::Ot128);
+        let settings = parameters.settings().unwrap();
+        let mut pipeline = Pipeline::new(settings.clone(), Box::new(IntensityAsClass));
+        let frame = pipeline.segment(&Cloud::from_points(points), None).unwrap();
+        let file = png(frame, &settings, &"a long title, 点群 ".repeat(20)).unwrap();
+        let mut pixels = vec![[0; 3]; (SIZE.width * SIZE.height) as usize];
+        let mut reader = png::Decoder::new(&file[..]).read_info().unwrap();
+        reader.next_frame(pixels.as_flattened_mut()).unwrap();
+        move |at| pixels[(at.y * SIZE.width as i32 + at.x) as usize]
+    }
+
+    #[test]
+    fn both_views_put_ahead_and_left_where_their_captions_say() {
+        let colour_at =
+            picture(&[[20.0, 0.0, 0.0, 5.0], [0.0, 10.0, 0.0, 4.0], [15.0, 0.0, 0.0, 5.0]]);
+        // The rings are 5 m and 128 pixels apart.
+        assert_eq!(colour_at(ABOVE.center() + Point::new(384, 0)), CAR);
+        assert_eq!(colour_at(ABOVE.center() + Point::new(0, -256)), VEGETATION);
+        // The horizon is 15 of 40 degrees down.
+        assert_eq!(colour_at(AROUND.top_left + Point::new(656, 96)), CAR);
+        assert_eq!(colour_at(AROUND.top_left + Point::new(328, 96)), VEGETATION);
+        assert_eq!(colour_at(LEGEND + Point::new(9, 9)), CAR);
+        assert_eq!(colour_at(LEGEND + Point::new(9, 9 + LINE_HEIGHT)), VEGETATION);
+    }
+
+    #[test]
+    fn the_point_nearest_the_viewer_hides_the_others() {
+        let stacked = picture(&[[3.0, 0.0, 1.0, 4.0], [3.0, 0.0, 0.0, 5.0]]);
+        assert_eq!(stacked(ABOVE.center() + Point::new(384, 0)), VEGETATION);
+        let in_line = picture(&[[9.0, 0.0, 0.0, 4.0], [3.0, 0.0, 0.0, 5.0], [8.0, 0.0, 0.0, 4.0]]);
+        assert_eq!(in_line(AROUND.top_left + Point::new(656, 96)), CAR);
+    }
+
+    #[test]
+    fn empty_and_enormous_clouds_are_drawn() {
+        let swatch = LEGEND + Point::new(9, 9);
+        assert_eq!(picture(&[])(swatch), [PAGE.r(), PAGE.g(), PAGE.b()]);
+        assert_eq!(picture(&[[1e19, -1e18, 0.0, 5.0]])(swatch), CAR);
+        let one_outlier = [vec![[1.0, 0.0, 0.0, 5.0]; 20], vec![[-1e19, 1e18, 0.0, 4.0]]].concat();
+        assert_eq!(picture(&one_outlier)(swatch), CAR);
+    }
+}

@@ -1,0 +1,228 @@
+//! What every cloud format comes down to: typed columns, and packed rows of them.
+
+use frnet_core::{Cloud, Field, FieldType, MAX_POINTS};
+
+use crate::error::{Result, ensure, error};
+use crate::limits::check_unpacked;
+
+/// A kind of number, with its size in bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scalar {
+    Signed(usize),
+    Unsigned(usize),
+    Float(usize),
+}
+
+/// Half precision is missing, because a cloud has no such type.
+const FIELD_TYPES: [(Scalar, FieldType); 10] = [
+    (Scalar::Signed(1), FieldType::I8),
+    (Scalar::Signed(2), FieldType::I16),
+    (Scalar::Signed(4), FieldType::I32),
+    (Scalar::Signed(8), FieldType::I64),
+    (Scalar::Unsigned(1), FieldType::U8),
+    (Scalar::Unsigned(2), FieldType::U16),
+    (Scalar::Unsigned(4), FieldType::U32),
+    (Scalar::Unsigned(8), FieldType::U64),
+    (Scalar::Float(4), FieldType::F32),
+    (Scalar::Float(8), FieldType::F64),
+];
+const HALF: Scalar = Scalar::Float(2);
+
+/// The letter that PCD gives a type.
+pub fn type_code(datatype: FieldType) -> char {
+    match FIELD_TYPES.iter().find(|(_, known)| *known == datatype) {
+        Some((Scalar::Signed(_), _)) => 'I',
+        Some((Scalar::Unsigned(_), _)) => 'U',
+        _ => 'F',
+    }
+}
+
+/// A count too large for this machine stays huge, so that [`Table::new`] refuses it.
+pub fn saturating_usize(count: u64) -> usize {
+    count.try_into().unwrap_or(usize::MAX)
+}
+
+impl Scalar {
+    pub fn from_code(code: &str, size: u64) -> Option<Self> {
+        match (code, size as usize) {
+            ("i", size @ (1 | 2 | 4 | 8)) => Some(Self::Signed(size)),
+            ("u", size @ (1 | 2 | 4 | 8)) => Some(Self::Unsigned(size)),
+            ("f", size @ (2 | 4 | 8)) => Some(Self::Float(size)),
+            _ => None,
+        }
+    }
+
+    pub fn size(self) -> usize {
+        let (Self::Signed(size) | Self::Unsigned(size) | Self::Float(size)) = self;
+        size
+    }
+
+    fn field_type(self) -> FieldType {
+        FIELD_TYPES.iter().find(|(known, _)| *known == self).map_or(FieldType::F32, |pair| pair.1)
+    }
+}
+
+/// The unsigned number in up to eight bytes.
+pub fn unsigned(bytes: &[u8], big_endian: bool) -> u64 {
+    let push = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
+    if big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rev().fold(0, push) }
+}
+
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    pub scalar: Scalar,
+    pub count: usize,
+}
+
+impl Column {
+    /// For formats whose columns have no names.
+    pub fn positional(scalar: Scalar, count: usize) -> Vec<Self> {
+        let known = ["x", "y", "z", "intensity"].into_iter().map(str::to_owned);
+        let names = known.chain((4..).map(|index| format!("column_{index}")));
+        names.take(count).map(|name| Self { name, scalar, count: 1 }).collect()
+    }
+
+    fn bytes(&self) -> usize {
+        self.scalar.size().saturating_mul(self.count)
+    }
+}
+
+/// `width` times `height` points, whose values are packed in `data` in the order of `columns`.
+pub struct Table {
+    pub columns: Vec<Column>,
+    width: usize,
+    height: usize,
+    pub big_endian: bool,
+    pub data: Vec<u8>,
+}
+
+impl Table {
+    /// An empty table, once the claims of a header are known to be within the limits.
+    pub fn new(mut columns: Vec<Column>, width: u64, height: u64) -> Result<Self> {
+        let points = width.saturating_mul(height);
+        ensure!(
+            points <= MAX_POINTS as u64,
+            TooLarge,
+            "the header claims {points} points, above the limit of {MAX_POINTS}; give one sweep a file"
+        );
+        columns.retain(|column| column.count > 0);
+        ensure!(
+            !columns.is_empty(),
+            NoCloud,
+            "the header declares no fields; x, y and z are needed"
+        );
+        let (width, height) = if points == 0 { (0, 1) } else { (width as usize, height as usize) };
+        let table = Self { columns, width, height, big_endian: false, data: Vec::new() };
+        check_unpacked("the header", table.bytes().max(table.point_bytes()) as u64)?;
+        Ok(table)
+    }
+
+    pub fn points(&self) -> usize {
+        self.width * self.height
+    }
+
+    fn point_bytes(&self) -> usize {
+        self.columns.iter().map(Column::bytes).fold(0, usize::saturating_add)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.points().saturating_mul(self.point_bytes())
+    }
+
+    pub fn check_room(&self, body: &[u8]) -> Result<()> {
+        ensure!(
+            self.bytes() <= body.len(),
+            Damaged,
+            "the file is truncated: the header claims {} points in {} bytes, but {} follow it; \
+             copy or save it again",
+            self.points(),
+            self.bytes(),
+            body.len()
+        );
+        Ok(())
+    }
+
+    /// Fills from a `body` that stores one point after another. It may have bytes to spare.
+    pub fn fill_by_row(&mut self, body: &[u8]) -> Result<()> {
+        self.check_room(body)?;
+        self.data = body[..self.bytes()].to_vec();
+        Ok(())
+    }
+
+    /// Fills from a `body` that stores all the values of one column, then those of the next.
+    pub fn fill_by_column(&mut self, body: &[u8]) -> Result<()> {
+        self.check_room(body)?;
+        let step = self.point_bytes();
+        let mut offset = 0;
+        self.data = vec![0; self.bytes()];
+        for size in self.columns.iter().map(Column::bytes) {
+            let values = body[offset * self.width * self.height..].chunks_exact(size);
+            for (row, value) in self.data.chunks_exact_mut(step).zip(values) {
+                row[offset..offset + size].copy_from_slice(value);
+            }
+            offset += size;
+        }
+        Ok(())
+    }
+
+    /// Puts points that were stored down the grid's columns into the order of its rows.
+    pub fn transpose_grid(&mut self) {
+        let step = self.point_bytes();
+        let Self { width, height, .. } = *self;
+        let stored = (0..self.points()).map(|index| index % width * height + index / width);
+        self.data = stored.flat_map(|at| &self.data[at * step..][..step]).copied().collect();
+    }
+
+    pub fn into_cloud(mut self) -> Result<Cloud<'static>> {
+        if self.columns.iter().any(|column| column.scalar == HALF) {
+            self.widen_halves()?;
+        }
+        let mut fields = Vec::new();
+        let mut offset = 0;
+        for column in &self.columns {
+            let mut field = Field::new(&column.name, offset, column.scalar.field_type());
+            field.count = column.count as u32;
+            // NumPy leaves padding unnamed, and PCL calls it `_`.
+            if !["", "_"].contains(&field.name.as_str()) {
+                fields.push(field);
+            }
+            offset += column.bytes() as u32;
+        }
+        let cloud = Cloud {
+            fields,
+            width: self.width as u32,
+            height: self.height as u32,
+            point_step: offset,
+            row_step: offset * self.width as u32,
+            is_bigendian: self.big_endian,
+            is_dense: false,
+            data: self.data.into(),
+        };
+        // The sizes are right by construction, so only a missing x, y or z can fail this.
+        cloud.reader().map_err(|missing| error!(NoCloud, "{missing}"))?;
+        Ok(cloud)
+    }
+
+    fn widen_halves(&mut self) -> Result<()> {
+        // At worst every value is a half, and doubles in size.
+        check_unpacked("the header", 2 * self.bytes().max(self.point_bytes()) as u64)?;
+        let encode = if self.big_endian { f32::to_be_bytes } else { f32::to_le_bytes };
+        let mut wide = Vec::new();
+        let mut rest = self.data.as_slice();
+        for column in self.columns.iter().cycle() {
+            let Some(values) = rest.split_off(..column.bytes()) else { break };
+            match column.scalar {
+                HALF => wide.extend(values.chunks_exact(2).flat_map(|bits| {
+                    encode(half::f16::from_bits(unsigned(bits, self.big_endian) as u16).into())
+                })),
+                _ => wide.extend(values),
+            }
+        }
+        self.data = wide;
+        for column in self.columns.iter_mut().filter(|column| column.scalar == HALF) {
+            column.scalar = Scalar::Float(4);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! Cloud files, bags, ROS messages and pictures, with no ROS installed.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read every cloud of a file, a bag or a folder | [`sweeps`] |
+//! | Read one cloud file, from a path or from bytes | [`read_cloud`], [`Format::decode`] |
+//! | Save a labelled sweep, or draw it | [`Format::encode`], [`write_atomically`] |
+//! | Copy a bag, adding clouds | [`Bag`], [`BagWriter`] |
+//!
+//! Every reader and writer is `Send`, and nothing is global: warnings and cancellation go through
+//! the caller's [`Hooks`].
+//!
+//! ```
+//! use frnet_io::{ErrorKind, Format, Hooks, ReadOptions};
+//!
+//! let mut options = ReadOptions::default();
+//! options.hooks = Hooks::default().on_warning(|warning| eprintln!("{warning}"));
+//!
+//! let pcd = Format::named("pcd").expect("a known format");
+//! let file = pcd.encode_points(&[[10.0, 0.0, -1.5, 40.0]])?;
+//! assert_eq!(pcd.decode(&file, &options)?.point_count(), 1);
+//!
+//! let cut_short = pcd.decode(&file[..file.len() - 1], &options).unwrap_err();
+//! assert_eq!(cut_short.kind(), ErrorKind::Damaged);
+//!
+//! let folder = tempfile::tempdir()?;
+//! frnet_io::write_atomically(&folder.path().join("street.pcd"), &file)?;
+//! for sweep in frnet_io::sweeps(folder.path(), &options) {
+//!     let sweep = sweep?;
+//!     println!("{}: {} points", sweep.name, sweep.cloud.point_count());
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod bag;
+mod bytes;
+mod error;
+mod files;
+mod formats;
+mod input;
+mod limits;
+mod options;
+mod output;
+mod ros;
+mod sweeps;
+#[cfg(test)]
+mod testing;
+
+pub use bag::{Bag, BagWriter, Channel, Extra, Message, Record, Topic};
+pub use error::{Error, ErrorKind, Result};
+pub use formats::{Format, class_counts, read_cloud};
+pub use input::{InputKind, find_inputs, holds_other_inputs, input_stem};
+pub use options::{Hooks, ReadOptions};
+pub use output::{PendingFile, write_atomically};
+pub use ros::{Header, Link};
+pub use sweeps::{Sweep, sweeps};

@@ -1,0 +1,74 @@
+//! What a caller passes in: how to read, where warnings go, and when to stop.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::error::{Result, ensure};
+
+/// How to read an input. The default suits most.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The cloud topic of a bag. By default, its only one.
+    pub topic: Option<String>,
+    /// The float32 values of a point in a `.bin`, 3 or more. By default 5 for `.pcd.bin`, else 4.
+    pub columns: Option<u8>,
+    /// Warnings and cancellation.
+    pub hooks: Hooks,
+}
+
+/// Where warnings go, and when to stop. By default they go to the `log` crate, and nothing stops.
+#[derive(Clone)]
+pub struct Hooks {
+    warn: Arc<dyn Fn(&str) + Send + Sync>,
+    is_cancelled: Arc<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl Default for Hooks {
+    fn default() -> Self {
+        Self { warn: Arc::new(|warning| log::warn!("{warning}")), is_cancelled: Arc::new(|| false) }
+    }
+}
+
+impl std::fmt::Debug for Hooks {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Hooks").finish_non_exhaustive()
+    }
+}
+
+impl Hooks {
+    /// Sends warnings to `warn`. They say what was lost or guessed, so show them to the user.
+    #[must_use]
+    pub fn on_warning(self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { warn: Arc::new(warn), ..self }
+    }
+
+    /// Once `is_cancelled` is true, reading fails with [`Cancelled`](crate::ErrorKind::Cancelled).
+    /// It is asked before each input of a folder and each record of a bag, so keep it cheap.
+    #[must_use]
+    pub fn cancel_when(self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_cancelled: Arc::new(is_cancelled), ..self }
+    }
+
+    pub(crate) fn warn(&self, warning: &str) {
+        (self.warn)(warning);
+    }
+
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
+        ensure!(!(self.is_cancelled)(), Cancelled, "interrupted");
+        Ok(())
+    }
+
+    /// These hooks, passing on each distinct warning once.
+    pub(crate) fn without_repeats(&self) -> Self {
+        let warn = Arc::clone(&self.warn);
+        let said = Mutex::new(BTreeSet::new());
+        self.clone().on_warning(move |warning| {
+            let is_new =
+                said.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.to_owned());
+            if is_new {
+                warn(warning);
+            }
+        })
+    }
+}

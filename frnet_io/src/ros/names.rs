@@ -1,0 +1,17 @@
+//! The names of message types, which ROS 1 and ROS 2 spell differently.
+
+pub const POINT_CLOUD: &str = "sensor_msgs/PointCloud2";
+pub const TRANSFORMS: &str = "tf2_msgs/TFMessage";
+
+/// `package/Type`, from either generation's spelling.
+pub fn short_name(type_name: &str) -> String {
+    match type_name.replace("::", "/").replacen("/msg/", "/", 1) {
+        name if name == "tf/tfMessage" => TRANSFORMS.into(),
+        name => name,
+    }
+}
+
+/// `package/msg/Type`, from `package/Type`.
+pub fn long_name(type_name: &str) -> String {
+    type_name.replacen('/', "/msg/", 1)
+}

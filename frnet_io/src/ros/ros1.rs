@@ -1,0 +1,104 @@
+//! Rewrites ROS 1 messages of any type as CDR, guided by the definition that the bag holds.
+
+use super::definitions::{HEADER, MAX_DEPTH, Repeat, STANDARD, Types, primitive_size};
+use super::names::short_name;
+use super::wire::Encoder;
+use crate::bytes::{Bytes, Short};
+
+/// Added to a message's length for what converting it may add: the prefix, padding and
+/// terminators in the output, and members that take no input in the budget.
+const SLACK: usize = 64;
+
+pub struct Ros1Converter {
+    root: String,
+    types: Types,
+    standard: bool,
+    definition: String,
+}
+
+/// One message on its way from one serialisation to the other.
+struct Conversion<'a> {
+    types: &'a Types,
+    input: Bytes<'a>,
+    output: Encoder,
+    /// Members that may still be visited. Empty types take no input, so only this bounds them.
+    budget: usize,
+}
+
+impl Ros1Converter {
+    /// `None` if the definition cannot be parsed or lacks a type that it uses.
+    pub fn new(type_name: &str, ros1_definition: &str) -> Option<Self> {
+        let root = short_name(type_name);
+        // Some converters leave the definition out; most standard types never changed.
+        let assumed =
+            if ros1_definition.trim().is_empty() { STANDARD.definition(&root) } else { None };
+        let types = Types::from_ros1(&root, assumed.as_deref().unwrap_or(ros1_definition))?;
+        let standard = types.same_layout(&STANDARD, &root, 0);
+        let definition = Types::definition(if standard { &STANDARD } else { &types }, &root)?;
+        Some(Self { root, types, standard, definition })
+    }
+
+    /// Whether ROS 2 has a standard type of this name and layout.
+    pub fn is_standard(&self) -> bool {
+        self.standard
+    }
+
+    /// The `ros2msg` text that describes the converted messages.
+    pub fn definition(&self) -> &str {
+        &self.definition
+    }
+
+    pub fn convert(&self, message: &[u8]) -> Result<Vec<u8>, Short> {
+        let mut conversion = Conversion {
+            types: &self.types,
+            input: Bytes(message),
+            output: Encoder::with_capacity(message.len() + SLACK),
+            budget: (message.len() + SLACK) * MAX_DEPTH,
+        };
+        conversion.values(&self.root, 1, 0)?;
+        if conversion.input.0.is_empty() { Ok(conversion.output.finish()) } else { Err(Short) }
+    }
+}
+
+impl Conversion<'_> {
+    fn values(&mut self, type_name: &str, count: u32, depth: usize) -> Result<(), Short> {
+        self.spend()?;
+        if let Some(size) = primitive_size(type_name) {
+            self.output.numbers(size, self.input.take(size * count as usize)?);
+            return Ok(());
+        }
+        for _ in 0..count {
+            self.spend()?;
+            match type_name {
+                "string" => self.output.string(self.input.prefixed()?),
+                _ => self.structure(type_name, depth + 1)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn structure(&mut self, type_name: &str, depth: usize) -> Result<(), Short> {
+        let members = self.types.members(type_name).filter(|_| depth < MAX_DEPTH).ok_or(Short)?;
+        if type_name == HEADER {
+            let _sequence_number = self.input.u32()?;
+        }
+        if members.is_empty() {
+            // ROS 2 gives a type with no fields one placeholder byte.
+            self.output.u8(0);
+        }
+        for member in members {
+            let count = match member.repeat {
+                Repeat::Once => 1,
+                Repeat::Fixed(count) => count,
+                Repeat::Counted => self.input.u32().inspect(|&count| self.output.u32(count))?,
+            };
+            self.values(&member.type_name, count, depth)?;
+        }
+        Ok(())
+    }
+
+    fn spend(&mut self) -> Result<(), Short> {
+        self.budget = self.budget.checked_sub(1).ok_or(Short)?;
+        Ok(())
+    }
+}
