@@ -10,6 +10,9 @@ pub type Point = [f32; 4];
 /// The most points that a cloud may have: 48 times the densest sweep of an OT128.
 pub const MAX_POINTS: usize = 1 << 25;
 
+/// More than any driver sends, so only a damaged cloud's list is cut short in a message.
+const MAX_FIELDS_LISTED: usize = 32;
+
 /// In order of preference.
 const INTENSITY_NAMES: [&str; 6] =
     ["intensity", "i", "scalar_intensity", "intensities", "reflectivity", "remission"];
@@ -30,6 +33,7 @@ pub enum FieldType {
     U64,
 }
 
+/// Evaluates `$body` with `$number` as the Rust type of `$datatype`.
 macro_rules! with_number_type {
     ($datatype:expr, $number:ident => $body:expr) => {
         with_number_type!($datatype, $number, $body,
@@ -137,7 +141,7 @@ impl Cloud<'_> {
         (self.width as usize).saturating_mul(self.height as usize)
     }
 
-    /// The field of this name; one in another case serves if there is no exact match.
+    /// The first field of this name; one in another case serves if there is no exact match.
     pub fn field(&self, name: &str) -> Option<&Field> {
         let exact = self.fields.iter().find(|field| field.name == name);
         exact.or_else(|| self.fields.iter().find(|field| field.name.eq_ignore_ascii_case(name)))
@@ -178,19 +182,21 @@ impl Cloud<'_> {
         };
         // Drivers with nothing to report often send no fields either.
         if count > 0 {
-            for (slot, name) in reader.xyz.iter_mut().zip(["x", "y", "z"]) {
-                *slot = self.locate(self.field(name).ok_or_else(|| self.missing(name))?)?;
+            for (axis, name) in reader.xyz.iter_mut().zip(["x", "y", "z"]) {
+                *axis = self.locate(self.field(name).ok_or_else(|| self.missing(name))?)?;
             }
             reader.intensity = self.intensity_field().map(|f| self.locate(f)).transpose()?;
             if let Some(row_step) = self.padded_row_step()? {
-                (reader.width, reader.row_step) = (self.width as usize, row_step);
+                reader.width = self.width as usize;
+                reader.row_step = row_step;
             }
         }
         Ok(reader)
     }
 
     pub(crate) fn missing(&self, name: &str) -> Error {
-        let names: Vec<_> = self.fields.iter().take(32).map(|field| field.name.as_str()).collect();
+        let names: Vec<_> =
+            self.fields.iter().take(MAX_FIELDS_LISTED).map(|field| field.name.as_str()).collect();
         Error::Cloud(format!(
             "the cloud has no field `{name}`, only [{}]; set its driver to publish one",
             names.join(", ")
@@ -213,7 +219,8 @@ impl Cloud<'_> {
     /// `row_step` if rows have padding. Drivers also set it to 0 or to the whole cloud's size,
     /// so it is believed only where the length of the data bears it out.
     fn padded_row_step(&self) -> Result<Option<usize>> {
-        let (rows, stated) = (u128::from(self.height), u128::from(self.row_step));
+        let rows = u128::from(self.height);
+        let stated = u128::from(self.row_step);
         let row = u128::from(self.width) * u128::from(self.point_step);
         let length = self.data.len() as u128;
         let padded = rows > 1 && stated > row && length != rows * row;

@@ -1,5 +1,6 @@
 //! The layout of the filtered cloud, and how an input point is copied into it.
 
+use std::collections::HashSet;
 use std::{fmt, str::FromStr};
 
 use crate::FieldType::{self, F32, F64, U8, U16, U32};
@@ -14,7 +15,7 @@ pub enum Layout {
     Xyzircaedt,
 }
 
-/// f32 `x`, `y` and `z`, and then these (name, type, count), without padding.
+/// The fields of a packed point: f32 `x`, `y` and `z`, and then each (name, type, count) of `rest`.
 pub(crate) fn after_xyz<'a>(
     rest: impl IntoIterator<Item = (&'a str, FieldType, u32)>,
 ) -> Vec<Field> {
@@ -71,30 +72,60 @@ impl FromStr for Layout {
     }
 }
 
-/// The input's own layout: Autoware's if it has those fields in any order, else its fields packed.
-fn own_fields(cloud: &Cloud) -> Vec<Field> {
+/// Autoware's layout with exactly the cloud's fields, in any order.
+fn matching_layout(cloud: &Cloud) -> Option<Layout> {
     let has =
         |wanted: &Field| cloud.field(&wanted.name).is_some_and(|f| f.datatype == wanted.datatype);
-    let mut known = Layout::ALL.into_iter().map(Layout::fields);
-    if let Some(fields) = known.find(|f| f.len() == cloud.fields.len() && f.iter().all(has)) {
-        return fields;
-    }
-    // Fields that overlap could make a point any size, so they share the room that one has.
-    let mut room = cloud.point_step as usize;
-    let mut names = std::collections::HashSet::from(["x", "y", "z", "_"].map(String::from));
-    let carried = cloud.fields.iter().filter(|field| {
-        let fits = field.offset as usize + field.bytes() <= cloud.point_step as usize;
-        let wanted = fits && field.bytes() <= room && names.insert(field.name.to_lowercase());
-        room -= if wanted { field.bytes() } else { 0 };
-        wanted
-    });
-    after_xyz(carried.map(|field| (field.name.as_str(), field.datatype, field.count.max(1))))
+    Layout::ALL.into_iter().find(|layout| {
+        let fields = layout.fields();
+        fields.len() == cloud.fields.len() && fields.iter().all(has)
+    })
 }
 
+/// A field of the output, and the input's field that fills it, if there is one.
+type Pairing<'a> = (Field, Option<&'a Field>);
+
+/// Each field of the layout, filled from the input's field of that name.
+fn pair_by_name<'a>(cloud: &'a Cloud, layout: Layout) -> Vec<Pairing<'a>> {
+    let pair = |field: Field| match field.name.as_str() {
+        "intensity" => (field, cloud.intensity_field()),
+        name => {
+            let source = cloud.field(name);
+            (field, source)
+        }
+    };
+    layout.fields().into_iter().map(pair).collect()
+}
+
+/// x, y and z, and then the input's other fields, packed. Of several with one name, the first that
+/// fits in a point is kept. It is paired with itself, because a search by name could find another.
+fn pair_own_fields<'a>(cloud: &'a Cloud) -> Vec<Pairing<'a>> {
+    let point_step = cloud.point_step as usize;
+    // Overlapping fields could make an output point any size, so their total is kept to a point's.
+    let mut room = point_step;
+    // `_` is PCL's name for padding.
+    let mut taken_names = HashSet::from(["x", "y", "z", "_"].map(String::from));
+    let mut carried = Vec::new();
+    for field in &cloud.fields {
+        let fits = field.offset as usize + field.bytes() <= point_step && field.bytes() <= room;
+        if fits && taken_names.insert(field.name.to_lowercase()) {
+            room -= field.bytes();
+            carried.push(field);
+        }
+    }
+    let fields = after_xyz(carried.iter().map(|f| (f.name.as_str(), f.datatype, f.count.max(1))));
+    let xyz = ["x", "y", "z"].map(|name| cloud.field(name));
+    fields.into_iter().zip(xyz.into_iter().chain(carried.into_iter().map(Some))).collect()
+}
+
+/// Moves bytes at offset `from` of an input point to offset `to` of an output point.
 #[derive(Debug)]
-enum Step {
+enum Transfer {
+    /// One field, or several that are adjacent on both sides.
     Copy { from: usize, to: usize, bytes: usize },
+    /// Reverses each number of `size` bytes, from big-endian.
     Swap { from: usize, to: usize, bytes: usize, size: usize },
+    /// One number, into another type.
     Convert { from: usize, to: usize, source: FieldType, target: FieldType },
 }
 
@@ -102,80 +133,92 @@ enum Step {
 #[derive(Debug, Default)]
 pub(crate) struct Repacker {
     pub(crate) fields: Vec<Field>,
-    steps: Vec<Step>,
+    transfers: Vec<Transfer>,
     big_endian: bool,
+    /// Where intensity goes in an output point, and as which type.
     intensity: Option<(usize, FieldType)>,
 }
 
 impl Repacker {
+    /// With no `layout`, the input's own is kept.
     pub(crate) fn new(cloud: &Cloud, layout: Option<Layout>) -> Result<Self> {
-        let fields = layout.map_or_else(|| own_fields(cloud), Layout::fields);
+        let pairings = match layout.or_else(|| matching_layout(cloud)) {
+            Some(layout) => pair_by_name(cloud, layout),
+            None => pair_own_fields(cloud),
+        };
         let mut repacker = Self { big_endian: cloud.is_bigendian, ..Self::default() };
         let intensity = cloud.intensity_field();
-        // An empty cloud may have no fields, and has nothing to copy.
-        for field in fields.iter().filter(|_| cloud.point_count() > 0) {
-            let source = match (field.name.as_str(), layout) {
-                ("intensity", Some(_)) if intensity.is_none() => continue,
-                ("intensity", Some(_)) => intensity,
-                (name, _) => cloud.field(name),
-            };
-            let Some(source) = source else {
-                return Err(Error::Cloud(format!(
-                    "filter.output_format needs the field `{}`, which the cloud lacks; use xyzi, \
-                     or leave it empty to keep the input's layout",
-                    field.name
-                )));
-            };
-            if Some(source) == intensity {
-                repacker.intensity = Some((field.offset as usize, field.datatype));
+        for (field, source) in pairings {
+            match source {
+                // An empty cloud may have no fields, and has nothing to copy.
+                _ if cloud.point_count() == 0 => {}
+                Some(source) => {
+                    if Some(source) == intensity {
+                        repacker.intensity = Some((field.offset as usize, field.datatype));
+                    }
+                    repacker.add_transfer(cloud.locate(source)?, &field);
+                }
+                // It stays zero, which is also what the network saw.
+                None if field.name == "intensity" => {}
+                None => {
+                    return Err(Error::Cloud(format!(
+                        "filter.output_format needs the field `{}`, which the cloud lacks; use \
+                         xyzi, or leave it empty to keep the input's layout",
+                        field.name
+                    )));
+                }
             }
-            repacker.add_step(cloud.locate(source)?, field);
+            repacker.fields.push(field);
         }
-        Ok(Self { fields, ..repacker })
+        Ok(repacker)
     }
 
-    fn add_step(&mut self, (from, source): (usize, FieldType), field: &Field) {
-        let (to, bytes, target) = (field.offset as usize, field.bytes(), field.datatype);
-        match self.steps.last_mut() {
-            _ if source != target => self.steps.push(Step::Convert { from, to, source, target }),
-            _ if self.big_endian => {
-                self.steps.push(Step::Swap { from, to, bytes, size: target.size() })
-            }
-            Some(Step::Copy { from: start, to: out, bytes: run })
-                if *start + *run == from && *out + *run == to =>
-            {
-                *run += bytes;
-            }
-            _ => self.steps.push(Step::Copy { from, to, bytes }),
+    fn add_transfer(&mut self, (from, source): (usize, FieldType), field: &Field) {
+        let to = field.offset as usize;
+        let bytes = field.bytes();
+        let target = field.datatype;
+        if source != target {
+            self.transfers.push(Transfer::Convert { from, to, source, target });
+        } else if self.big_endian {
+            self.transfers.push(Transfer::Swap { from, to, bytes, size: target.size() });
+        } else if let Some(Transfer::Copy { from: last_from, to: last_to, bytes: last_bytes }) =
+            self.transfers.last_mut()
+            && *last_from + *last_bytes == from
+            && *last_to + *last_bytes == to
+        {
+            *last_bytes += bytes;
+        } else {
+            self.transfers.push(Transfer::Copy { from, to, bytes });
         }
     }
 
+    /// Writes one point of the input.
     #[inline]
     pub(crate) fn measured(&self, record: &[u8], out: &mut [u8]) {
-        // Constant lengths compile to one or two moves.
-        match (self.steps.as_slice(), out.len()) {
-            ([Step::Copy { from: 0, bytes: 16, .. }], 16) => {
+        // Autoware's usual layouts have 16 or 32 bytes, and a constant length compiles to a move or two.
+        match (self.transfers.as_slice(), out.len()) {
+            ([Transfer::Copy { from: 0, bytes: 16, .. }], 16) => {
                 out[..16].copy_from_slice(&record[..16])
             }
-            ([Step::Copy { from: 0, bytes: 32, .. }], 32) => {
+            ([Transfer::Copy { from: 0, bytes: 32, .. }], 32) => {
                 out[..32].copy_from_slice(&record[..32])
             }
-            _ => self.run_steps(record, out),
+            _ => self.run_transfers(record, out),
         }
     }
 
-    fn run_steps(&self, record: &[u8], out: &mut [u8]) {
+    fn run_transfers(&self, record: &[u8], out: &mut [u8]) {
         out.fill(0);
-        for step in &self.steps {
-            match *step {
-                Step::Copy { from, to, bytes } => {
+        for transfer in &self.transfers {
+            match *transfer {
+                Transfer::Copy { from, to, bytes } => {
                     out[to..][..bytes].copy_from_slice(&record[from..][..bytes])
                 }
-                Step::Swap { from, to, bytes, size } => {
+                Transfer::Swap { from, to, bytes, size } => {
                     out[to..][..bytes].copy_from_slice(&record[from..][..bytes]);
                     out[to..][..bytes].chunks_mut(size).for_each(<[u8]>::reverse);
                 }
-                Step::Convert { from, to, source, target } => {
+                Transfer::Convert { from, to, source, target } => {
                     target.write(source.read(&record[from..], self.big_endian), &mut out[to..]);
                 }
             }

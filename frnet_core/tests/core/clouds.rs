@@ -95,6 +95,30 @@ fn a_header_that_the_data_does_not_bear_out_is_refused() {
     assert!(read(&Cloud::default()).is_empty());
 }
 
+#[test]
+fn of_fields_with_one_name_the_filtered_cloud_keeps_the_first_that_fits() {
+    let sound = Field { count: 4, ..Field::new("ring", 12, U8) };
+    let others = [
+        Field { count: 9, ..Field::new("ring", 15, U8) },
+        Field { count: 9, ..Field::new("ring", 11, U8) },
+        Field::new("ring", 99, U16),
+    ];
+    let mut pipeline = pipeline(|parameters| {
+        parameters.class_probability_threshold = 1.0;
+        parameters.publish_interpolated = false;
+    });
+    for other in others {
+        for rings in [[other.clone(), sound.clone()], [sound.clone(), other]] {
+            let mut input = Cloud::from_points(&POINTS);
+            input.fields.splice(3.., rings);
+            let mut output = Cloud::default();
+            pipeline.segment(&input, None).unwrap().write_filtered(&input, &mut output).unwrap();
+            assert_eq!(output.fields[3..], *std::slice::from_ref(&sound), "{:?}", input.fields);
+            assert_eq!(output.data, input.data, "{:?}", input.fields);
+        }
+    }
+}
+
 prop_compose! {
     fn any_field()(
         name in prop::sample::select(vec!["x", "y", "z", "X", "intensity", "i", "ring", "_", ""]),
