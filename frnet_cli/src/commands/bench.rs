@@ -61,8 +61,10 @@ pub fn run(args: Args) -> Result<()> {
         _ => bench.overlapped_rate(args.runs)?,
     };
 
-    let ([points, cells], input_points) = (bench.size, bench.cloud.point_count());
-    let (backend, runs) = (bench.pipeline.backend_name(), args.runs);
+    let [points, cells] = bench.size;
+    let input_points = bench.cloud.point_count();
+    let backend = bench.pipeline.backend_name();
+    let runs = args.runs;
     let precision = &parameters.precision;
     let peak_memory = peak_memory_bytes();
     let mut report = json!({
@@ -102,14 +104,16 @@ impl Bench {
         let frame = self.pipeline.segment(&self.cloud, self.to_box.as_ref())?;
         let labelled = Instant::now();
         build_clouds(frame, &self.cloud, &mut self.outputs)?;
-        let (end, times) = (Instant::now(), frame.times());
+        let end = Instant::now();
+        let times = frame.times();
         self.size = [frame.scan().points().len(), frame.scan().plan().cells().len()];
         Ok([times.preprocess, times.inference, times.postprocess + (end - labelled), end - start])
     }
 
     /// Frames a second while the host prepares one frame and the device works on another.
     fn overlapped_rate(&mut self, runs: u32) -> Result<f64> {
-        let (start, mut left) = (Instant::now(), runs);
+        let start = Instant::now();
+        let mut left = runs;
         while left > 0 || self.pipeline.in_flight() > 0 {
             if left > 0 && self.pipeline.in_flight() < self.pipeline.depth() {
                 self.pipeline.submit(&self.cloud, self.to_box.as_ref())?;

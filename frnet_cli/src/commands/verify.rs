@@ -94,7 +94,8 @@ impl Trial {
         let settings = model.settings(&parameters)?;
 
         let mut judging = parameters.clone();
-        (judging.precision, judging.onnxruntime_provider) = ("precise".into(), "cpu".into());
+        judging.precision = "precise".into();
+        judging.onnxruntime_provider = "cpu".into();
         judging.onnx_path.clone_from(&args.against_model);
         judging.sensor_model = frnet_core::SensorModel::with_grid(model.network.grid);
         let find_other = |_| Model::find(&judging, WhenMissing::Refuse);
@@ -126,7 +127,8 @@ impl Trial {
         let Settings { sensor, intensity_scale, crop_box, filter, classes, .. } = &self.settings;
         let crop = crop_box.as_ref().zip(self.to_box.as_ref());
         self.scan.prepare(cloud, sensor, *intensity_scale, crop)?;
-        let (plan, classes) = (self.scan.plan(), classes.names().len());
+        let plan = self.scan.plan();
+        let classes = classes.names().len();
         if plan.points().is_empty() {
             return Ok(None);
         }
@@ -137,7 +139,8 @@ impl Trial {
             ensure!(labels.len() == plan.points().len(), "{} lost points", backend.name());
             Ok(labels)
         };
-        // The subject's labels come by the node's own path, which may not be that of probabilities.
+        // A backend may compute labels and probabilities differently, so the subject's labels are
+        // fetched as the node fetches them.
         let labels = labels_of(&mut *self.subject)?;
         let found = Answer { labels, probabilities: self.subject.probabilities(plan)? };
         let probabilities = self.judge.probabilities(plan)?;
@@ -151,7 +154,8 @@ impl Trial {
 
 fn table_row(name: &str, comparison: &Comparison) -> String {
     let correlation = comparison.correlation.map_or("none".into(), |value| format!("{value:.6}"));
-    let (labels, filter) = (percent(comparison.labels()), percent(comparison.filter()));
+    let labels = percent(comparison.labels());
+    let filter = percent(comparison.filter());
     format!("{labels:>8} {filter:>8} {correlation:>12} {:>8}  {name}", comparison.points)
 }
 
@@ -168,7 +172,8 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
     let least = comparisons().map(Comparison::labels).fold(1.0, f64::min);
     let difference = comparisons().map(|each| each.largest_difference).fold(0.0, f32::max);
     let failed: Vec<_> = sweeps.iter().filter(|(_, comparison)| !comparison.passes()).collect();
-    let (gate, count) = (percent(GATE), sweeps.len());
+    let gate = percent(GATE);
+    let count = sweeps.len();
 
     if as_json {
         let entry = |(name, each): &(String, Comparison)| {

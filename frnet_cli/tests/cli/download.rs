@@ -12,7 +12,8 @@ fn download(scratch: &Scratch, endpoint: &str, options: &str) -> Outcome {
 
 #[test]
 fn a_refusal_says_how_to_place_the_files_by_hand() {
-    let (scratch, hub) = (Scratch::new(), Hub::new([reply("403 Forbidden", "")]));
+    let scratch = Scratch::new();
+    let hub = Hub::new([reply("403 Forbidden", "")]);
     download(&scratch, &format!("{}/mirror/", hub.url), "")
         .fails_with("403")
         .fails_with("by hand")
@@ -24,7 +25,8 @@ fn a_refusal_says_how_to_place_the_files_by_hand() {
 
 #[test]
 fn a_wrong_checksum_leaves_no_file() {
-    let (scratch, hub) = (Scratch::new(), Hub::new([reply("200 OK", "<html>Sign in</html>")]));
+    let scratch = Scratch::new();
+    let hub = Hub::new([reply("200 OK", "<html>Sign in</html>")]);
     download(&scratch, &hub.url, "--sensor qt128 -o here").fails_with("is another file");
     assert_eq!(hub.paths(), [format!("{RELEASE}/ml_package_frnet_qt128.param.yaml")]);
     assert_eq!(scratch.path("here").read_dir().unwrap().count(), 0);
@@ -33,7 +35,8 @@ fn a_wrong_checksum_leaves_no_file() {
 #[test]
 fn a_connection_that_is_always_cut_is_given_up_and_leaves_no_file() {
     let cut = || reply("200 OK", "the start, the end").replace(", the end", "");
-    let (scratch, hub) = (Scratch::new(), Hub::new([cut(), cut(), cut()]));
+    let scratch = Scratch::new();
+    let hub = Hub::new([cut(), cut(), cut()]);
     download(&scratch, &hub.url, "").fails_with("trying again").fails_with("by hand");
     assert_eq!(hub.paths().len(), 3);
     assert_eq!(scratch.path(FOLDER).read_dir().unwrap().count(), 0);
@@ -41,7 +44,8 @@ fn a_connection_that_is_always_cut_is_given_up_and_leaves_no_file() {
 
 #[test]
 fn the_users_own_model_is_kept() {
-    let (scratch, hub) = (Scratch::new(), Hub::new([reply("403 Forbidden", "")]));
+    let scratch = Scratch::new();
+    let hub = Hub::new([reply("403 Forbidden", "")]);
     let model = format!("{FOLDER}/frnet_qt128.onnx");
     scratch.write(&model, "fine-tuned");
     download(&scratch, &hub.url, "").fails_with("--force");

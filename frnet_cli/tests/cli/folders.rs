@@ -14,7 +14,8 @@ fn names(scratch: &Scratch, folder: &str) -> Vec<String> {
 
 #[test]
 fn a_second_run_does_only_what_the_first_could_not() {
-    let (scratch, sweep) = (Scratch::new(), small_sweep());
+    let scratch = Scratch::new();
+    let sweep = small_sweep();
     scratch.write("in/a.bin", "cut short");
     scratch.write("in/day/b.BIN", bin_file(&sweep));
     scratch.write("in/._b.bin", "a companion from macOS");

@@ -19,7 +19,8 @@ fn segment(scratch: &Scratch, arguments: &str) -> Outcome {
 
 /// The position and the class of each point of an output.
 fn read_pcd(scratch: &Scratch, name: &str) -> Vec<([f32; 3], u32)> {
-    let (file, mark) = (scratch.read(name), b"DATA binary\n");
+    let file = scratch.read(name);
+    let mark = b"DATA binary\n";
     let body = file.windows(mark.len()).position(|window| window == mark).unwrap() + mark.len();
     let (records, []) = file[body..].as_chunks::<17>() else { panic!("a point is not whole") };
     let header = String::from_utf8_lossy(&file[..body]);

@@ -83,8 +83,10 @@ impl Outcome {
 /// 8 beams by 100 steps of a curved wall, 5 to 9 m away.
 pub fn small_sweep() -> Vec<Point> {
     let point = |index: u16| {
-        let (beam, step) = (f32::from(index % 8), f32::from(index / 8));
-        let (range, yaw) = (5.0 + step * 0.04, step * 0.06);
+        let beam = f32::from(index % 8);
+        let step = f32::from(index / 8);
+        let range = 5.0 + step * 0.04;
+        let yaw = step * 0.06;
         [range * yaw.cos(), range * yaw.sin(), beam * 0.2 - 1.5, beam * 20.0 + step]
     };
     (0..800).map(point).collect()

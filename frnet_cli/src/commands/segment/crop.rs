@@ -51,7 +51,8 @@ impl<'a> CropFromTf<'a> {
 
     fn look_ahead(&mut self) -> Result<&TransformTree> {
         if self.ahead.is_none() {
-            let (mut tree, mut children) = (TransformTree::default(), HashSet::new());
+            let mut tree = TransformTree::default();
+            let mut children = HashSet::new();
             for message in self.bag.messages() {
                 add_links(&mut tree, &message?, |child| children.insert(child.to_owned()));
             }
