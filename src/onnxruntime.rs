@@ -161,10 +161,8 @@ mod tests {
     use crate::WhenMissing;
 
     #[test]
+    #[ignore = "needs ONNX Runtime's library in ORT_DYLIB_PATH; scripts/test runs it"]
     fn it_passes_the_conformance_suite() {
-        if std::env::var_os("ORT_DYLIB_PATH").is_none() {
-            return eprintln!("skipped: ORT_DYLIB_PATH does not name ONNX Runtime's library");
-        }
         let mut parameters = Parameters::default();
         parameters.onnx_path = Some("demo".into());
         parameters.sensor_model = Some(SensorModel::Qt128);

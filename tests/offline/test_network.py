@@ -11,17 +11,21 @@ from frnet import oracle
 from frnet.testing import read_sweep, stand_in
 
 
-def check_against_onnx_runtime(model, sensor, sweep, folder):
+def check_labels(model, sensor, sweep, folder):
     scan = oracle.preprocess(read_sweep(sweep), oracle.SENSORS[sensor])
     expected = oracle.postprocess(oracle.infer(model, scan))
-    options = ["--model", model, "--backend", "cpu"]
-    frnet("segment", sweep, "-o", folder / "out.pcd", *options)
+    frnet("segment", sweep, "-o", folder / "out.pcd", "--model", model, "--backend", "cpu")
     found = PointCloud.from_path(folder / "out.pcd").pc_data
     np.testing.assert_array_equal(found["x"], scan.points[:, 0])
     assert len(np.unique(expected.labels)) > 1
     assert np.mean(found["class_id"] == expected.labels) >= 0.999
     assert np.abs(found["probability"] - expected.scores).max() <= 1e-3
-    assert frnet_json("verify", sweep, *options)["largest_difference"] <= 1e-3
+
+
+def check_against_onnx_runtime(model, sensor, sweep, folder):
+    check_labels(model, sensor, sweep, folder)
+    report = frnet_json("verify", sweep, "--model", model, "--backend", "cpu")
+    assert report["largest_difference"] <= 1e-3
 
 
 @pytest.mark.parametrize("sensor", oracle.SENSORS)
@@ -37,8 +41,14 @@ def test_narrow_models_on_public_sweeps(sensor, sweep, tmp_path):
     check_against_onnx_runtime(stand_in(f"narrow_{sensor}"), sensor, sweep, tmp_path)
 
 
-def test_a_full_size_model(street, tmp_path):
+def test_the_full_size_qt128_model(street, tmp_path):
     check_against_onnx_runtime(stand_in("full_qt128"), "qt128", street, tmp_path)
+
+
+def test_the_full_size_ot128_model(street, tmp_path):
+    """One pass of ONNX Runtime over a tenth of the points, since it is slow at this size."""
+    read_sweep(street)[::10].tofile(tmp_path / "thin.bin")
+    check_labels(stand_in("full_ot128"), "ot128", tmp_path / "thin.bin", tmp_path)
 
 
 def shortcuts_first(model):

@@ -52,8 +52,9 @@ fn a_model_is_described() {
 }
 
 #[test]
+#[ignore = "needs the public recordings in FRNET_TEST_DATA; scripts/test then runs it"]
 fn every_public_file_matches_its_expected_values() {
-    let Some(data) = public_data() else { return };
+    let data = public_data();
     let expected = std::fs::read(data.join("expected.json")).unwrap();
     let expected: serde_json::Map<_, _> = serde_json::from_slice(&expected).unwrap();
     assert!(!expected.is_empty());

@@ -156,8 +156,9 @@ fn a_failure_leaves_inputs_and_earlier_outputs_as_they_were() {
 }
 
 #[test]
+#[ignore = "needs the public recordings in FRNET_TEST_DATA; scripts/test then runs it"]
 fn every_public_cloud_gets_a_label_for_each_point() {
-    let Some(data) = public_data() else { return };
+    let data = public_data();
     for folder in ["scans", "pcd"].map(|name| data.join(name)) {
         let scratch = Scratch::new();
         let run = |arguments: &str| Outcome::of(scratch.command(arguments).arg(&folder));

@@ -1,6 +1,6 @@
 //! A scratch folder to run the command in, and small inputs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use frnet_core::Point;
@@ -97,11 +97,10 @@ pub fn bin_file(points: &[Point]) -> Vec<u8> {
     points.as_flattened().iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-/// The folder of public recordings, if there is one.
-pub fn public_data() -> Option<PathBuf> {
-    let folder = std::env::var_os("FRNET_TEST_DATA").map(|folder| Path::new(&folder).to_owned());
-    if folder.is_none() {
-        eprintln!("skipped: FRNET_TEST_DATA does not name the folder of public recordings");
-    }
-    folder
+/// The folder of public recordings. A test that needs it is ignored by default, and its name starts
+/// with `every_public_`, by which scripts/test knows it.
+pub fn public_data() -> PathBuf {
+    std::env::var_os("FRNET_TEST_DATA")
+        .expect("set FRNET_TEST_DATA to the public recordings")
+        .into()
 }

@@ -22,19 +22,9 @@ fn with_first_bias(bias: f32) -> Vec<u8> {
     [&DEMO_QT128[..at], &bias.to_le_bytes(), &DEMO_QT128[at + 4..]].concat()
 }
 
-fn has_onnx_runtime() -> bool {
-    let is_named = std::env::var_os("ORT_DYLIB_PATH").is_some();
-    if !is_named {
-        eprintln!("skipped: ORT_DYLIB_PATH does not name ONNX Runtime's library");
-    }
-    is_named
-}
-
 #[test]
+#[ignore = "needs ONNX Runtime's library in ORT_DYLIB_PATH; scripts/test runs it"]
 fn by_default_onnx_runtime_judges_generated_streets() {
-    if !has_onnx_runtime() {
-        return;
-    }
     let report = Scratch::new().run(&format!("{QUICK} --sweeps 2 --json")).json();
     assert_eq!(report["against"], "onnxruntime");
     assert_eq!(report["sweeps"][1]["name"], "generated street 2");
@@ -98,10 +88,8 @@ fn a_missing_judge_says_how_to_get_it() {
 }
 
 #[test]
+#[ignore = "needs ONNX Runtime's library in ORT_DYLIB_PATH; scripts/test runs it"]
 fn a_provider_that_cannot_start_never_falls_back_to_the_cpu() {
-    if !has_onnx_runtime() {
-        return;
-    }
     let scratch = with_a_street();
     for provider in ["cuda", "tensorrt"] {
         let line = format!("verify street.bin --backend onnxruntime --provider {provider}");
