@@ -26,7 +26,9 @@ pub fn seeded_network(
     seed: u64,
 ) -> Network {
     let layers = &mut Layers { rng: Rng::with_seed(seed), width };
-    let (half, double, stacked) = (width / 2, 2 * width, width * (blocks.len() + 1));
+    let half = width / 2;
+    let double = 2 * width;
+    let stacked = width * (blocks.len() + 1);
     Network {
         grid,
         input_norm: InputNorm {

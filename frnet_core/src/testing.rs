@@ -28,7 +28,8 @@ pub fn seeded_plan(grid: Grid, points: usize, cells: usize, seed: u64) -> Plan {
 
 /// Frames that each stress one thing, in an order that exposes state left by the frame before.
 pub fn conformance_frames(grid: Grid) -> Vec<(&'static str, Plan)> {
-    let (count, columns) = (grid.pixels() as u32, grid.columns as u32);
+    let count = grid.pixels() as u32;
+    let columns = grid.columns as u32;
     let every: Vec<u32> = (0..count).collect();
     let crowded = [vec![count / 2; 700], vec![count / 2 + 1, 3]].concat();
     vec![

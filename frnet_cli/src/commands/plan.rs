@@ -90,7 +90,8 @@ pub fn run(args: Args) -> Result<()> {
         profile: args.profile.as_deref(),
         search: args.search.map(|proposals| Budget { proposals, seed: args.seed }),
     };
-    let report = Report::new(&network, &frnet_runtime::p150_options(&parameters)?, question)?;
+    let options = frnet_runtime::p150_options(&parameters)?;
+    let report = Report::new(&network, &options, question)?.with_model_name(&name);
 
     if let Some(path) = &args.html {
         write_atomically(path, report.html(&name).as_bytes())?;

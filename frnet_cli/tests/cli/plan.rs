@@ -21,6 +21,61 @@ fn a_small_sweep_is_priced_below_a_typical_frame() {
 }
 
 #[test]
+fn the_text_and_the_page_open_with_speed_latency_the_model_and_a_caveat() {
+    let scratch = Scratch::new();
+    scratch.write("a.bin", bin_file(&small_sweep()));
+    let text = scratch.run(&format!("{PLAN} a.bin --html p.html")).succeeds().stdout;
+    let page = String::from_utf8(scratch.read("p.html")).unwrap();
+    let report = scratch.run(&format!("{PLAN} a.bin --json")).json();
+    let number = |path: &str| report.pointer(path).and_then(Value::as_f64).expect(path);
+    let opening_of_text: String = text.lines().take(3).collect();
+    let opening_of_page: String = page.split("</h1>").nth(1).unwrap().lines().take(5).collect();
+    for words in [
+        &format!("{:.1} frames a second", number("/frames_per_second")),
+        &format!("{:.1} ms of end-to-end latency", number("/latency_ms")),
+        "Model priced: demo, of width 16",
+        "frnet plan --full-size",
+        "no card has run",
+    ] {
+        assert!(opening_of_text.contains(words), "no {words:?} in {opening_of_text}");
+        assert!(opening_of_page.contains(words), "no {words:?} in {opening_of_page}");
+    }
+
+    let parts = ["/host_transfers/upload_ms", "/estimated_ms", "/host_transfers/read_back_ms"];
+    let [upload, replay, read_back] = parts.map(number);
+    assert!((number("/latency_ms") - (upload + replay + read_back)).abs() < 1e-9);
+    assert!((number("/frames_per_second") * (replay + read_back) - 1000.0).abs() < 1e-6);
+    for key in ["/estimated_ms", "/latency_ms", "/frames_per_second"] {
+        let [least, most] = [0, 1].map(|end| number(&format!("{key}_range/{end}")));
+        assert!(least < number(key) && number(key) < most, "{key}");
+    }
+}
+
+#[test]
+fn the_json_keeps_its_released_keys() {
+    let report = Scratch::new().run(&format!("{PLAN} --search 0 --json")).json();
+    for (place, keys) in [
+        ("", "estimated_ms corrected_ms worst_corrected_ms programs dram_bytes l1_peak_bytes"),
+        ("", "dram_peak_bytes points cells typical_frame precision origin measured_on measured"),
+        ("/cores", "columns rows"),
+        ("/predicted", "blocks tile_products dram_read_bytes dram_written_bytes l1_read_bytes"),
+        ("/predicted", "l1_written_bytes read_commands write_commands"),
+        ("/program_list/0", "name cores run multicast estimated_ms bottleneck predicted measured"),
+        ("/program_list/0/busy_ms", "matrix sfpu pack setup reader writer start dram noc"),
+        ("/alternatives/0", "name estimated_ms fits"),
+        ("/calibration/0", "operations estimated_ms measured_ms"),
+    ] {
+        for key in keys.split(' ') {
+            assert!(report.pointer(&format!("{place}/{key}")).is_some(), "{place}/{key}");
+        }
+    }
+    let programs = report["program_list"].as_array().unwrap();
+    for family in ["PointChain", "SegmentMaximum", "Convolution", "Resize"] {
+        assert!(programs.iter().any(|program| program["family"] == family), "{family}");
+    }
+}
+
+#[test]
 fn a_saved_recipe_gives_the_same_plan_and_fits_no_other_model() {
     let scratch = Scratch::new();
     let saving = format!("{PLAN} --search 50 --seed 3 --save-recipe r.json --html p.html --json");
@@ -39,7 +94,9 @@ fn the_full_size_shape_is_priced_without_a_model_file() {
     let plan = |options: &str| {
         scratch.run(&format!("plan --full-size --sensor qt128 a.bin --json {options}")).json()
     };
-    let (default, precise) = (plan(""), plan("--precision precise"));
+    let default = plan("");
+    let precise = plan("--precision precise");
+    assert_eq!(default["model"]["name"], "the full-size stand-in");
     assert_eq!(default["origin"], "the shipped recipe qt128");
     assert_eq!(precise["origin"], "the shipped recipe qt128-precise");
     assert_eq!(default["typical_frame"], false);

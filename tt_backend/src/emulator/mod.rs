@@ -1,4 +1,7 @@
 //! Executes a device plan on the host, op by op, with the card's formats and rounding.
+//!
+//! Each emulated core takes the runs of blocks that it would on a card. Addresses, rings and
+//! multicast are not emulated.
 
 mod planes;
 mod vector_unit;
@@ -7,17 +10,14 @@ mod walk;
 use half::bf16;
 use rayon::prelude::*;
 
-use crate::device_plan::{Blocks, Constant, DevicePlan, Op, Program, TILE};
+use crate::device_plan::{Blocks, Constant, DevicePlan, Op, Ownership, Program, TILE};
 use crate::frame::{Answer, Frame};
 use crate::graph::Graph;
 use crate::matrix_unit::Weights;
 use planes::Planes;
 use walk::{Core, Output};
 
-/// Blocks that a thread takes at once. Like a core's run, each starts with a warm-up.
-const BATCH: usize = 16;
-
-/// A constant, and the same taken apart if it is the right operand of a product.
+/// A constant's values, and their form for the matrix unit if a product has them on its right.
 struct Matrix {
     first_tile: usize,
     values: Vec<bf16>,
@@ -41,31 +41,36 @@ impl Emulator {
     }
 
     pub fn run(&self, frame: &Frame) -> Answer {
-        let (plan, mut answer) = (&self.plan, Answer::default());
+        let plan = &self.plan;
+        let mut labelled_blocks = Vec::new();
         let mut planes = Planes::new(plan, &frame.features);
         for (index, (program, constants)) in plan.programs.iter().zip(&self.constants).enumerate() {
             let blocks = match program.blocks {
                 Blocks::Table(table) => frame.tables.blocks(table),
                 Blocks::Image(image) => image.blocks(),
             };
-            let run_batch = |first: usize| {
+            let Ownership { cores, run } = program.owners;
+            let run_core = |index: usize| {
                 let core = Core::new(plan, program, constants, &frame.tables, &planes);
-                core.run(first..blocks.min(first + BATCH))
+                core.run(program.owners.runs_of(index, blocks))
             };
-            let outputs: Vec<_> =
-                (0..blocks).into_par_iter().step_by(BATCH).map(run_batch).collect();
+            let busy_cores = 0..cores.min(blocks.div_ceil(run));
+            let outputs: Vec<_> = busy_cores.into_par_iter().map(run_core).collect();
             program.clears.iter().for_each(|&plane| planes.clear(plane));
             for output in outputs.into_iter().flatten() {
                 match output {
                     Output::Page { plane, page, values } => planes.write_page(plane, page, values),
                     Output::Row { plane, row, values } => planes.write_row(plane, row, &values),
-                    Output::Labels(Answer { results, probabilities }) => {
-                        answer.results.extend(results);
-                        answer.probabilities.extend(probabilities);
-                    }
+                    Output::Labels { block, answer } => labelled_blocks.push((block, answer)),
                 }
             }
             planes.forget(|plane| *plan.buffers[plane].live.end() == index);
+        }
+        labelled_blocks.sort_by_key(|&(block, _)| block);
+        let mut answer = Answer::default();
+        for (_, Answer { results, probabilities }) in labelled_blocks {
+            answer.results.extend(results);
+            answer.probabilities.extend(probabilities);
         }
         answer
     }
@@ -74,7 +79,8 @@ impl Emulator {
 fn prepare(graph: &Graph, program: &Program) -> Vec<Matrix> {
     let mut next_tile = 0;
     let prepare = |constant: &Constant| {
-        let (first_tile, values) = (next_tile, constant.matrix(graph));
+        let first_tile = next_tile;
+        let values = constant.matrix(graph);
         next_tile += constant.tiles();
         let is_right = |op: &Op| {
             matches!(op, Op::Product { right, .. }

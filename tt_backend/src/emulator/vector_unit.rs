@@ -34,7 +34,8 @@ fn mad(a: f32, b: f32, c: f32) -> f32 {
     let (a_negative, a_exponent, a_bits) = parts(a);
     let (b_negative, b_exponent, b_bits) = parts(b);
     let (c_negative, c_exponent, c_bits) = parts(c);
-    let (negative, product_exponent) = (a_negative != b_negative, a_exponent + b_exponent - BIAS);
+    let negative = a_negative != b_negative;
+    let product_exponent = a_exponent + b_exponent - BIAS;
     if a_exponent.max(b_exponent).max(c_exponent).max(product_exponent) >= 0xFF {
         return Some(a * b + c).filter(|sum| !sum.is_nan()).unwrap_or(f32::NAN);
     }

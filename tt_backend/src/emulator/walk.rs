@@ -19,7 +19,7 @@ use crate::terms::{place_in_tile, rounded, widened};
 pub enum Output {
     Page { plane: BufferId, page: usize, values: Vec<bf16> },
     Row { plane: BufferId, row: usize, values: Vec<bf16> },
-    Labels(Answer),
+    Labels { block: usize, answer: Answer },
 }
 
 pub struct Core<'a> {
@@ -52,8 +52,6 @@ impl<'a> Core<'a> {
             Blocks::Table(table) => (table, Extent { height: 1, width: 0 }),
             Blocks::Image(image) => (Table::Points, image),
         };
-        let (workspace, (halves, block, outputs)) =
-            (vec![bf16::NAN; TILE * pitch], Default::default());
         Self {
             program,
             constants,
@@ -61,21 +59,23 @@ impl<'a> Core<'a> {
             planes,
             table,
             image,
-            workspace,
+            workspace: vec![bf16::NAN; TILE * pitch],
             pitch,
-            halves,
-            block,
-            outputs,
+            halves: Default::default(),
+            block: 0,
+            outputs: Vec::new(),
         }
     }
 
-    pub fn run(mut self, blocks: Range<usize>) -> Vec<Output> {
-        for block in blocks.clone() {
-            self.block = block;
-            if block == blocks.start || self.y() == 0 {
-                self.program.warm_up.iter().for_each(|&op| self.step(op));
+    pub fn run(mut self, runs: impl Iterator<Item = Range<usize>>) -> Vec<Output> {
+        for run in runs {
+            for block in run.clone() {
+                self.block = block;
+                if block == run.start || self.y() == 0 {
+                    self.program.warm_up.iter().for_each(|&op| self.execute(op));
+                }
+                self.program.ops.iter().for_each(|&op| self.execute(op));
             }
-            self.program.ops.iter().for_each(|&op| self.step(op));
         }
         self.outputs
     }
@@ -92,14 +92,15 @@ impl<'a> Core<'a> {
         (self.y() * stride + 3).wrapping_add_signed(dy) % 3 * ring_pitch
     }
 
-    fn step(&mut self, op: Op) {
+    fn execute(&mut self, op: Op) {
         match op {
             Op::Load { plane, rows, to } => {
                 self.load(plane, from_fn(|row| self.row(rows, row)), to)
             }
             Op::Window { plane, source, stride, dy, taps, to, tap_pitch, ring_pitch } => {
                 let to = to.offset(self.ring_offset(stride, dy, ring_pitch));
-                let (y, left) = ((self.y() * stride).wrapping_add_signed(dy), self.stripe() * TILE);
+                let y = (self.y() * stride).wrapping_add_signed(dy);
+                let left = self.stripe() * TILE;
                 for tap in 0..taps {
                     let x = |row: usize| ((left + row) * stride + tap).wrapping_sub(taps / 2);
                     self.load(
@@ -264,8 +265,10 @@ impl<'a> Core<'a> {
     }
 
     fn classify(&mut self) {
-        let ([logits, _], request) = (std::mem::take(&mut self.halves), self.tables.request());
-        let (mut results, mut tile) = (vec![bf16::ZERO; RESULT_VALUES], [0.0; TILE * TILE]);
+        let [logits, _] = std::mem::take(&mut self.halves);
+        let request = self.tables.request();
+        let mut results = vec![bf16::ZERO; RESULT_VALUES];
+        let mut tile = [0.0; TILE * TILE];
         for point in 0..TILE {
             let (probabilities, fields) =
                 classify(from_fn(|class| logits[class * TILE + point]), request);
@@ -276,7 +279,8 @@ impl<'a> Core<'a> {
         }
         let probabilities =
             if request.probabilities { terms(&tile).flatten().collect() } else { Vec::new() };
-        self.outputs.push(Output::Labels(Answer { results, probabilities }));
+        self.outputs
+            .push(Output::Labels { block: self.block, answer: Answer { results, probabilities } });
     }
 }
 
@@ -284,12 +288,12 @@ fn pixel(image: Extent, y: usize, x: usize) -> Option<usize> {
     (y < image.height && x < image.width).then(|| image.row_of(y, x))
 }
 
-/// A negative zero leaves the accumulator as a plain one.
+/// Rounds as the packer does, which also turns a negative zero into a positive one.
 fn packed(value: f32) -> bf16 {
     Some(rounded(value)).filter(|&term| term != bf16::ZERO).unwrap_or(bf16::ZERO)
 }
 
-/// The high terms, and then the low ones if they are asked for.
+/// The high terms and then the low ones, each computed only when it is taken.
 fn terms(values: &[f32]) -> impl Iterator<Item = Vec<bf16>> {
     let high = || values.iter().map(|&value| packed(value)).collect();
     let low = || values.iter().map(|&value| packed(remainder(value, rounded(value)))).collect();

@@ -1,11 +1,11 @@
-//! The price of what the plan does not do.
+//! Estimates for the designs and choices that the plan does not use.
 
 use frnet_core::Network;
 use serde::Serialize;
 
 use super::arenas::fits_l1;
 use super::cost::constants::CYCLES_PER_MS;
-use super::cost::{self, Cost, Outline, Plane, Step};
+use super::cost::{self, Cost, Outline, OutlineOp, Plane};
 use super::{Planned, Workload};
 use crate::Error;
 use crate::device_plan::{Blocks, DevicePlan, Family, Op, Ownership, Rows, TILE};
@@ -58,7 +58,8 @@ pub fn alternatives(
     ])
 }
 
-/// Each node takes the choice of its namesake. A new one joins the program before it.
+/// Choices for `other`: each node takes that of the node of `graph` with its name. A node that
+/// `graph` lacks is fused into the program before it.
 fn carried_over(graph: &Graph, choices: &[Choice], other: &Graph) -> Vec<Choice> {
     let mut previous = choices[0];
     let choose = |name: &String| {
@@ -73,7 +74,8 @@ fn carried_over(graph: &Graph, choices: &[Choice], other: &Graph) -> Vec<Choice>
 
 /// The neck's nine taps applied to each coarse level at its own resolution, and then enlarged one
 /// by one. That takes fewer products of channels, but the resize kernel must widen every tap of
-/// every output. The sums are taken to stay in the accumulator and to fit, which favours it.
+/// every output. The estimate assumes that the sums fit and stay in the accumulator, so it
+/// errs in this alternative's favour.
 fn taps_before_enlarging(
     network: &Network,
     graph: &Graph,
@@ -81,7 +83,8 @@ fn taps_before_enlarging(
     workload: &Workload,
 ) -> f64 {
     let neck = &network.pixel_neck[0];
-    let (inputs, outputs) = (network.width().div_ceil(TILE), neck.outputs.div_ceil(TILE));
+    let inputs = network.width().div_ceil(TILE);
+    let outputs = neck.outputs.div_ceil(TILE);
     let copies = neck.size.pow(2) * outputs.div_ceil(inputs);
     let costs = cost::estimate(plan, workload);
     let mut cycles: f64 = costs.iter().map(|cost| cost.cycles).sum();
@@ -95,20 +98,22 @@ fn taps_before_enlarging(
         cycles -= resize.cycles + neck_cycles * network.width() as f64 / neck.inputs as f64;
 
         let outline = Outline::new(plan, program);
-        let stays =
-            |step: &Step| !matches!(step, Step::Store { .. } | Step::Vector { packed: 1.., .. });
-        let widen: Vec<Step> = outline.steps.iter().copied().filter(stays).collect();
-        let enlarging = Outline { steps: widen.repeat(copies), ..outline.clone() };
+        let keeps_its_sums = |op: &OutlineOp| {
+            !matches!(op, OutlineOp::Store { .. } | OutlineOp::Vector { packed: 1.., .. })
+        };
+        let widen: Vec<OutlineOp> = outline.ops.iter().copied().filter(keeps_its_sums).collect();
+        let enlarging = Outline { ops: widen.repeat(copies), ..outline.clone() };
 
-        let (plane, rows) = (Plane { owners: None, width: inputs }, Rows::Own);
-        let product = Step::Product { depth: inputs, width: inputs };
-        let store = Step::Store { plane, rows };
-        let tap = [product, Step::pack(inputs, 2), store, store].repeat(copies);
+        let plane = Plane { owners: None, width: inputs };
+        let rows = Rows::Own;
+        let product = OutlineOp::Product { depth: inputs, width: inputs };
+        let store = OutlineOp::Store { plane, rows };
+        let tap = [product, OutlineOp::pack(inputs, 2), store, store].repeat(copies);
         let taps = Outline {
             blocks: Blocks::Image(graph.extent_of(level)),
             owners: Ownership { cores: plan.cores.count(), run: 1 },
             warm_up: Vec::new(),
-            steps: [vec![Step::Load { plane, rows }], tap].concat(),
+            ops: [vec![OutlineOp::Load { plane, rows }], tap].concat(),
             ..outline
         };
         cycles += taps.cost(workload, 1).cycles + enlarging.cost(workload, 1).cycles;

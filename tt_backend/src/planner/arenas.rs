@@ -1,6 +1,8 @@
 //! Turns a plan's buffers into requests to the allocator, one arena at a time.
 
-use super::placement::{self, Placement, PlacementError, Request};
+use std::ops::Range;
+
+use super::placement::{AddressSpaces, Placement, PlacementError, Request};
 use crate::device_plan::{
     ALIGNMENT, Buffer, DRAM_ARENA_BYTES, DRAM_BANKS, DevicePlan, L1_ARENA_BYTES, Memory, Ownership,
 };
@@ -38,8 +40,8 @@ pub fn fits_l1(plan: &DevicePlan) -> bool {
     Placement::fits(&memory, &requests)
 }
 
-fn l1_requests(plan: &DevicePlan) -> (placement::Memory, Vec<Request>) {
-    let memory = placement::Memory {
+fn l1_requests(plan: &DevicePlan) -> (AddressSpaces, Vec<Request>) {
+    let memory = AddressSpaces {
         unit: "the L1 of core",
         cores: plan.cores.count(),
         size: L1_BYTES,
@@ -51,7 +53,7 @@ fn l1_requests(plan: &DevicePlan) -> (placement::Memory, Vec<Request>) {
 }
 
 fn place_dram(plan: &DevicePlan) -> Result<Placement, PlacementError> {
-    let memory = placement::Memory {
+    let memory = AddressSpaces {
         unit: "DRAM bank",
         cores: DRAM_BANKS,
         size: DRAM_ARENA_BYTES as u64,
@@ -76,6 +78,12 @@ fn request(buffer: &Buffer, cores: usize) -> Request {
 }
 
 impl Ownership {
+    /// A core's runs among the first `blocks` blocks, in the order in which the kernels take them.
+    pub(crate) fn runs_of(self, core: usize, blocks: usize) -> impl Iterator<Item = Range<usize>> {
+        let firsts = (core * self.run..blocks).step_by(self.cores * self.run);
+        firsts.map(move |first| first..blocks.min(first + self.run))
+    }
+
     /// How many of the first `blocks` blocks a core owns.
     pub(super) fn share(self, core: usize, blocks: usize) -> usize {
         let round = self.cores * self.run;

@@ -5,6 +5,7 @@
 mod alternatives;
 mod arenas;
 mod cost;
+mod headline;
 mod page;
 mod placement;
 mod profile;
@@ -95,7 +96,7 @@ impl Planned {
     }
 
     fn search(graph: &Graph, target: &Target, budget: Budget) -> Result<Self, Error> {
-        // A profile should show the plan that runs without one.
+        // The search ignores profiling, so that a profile measures the plan that normally runs.
         let (choices, tally) =
             search::search(graph, &Target { profiling: false, ..*target }, budget);
         Ok(Self::new(graph, target, choices, Origin::Searched(budget, tally))?)
@@ -125,7 +126,7 @@ pub(crate) fn plan(
 }
 
 /// Gives every buffer of the plan its address.
-#[cfg(all(test, feature = "p150"))]
+#[cfg(test)]
 pub(crate) fn place(plan: &mut DevicePlan) -> Result<(), Error> {
     Arenas::place(plan)?;
     Ok(())

@@ -13,7 +13,7 @@ const REORDERINGS: usize = 64;
 
 /// Equal address spaces side by side: the cores' L1s, or the DRAM banks.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Memory {
+pub struct AddressSpaces {
     /// What errors call one of the spaces, such as "the L1 of core".
     pub unit: &'static str,
     pub cores: usize,
@@ -64,7 +64,7 @@ pub enum PlacementError {
 /// Requests with their addresses.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
-    pub memory: Memory,
+    pub memory: AddressSpaces,
     pub requests: Vec<Request>,
     /// In the order of the requests.
     pub addresses: Vec<u64>,
@@ -72,7 +72,7 @@ pub struct Placement {
 
 impl Placement {
     /// Packs the requests as low as a bounded search can. Equal inputs give equal addresses.
-    pub fn new(memory: Memory, requests: Vec<Request>) -> Result<Self, PlacementError> {
+    pub fn new(memory: AddressSpaces, requests: Vec<Request>) -> Result<Self, PlacementError> {
         let addresses = Packer::new(&memory, &requests).search(0).addresses;
         let placement = Self { memory, requests, addresses };
         placement.check()?;
@@ -80,7 +80,7 @@ impl Placement {
     }
 
     /// Whether [`Placement::new`] would succeed. It stops at the first packing that fits.
-    pub fn fits(memory: &Memory, requests: &[Request]) -> bool {
+    pub fn fits(memory: &AddressSpaces, requests: &[Request]) -> bool {
         Packer::new(memory, requests).search(memory.size).end <= memory.size
     }
 
@@ -115,12 +115,13 @@ impl Placement {
 
     /// Checks the records themselves, so that a fault in the packer cannot reach a card.
     fn check(&self) -> Result<(), PlacementError> {
-        let Memory { unit, size, .. } = self.memory;
+        let AddressSpaces { unit, size, .. } = self.memory;
         let records = (0..self.memory.cores)
             .flat_map(|core| self.records(core).map(move |record| (core, record)));
         let highest = records.min_by_key(|(_, record)| Reverse(record.range.end));
         if let Some((core, record)) = highest.filter(|(_, record)| record.range.end > size) {
-            let (buffer, excess) = (record.request.name.clone(), record.range.end - size);
+            let buffer = record.request.name.clone();
+            let excess = record.range.end - size;
             return Err(PlacementError::DoesNotFit { buffer, unit, core, excess });
         }
         for core in 0..self.memory.cores {
@@ -162,14 +163,14 @@ struct Rival {
 
 /// First fit, over a search of the order in which buffers are placed.
 struct Packer<'a> {
-    memory: &'a Memory,
+    memory: &'a AddressSpaces,
     requests: &'a [Request],
     sizes: Vec<u64>,
     rivals: Vec<Vec<Rival>>,
 }
 
 impl<'a> Packer<'a> {
-    fn new(memory: &'a Memory, requests: &'a [Request]) -> Self {
+    fn new(memory: &'a AddressSpaces, requests: &'a [Request]) -> Self {
         let mut rivals: Vec<Vec<Rival>> = requests.iter().map(|_| Vec::new()).collect();
         for (a, first) in requests.iter().enumerate() {
             for (b, second) in
@@ -210,7 +211,8 @@ impl<'a> Packer<'a> {
             if best.end <= low_enough {
                 break;
             }
-            // Only an earlier turn for the highest buffer, or for one in its way, can lower it.
+            // The top can only come down by moving the highest buffer in the order, or one that
+            // competes with it for space.
             let Some(&highest) =
                 best.order.iter().find(|&&i| best.addresses[i] + self.sizes[i] == best.end)
             else {
@@ -231,7 +233,8 @@ impl<'a> Packer<'a> {
 
     fn pack(&self, order: Vec<usize>) -> Packing {
         let mut addresses = vec![None; order.len()];
-        let (mut end, mut obstacles) = (0, Vec::new());
+        let mut end = 0;
+        let mut obstacles = Vec::new();
         for &index in &order {
             // An obstacle's range, and the bytes that must fit below it.
             obstacles.clear();
@@ -273,8 +276,8 @@ mod tests {
 
     use super::*;
 
-    fn memory(size: u64, reserved: &[Range<u64>]) -> Memory {
-        Memory {
+    fn memory(size: u64, reserved: &[Range<u64>]) -> AddressSpaces {
+        AddressSpaces {
             unit: "the L1 of core",
             cores: 3,
             size,

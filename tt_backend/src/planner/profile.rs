@@ -15,6 +15,8 @@ pub const FORMAT: Format =
 
 /// No Blackhole has more, and a larger grid in a file would only exhaust memory.
 const MOST_CORES: usize = 256;
+/// Names are printed in a table. Ours are a few dozen bytes long.
+const MOST_NAME_BYTES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -131,6 +133,8 @@ impl Profile {
             && (1..=frnet_core::MAX_POINTS).contains(&profile.point_capacity)
             && profile.workload.points <= profile.point_capacity
             && profile.workload.is_possible()
+            && !profile.programs.is_empty()
+            && profile.programs.iter().all(|program| program.name.len() <= MOST_NAME_BYTES)
             && profile.programs.iter().all(|program| program.samples.len() == cores);
         if sound {
             Ok(profile)

@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::alternatives::{Alternative, alternatives};
 use super::arenas::Arenas;
 use super::cost::constants::CYCLES_PER_MS;
-use super::cost::{self, CalibrationRow, Cost, Counts, Resource};
+use super::cost::{self, CalibrationRow, Cost, Counts, HostTransfers, Resource};
+use super::headline::{PricedModel, Speed};
 use super::profile::{self, Profile, ProgramSamples};
 use super::{Budget, Planned, Recipe, Workload};
 use crate::device_plan::{CoreGrid, Family, Program};
@@ -35,10 +36,9 @@ pub struct Question<'a> {
 /// It prints as text, and serialises as `frnet plan --json`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
-    pub(super) estimated_ms: f64,
-    /// The estimate times the model's miss on the Python port's operations: all, and the worst kind.
-    pub(super) corrected_ms: f64,
-    pub(super) worst_corrected_ms: f64,
+    pub(super) model: PricedModel,
+    #[serde(flatten)]
+    pub(super) speed: Speed,
     pub(super) programs: usize,
     pub(super) dram_bytes: u64,
     pub(super) l1_peak_bytes: u64,
@@ -145,14 +145,11 @@ impl Report {
         };
         let program_list = plan.programs.iter().zip(&costs).map(report_on).collect();
         let predicted: Counts = costs.iter().map(|cost| cost.counts).sum();
-        let (estimated_ms, calibration) = (cost::total_ms(&costs), cost::calibration());
-        let total = |ms: fn(&CalibrationRow) -> f64| calibration.iter().map(ms).sum::<f64>();
+        let calibration = cost::calibration();
+        let host = HostTransfers::new(plan, &workload);
         Ok(Self {
-            estimated_ms,
-            corrected_ms: estimated_ms * total(|row| row.measured_ms)
-                / total(|row| row.estimated_ms),
-            worst_corrected_ms: estimated_ms
-                * calibration.iter().map(CalibrationRow::ratio).fold(0.0, f64::max),
+            model: PricedModel::new(network),
+            speed: Speed::new(cost::total_ms(&costs), host, &calibration),
             programs: plan.programs.len(),
             dram_bytes: predicted.dram_bytes(),
             l1_peak_bytes: arenas.l1.peak_bytes(),
@@ -174,6 +171,13 @@ impl Report {
             arenas: arenas.clone(),
             recipe: Recipe::new(&graph, &target, choices),
         })
+    }
+
+    /// Names the model in the text, the page and the JSON, which otherwise give only its shape.
+    #[must_use]
+    pub fn with_model_name(mut self, name: &str) -> Self {
+        self.model.name = Some(name.to_owned());
+        self
     }
 
     /// The contents of a recipe file that gives this plan.

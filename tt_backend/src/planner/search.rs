@@ -13,7 +13,8 @@ use crate::device_plan::{DevicePlan, Program};
 use crate::graph::Graph;
 use crate::lowering::{Choice, Target, default_choices, lower};
 
-/// The search follows one core in this many. Its result is priced on all of them.
+/// To save time, the search prices one core in this many: 9 of 110. A prime above the grid's width
+/// spreads them over its rows and columns. The final plan is priced on every core.
 const FOLLOW_EVERY: usize = 13;
 
 /// How long to search.
@@ -30,7 +31,7 @@ impl Default for Budget {
     }
 }
 
-/// What became of the proposals. The rest changed nothing.
+/// What became of the proposals. Those that repeat the best choices are not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Tally {
     pub kept: usize,
@@ -76,15 +77,18 @@ struct Search<'a> {
 pub fn search(graph: &Graph, target: &Target, budget: Budget) -> (Vec<Choice>, Tally) {
     let choices = default_choices(graph, target);
     let plan = lower(graph, target, &choices);
-    let (workload, mut prices) = (Workload::typical(&plan), HashMap::new());
+    let workload = Workload::typical(&plan);
+    let mut prices = HashMap::new();
     let cycles = if fits_l1(&plan) { price(&plan, &workload, &mut prices) } else { f64::INFINITY };
     let best = State { choices, plan, cycles };
     let mut search = Search { graph, target, workload, prices, best, tally: Tally::default() };
 
+    // A class is the nodes of all programs of one family over the same blocks.
     let mut classes: Vec<Vec<usize>> = Vec::new();
     for program in &search.best.plan.programs {
-        let class =
-            search.nodes(|other| (other.family, other.blocks) == (program.family, program.blocks));
+        let class = search.nodes_of_programs(|other| {
+            (other.family, other.blocks) == (program.family, program.blocks)
+        });
         if !classes.contains(&class) {
             classes.push(class);
         }
@@ -98,7 +102,7 @@ pub fn search(graph: &Graph, target: &Target, budget: Budget) -> (Vec<Choice>, T
             Some((change, class)) => search.apply(change, class, &mut choices),
             None => search.propose(&mut rng, &mut choices),
         }
-        search.judge(choices);
+        search.keep_if_better(choices);
     }
     (search.best.choices, search.tally)
 }
@@ -112,13 +116,13 @@ fn price(plan: &DevicePlan, workload: &Workload, prices: &mut HashMap<Outline, f
 }
 
 impl Search<'_> {
-    fn judge(&mut self, choices: Vec<Choice>) {
+    fn keep_if_better(&mut self, choices: Vec<Choice>) {
         if choices == self.best.choices {
             return;
         }
         let plan = lower(self.graph, self.target, &choices);
         let cycles = price(&plan, &self.workload, &mut self.prices);
-        // Whole cycles, so that the order of a sum cannot decide.
+        // Compared in whole cycles, so that rounding in the sum cannot pick the winner.
         if cycles.round() >= self.best.cycles.round() {
             self.tally.no_faster += 1;
         } else if fits_l1(&plan) {
@@ -129,7 +133,7 @@ impl Search<'_> {
         }
     }
 
-    fn nodes(&self, of: impl Fn(&Program) -> bool) -> Vec<usize> {
+    fn nodes_of_programs(&self, of: impl Fn(&Program) -> bool) -> Vec<usize> {
         self.best
             .plan
             .programs
@@ -143,11 +147,13 @@ impl Search<'_> {
         let programs = &self.best.plan.programs;
         let index = rng.usize(..programs.len());
         let program = &programs[index];
+        // The nodes to change: all over the same blocks, a class, a few programs in a row, one node,
+        // or, half of the time, one program.
         let nodes = match rng.u8(..8) {
-            0 => self.nodes(|other| other.blocks == program.blocks),
-            1 => {
-                self.nodes(|other| (other.family, other.blocks) == (program.family, program.blocks))
-            }
+            0 => self.nodes_of_programs(|other| other.blocks == program.blocks),
+            1 => self.nodes_of_programs(|other| {
+                (other.family, other.blocks) == (program.family, program.blocks)
+            }),
             2 => programs[index..]
                 .iter()
                 .take(rng.usize(2..6))
@@ -181,7 +187,8 @@ impl Search<'_> {
     }
 
     fn apply(&self, change: Change, nodes: &[usize], choices: &mut [Choice]) {
-        let (programs, all) = (&self.best.plan.programs, self.target.cores.count());
+        let programs = &self.best.plan.programs;
+        let all = self.target.cores.count();
         for &node in nodes {
             let Some(program) = programs.iter().find(|program| program.nodes.contains(&node))
             else {

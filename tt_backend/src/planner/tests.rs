@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::device_plan::{CoreGrid, Memory, SAMPLE_BYTES};
+use crate::frame::{Frame, Request};
 use crate::lowering::default_choices;
+use crate::tests::memory_audit::audit;
 use crate::{Dispatch, Options, Precision};
 
 static FULL_SIZE: LazyLock<[Network; 2]> = LazyLock::new(|| {
@@ -42,6 +44,7 @@ fn shipped_recipes_fit_with_profiling_and_beat_the_unsearched_plan() {
                 (110 * SAMPLE_BYTES, plan.programs.len())
             );
             assert_eq!(samples.live, 0..=plan.programs.len() - 1);
+            assert_eq!(audit(&plan), Ok(()));
 
             let unsearched = lower(&graph, &target, &default_choices(&graph, &target));
             let workload = Workload::typical(&plan);
@@ -59,7 +62,8 @@ fn ot128_meets_its_targets_and_a_small_sweep_costs_less() {
         let tables = Tables::new(&plan, &seeded_plan(network.grid, points, cells, 1)).unwrap();
         cost::estimate(&plan, &Workload::new(&plan, &tables))
     };
-    let (full, small) = (costs(145_000, 50_000), costs(35_000, 25_000));
+    let full = costs(145_000, 50_000);
+    let small = costs(35_000, 25_000);
     assert!(plan.programs.len() <= 120);
     assert!(full.iter().map(|cost| cost.counts.dram_bytes()).sum::<u64>() <= 8_000_000_000);
     assert!(cost::total_ms(&full) <= 50.0);
@@ -79,6 +83,25 @@ fn the_matrix_unit_does_the_networks_work_and_little_else() {
 }
 
 #[test]
+fn the_upload_that_is_priced_is_the_one_that_a_frame_makes() {
+    let network = small(16, 1);
+    let graph = Graph::new(&network).unwrap();
+    let plan = lower(&graph, &target(), &default_choices(&graph, &target()));
+    let mut frame = Frame::default();
+    for (points, cells) in [(1, 1), (5000, 3), (9000, 1000)] {
+        frame
+            .rebuild(&plan, &seeded_plan(network.grid, points, cells, 1), Request::default())
+            .unwrap();
+        let header = frame.tables.header(0, 0);
+        let sent = size_of_val(&frame.features[..])
+            + frame.tables.bytes().len()
+            + size_of_val(&header[..]);
+        let priced = cost::HostTransfers::new(&plan, &Workload::new(&plan, &frame.tables));
+        assert_eq!(priced.upload_bytes, sent, "{points} points");
+    }
+}
+
+#[test]
 fn other_cores_and_shapes_are_searched_afresh() {
     let ethernet = Target { cores: Dispatch::Ethernet.cores(), ..target() };
     for (network, target) in [(&FULL_SIZE[1], ethernet), (&small(16, 1), target())] {
@@ -94,8 +117,8 @@ fn other_cores_and_shapes_are_searched_afresh() {
 #[test]
 fn a_search_depends_on_its_seed_and_not_on_weights() {
     let recipe = |weights, seed| {
-        let (graph, budget) =
-            (Graph::new(&small(16, weights)).unwrap(), Budget { proposals: 200, seed });
+        let graph = Graph::new(&small(16, weights)).unwrap();
+        let budget = Budget { proposals: 200, seed };
         Recipe::new(&graph, &target(), &search::search(&graph, &target(), budget).0)
     };
     assert_eq!(recipe(1, 5), recipe(2, 5));
@@ -104,7 +127,8 @@ fn a_search_depends_on_its_seed_and_not_on_weights() {
 
 #[test]
 fn a_named_recipe_is_followed_or_refused() {
-    let (graph, folder) = (Graph::new(&small(16, 1)).unwrap(), tempfile::tempdir().unwrap());
+    let graph = Graph::new(&small(16, 1)).unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("recipe.json");
     let mut choices = default_choices(&graph, &target());
     choices[1].cores = 7;
@@ -144,7 +168,8 @@ fn a_named_recipe_is_followed_or_refused() {
 
 #[test]
 fn a_profile_is_compared_with_its_own_plan_and_refused_for_other_networks() {
-    let (network, folder) = (small(16, 1), tempfile::tempdir().unwrap());
+    let network = small(16, 1);
+    let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("profile.json");
     let cores = CoreGrid { columns: 3, rows: 2 };
     let target = Target { cores, point_capacity: 1000, profiling: true, ..target() };
@@ -165,7 +190,8 @@ fn a_profile_is_compared_with_its_own_plan_and_refused_for_other_networks() {
 
     let question = Question { profile: Some(&path), ..Question::default() };
     let report = Report::new(&network, &Options::default(), question).unwrap();
-    let (measured, programs) = (report.measured.as_ref().unwrap(), plan.programs.len());
+    let measured = report.measured.as_ref().unwrap();
+    let programs = plan.programs.len();
     assert_eq!((report.points, report.cores), (500, cores));
     assert_eq!(measured.counted.blocks, 6 * programs as u64);
     assert!((measured.ms - 0.001 * programs as f64).abs() < 1e-9);
@@ -191,6 +217,8 @@ fn a_profile_is_compared_with_its_own_plan_and_refused_for_other_networks() {
     let sound: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
     for (place, value) in [
         ("/cores/rows", json!(0)),
+        ("/programs", json!([])),
+        ("/programs/0/name", json!("a".repeat(70_000))),
         ("/programs/0/samples", json!([])),
         ("/workload/points", json!(1001)),
         ("/workload/rounds/2/0", json!(u32::MAX)),
@@ -221,7 +249,8 @@ fn a_profiles_keys_are_fixed() {
 #[test]
 fn names_stay_text_on_the_page() {
     const NAME: &str = "</title><script>alert(\"&\")</script>";
-    let mut report = Report::new(&small(16, 1), &Options::default(), Question::default()).unwrap();
+    let report = Report::new(&small(16, 1), &Options::default(), Question::default()).unwrap();
+    let mut report = report.with_model_name(NAME);
     report.origin = NAME.to_owned();
     report.program_list[0].name = NAME.to_owned();
     report.arenas.l1.requests.iter_mut().for_each(|request| request.name = NAME.to_owned());

@@ -4,9 +4,12 @@ use std::fmt;
 
 use super::Report;
 use super::cost::Counts;
+use super::headline::PricedModel;
 use super::report::MeasuredProgram;
 use crate::Precision;
 use crate::device_plan::L1_ARENA_BYTES;
+
+const RELEASED_WIDTH: usize = 128;
 
 /// The first row is the heading. The first column is text, and the others align to the right.
 pub(super) struct Table {
@@ -38,11 +41,59 @@ impl fmt::Display for Table {
 }
 
 impl Report {
-    pub(super) fn summary(&self) -> Vec<String> {
+    /// The lines that the text and the page open with.
+    pub(super) fn headline(&self) -> [String; 3] {
+        let speed = &self.speed;
+        let range = |[least, most]: [f64; 2]| format!("{least:.1} to {most:.1}");
+        let caveat = match self.measured_on.as_deref() {
+            Some("card") => "These are estimates; the times that a card took are below.",
+            _ => "These are estimates: no card has run this plan.",
+        };
+        [
+            format!(
+                "Estimated on a p150: {:.1} frames a second ({}), and {:.1} ms of end-to-end latency ({}) with the host's transfers.",
+                speed.frames_per_second,
+                range(speed.frames_per_second_range),
+                speed.latency_ms,
+                range(speed.latency_ms_range)
+            ),
+            self.model_line(),
+            caveat.to_owned(),
+        ]
+    }
+
+    fn model_line(&self) -> String {
+        let PricedModel { name, width, rows, columns } = &self.model;
+        let name = name.as_deref().unwrap_or("a network");
+        let line =
+            format!("Model priced: {name}, of width {width} on a grid of {rows} x {columns}.");
+        if *width == RELEASED_WIDTH {
+            return line;
+        }
+        format!(
+            "{line} Autoware's models have width {RELEASED_WIDTH}; `frnet plan --full-size` prices those."
+        )
+    }
+
+    pub(super) fn details(&self) -> Vec<String> {
         let frame = if self.typical_frame { "A typical frame" } else { "The frame" };
         let precision = if self.precision == Precision::Precise { "precise" } else { "default" };
-        let (all, worst) = (self.corrected_ms, self.worst_corrected_ms);
+        let replay_ms = self.speed.estimated_ms;
+        let [least, most] = self.speed.estimated_ms_range.map(|ms| ms / replay_ms);
+        let host = &self.speed.host_transfers;
         let mut lines = vec![
+            format!(
+                "Estimated replay: {replay_ms:.1} ms, after {:.2} ms to upload {:.2} MB and before {:.2} ms to read back {:.2} MB. \
+                 The host's pre- and post-processing are not included.",
+                host.upload_ms,
+                host.upload_bytes as f64 / 1e6,
+                host.read_back_ms,
+                host.read_back_bytes as f64 / 1e6
+            ),
+            format!(
+                "The ranges scale the replay by {least:.2} to {most:.2}: a card's time over this cost model's, \
+                 for the best and the worst kind of operation in the Python port."
+            ),
             format!("{frame}: {} points in {} cells.", self.points, self.cells),
             format!(
                 "{} programs on {} x {} cores at precision {precision}, from {}.",
@@ -53,13 +104,6 @@ impl Report {
                 self.dram_bytes as f64 / 1e9,
                 self.l1_peak_bytes,
                 self.dram_peak_bytes as f64 / 1e6
-            ),
-            format!(
-                "Estimated replay: {:.1} ms. This is a model, and an optimistic one: a card took {:.2} times its estimate \
-                 for the Python port's operations, and {:.1} times for the worst kind. That would be {all:.1} and {worst:.1} ms here.",
-                self.estimated_ms,
-                all / self.estimated_ms,
-                worst / self.estimated_ms
             ),
         ];
         lines.extend(self.measured.as_ref().map(|measured| match self.measured_on.as_deref() {
@@ -96,12 +140,12 @@ impl Report {
 
     pub(super) fn alternatives_table(&self) -> Table {
         let rows = self.alternatives.iter().map(|alternative| {
-            let (ms, fits) =
-                (alternative.estimated_ms, if alternative.fits { "yes" } else { "no" });
+            let ms = alternative.estimated_ms;
+            let fits = if alternative.fits { "yes" } else { "no" };
             vec![
                 alternative.name.to_owned(),
                 format!("{ms:.2}"),
-                format!("{:+.2}", ms - self.estimated_ms),
+                format!("{:+.2}", ms - self.speed.estimated_ms),
                 fits.to_owned(),
             ]
         });
@@ -142,12 +186,11 @@ impl Report {
 
     pub(super) fn calibration_table(&self) -> Table {
         let rows = self.calibration.iter().map(|row| {
-            let (estimated, measured, ratio) = (row.estimated_ms, row.measured_ms, row.ratio());
             vec![
                 row.operations.to_owned(),
-                format!("{estimated:.1}"),
-                format!("{measured:.1}"),
-                format!("{ratio:.2}"),
+                format!("{:.1}", row.estimated_ms),
+                format!("{:.1}", row.measured_ms),
+                format!("{:.2}", row.ratio()),
             ]
         });
         Table::new(
@@ -160,12 +203,8 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for table in [self.programs_table(), self.alternatives_table()]
-            .into_iter()
-            .chain(self.profile_table())
-        {
-            writeln!(f, "{table}")?;
-        }
-        self.summary().iter().try_for_each(|line| writeln!(f, "{line}"))
+        writeln!(f, "{}\n\n{}", self.headline().join("\n"), self.details().join("\n"))?;
+        let tables = [self.programs_table(), self.alternatives_table()];
+        tables.into_iter().chain(self.profile_table()).try_for_each(|table| write!(f, "\n{table}"))
     }
 }

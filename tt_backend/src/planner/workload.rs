@@ -46,7 +46,8 @@ impl Workload {
         let cells = occupied(0);
         let points =
             (TYPICAL_CROWDING * cells).min(TYPICAL_POINTS.max(cells)).min(plan.point_capacity);
-        // Points to a cell are spread geometrically, and the most crowded cells come first.
+        // The number of points in a cell is taken to be geometric, and tables list the most
+        // crowded cells first.
         let extra = points as f64 / cells.max(1) as f64 - 1.0;
         let winners = (0..plan.strides).map(|shift| {
             let blocks = occupied(shift).div_ceil(TILE);
@@ -60,7 +61,7 @@ impl Workload {
         }
     }
 
-    /// Whether a frame could give it. No table has more blocks or rounds than the frame has points.
+    /// Whether a real frame could have this workload: no table has more blocks or rounds than the frame has points.
     pub fn is_possible(&self) -> bool {
         let work =
             |rounds: &Vec<u32>| rounds.iter().map(|&count| count.max(1) as usize).sum::<usize>();

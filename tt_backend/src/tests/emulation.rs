@@ -1,31 +1,57 @@
 //! The lowering and the emulator, judged by the plain fp32 network.
 
-use frnet_core::testing::{check_conformance, plan_in_pixels, seeded_network, seeded_plan};
-use frnet_core::{Backend, Grid, Plan, reference};
+use frnet_core::testing::{
+    check_conformance, conformance_frames, plan_in_pixels, seeded_network, seeded_plan,
+};
+use frnet_core::{Grid, Network, Plan, reference};
 
 use super::Case;
-use crate::lowering::Choice;
-use crate::{Options, Precision, emulated, open_emulated};
-
-fn probabilities(case: &Case, choices: &[Choice], frame: &Plan) -> Vec<f32> {
-    let mut backend = emulated(case.graph.clone(), case.plan(choices)).unwrap();
-    backend.probabilities(frame).unwrap().unwrap()
-}
+use crate::{Options, Precision, open_emulated};
 
 fn worst_error(case: &Case, frame: &Plan) -> f32 {
-    let (found, expected) =
-        (probabilities(case, &case.plain(), frame), reference::probabilities(&case.network, frame));
+    let found = case.emulate(case.plan(&case.plain()), frame);
+    let expected = reference::probabilities(&case.network, frame);
     assert!(found.len() == expected.len() && found.iter().all(|value| value.is_finite()));
     found.iter().zip(expected).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max)
 }
 
+/// Three strides, and a ragged second stripe.
+fn conformance_case(precision: Precision) -> Case {
+    Case::new(Grid::new(8, 40), 16, &[1, 1, 1], precision)
+}
+
+/// The largest `|ln(found / expected)|` of any probability on the conformance frames.
+fn worst_relative_error(case: &Case, network: &Network) -> f32 {
+    let errors = conformance_frames(network.grid).into_iter().flat_map(|(_, frame)| {
+        let found = case.emulate(case.plan(&case.plain()), &frame);
+        let pairs = found.into_iter().zip(reference::probabilities(network, &frame));
+        pairs.map(|(found, expected)| (found / expected).ln().abs())
+    });
+    errors.max_by(f32::total_cmp).unwrap()
+}
+
+/// Rounding moves a probability by up to 0.0018 here, at either precision. Their mean is 0.037.
 #[test]
 fn both_precisions_conform() {
-    let network = seeded_network(Grid::new(8, 40), 16, &[1, 1, 1], 27, 1);
-    for (precision, tolerance) in [(Precision::Precise, 0.004), (Precision::Default, 0.04)] {
+    for precision in [Precision::Precise, Precision::Default] {
+        let network = conformance_case(precision).network;
         let options = Options { precision, point_capacity: 1000, ..Options::default() };
-        check_conformance(&network, &mut *open_emulated(&network, &options).unwrap(), tolerance);
+        check_conformance(&network, &mut *open_emulated(&network, &options).unwrap(), 0.0025);
     }
+}
+
+/// Most probabilities are far below any absolute bound. Rounding moves them by up to 1.6 %.
+#[test]
+fn small_probabilities_are_right_too_by_a_bound_that_a_slightly_wrong_convolution_breaks() {
+    const BOUND: f32 = 0.02;
+    let case = conformance_case(Precision::Default);
+    let error = worst_relative_error(&case, &case.network);
+    assert!(error < BOUND, "{error}");
+
+    let mut wrong = case.network.clone();
+    wrong.pixel_neck[0].weights.iter_mut().for_each(|weight| *weight *= 1.05);
+    let error = worst_relative_error(&case, &wrong);
+    assert!(error > BOUND, "{error}");
 }
 
 #[test]
@@ -44,16 +70,6 @@ fn a_cell_of_more_than_a_block_of_pieces_is_right() {
     let pixels = [vec![5; 1500], vec![2; 33]].concat();
     let error = worst_error(&case, &plan_in_pixels(case.network.grid, &pixels, 1));
     assert!(error < 0.004, "{error}");
-}
-
-#[test]
-fn no_choice_changes_a_bit() {
-    let case = Case::new(Grid::new(4, 36), 40, &[1, 1, 1], Precision::Default);
-    let frame = seeded_plan(case.network.grid, 100, 30, 1);
-    let plain = probabilities(&case, &case.plain(), &frame);
-    for seed in 0..4 {
-        assert_eq!(probabilities(&case, &case.varied(seed), &frame), plain, "seed {seed}");
-    }
 }
 
 #[test]

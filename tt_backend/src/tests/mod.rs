@@ -1,16 +1,18 @@
 //! Tests of whole plans, and the networks that they run.
 
+mod choices;
 #[cfg(feature = "p150")]
 mod device;
 mod emulation;
+pub mod memory_audit;
 
 use frnet_core::testing::seeded_network;
-use frnet_core::{Grid, Network};
+use frnet_core::{Backend, Grid, Network, Plan};
 
-use crate::Precision;
 use crate::device_plan::{CoreGrid, DevicePlan};
 use crate::graph::Graph;
 use crate::lowering::{Choice, Target, default_choices, lower};
+use crate::{Precision, emulated};
 
 pub struct Case {
     pub network: Network,
@@ -52,5 +54,9 @@ impl Case {
 
     pub fn plan(&self, choices: &[Choice]) -> DevicePlan {
         lower(&self.graph, &self.target, choices)
+    }
+
+    pub fn emulate(&self, plan: DevicePlan, frame: &Plan) -> Vec<f32> {
+        emulated(self.graph.clone(), plan).unwrap().probabilities(frame).unwrap().unwrap()
     }
 }

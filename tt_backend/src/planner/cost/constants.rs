@@ -1,4 +1,4 @@
-//! What things cost on a p150, in cycles of one core. None of these is fitted to an estimate.
+//! What things cost on a p150, in cycles of one core unless stated. None of these is fitted to an estimate.
 //!
 //! Sources:
 //! - *ISA*: Tenstorrent's tt-isa-documentation.
@@ -15,12 +15,16 @@ pub const PROGRAM_GAP: f64 = 770.0;
 
 /// ISA: one phase of a tile product is 16 `MVMUL` instructions.
 pub const MATRIX_PHASE: f64 = 16.0;
-/// The best that tt-metal's GEMM report reaches on Blackhole.
-pub const MATRIX_USE: f64 = 0.74;
+/// The best use of the matrix unit in tt-metal's `GEMM_FLOPS.md`, on Blackhole. Its lower figures
+/// include overheads, which this model charges separately.
+pub const MATRIX_USE: f64 = 0.96;
 /// tt-llk 130: the unpacker's time for a bf16 tile, in a tilize.
 pub const UNPACK_TILE: f64 = 25.0;
 /// tt-llk 130: the packer's time for a bf16 tile, in a tilize.
 pub const PACK_TILE: f64 = 39.0;
+/// Assumed: a tile's tilize in our kernels. They use the whole accumulator at once, so unpacking,
+/// the copy into it and packing take turns.
+pub const TILIZE_TILE: f64 = 90.0;
 /// tt-llk 131: the packer's time for a tile, in an untilize.
 pub const UNTILIZE_TILE: f64 = 82.0;
 /// ISA: the SFPU takes one instruction a cycle, on 32 of a tile's 1,024 values.
@@ -42,10 +46,13 @@ pub mod sfpu {
 
 /// NoC table: one core's 64 small reads take 2,185 cycles longer than one; writes take less.
 pub const COMMAND_ISSUE: f64 = 35.0;
-/// Counted: finding the address of a gathered or scattered row, with a load from L1 (ISA: 8).
-pub const ROW_ADDRESS: f64 = 25.0;
-/// Counted: a page of a sharded plane takes three divisions to find (ISA: 6 to 33 cycles each).
-pub const SHARD_ADDRESS: f64 = 60.0;
+/// Counted in the disassembly: a gathered or scattered row takes 100 cycles, with its issue.
+pub const ROW_ADDRESS: f64 = 100.0 - COMMAND_ISSUE;
+/// Counted in the disassembly: a pixel of a stride-2 window takes 170, with its issue.
+pub const PIXEL_ADDRESS: f64 = 170.0 - COMMAND_ISSUE;
+/// Counted: finding a page of a sharded plane takes four divisions (ISA: 6 to 33 cycles, so 20)
+/// and two loads from L1 (ISA: 8).
+pub const SHARD_ADDRESS: f64 = 4.0 * 20.0 + 2.0 * 8.0;
 /// NoC table: bytes a cycle between two cores, in long transfers.
 pub const LINK_RATE: f64 = 61.0;
 /// NoC table: bytes a cycle between a core and one DRAM bank.
@@ -62,12 +69,22 @@ pub const MULTICAST_ISSUE: f64 = 400.0;
 pub const DRAM_RATE: f64 = 296.0;
 /// NoC table: bytes a cycle when all cores write interleaved DRAM.
 pub const DRAM_WRITE_RATE: f64 = 210.0;
+/// NoC table: the same two in the slow directions, which are reads on NoC 1 and writes on NoC 0.
+/// TT-NN's 1D matmul uses them, and our kernels do not.
+pub const SLOW_DRAM_READ_RATE: f64 = 179.0;
+pub const SLOW_DRAM_WRITE_RATE: f64 = 130.0;
 /// tt-metal 55898: a bank takes one read request in this many cycles, however small.
 pub const BANK_REQUEST: f64 = 16.4;
 /// NoC table: bytes a cycle in all, when 64 cores each read pages from all the others.
 pub const FABRIC_READ_RATE: f64 = 236.0;
 /// NoC table: the same for writes.
 pub const FABRIC_WRITE_RATE: f64 = 447.0;
+
+/// Bytes a millisecond from the host to DRAM, in pages of 2 KB: 14.5 GB/s in tt-metal's
+/// `benchmark_rw_buffer_blackhole_golden.json`. A PCIe slot with fewer lanes is slower.
+pub const UPLOAD_BYTES_PER_MS: f64 = 14.5e6;
+/// tt-metal 27846: reads into memory that is not pinned reach 2.94 GiB/s at worst, in pages of 2 KB.
+pub const READ_BACK_BYTES_PER_MS: f64 = 3.16e6;
 
 /// ISA: a scalar maximum with its accumulator in L1 is two loads of 8, a compare, and a store of 5.
 pub const SCALAR_MAXIMUM: f64 = 22.0;

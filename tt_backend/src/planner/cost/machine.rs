@@ -141,11 +141,15 @@ impl Transfer {
     }
 }
 
-/// Transfers up to a barrier: the larger of payload and command issue, and one latency.
+/// The time of all transfers up to one barrier. Commands are issued while data flows, so only the
+/// longer of the two counts, plus one latency.
 fn exchange_cycles(transfers: &[Transfer]) -> f64 {
-    let (mut payload, mut issue, mut latency) = (0.0, 0.0, 0.0_f64);
+    let mut payload = 0.0;
+    let mut issue = 0.0;
+    let mut latency = 0.0_f64;
     for transfer in transfers.iter().filter(|transfer| transfer.commands > 0) {
-        let (bytes, commands) = (transfer.bytes() as f64, transfer.commands as f64);
+        let bytes = transfer.bytes() as f64;
+        let commands = transfer.commands as f64;
         let (own_payload, own_latency) = match transfer.route {
             // Consecutive pages are in different banks, so only a lone one is held to a bank's rate.
             Route::Dram if transfer.commands == 1 => (bytes / BANK_RATE, DRAM_LATENCY),
@@ -213,7 +217,7 @@ impl Core {
         }
     }
 
-    /// Occupies the reader or the writer, or else the compute kernel.
+    /// Advances the clock of the kernel that uses `resource`: the reader, the writer or compute.
     pub fn spend(&mut self, resource: Resource, cycles: f64) {
         self.busy[resource as usize] += cycles;
         *match resource {
@@ -267,7 +271,7 @@ impl Core {
     }
 
     /// The reader fills a slot, and the compute kernel takes `unpack` cycles to empty it.
-    pub fn fetch(&mut self, transfers: &[Transfer], unpack: f64) {
+    pub fn receive_input(&mut self, transfers: &[Transfer], unpack: f64) {
         self.reader = self.reader.max(self.inputs.take());
         self.read(Resource::Reader, transfers);
         self.compute = self.compute.max(self.reader);
@@ -276,12 +280,12 @@ impl Core {
     }
 
     /// The compute kernel kept the last `slots` input slots until now.
-    pub fn release_late(&mut self, slots: usize) {
+    pub fn release_inputs_now(&mut self, slots: usize) {
         self.inputs.0.iter_mut().rev().take(slots).for_each(|free| *free = self.compute);
     }
 
     /// The compute kernel takes `pack` cycles to fill a slot, and the writer empties it.
-    pub fn emit(&mut self, pack: f64, transfers: &[Transfer]) {
+    pub fn send_output(&mut self, pack: f64, transfers: &[Transfer]) {
         self.compute = self.compute.max(self.outputs.take());
         self.spend(Resource::Pack, pack);
         self.writer = self.writer.max(self.compute);
@@ -304,7 +308,7 @@ pub struct Phase {
 }
 
 impl Phase {
-    /// Each core stands for `copies` like it.
+    /// `cores` may be a sample: the shared resources carry their traffic `copies` times.
     pub fn new(cores: &[Core], copies: f64) -> Self {
         let Some(slowest) = cores.iter().max_by(|a, b| a.cycles().total_cmp(&b.cycles())) else {
             return Self::default();
@@ -319,7 +323,8 @@ impl Phase {
         let noc = (total(|traffic| traffic.remote_read) / FABRIC_READ_RATE)
             .max(total(|traffic| traffic.remote_written) / FABRIC_WRITE_RATE);
         let mut busy = slowest.busy;
-        (busy[Resource::Dram as usize], busy[Resource::Noc as usize]) = (dram, noc);
+        busy[Resource::Dram as usize] = dram;
+        busy[Resource::Noc as usize] = noc;
         Self { cycles: slowest.cycles().max(dram).max(noc), busy }
     }
 }
@@ -343,7 +348,7 @@ mod tests {
         let run = |slots| {
             let mut core = Core::new(slots, 2);
             for _ in 0..10 {
-                (0..4).for_each(|_| core.fetch(&read, 0.0));
+                (0..4).for_each(|_| core.receive_input(&read, 0.0));
                 core.spend(Resource::Matrix, 10_000.0);
             }
             core.cycles()

@@ -4,13 +4,15 @@
 //! left out. [`calibration`] says how far off that leaves it on operations that a card has run.
 
 pub mod constants;
+mod host;
 mod machine;
 mod outline;
 mod port;
 mod walk;
 
+pub use host::HostTransfers;
 pub use machine::{Counts, Resource};
-pub use outline::{Outline, Plane, Step};
+pub use outline::{Outline, OutlineOp, Plane};
 pub use port::{CalibrationRow, calibration};
 pub use walk::Cost;
 

@@ -15,7 +15,7 @@ pub struct Plane {
 
 /// An [`Op`] without its addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum OutlineOp {
     Load {
         plane: Plane,
         rows: Rows,
@@ -51,7 +51,7 @@ pub enum Step {
     Classify,
 }
 
-impl Step {
+impl OutlineOp {
     pub fn combine(width: usize) -> Self {
         Self::Vector { cycles: sfpu::COMBINE, width, unpacked: 2 * width, packed: 0 }
     }
@@ -73,8 +73,8 @@ pub struct Outline {
     pub output_slots: usize,
     /// Planes, and their pages.
     pub clears: Vec<(Plane, usize)>,
-    pub warm_up: Vec<Step>,
-    pub steps: Vec<Step>,
+    pub warm_up: Vec<OutlineOp>,
+    pub ops: Vec<OutlineOp>,
 }
 
 impl Outline {
@@ -85,31 +85,33 @@ impl Outline {
                 if let Memory::Sharded(owners) = buffer.memory { Some(owners) } else { None };
             Plane { owners, width: buffer.width() }
         };
-        let vector = |cycles, width| Step::Vector { cycles, width, unpacked: 0, packed: 0 };
-        let step = |op: &Op| match *op {
-            Op::Load { plane: id, rows, .. } => Step::Load { plane: plane(id), rows },
+        let vector = |cycles, width| OutlineOp::Vector { cycles, width, unpacked: 0, packed: 0 };
+        let outline_op = |op: &Op| match *op {
+            Op::Load { plane: id, rows, .. } => OutlineOp::Load { plane: plane(id), rows },
             Op::Window { plane: id, source, stride, dy, taps, .. } => {
-                Step::Window { plane: plane(id), source, stride, dy, taps }
+                OutlineOp::Window { plane: plane(id), source, stride, dy, taps }
             }
-            Op::Product { depth, width, .. } => Step::Product { depth, width },
+            Op::Product { depth, width, .. } => OutlineOp::Product { depth, width },
             Op::Activate { activation: Activation::Relu, width } => vector(sfpu::RELU, width),
             Op::Activate { activation: Activation::HardSwish, width } => {
                 vector(sfpu::HARD_SWISH, width)
             }
             Op::Activate { activation: Activation::Sigmoid, width } => vector(sfpu::SIGMOID, width),
-            Op::Combine { width, .. } => Step::combine(width),
+            Op::Combine { width, .. } => OutlineOp::combine(width),
             Op::Blend { width, .. } => vector(sfpu::BLEND, width),
-            Op::Pack { to, width } => Step::pack(width, to.iter().count()),
-            Op::Store { plane: id, rows, .. } => Step::Store { plane: plane(id), rows },
-            Op::Maximum { from, to, rows } => Step::Maximum {
+            Op::Pack { to, width } => OutlineOp::pack(width, to.iter().count()),
+            Op::Store { plane: id, rows, .. } => OutlineOp::Store { plane: plane(id), rows },
+            Op::Maximum { from, to, rows } => OutlineOp::Maximum {
                 from: plane(from.high),
                 to: plane(to.high),
                 terms: to.iter().count(),
                 rows,
             },
-            Op::Classify => Step::Classify,
+            Op::Classify => OutlineOp::Classify,
         };
-        let (cores, columns) = (program.owners.cores, plan.cores.columns);
+        let cores = program.owners.cores;
+        let columns = plan.cores.columns;
+        // A multicast reaches a rectangle: one for the full rows of cores, and one for the rest.
         let rectangles =
             usize::from(cores >= columns) + usize::from(!cores.is_multiple_of(columns));
         Self {
@@ -121,8 +123,8 @@ impl Outline {
             input_slots: plan.buffers[program.input_slots].pages,
             output_slots: plan.buffers[program.output_slots].pages,
             clears: program.clears.iter().map(|&id| (plane(id), plan.buffers[id].pages)).collect(),
-            warm_up: program.warm_up.iter().map(step).collect(),
-            steps: program.ops.iter().map(step).collect(),
+            warm_up: program.warm_up.iter().map(outline_op).collect(),
+            ops: program.ops.iter().map(outline_op).collect(),
         }
     }
 }

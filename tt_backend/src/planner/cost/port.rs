@@ -128,30 +128,36 @@ fn elementwise(channels: usize, operands: &[usize], result: usize) -> f64 {
     let width = channels.div_ceil(TILE);
     program(POINTS / TILE, |core| {
         for &operand in operands {
-            core.fetch(&tiles(width, operand), width as f64 * scaled(UNPACK_TILE, operand));
+            core.receive_input(&tiles(width, operand), width as f64 * scaled(UNPACK_TILE, operand));
         }
         core.spend(Resource::Sfpu, (width * sfpu::ROUND_TERM) as f64 * SFPU_PASS);
-        core.emit(width as f64 * scaled(PACK_TILE, result), &tiles(width, result));
+        core.send_output(width as f64 * scaled(PACK_TILE, result), &tiles(width, result));
     })
 }
 
+/// TT-NN's 1D matmul reads and writes in the NoCs' slow directions. As everywhere in this model,
+/// reads and writes overlap.
 fn matmul(inputs: usize, outputs: usize) -> f64 {
-    let (depth, width) = (inputs.div_ceil(TILE), outputs.div_ceil(TILE));
-    program(POINTS / TILE, |core| {
-        core.fetch(&tiles(depth, BF16), 0.0);
+    let depth = inputs.div_ceil(TILE);
+    let width = outputs.div_ceil(TILE);
+    let in_fast_directions = program(POINTS / TILE, |core| {
+        core.receive_input(&tiles(depth, BF16), 0.0);
         core.multiply(Fidelity::HiFi4, depth, width);
-        core.emit(width as f64 * scaled(PACK_TILE, FP32), &tiles(width, FP32));
-    })
+        core.send_output(width as f64 * scaled(PACK_TILE, FP32), &tiles(width, FP32));
+    });
+    let reading = (POINTS * depth * TILE * BF16) as f64 / SLOW_DRAM_READ_RATE;
+    let writing = (POINTS * width * TILE * FP32) as f64 / SLOW_DRAM_WRITE_RATE;
+    in_fast_directions.max(reading.max(writing) + PROGRAM_GAP)
 }
 
+/// TT-NN's embedding kernel waits on a barrier after every row, so each pays DRAM's latency.
 fn gather(channels: usize) -> f64 {
     let width = channels / TILE;
+    let row = [Transfer::rows(Route::Dram, 1, channels * BF16)];
     program(POINTS / TILE, |core| {
-        core.fetch(
-            &[Transfer::rows(Route::Dram, TILE, channels * BF16)],
-            width as f64 * UNPACK_TILE,
-        );
-        core.emit(width as f64 * PACK_TILE, &tiles(width, BF16));
+        (1..TILE).for_each(|_| core.read(Resource::Reader, &row));
+        core.receive_input(&row, width as f64 * UNPACK_TILE);
+        core.send_output(width as f64 * PACK_TILE, &tiles(width, BF16));
     })
 }
 
@@ -167,18 +173,29 @@ fn segment_maximum(channels: usize) -> f64 {
 
 /// The kernels alone: the report times their slicing and halos apart, so the input is in L1.
 fn convolution(pixels: usize, inputs: usize, outputs: usize) -> f64 {
-    let (depth, width) = (9 * inputs.div_ceil(TILE), outputs / TILE);
+    let depth = 9 * inputs.div_ceil(TILE);
+    let width = outputs / TILE;
     program(pixels / TILE, |core| {
         let window = Transfer::runs(Route::Local, 3 * TILE, 3 * inputs * BF16);
-        core.fetch(&[window], depth as f64 * (UNPACK_TILE + PACK_TILE));
+        core.receive_input(&[window], depth as f64 * (UNPACK_TILE + PACK_TILE));
         core.multiply(Fidelity::HiFi4, depth, width);
-        core.emit(width as f64 * scaled(PACK_TILE, FP32), &[]);
+        core.send_output(width as f64 * scaled(PACK_TILE, FP32), &[]);
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Worked by hand: 7.19 GB written at 130 bytes a cycle; and six gathers in which each core
+    /// waits 581 cycles for each of its 1,344 rows.
+    #[test]
+    fn the_ports_matmuls_wait_for_their_writes_and_its_gathers_for_each_row() {
+        let rows = calibration();
+        let ms = |name| rows.iter().find(|row| row.operations == name).unwrap().estimated_ms;
+        assert!((ms("point matmuls") - 41.0).abs() < 0.5, "{rows:?}");
+        assert!((ms("gathers") - 3.47).abs() < 0.05, "{rows:?}");
+    }
 
     #[test]
     fn the_layers_add_up_to_the_released_network() {

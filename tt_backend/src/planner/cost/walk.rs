@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use super::constants::*;
 use super::machine::{Busy, Core, Counts, Phase, Resource, Route, Transfer};
-use super::outline::{Outline, Plane, Step};
+use super::outline::{Outline, OutlineOp, Plane};
 use crate::device_plan::{
-    Blocks, Extent, FIDELITY, HEADER_BYTES, Ownership, PAGE_BYTES, RESULT_BYTES, Rows, TILE,
-    TILE_BYTES, Table,
+    Blocks, Extent, FIDELITY, HEADER_BYTES, PAGE_BYTES, RESULT_BYTES, Rows, TILE, TILE_BYTES, Table,
 };
 use crate::planner::Workload;
 
@@ -19,9 +18,9 @@ const ZEROS_BYTES: usize = 512;
 pub struct Cost {
     pub cycles: f64,
     pub busy: Busy,
-    /// Of the cores that were followed.
+    /// Summed over the cores that were followed.
     pub counts: Counts,
-    /// Each of those cores' time, were the shared resources its own.
+    /// Each of those cores' time, if it never had to wait for DRAM's banks or the NoC's links.
     pub core_cycles: Vec<f64>,
 }
 
@@ -51,7 +50,7 @@ impl Outline {
         let cores: Vec<Core> = followed().map(|core| Walk::run(self, workload, core)).collect();
         let counts: Counts = starts.iter().chain(&cores).map(|core| core.counts).sum();
 
-        // Only core 0 reads multicast weights, so it stands for no other.
+        // Only core 0 reads multicast weights, so its traffic is not scaled up to all cores.
         let copies =
             if self.rectangles > 0 { 1.0 } else { self.owners.cores as f64 / starts.len() as f64 };
         let start = PROGRAM_GAP + Phase::new(&starts, copies).cycles;
@@ -66,6 +65,7 @@ impl Outline {
         }
     }
 
+    /// A core loading its script, the frame's header and the weights.
     fn start(&self, index: usize) -> Core {
         let mut core = Core::new(0, 0);
         core.read(Resource::Reader, &[Transfer::runs(Route::Dram, 1, self.script_bytes)]);
@@ -97,21 +97,20 @@ impl<'a> Walk<'a> {
     fn run(outline: &'a Outline, workload: &'a Workload, index: usize) -> Core {
         let core = Core::new(outline.input_slots, outline.output_slots);
         let mut walk = Self { outline, workload, index, core, pending: Vec::new() };
-        let Ownership { cores, run } = outline.owners;
+        let cores = outline.owners.cores;
         for &(plane, pages) in &outline.clears {
-            (index..pages).step_by(cores).for_each(|page| walk.run_of(plane, page, TILE));
+            (index..pages).step_by(cores).for_each(|page| walk.queue_page_rows(plane, page, TILE));
             walk.core.write(Resource::Writer, &std::mem::take(&mut walk.pending));
         }
-        let blocks = workload.blocks(outline.blocks);
-        for first in (index * run..blocks).step_by(cores * run) {
-            for block in first..blocks.min(first + run) {
-                walk.block(block, block == first);
+        for run in outline.owners.runs_of(index, workload.blocks(outline.blocks)) {
+            for block in run.clone() {
+                walk.run_block(block, block == run.start);
             }
         }
         walk.core
     }
 
-    fn block(&mut self, block: usize, starts_run: bool) {
+    fn run_block(&mut self, block: usize, starts_run: bool) {
         let outline = self.outline;
         self.core.counts.blocks += 1;
         let table = |entry_bytes| [Transfer::runs(Route::Dram, 1, TILE * entry_bytes)];
@@ -122,85 +121,87 @@ impl<'a> Walk<'a> {
                 self.core.read(Resource::Writer, &table(16));
             }
             Blocks::Image(image) if starts_run || block.is_multiple_of(image.height) => {
-                outline.warm_up.iter().for_each(|&step| self.step(step, block));
+                outline.warm_up.iter().for_each(|&op| self.run_op(op, block));
             }
             Blocks::Image(_) => {}
         }
-        outline.steps.iter().for_each(|&step| self.step(step, block));
+        outline.ops.iter().for_each(|&op| self.run_op(op, block));
     }
 
-    fn step(&mut self, step: Step, block: usize) {
-        const TILIZE_TILE: f64 = UNPACK_TILE + PACK_TILE;
+    fn run_op(&mut self, op: OutlineOp, block: usize) {
         self.core.spend(Resource::Setup, OP_SETUP);
-        match step {
-            Step::Load { plane, rows } => {
-                self.rows(plane, rows, block);
-                self.fetch(plane.width as f64 * TILIZE_TILE);
+        match op {
+            OutlineOp::Load { plane, rows } => {
+                self.queue_block_rows(plane, rows, block);
+                self.receive_input(plane.width as f64 * TILIZE_TILE);
             }
-            Step::Window { plane, source, stride, dy, taps } => {
+            OutlineOp::Window { plane, source, stride, dy, taps } => {
                 let (_, stripe, y) = self.position(block);
-                let (y, x) = ((y * stride).checked_add_signed(dy), stripe * TILE * stride);
+                let y = (y * stride).checked_add_signed(dy);
+                let x = stripe * TILE * stride;
                 let pixels = x.saturating_sub(taps / 2)..x + (TILE - 1) * stride + taps / 2 + 1;
                 match y.filter(|&y| y < source.height) {
-                    Some(y) if stride == 1 => self.pixels(plane, source, y, pixels),
-                    Some(y) => self.single_pixels(
+                    Some(y) if stride == 1 => self.queue_pixel_runs(plane, source, y, pixels),
+                    Some(y) => self.queue_single_pixels(
                         plane,
                         source,
                         y,
                         pixels,
                         if taps == 1 { stride } else { 1 },
                     ),
-                    None => self.zeros(plane, pixels.len()),
+                    None => self.fill_zero_rows(plane, pixels.len()),
                 }
-                self.fetch((taps * plane.width) as f64 * TILIZE_TILE);
+                self.receive_input((taps * plane.width) as f64 * TILIZE_TILE);
             }
-            Step::Product { depth, width } => self.core.multiply(FIDELITY, depth, width),
-            Step::Vector { cycles, width, unpacked, packed } => {
-                self.vector(cycles, width);
+            OutlineOp::Product { depth, width } => self.core.multiply(FIDELITY, depth, width),
+            OutlineOp::Vector { cycles, width, unpacked, packed } => {
+                self.spend_sfpu(cycles, width);
                 self.core.spend(
                     Resource::Pack,
                     unpacked as f64 * UNPACK_TILE + packed as f64 * PACK_TILE,
                 );
             }
-            Step::Store { plane, rows } => {
-                self.rows(plane, rows, block);
-                self.emit(plane.width as f64 * (UNPACK_TILE + UNTILIZE_TILE));
+            OutlineOp::Store { plane, rows } => {
+                self.queue_block_rows(plane, rows, block);
+                self.send_output(plane.width as f64 * (UNPACK_TILE + UNTILIZE_TILE));
             }
-            Step::Maximum { from, to, terms, rows } => {
+            OutlineOp::Maximum { from, to, terms, rows } => {
                 for _ in 0..self.workload.rounds(self.outline.blocks, block) {
                     for _ in 0..terms {
-                        self.rows(from, Rows::Scattered, block);
-                        self.fetch(from.width as f64 * UNPACK_TILE);
+                        self.queue_block_rows(from, Rows::Scattered, block);
+                        self.receive_input(from.width as f64 * UNPACK_TILE);
                     }
                     self.core.spend(Resource::Setup, OP_SETUP);
-                    self.vector(sfpu::COMBINE, from.width);
-                    self.core.release_late(terms);
+                    self.spend_sfpu(sfpu::COMBINE, from.width);
+                    self.core.release_inputs_now(terms);
                 }
-                self.vector(terms * sfpu::ROUND_TERM, from.width);
+                self.spend_sfpu(terms * sfpu::ROUND_TERM, from.width);
                 for _ in 0..terms {
-                    self.rows(to, rows, block);
-                    self.emit(to.width as f64 * PACK_TILE);
+                    self.queue_block_rows(to, rows, block);
+                    self.send_output(to.width as f64 * PACK_TILE);
                 }
             }
-            Step::Classify => {
-                self.vector(sfpu::CLASSIFY + 2 * sfpu::ROUND_TERM, 1);
-                self.core
-                    .emit(3.0 * PACK_TILE, &[Transfer::runs(Route::Dram, 1, TILE * RESULT_BYTES)]);
+            OutlineOp::Classify => {
+                self.spend_sfpu(sfpu::CLASSIFY + 2 * sfpu::ROUND_TERM, 1);
+                self.core.send_output(
+                    3.0 * PACK_TILE,
+                    &[Transfer::runs(Route::Dram, 1, TILE * RESULT_BYTES)],
+                );
             }
         }
     }
 
-    fn vector(&mut self, cycles: usize, width: usize) {
+    fn spend_sfpu(&mut self, cycles: usize, width: usize) {
         self.core.spend(Resource::Sfpu, (cycles * width) as f64 * SFPU_PASS);
     }
 
-    fn fetch(&mut self, unpack: f64) {
-        self.core.fetch(&self.pending, unpack);
+    fn receive_input(&mut self, unpack: f64) {
+        self.core.receive_input(&self.pending, unpack);
         self.pending.clear();
     }
 
-    fn emit(&mut self, pack: f64) {
-        self.core.emit(pack, &self.pending);
+    fn send_output(&mut self, pack: f64) {
+        self.core.send_output(pack, &self.pending);
         self.pending.clear();
     }
 
@@ -212,33 +213,34 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn rows(&mut self, plane: Plane, rows: Rows, block: usize) {
+    fn queue_block_rows(&mut self, plane: Plane, rows: Rows, block: usize) {
         match rows {
-            Rows::Own => self.run_of(plane, block, TILE),
-            Rows::Stripe => self.run_of(plane, self.position(block).1, TILE),
+            Rows::Own => self.queue_page_rows(plane, block, TILE),
+            Rows::Stripe => self.queue_page_rows(plane, self.position(block).1, TILE),
             Rows::Sampled { .. } | Rows::Scattered => {
                 let route = if plane.owners.is_some() { Route::Remote } else { Route::Dram };
-                self.push(plane, Transfer::rows(route, TILE, row_bytes(plane)));
+                self.queue(plane, Transfer::rows(route, TILE, row_bytes(plane)));
             }
             Rows::Span { source, lower, pixels } => {
                 let (image, stripe, y) = self.position(block);
                 let y =
                     Rows::aligned_corners(y, source.height, image.height).0 + usize::from(lower);
                 let x = Rows::aligned_corners(stripe * TILE, source.width, image.width).0;
-                self.pixels(plane, source, y.min(source.height - 1), x..x + pixels);
-                self.zeros(plane, TILE - pixels);
+                self.queue_pixel_runs(plane, source, y.min(source.height - 1), x..x + pixels);
+                self.fill_zero_rows(plane, TILE - pixels);
             }
         }
     }
 
     /// Consecutive pixels take a command for each stripe that they touch.
-    fn pixels(&mut self, plane: Plane, image: Extent, y: usize, pixels: Range<usize>) {
+    fn queue_pixel_runs(&mut self, plane: Plane, image: Extent, y: usize, pixels: Range<usize>) {
         for (page, part) in by_stripe(image, y, pixels) {
-            self.run_of(plane, page, part.len());
+            self.queue_page_rows(plane, page, part.len());
         }
     }
 
-    fn single_pixels(
+    /// At stride 2, every `step`th pixel takes a command of its own.
+    fn queue_single_pixels(
         &mut self,
         plane: Plane,
         image: Extent,
@@ -247,30 +249,26 @@ impl<'a> Walk<'a> {
         step: usize,
     ) {
         for (page, part) in by_stripe(image, y, pixels) {
-            self.push(
-                plane,
-                Transfer::rows(
-                    self.route(plane, page),
-                    part.len().div_ceil(step),
-                    row_bytes(plane),
-                ),
-            );
+            let commands = part.len().div_ceil(step);
+            let transfer = Transfer::runs(self.route(plane, page), commands, row_bytes(plane));
+            self.queue(plane, Transfer { scalar: PIXEL_ADDRESS, ..transfer });
         }
     }
 
-    fn run_of(&mut self, plane: Plane, page: usize, rows: usize) {
-        self.push(plane, Transfer::runs(self.route(plane, page), 1, rows * row_bytes(plane)));
+    /// Consecutive rows of one page take one command.
+    fn queue_page_rows(&mut self, plane: Plane, page: usize, rows: usize) {
+        self.queue(plane, Transfer::runs(self.route(plane, page), 1, rows * row_bytes(plane)));
     }
 
     /// Zeros are copied from the core's own L1, and are not counted as traffic.
-    fn zeros(&mut self, plane: Plane, rows: usize) {
+    fn fill_zero_rows(&mut self, plane: Plane, rows: usize) {
         self.core.spend(
             Resource::Reader,
             (rows * row_bytes(plane)).div_ceil(ZEROS_BYTES) as f64 * COMMAND_ISSUE,
         );
     }
 
-    fn push(&mut self, plane: Plane, transfer: Transfer) {
+    fn queue(&mut self, plane: Plane, transfer: Transfer) {
         let scalar = transfer.scalar + if plane.owners.is_some() { SHARD_ADDRESS } else { 0.0 };
         self.pending.push(Transfer { scalar, ..transfer });
     }

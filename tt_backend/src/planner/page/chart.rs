@@ -43,7 +43,8 @@ impl Chart {
         let decimals = (-step.log10().floor()).max(0.0) as usize;
         for tick in 0..=(chart.milliseconds / step) as u32 {
             let time = f64::from(tick) * step;
-            let (x, y) = (chart.x(time), MARGIN + height + AXIS - 6.0);
+            let x = chart.x(time);
+            let y = MARGIN + height + AXIS - 6.0;
             chart.body += &format!(
                 "<text x=\"{x:.1}\" y=\"{y}\" text-anchor=\"middle\">{time:.decimals$} ms</text>"
             );
@@ -59,7 +60,7 @@ impl Chart {
         MARGIN + (1.0 - value / self.top) * self.height
     }
 
-    /// `attributes` are ours, and `tip` may be anyone's.
+    /// `tip` is escaped. `attributes` are not, so they must never come from a file.
     pub fn rectangle(&mut self, time: Range<f64>, values: Range<f64>, attributes: &str, tip: &str) {
         let (x, y) = (self.x(time.start), self.y(values.end));
         let (width, height) =

@@ -55,7 +55,10 @@ impl Report {
              <title>p150 plan for {title}</title>\n<style>{}</style>\n<h1>p150 plan for {title}</h1>\n",
             include_str!("style.css")
         );
-        page.extend(self.summary().iter().map(|line| format!("<p>{}</p>\n", escaped(line))));
+        let paragraph = |line: &String| format!("<p>{}</p>\n", escaped(line));
+        let headline: String = self.headline().iter().map(paragraph).collect();
+        page += &format!("<div class=\"headline\">\n{headline}</div>\n");
+        page.extend(self.details().iter().map(paragraph));
         let estimated = self.estimated_bars();
         let measured = self.measured_bars();
 
