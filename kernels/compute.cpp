@@ -2,8 +2,10 @@
 void kernel_main() {
     using namespace frnet;
     compute_kernel_hw_startup<SrcOrder::Reverse>(kLeft, kRight, kPacked);
-    // Untilizing needs this addressing of the accumulator, and nothing else minds it.
-    MATH((llk_math_reconfig_remap(true)));
+    widen_format_buffers();
+    // Untilizing needs this addressing of the accumulator, and nothing else minds it. The public
+    // wrapper of this call does not compile with the LLK sanitiser.
+    MATH((_llk_math_reconfig_remap_(true)));
 
     cb_wait_front(kComputeMayStart, 1);
     shared_word(get_arg_val<uint32_t>(kScriptAddress));

@@ -27,4 +27,24 @@ pub trait Backend: Send {
     fn probabilities(&mut self, _plan: &Plan) -> Result<Option<Vec<f32>>> {
         Ok(None)
     }
+
+    /// The labels that [`Backend::finish`] would give and the probabilities, from one run where
+    /// the backend can. No frame may be in flight.
+    fn labels_and_probabilities(
+        &mut self,
+        plan: &Plan,
+        filter: &ClassFilter,
+        labels: &mut Vec<Label>,
+    ) -> Result<Option<Vec<f32>>> {
+        let probabilities = self.probabilities(plan)?;
+        if let Some(all) = &probabilities {
+            let classes = all.len().checked_div(plan.points().len()).unwrap_or(0).max(1);
+            labels.clear();
+            labels.extend(all.chunks(classes).map(|row| Label::decide(row, filter)));
+        } else {
+            self.start(plan, filter)?;
+            self.finish(plan, filter, labels)?;
+        }
+        Ok(probabilities)
+    }
 }

@@ -1,8 +1,6 @@
 // Tile work that every family shares. The unpack, math and pack threads each run all of it.
 namespace frnet {
 
-constexpr uint32_t kSecondHalf = 4;
-
 #ifdef TRISC_MATH
 static void split(uint32_t width, bool two_terms) {
     if (two_terms) {
@@ -55,6 +53,12 @@ static void activate(Activation activation, uint32_t width) {
 }
 #endif
 
+// The runtime's asserts check each tile against its buffer's end, and these roam over all of L1.
+inline void widen_format_buffers() {
+    UNPACK((get_local_cb_interface(kLeft).fifo_limit = MEM_L1_SIZE >> 4));
+    UNPACK((get_local_cb_interface(kRight).fifo_limit = MEM_L1_SIZE >> 4));
+}
+
 inline void unpack_from(uint32_t cb, uint32_t address) {
     UNPACK((get_local_cb_interface(cb).fifo_rd_ptr = address >> 4));
 }
@@ -64,7 +68,10 @@ inline void pack_to(uint32_t address) { PACK((get_local_cb_interface(kPacked).fi
 // Only the unpack thread waits for the reader, so it tells the others what arrived.
 inline uint32_t shared_word(uint32_t address) {
     unpack_from(kLeft, address);
-    return read_tile_value(kLeft, 0, 0);
+    const uint32_t word = read_tile_value(kLeft, 0, 0);
+    // Before tt-metal 0.81 the mailbox is read by a plain load, which later loads may overtake.
+    asm volatile("fence" ::: "memory");
+    return word;
 }
 
 class Engine {

@@ -1,4 +1,4 @@
-// A program as the three kernels of a core see it. tt_backend/src/card/script.rs writes these words.
+// A program as the three kernels of a core see it. tt_backend/src/card/words.rs mirrors it.
 // The host joins a kernel's files into one source, so they do not include each other.
 #include <cstdint>
 
@@ -10,6 +10,8 @@ constexpr uint32_t kTileRowBytes = 64;
 constexpr uint32_t kPageBytes = 8192;
 constexpr uint32_t kNoTable = 0xFFFFFFFF;
 constexpr uint32_t kPointsTable = 0;
+// The first tile of the accumulator's second half.
+constexpr uint32_t kSecondHalf = 4;
 
 // Circular buffers. The first three only give formats, and are pointed at the tiles of the moment.
 // The others only count: their data is wherever the plan placed it.
@@ -139,7 +141,6 @@ struct Script {
     } places[160];
     Op ops[];
 };
-static_assert(sizeof(Op) == 64 && sizeof(Script) == 1728 + 35 * 4 + 320);
 
 struct Block {
     uint32_t index, stripe, y;

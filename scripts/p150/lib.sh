@@ -25,6 +25,9 @@ gather_headers() {
     ln -s "$sdk"/source/tt_metal/{api,hostdevcommon/api}/* "$include"
     # No type of fmt's crosses into the library, so the system's will do, under its newer name.
     [[ -f /usr/include/fmt/base.h ]] || echo '#include <fmt/core.h>' >"$include/fmt/base.h"
+    # Debian's spdlog defines SPDLOG_FMT_EXTERNAL for its users, and Tenstorrent's does not.
+    cp -r /usr/include/spdlog "$include"
+    echo '#pragma once' >"$include/spdlog/tweakme.h"
     cp "$repo/scripts/p150/compat.hpp" "$include"
     for header in tt_stl/{assert,optional_reference,small_vector,span,strong_type} \
         umd/device/types/{arch,core_coordinates,xy_pair}; do
@@ -32,11 +35,17 @@ gather_headers() {
     done
 }
 
+add_cmake_package() {
+    local package=$sdk/ttnn/build/lib/cmake/tt-metalium
+    mkdir -p "$package"
+    cp "$repo"/scripts/p150/tt-metalium-config*.cmake "$package"
+}
+
 need_sdk() {
     local recipe
-    need_packages build-essential libfmt-dev nlohmann-json3-dev unzip zstd
+    need_packages build-essential cmake libfmt-dev libspdlog-dev nlohmann-json3-dev unzip zstd
     need_python
-    recipe=$(cat "$repo"/scripts/p150/{requirements.txt,compat.hpp} | sha256sum)
+    recipe=$(cat "$repo"/scripts/p150/{requirements.txt,compat.hpp,*.cmake} | sha256sum)
     if [[ $(cat "$sdk/.ready" 2>/dev/null) != "$recipe" ]]; then
         echo "Assembling a test SDK in $sdk" >&2
         rm -rf "$sdk"
@@ -45,6 +54,7 @@ need_sdk() {
             cd "$sdk" || exit
             unpack_sdk
             gather_headers
+            add_cmake_package
             python -m venv wolfpine
             wolfpine/bin/pip install -q --disable-pip-version-check wolfpine==2.2 numba
         )

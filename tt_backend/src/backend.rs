@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use frnet_core::{Backend, ClassFilter, Label, Plan};
 
 use crate::Error;
-use crate::device_plan::DevicePlan;
+use crate::device_plan::{DevicePlan, Sample};
 use crate::emulator::Emulator;
 use crate::frame::{Answer, Frame, Request};
 
@@ -16,8 +16,21 @@ pub trait Device: Send {
     /// Queues a frame behind those before it.
     fn submit(&mut self, frame: &Frame) -> Result<(), Error>;
 
-    /// Waits for the oldest frame. `answer` comes with the room of an earlier one.
+    /// Waits for the oldest frame, and overwrites `answer`, whose buffers it reuses.
     fn collect(&mut self, answer: &mut Answer) -> Result<(), Error>;
+
+    /// The last frame's cycle samples, by program and core. Empty unless the plan takes them.
+    fn samples(&mut self) -> Result<Vec<Vec<Sample>>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// False once a fault of another network on the same card has closed it.
+    fn is_open(&self) -> bool {
+        true
+    }
+
+    /// Closes the card after a fault, even if other networks are on it.
+    fn close(&mut self) {}
 }
 
 pub type Opener = Box<dyn FnMut() -> Result<Box<dyn Device>, Error> + Send>;
@@ -28,6 +41,8 @@ pub struct DeviceBackend {
     open: Opener,
     /// None from a fault until the next frame reopens it.
     device: Option<Box<dyn Device>>,
+    /// Whether no frame has come back since the last fault.
+    is_recovering: bool,
     /// For each started frame, oldest first, whether the open device has it.
     on_device: VecDeque<bool>,
     frame: Frame,
@@ -36,38 +51,73 @@ pub struct DeviceBackend {
 
 impl DeviceBackend {
     pub fn new(name: &'static str, depth: usize, mut open: Opener) -> Result<Self, Error> {
-        let (device, (on_device, frame, answer)) = (Some(open()?), Default::default());
-        Ok(Self { name, depth, open, device, on_device, frame, answer })
+        Ok(Self {
+            name,
+            depth,
+            device: Some(open()?),
+            open,
+            is_recovering: false,
+            on_device: VecDeque::new(),
+            frame: Frame::default(),
+            answer: Answer::default(),
+        })
     }
 
-    /// Closes the device. What it had of any frame is never looked at.
-    fn fault(&mut self, error: Error) -> Error {
-        self.device = None;
+    /// Lets go of the device. What it had of any frame is never looked at.
+    fn abandon_device(&mut self) {
+        if let Some(mut device) = self.device.take() {
+            device.close();
+        }
         self.on_device.iter_mut().for_each(|on_device| *on_device = false);
-        Error::Fault(Box::new(error))
     }
 
-    fn submit(&mut self, plan: &Plan, request: Request) -> Result<(), Error> {
-        let device = match &mut self.device {
-            Some(device) => device,
-            closed => closed.insert((self.open)()?),
-        };
-        self.frame.rebuild(device.plan(), plan, request)?;
-        device.submit(&self.frame).map_err(|error| self.fault(error))
-    }
-
-    /// Fills `answer`, and gives the number of classes.
-    fn collect(&mut self) -> Result<usize, Error> {
-        match (self.on_device.pop_front(), &mut self.device) {
-            (Some(true), Some(device)) => {
-                let classes = device.plan().classes;
-                device.collect(&mut self.answer).map_err(|error| self.fault(error))?;
-                Ok(classes)
-            }
-            (Some(_), _) => Err(Error::Lost),
-            (None, _) => Err(Error::Order("start a frame before finishing one")),
+    fn fault(&mut self, error: Error) -> frnet_core::Error {
+        self.abandon_device();
+        if matches!(error, Error::Lost) {
+            // The fault was another network's, and was reported there.
+            error.into()
+        } else if std::mem::replace(&mut self.is_recovering, true) {
+            needs_reset(&error)
+        } else {
+            Error::Fault(Box::new(error)).into()
         }
     }
+
+    fn submit(&mut self, sweep: &Plan, request: Request) -> frnet_core::Result<()> {
+        if self.device.as_ref().is_some_and(|device| !device.is_open()) {
+            self.abandon_device();
+        }
+        let device = match &mut self.device {
+            Some(device) => device,
+            closed => closed.insert((self.open)().map_err(|error| needs_reset(&error))?),
+        };
+        self.frame.rebuild(device.plan(), sweep, request)?;
+        device.submit(&self.frame).map_err(|error| self.fault(error))?;
+        self.on_device.push_back(true);
+        Ok(())
+    }
+
+    /// Fills `answer` and `labels`, and gives the number of classes.
+    fn collect(&mut self, sweep: &Plan, labels: &mut Vec<Label>) -> frnet_core::Result<usize> {
+        let device = match (self.on_device.pop_front(), &mut self.device) {
+            (Some(true), Some(device)) => device,
+            (Some(_), _) => return Err(Error::Lost.into()),
+            (None, _) => return Err(Error::Order("start a frame before finishing one").into()),
+        };
+        let classes = device.plan().classes;
+        device.collect(&mut self.answer).map_err(|error| self.fault(error))?;
+        self.is_recovering = false;
+        labels.clear();
+        labels.extend((0..sweep.points().len()).map(|row| self.answer.label(row, classes)));
+        Ok(classes)
+    }
+}
+
+fn needs_reset(error: &Error) -> frnet_core::Error {
+    frnet_core::Error::Backend(format!(
+        "{error}; reopening the device has not helped, so stop this program, reset the card with \
+         `tt-smi -r`, and start again"
+    ))
 }
 
 impl Backend for DeviceBackend {
@@ -79,33 +129,37 @@ impl Backend for DeviceBackend {
         self.depth
     }
 
-    fn start(&mut self, plan: &Plan, filter: &ClassFilter) -> frnet_core::Result<()> {
-        self.submit(plan, Request::labels(filter))?;
-        self.on_device.push_back(true);
-        Ok(())
+    fn start(&mut self, sweep: &Plan, filter: &ClassFilter) -> frnet_core::Result<()> {
+        self.submit(sweep, Request::labels(filter))
     }
 
     fn finish(
         &mut self,
-        plan: &Plan,
+        sweep: &Plan,
         _filter: &ClassFilter,
         labels: &mut Vec<Label>,
     ) -> frnet_core::Result<()> {
-        let classes = self.collect()?;
-        labels.clear();
-        labels.extend((0..plan.points().len()).map(|row| self.answer.label(row, classes)));
-        Ok(())
+        self.collect(sweep, labels).map(drop)
     }
 
-    fn probabilities(&mut self, plan: &Plan) -> frnet_core::Result<Option<Vec<f32>>> {
+    fn probabilities(&mut self, sweep: &Plan) -> frnet_core::Result<Option<Vec<f32>>> {
+        self.labels_and_probabilities(sweep, &ClassFilter::default(), &mut Vec::new())
+    }
+
+    fn labels_and_probabilities(
+        &mut self,
+        sweep: &Plan,
+        filter: &ClassFilter,
+        labels: &mut Vec<Label>,
+    ) -> frnet_core::Result<Option<Vec<f32>>> {
         if !self.on_device.is_empty() {
             return Err(Error::Order("finish every frame before asking for probabilities").into());
         }
-        self.submit(plan, Request { probabilities: true, ..Request::default() })?;
-        self.on_device.push_back(true);
-        let (classes, answer) = (self.collect()?, &self.answer);
+        self.submit(sweep, Request { probabilities: true, ..Request::labels(filter) })?;
+        let classes = self.collect(sweep, labels)?;
+        let answer = &self.answer;
         let of_row = |row| (0..classes).map(move |class| answer.probability(row, class));
-        Ok(Some((0..plan.points().len()).flat_map(of_row).collect()))
+        Ok(Some((0..sweep.points().len()).flat_map(of_row).collect()))
     }
 }
 

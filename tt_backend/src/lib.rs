@@ -1,8 +1,9 @@
 //! FRNet on the Tenstorrent Blackhole p150.
 //!
 //! A network is lowered to a device plan, which is plain data. The card and the emulator both
-//! execute that plan, and give the same bits.
+//! execute that plan, and their outputs are identical.
 
+mod acceptance;
 mod backend;
 mod card;
 mod constants;
@@ -21,7 +22,9 @@ mod tests;
 
 use frnet_core::{Backend, Network};
 use tt_metal_sys::Machine;
+pub use tt_metal_sys::{any_card, check_host};
 
+pub use acceptance::Acceptance;
 use backend::{DeviceBackend, Emulated};
 use card::Card;
 use emulator::Emulator;
@@ -32,18 +35,30 @@ pub use options::{Dispatch, Options, Precision};
 
 /// Whether this build can drive a card and Tenstorrent's driver shows one.
 pub fn card_present() -> bool {
-    cfg!(feature = "p150")
-        && std::fs::read_dir("/dev/tenstorrent").is_ok_and(|mut cards| cards.next().is_some())
+    cfg!(feature = "p150") && any_card()
 }
 
-/// The backend `p150`, on a card or on the simulator that `TT_METAL_SIMULATOR` names.
+/// Whether the backend `p150` would run on the simulator that `TT_METAL_SIMULATOR` names.
+pub fn is_simulated() -> bool {
+    Machine::current() == Machine::Simulator
+}
+
+/// Sets the environment variables that Tenstorrent's runtime needs. That is sound only while no
+/// other thread can read them, so **call this before starting any thread**. Otherwise [`open`]
+/// sets them itself, and logs a warning if threads run.
+pub fn prepare_environment(options: &Options) {
+    tt_metal_sys::prepare_environment(&card::device_settings(options));
+}
+
+/// The backend `p150`, on a card or on the simulator that `TT_METAL_SIMULATOR` names. The backends
+/// of one process share the device, each with a trace of its own.
 pub fn open(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn Backend>> {
-    let (graph, target, options) = (Graph::new(network)?, Target::new(options)?, options.clone());
-    if Machine::current() == Machine::Mock {
-        return Err(Error::Mock.into());
-    }
+    let graph = Graph::new(network)?;
+    let target = Target::new(options)?;
+    refuse_mock()?;
     // A second frame would overwrite the first one's samples.
     let depth = if target.profiling { 1 } else { card::DEPTH };
+    let options = options.clone();
     let open = move || {
         let recipe = options.recipe.as_deref();
         let plan_for = |cores| Ok(planner::plan(&graph, &Target { cores, ..target }, recipe)?);
@@ -54,9 +69,14 @@ pub fn open(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn 
 
 /// The backend `p150-emulated`, which needs neither a card nor the SDK.
 pub fn open_emulated(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn Backend>> {
-    let (graph, target) = (Graph::new(network)?, Target::new(options)?);
+    let graph = Graph::new(network)?;
+    let target = Target::new(options)?;
     let plan = planner::plan(&graph, &target, options.recipe.as_deref()).map_err(Error::from)?;
     Ok(Box::new(emulated(graph, plan)?))
+}
+
+fn refuse_mock() -> Result<(), Error> {
+    if Machine::current() == Machine::Mock { Err(Error::Mock) } else { Ok(()) }
 }
 
 fn emulated(graph: Graph, plan: device_plan::DevicePlan) -> Result<DeviceBackend, Error> {

@@ -13,6 +13,7 @@ struct Switches {
     fail_open: AtomicBool,
     fail_submit: AtomicBool,
     fail_collect: AtomicBool,
+    closed_by_another: AtomicBool,
     opened: AtomicUsize,
     closed: AtomicUsize,
 }
@@ -34,6 +35,10 @@ impl Device for Unreliable {
 
     fn collect(&mut self, answer: &mut Answer) -> Result<(), Error> {
         fail_once(&self.1.fail_collect).and_then(|()| self.0.collect(answer))
+    }
+
+    fn is_open(&self) -> bool {
+        !self.1.closed_by_another.swap(false, Relaxed)
     }
 }
 
@@ -117,9 +122,46 @@ fn a_failed_upload_or_reopening_is_tried_again() {
     rig.start(0).unwrap();
     rig.switches.fail_submit.store(true, Relaxed);
     rig.switches.fail_open.store(true, Relaxed);
-    assert!(rig.start(1).is_err() && rig.start(1).is_err() && rig.finish(0).is_err());
+    let [upload, reopening] = [(); 2].map(|()| rig.start(1).unwrap_err().to_string());
+    assert!(upload.contains("is reopened") && !upload.contains("tt-smi -r"), "{upload}");
+    assert!(reopening.contains("it hung") && reopening.contains("tt-smi -r"), "{reopening}");
+    assert!(rig.finish(0).is_err());
     rig.start(2).unwrap();
     rig.finishes_well(2);
+}
+
+#[test]
+fn a_reset_is_advised_when_the_reopened_device_fails_before_any_frame_is_back() {
+    let mut rig = Rig::new();
+    let advises_reset = |rig: &mut Rig| {
+        rig.switches.fail_collect.store(true, Relaxed);
+        rig.start(0).unwrap();
+        rig.finish(0).unwrap_err().to_string().contains("tt-smi -r")
+    };
+    assert_eq!([(); 2].map(|()| advises_reset(&mut rig)), [false, true]);
+    rig.start(1).unwrap();
+    rig.finishes_well(1);
+    assert!(!advises_reset(&mut rig));
+}
+
+#[test]
+fn another_networks_fault_costs_only_the_frames_that_were_on_the_card() {
+    let mut rig = Rig::new();
+    rig.start(0).unwrap();
+    rig.switches.closed_by_another.store(true, Relaxed);
+    rig.start(1).unwrap();
+    assert!(rig.finish(0).unwrap_err().to_string().contains("when another one failed"));
+    rig.finishes_well(1);
+    assert_eq!(rig.switches.opened.load(Relaxed), 2);
+}
+
+#[test]
+fn labels_that_come_with_probabilities_are_the_usual_ones() {
+    let mut rig = Rig::new();
+    let mut labels = Vec::new();
+    let filter = ClassFilter::default();
+    let all = rig.backend.labels_and_probabilities(&rig.frames[1], &filter, &mut labels).unwrap();
+    assert_eq!((labels, all.unwrap().len()), (rig.expected[1].clone(), 70 * 27));
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! Runs a device plan through Tenstorrent's runtime, on a card or a simulator.
 
 mod kernels;
+mod lease;
 mod script;
 mod setup;
+mod words;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use half::bf16;
 use tt_metal_sys::{self as metal, Machine, Pages, PendingRead};
 
 use crate::backend::Device;
@@ -18,12 +21,16 @@ use crate::device_plan::{
 use crate::frame::{Answer, Frame, Tables};
 use crate::graph::Graph;
 use crate::{Dispatch, Error, Options, planner};
+use lease::Lease;
 
-/// A full-size trace takes about a tenth of this.
-const TRACE_BYTES: u32 = 32 << 20;
-/// Frames on the device at once: one that runs, and one that arrives.
+/// Room for every network's trace. A full-size one takes about 3 MB.
+const TRACE_BYTES: u32 = 64 << 20;
+/// A network's frames on the device at once: one that runs, and one that arrives.
 pub const DEPTH: usize = 2;
+/// Short beside a frame, which is estimated at over 10 ms.
 const POLL_PERIOD: Duration = Duration::from_micros(100);
+const CARD_TIMEOUT: Duration = Duration::from_secs(5);
+const SIMULATOR_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 enum Reading {
     Queued(PendingRead),
@@ -31,15 +38,17 @@ enum Reading {
 }
 
 struct InFlight {
-    blocks: usize,
+    result_bytes: usize,
     results: Reading,
+    probability_bytes: usize,
     probabilities: Option<Reading>,
     /// Kept only for a profile.
     tables: Option<Tables>,
 }
 
+/// One network, installed on the device.
 pub struct Card {
-    device: metal::Device,
+    lease: Lease,
     plan: DevicePlan,
     dram_base: usize,
     timeout: Duration,
@@ -47,42 +56,73 @@ pub struct Card {
     in_flight: VecDeque<InFlight>,
     /// Which half of the upload buffers the newest frame is in.
     half: usize,
-    /// The last frame's results, for their room.
+    /// Reused between frames' results, to avoid allocating.
     spare: Vec<u8>,
 }
 
+pub fn device_settings(options: &Options) -> metal::Settings {
+    let is_card = Machine::current() == Machine::Card;
+    metal::Settings {
+        id: options.device_id,
+        ethernet_dispatch: options.dispatch == Dispatch::Ethernet,
+        trace_bytes: TRACE_BYTES,
+        timeout: options.timeout.unwrap_or(if is_card { CARD_TIMEOUT } else { SIMULATOR_TIMEOUT }),
+    }
+}
+
+/// Unharvested cards and simulators have more columns than the usual p150, for which the recipes
+/// are shipped and tested. Only a named recipe that was made for those columns gets them.
+fn plan_for_device(
+    available: CoreGrid,
+    options: &Options,
+    plan_for: impl Fn(CoreGrid) -> Result<DevicePlan, Error>,
+) -> Result<DevicePlan, Error> {
+    let columns = available.columns.min(options.dispatch.cores().columns);
+    let usual = CoreGrid { columns, ..available };
+    if options.recipe.is_some()
+        && usual != available
+        && let Ok(plan) = plan_for(available)
+    {
+        return Ok(plan);
+    }
+    plan_for(usual)
+}
+
 impl Card {
-    /// `plan_for` is told which cores the device has.
+    /// `plan_for` is told which cores to use.
     pub fn open(
         graph: &Graph,
         options: &Options,
-        plan_for: impl FnOnce(CoreGrid) -> Result<DevicePlan, Error>,
+        plan_for: impl Fn(CoreGrid) -> Result<DevicePlan, Error>,
     ) -> Result<Self, Error> {
-        let is_card = Machine::current() == Machine::Card;
-        let timeout =
-            options.timeout.unwrap_or(Duration::from_secs(if is_card { 5 } else { 86_400 }));
-        let mut device = metal::Device::open(&metal::Settings {
-            id: options.device_id,
-            ethernet_dispatch: options.dispatch == Dispatch::Ethernet,
-            trace_bytes: TRACE_BYTES,
-            timeout,
-        })?;
-        let (mut columns, rows) = device.grid();
-        if Machine::current() == Machine::Simulator {
-            // A simulated chip has no harvested columns, and should run the plan that a card would.
-            columns = columns.min(options.dispatch.cores().columns);
-        }
-        let (cores, banks) = (CoreGrid { columns, rows }, device.dram_banks());
-        if banks != DRAM_BANKS || !(1..=script::MOST_CORES).contains(&cores.count()) {
-            return Err(Error::NotP150 { cores: cores.count(), banks });
-        }
-        let plan = plan_for(cores)?;
-        let dram_base = setup::install(&mut device, graph, &plan)?;
-        let how = if setup::uses_trace() { "captured as a trace" } else { "enqueued one by one" };
-        let (programs, machine) = (plan.programs.len(), Machine::current().name());
-        log::info!("{programs} programs on {columns} x {rows} cores of a {machine}, {how}");
-        let (profile, (in_flight, spare)) = (options.profile.clone(), Default::default());
-        Ok(Self { device, plan, dram_base, timeout, profile, in_flight, half: 1, spare })
+        let lease = Lease::take(options)?;
+        let plan = plan_for_device(lease.cores, options, plan_for)?;
+        let dram_base =
+            lease.with_device(|device| setup::install(device, lease.l1_base, graph, &plan))?;
+        log::info!(
+            "{} programs on {} x {} cores of a {}, {}",
+            plan.programs.len(),
+            plan.cores.columns,
+            plan.cores.rows,
+            Machine::current().name(),
+            if setup::uses_trace() { "captured as a trace" } else { "enqueued one by one" }
+        );
+        Ok(Self {
+            lease,
+            plan,
+            dram_base,
+            timeout: device_settings(options).timeout,
+            profile: options.profile.clone(),
+            in_flight: VecDeque::new(),
+            half: 1,
+            spare: Vec::new(),
+        })
+    }
+
+    /// The addresses that this network has in each bank.
+    #[cfg(all(test, feature = "p150"))]
+    pub fn dram_range(&self) -> std::ops::Range<usize> {
+        self.dram_base..self.dram_base + setup::dram_bytes(&self.plan)
     }
 
     fn pages(&self, id: BufferId, bytes: usize) -> Pages {
@@ -91,65 +131,53 @@ impl Card {
 
     /// The bulk goes to the halves that the frame before does not use, while that frame runs. The
     /// header, which points at them, waits its turn.
-    fn upload(&mut self, frame: &Frame) -> Result<(), Error> {
-        if self.in_flight.len() >= DEPTH {
-            return Err(Error::Order("finish a frame before starting another"));
-        }
-        self.half ^= 1;
-        let (features, tables) = (self.plan.features, self.plan.tables);
-        let mut send = |id: BufferId, skipped: usize, bytes: &[u8]| {
+    fn upload(&self, device: &mut metal::Device, frame: &Frame) -> Result<(), Error> {
+        let mut send_to_half = |id: BufferId, header_pages: usize, bytes: &[u8]| {
             let buffer = &self.plan.buffers[id];
-            let first = skipped + self.half * (buffer.pages - skipped) / 2;
+            let first_page = header_pages + self.half * (buffer.pages - header_pages) / 2;
             let mut pages = self.pages(id, bytes.len());
-            pages.address += (first / DRAM_BANKS * buffer.page_bytes) as u32;
-            self.device.write_ahead(pages, bytes).map(|()| first)
+            pages.address += (first_page / DRAM_BANKS * buffer.page_bytes) as u32;
+            device.write_ahead(pages, bytes).map(|()| first_page)
         };
-        let features = send(features, 0, bytemuck::cast_slice(&frame.features))?;
-        let tables = send(tables, DRAM_BANKS, frame.tables.bytes())?;
+        let features = send_to_half(self.plan.features, 0, bytemuck::cast_slice(&frame.features))?;
+        let tables = send_to_half(self.plan.tables, DRAM_BANKS, frame.tables.bytes())?;
         let header = frame.tables.header(features, tables);
         let page = self.pages(self.plan.tables, size_of_val(&header[..]));
-        Ok(self.device.write(page, bytemuck::cast_slice(&header))?)
+        Ok(device.write(page, bytemuck::cast_slice(&header))?)
     }
 
     /// Only the pages in use are read. Without a queue, the programs have already run.
-    fn read(&mut self, id: BufferId, bytes: usize) -> Result<Reading, Error> {
+    fn read(
+        &self,
+        device: &mut metal::Device,
+        id: BufferId,
+        bytes: usize,
+        into: Vec<u8>,
+    ) -> Result<Reading, Error> {
         let pages = self.pages(id, bytes);
         Ok(if setup::uses_trace() {
-            Reading::Queued(self.device.begin_read(pages, std::mem::take(&mut self.spare))?)
+            Reading::Queued(device.begin_read(pages, into)?)
         } else {
-            Reading::Done(self.device.read(pages)?)
+            Reading::Done(device.read(pages)?)
         })
     }
 
-    fn wait(&mut self, mut reading: Reading) -> Result<Vec<u8>, Error> {
+    fn wait(&self, reading: Reading) -> Result<Vec<u8>, Error> {
+        let mut read = match reading {
+            Reading::Done(bytes) => return Ok(bytes),
+            Reading::Queued(read) => read,
+        };
         let clock = Instant::now();
         loop {
-            reading = match reading {
-                Reading::Done(bytes) => return Ok(bytes),
-                Reading::Queued(read) => match self.device.poll(read)? {
-                    Ok(bytes) => Reading::Done(bytes),
-                    Err(_) if clock.elapsed() > self.timeout => {
-                        return Err(Error::Timeout(self.timeout));
-                    }
-                    Err(read) => {
-                        std::thread::sleep(POLL_PERIOD);
-                        Reading::Queued(read)
-                    }
-                },
+            read = match self.lease.with_device(|device| Ok(device.poll(read)?))? {
+                Ok(bytes) => return Ok(bytes),
+                Err(_) if clock.elapsed() > self.timeout => {
+                    return Err(Error::Timeout(self.timeout));
+                }
+                Err(unfinished) => unfinished,
             };
+            std::thread::sleep(POLL_PERIOD);
         }
-    }
-
-    /// The last frame's samples, by program and core. Empty unless the plan takes them.
-    pub fn samples(&mut self) -> Result<Vec<Vec<Sample>>, Error> {
-        let Some(id) = self.plan.samples else { return Ok(Vec::new()) };
-        let page_bytes = self.plan.buffers[id].page_bytes;
-        let bytes = self.device.read(self.pages(id, self.plan.programs.len() * page_bytes))?;
-        let sample = |bytes: &[u8]| bytemuck::pod_read_unaligned(&bytes[..size_of::<Sample>()]);
-        Ok(bytes
-            .chunks(page_bytes)
-            .map(|page| page.chunks(SAMPLE_BYTES).map(sample).collect())
-            .collect())
     }
 }
 
@@ -159,42 +187,91 @@ impl Device for Card {
     }
 
     fn submit(&mut self, frame: &Frame) -> Result<(), Error> {
-        self.upload(frame)?;
-        if setup::uses_trace() {
-            self.device.replay()?
-        } else {
-            self.device.enqueue_programs()?
+        if self.in_flight.len() >= DEPTH {
+            return Err(Error::Order("finish a frame before starting another"));
         }
+        self.half ^= 1;
         let blocks = frame.tables.blocks(Table::Points);
-        let results = self.read(self.plan.results, blocks * TILE * RESULT_BYTES)?;
-        let wanted = frame.tables.request().probabilities;
-        let probabilities = wanted
-            .then(|| self.read(self.plan.probabilities, blocks * 2 * TILE_BYTES))
-            .transpose()?;
-        let tables = self.profile.is_some().then(|| frame.tables.clone());
-        self.in_flight.push_back(InFlight { blocks, results, probabilities, tables });
+        let result_bytes = blocks * TILE * RESULT_BYTES;
+        let probability_bytes = blocks * 2 * TILE_BYTES;
+        let spare = std::mem::take(&mut self.spare);
+        let queued = self.lease.with_device(|device| {
+            self.upload(device, frame)?;
+            if setup::uses_trace() { device.replay() } else { device.enqueue_programs() }?;
+            let results = self.read(device, self.plan.results, result_bytes, spare)?;
+            let read_probabilities =
+                || self.read(device, self.plan.probabilities, probability_bytes, Vec::new());
+            let wanted = frame.tables.request().probabilities;
+            let probabilities = wanted.then(read_probabilities).transpose()?;
+            let tables = self.profile.is_some().then(|| frame.tables.clone());
+            Ok(InFlight { result_bytes, results, probability_bytes, probabilities, tables })
+        })?;
+        self.in_flight.push_back(queued);
         Ok(())
     }
 
     fn collect(&mut self, answer: &mut Answer) -> Result<(), Error> {
         let frame = self.in_flight.pop_front().ok_or(Error::Lost)?;
-        let refill = |values: &mut Vec<half::bf16>, bytes: &[u8]| {
+        let refill = |values: &mut Vec<bf16>, bytes: &[u8]| {
             values.clear();
-            values.extend(bytes.as_chunks().0.iter().map(|&pair| half::bf16::from_le_bytes(pair)));
+            values.extend(bytes.as_chunks().0.iter().map(|&pair| bf16::from_le_bytes(pair)));
         };
         self.spare = self.wait(frame.results)?;
-        refill(&mut answer.results, &self.spare[..frame.blocks * TILE * RESULT_BYTES]);
+        refill(&mut answer.results, &self.spare[..frame.result_bytes]);
         answer.probabilities.clear();
         if let Some(reading) = frame.probabilities {
-            refill(
-                &mut answer.probabilities,
-                &self.wait(reading)?[..frame.blocks * 2 * TILE_BYTES],
-            );
+            refill(&mut answer.probabilities, &self.wait(reading)?[..frame.probability_bytes]);
         }
         if let Some((path, tables)) = self.profile.clone().zip(frame.tables) {
-            let (samples, machine) = (self.samples()?, Machine::current().name());
-            planner::save_profile(&path, &self.plan, &tables, &samples, machine)?;
+            let samples = self.samples()?;
+            planner::save_profile(&path, &self.plan, &tables, &samples, Machine::current().name())?;
         }
         Ok(())
+    }
+
+    fn samples(&mut self) -> Result<Vec<Vec<Sample>>, Error> {
+        let Some(id) = self.plan.samples else { return Ok(Vec::new()) };
+        let page_bytes = self.plan.buffers[id].page_bytes;
+        let pages = self.pages(id, self.plan.programs.len() * page_bytes);
+        let bytes = self.lease.with_device(|device| Ok(device.read(pages)?))?;
+        let sample = |bytes: &[u8]| bytemuck::pod_read_unaligned(&bytes[..size_of::<Sample>()]);
+        Ok(bytes
+            .chunks(page_bytes)
+            .map(|page| page.chunks(SAMPLE_BYTES).map(sample).collect())
+            .collect())
+    }
+
+    fn is_open(&self) -> bool {
+        self.lease.is_open()
+    }
+
+    fn close(&mut self) {
+        self.lease.close();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::Case;
+
+    #[test]
+    fn an_unharvested_card_runs_the_usual_plan_unless_a_recipe_is_made_for_it() {
+        let case = Case::tiny();
+        let columns_used = |available, recipe_columns: Option<usize>| {
+            let options =
+                Options { recipe: recipe_columns.map(|_| "".into()), ..Options::default() };
+            let plan_for = |cores: CoreGrid| match recipe_columns {
+                Some(columns) if columns != cores.columns => Err(Error::Order("other cores")),
+                _ => Ok(DevicePlan { cores, ..case.plan(&case.plain()) }),
+            };
+            let available = CoreGrid { columns: available, rows: 10 };
+            plan_for_device(available, &options, plan_for).ok().map(|plan| plan.cores.columns)
+        };
+        assert_eq!(columns_used(13, None), Some(11));
+        assert_eq!(columns_used(13, Some(11)), Some(11));
+        assert_eq!(columns_used(13, Some(13)), Some(13));
+        assert_eq!(columns_used(11, Some(13)), None);
+        assert_eq!(columns_used(10, None), Some(10));
     }
 }

@@ -1,17 +1,12 @@
-//! Writes a program as the words of `Script` in kernels/common/script.hpp.
+//! Writes a program in the form that the kernels read.
 
+use bytemuck::Zeroable;
+
+use super::words::{self, Kind, NO_TABLE, SECOND_HALF, WORKING_BYTES};
 use crate::device_plan::{
-    Blocks, BufferId, DevicePlan, Extent, Memory, OP_BYTES, Op, Program, Rows, TILE_BYTES, Tiles,
+    Activation, Blocks, BufferId, Combination, DevicePlan, Extent, Memory, Op, Program, Rows,
+    TILE_BYTES, Tiles,
 };
-
-/// The room that the kernels fill, at the start of a script.
-const WORKING_WORDS: usize = 1728 / 4;
-const RECTANGLE_WORDS: usize = 5;
-/// The block's own page, in the half of the features that the frame's header names.
-const UPLOADED_ROWS: usize = 5;
-const NO_TABLE: usize = u32::MAX as usize;
-/// The most cores whose places a script holds.
-pub const MOST_CORES: usize = 160;
 
 /// Where a plan lies on an open device.
 pub struct Layout<'a> {
@@ -23,109 +18,167 @@ pub struct Layout<'a> {
 }
 
 impl Layout<'_> {
-    pub fn address(&self, id: BufferId) -> usize {
+    pub fn address(&self, id: BufferId) -> u32 {
         let buffer = &self.plan.buffers[id];
-        buffer.address + if buffer.memory == Memory::Dram { self.dram_base } else { self.l1_base }
+        let base = if buffer.memory == Memory::Dram { self.dram_base } else { self.l1_base };
+        (base + buffer.address) as u32
     }
 
-    pub fn script(&self, index: usize) -> Vec<u32> {
-        let (plan, program) = (self.plan, &self.plan.programs[index]);
-        let mut words = vec![0; WORKING_WORDS];
-        words.extend(match program.blocks {
-            Blocks::Table(table) => [table.index(), 0, 1, 0],
-            Blocks::Image(image) => [NO_TABLE, image.blocks(), image.height, image.width],
-        });
-        words.extend([program.owners.cores, program.owners.run]);
-        words.extend([program.clears.len(), program.warm_up.len(), program.ops.len()]);
-        for ring in [program.input_slots, program.output_slots] {
-            words.extend([
-                self.address(ring),
-                plan.buffers[ring].page_bytes,
-                plan.buffers[ring].pages,
-            ]);
-        }
-        words.extend(program.weights.map_or([0; 3], |weights| {
-            [self.address(weights.dram), self.address(weights.l1), plan.buffers[weights.dram].pages]
-        }));
-        words.extend([plan.tables, plan.results, plan.probabilities].map(|id| self.address(id)));
-        let samples = |id| [self.address(id), plan.buffers[id].page_bytes, index];
-        words.extend(plan.samples.map_or([0; 3], samples));
-
-        let rectangles = self.rectangles(program);
-        words.push(rectangles.len());
-        words.extend(rectangles.as_flattened());
-        words.resize(words.len() + (2 - rectangles.len()) * RECTANGLE_WORDS, 0);
-        let place =
-            |core| self.places.get(core).map_or(0, |&[x, y]: &[u32; 2]| (x | y << 8) as usize);
-        words.extend((0..MOST_CORES).step_by(2).map(|core| place(core) | place(core + 1) << 16));
-
+    pub fn script(&self, index: usize) -> Vec<u8> {
+        let program = &self.plan.programs[index];
         let clears = program.clears.iter().map(|&plane| self.clear(program, plane));
         let ops = program.warm_up.iter().chain(&program.ops).map(|op| self.op(op));
-        for mut op in clears.chain(ops) {
-            op.resize(OP_BYTES / 4, 0);
-            words.extend(op);
-        }
-        self.padded(program, words)
+        self.encoded(program, self.header(index), &clears.chain(ops).collect::<Vec<_>>())
     }
 
     /// A script of no blocks, with which a program is compiled and loaded at no cost.
-    pub fn idle_script(&self, program: &Program) -> Vec<u32> {
-        self.padded(program, [vec![0; WORKING_WORDS], vec![NO_TABLE]].concat())
+    pub fn idle_script(&self, program: &Program) -> Vec<u8> {
+        self.encoded(program, words::Script { table: NO_TABLE, ..Zeroable::zeroed() }, &[])
     }
 
-    fn padded(&self, program: &Program, words: Vec<usize>) -> Vec<u32> {
-        let room = self.plan.buffers[program.script.dram].page_bytes / 4;
-        assert!(words.len() <= room, "the lowering leaves room for a script");
-        // Negative numbers wrap to their two's complement.
-        let mut words: Vec<u32> = words.into_iter().map(|word| word as u32).collect();
-        words.resize(room, 0);
-        words
+    fn encoded(&self, program: &Program, header: words::Script, ops: &[words::Op]) -> Vec<u8> {
+        let mut bytes = vec![0; WORKING_BYTES];
+        bytes.extend(bytemuck::bytes_of(&header));
+        bytes.extend(bytemuck::cast_slice(ops));
+        let room = self.plan.buffers[program.script.dram].page_bytes;
+        assert!(bytes.len() <= room, "the lowering leaves room for a script");
+        bytes.resize(room, 0);
+        bytes
     }
 
-    /// The program's full rows of cores and its last, partial one.
-    fn rectangles(&self, program: &Program) -> Vec<[usize; RECTANGLE_WORDS]> {
-        let cores = program.owners.cores;
-        let full = cores - cores % self.plan.cores.columns;
-        let rectangle = |(first, end): (usize, usize)| {
-            (program.multicast && cores > 1 && first < end).then(|| {
-                let ([x0, y0], [x1, y1]) = (self.places[first], self.places[end - 1]);
-                [x0 as usize, y0 as usize, x1 as usize, y1 as usize, end - first]
-            })
+    fn header(&self, index: usize) -> words::Script {
+        let plan = self.plan;
+        let program = &plan.programs[index];
+        let mut header = words::Script {
+            cores: program.owners.cores as u32,
+            run: program.owners.run as u32,
+            clear_count: program.clears.len() as u32,
+            warm_up_count: program.warm_up.len() as u32,
+            op_count: program.ops.len() as u32,
+            inputs: self.ring(program.input_slots),
+            outputs: self.ring(program.output_slots),
+            tables: self.address(plan.tables),
+            results: self.address(plan.results),
+            probabilities: self.address(plan.probabilities),
+            ..Zeroable::zeroed()
         };
-        [(0, full), (full, cores)].into_iter().filter_map(rectangle).collect()
+        match program.blocks {
+            Blocks::Table(table) => {
+                header.table = table.index() as u32;
+                // The kernels divide a block's index by the height, whatever they walk.
+                header.height = 1;
+            }
+            Blocks::Image(image) => {
+                header.table = NO_TABLE;
+                header.image_blocks = image.blocks() as u32;
+                header.height = image.height as u32;
+                header.width = image.width as u32;
+            }
+        }
+        if let Some(weights) = program.weights {
+            header.weights_source = self.address(weights.dram);
+            header.weights_address = self.address(weights.l1);
+            header.weights_pages = plan.buffers[weights.dram].pages as u32;
+        }
+        if let Some(samples) = plan.samples {
+            header.samples = self.address(samples);
+            header.samples_page_bytes = plan.buffers[samples].page_bytes as u32;
+            header.program = index as u32;
+        }
+        let rectangles = self.multicast_rectangles(program);
+        header.rectangle_count = rectangles.len() as u32;
+        header.rectangles[..rectangles.len()].copy_from_slice(&rectangles);
+        for (place, &[x, y]) in header.places.iter_mut().zip(self.places) {
+            *place = [x as u8, y as u8];
+        }
+        header
     }
 
-    fn plane(&self, id: BufferId) -> [usize; 4] {
+    fn ring(&self, id: BufferId) -> words::Ring {
         let buffer = &self.plan.buffers[id];
-        match buffer.memory {
-            Memory::Sharded(owners) => [self.address(id), buffer.width(), owners.cores, owners.run],
-            _ => [self.address(id), buffer.width(), 0, 0],
+        words::Ring {
+            address: self.address(id),
+            slot_bytes: buffer.page_bytes as u32,
+            slots: buffer.pages as u32,
         }
     }
 
-    fn tiles(&self, tiles: Tiles) -> usize {
-        self.address(tiles.buffer) + tiles.first * TILE_BYTES
-    }
-
-    fn clear(&self, program: &Program, plane: BufferId) -> Vec<usize> {
-        let zeros = self.address(program.workspace.expect("a program that clears has a workspace"));
-        [&[10], &self.plane(plane)[..], &[self.plan.buffers[plane].pages, zeros]].concat()
-    }
-
-    /// The first word is the op's `Kind`.
-    fn op(&self, op: &Op) -> Vec<usize> {
-        let transfer = |kind, plane, tiles, rows| {
-            [&[kind], &self.plane(plane)[..], &[self.tiles(tiles)], &rows_words(rows)].concat()
+    /// The program's full rows of cores, and its last, partial one.
+    fn multicast_rectangles(&self, program: &Program) -> Vec<words::Rectangle> {
+        let cores = program.owners.cores;
+        if !program.multicast || cores == 1 {
+            return Vec::new();
+        }
+        let in_full_rows = cores - cores % self.plan.cores.columns;
+        let rectangle = |cores: std::ops::Range<usize>| {
+            let [x0, y0] = self.places[cores.start];
+            let [x1, y1] = self.places[cores.end - 1];
+            words::Rectangle { x0, y0, x1, y1, receivers: cores.len() as u32 }
         };
+        let parts = [0..in_full_rows, in_full_rows..cores];
+        parts.into_iter().filter(|cores| !cores.is_empty()).map(rectangle).collect()
+    }
+
+    fn plane(&self, id: BufferId) -> words::Plane {
+        let buffer = &self.plan.buffers[id];
+        let (cores, run) = match buffer.memory {
+            Memory::Sharded(owners) => (owners.cores as u32, owners.run as u32),
+            _ => (0, 0),
+        };
+        words::Plane { address: self.address(id), width: buffer.width() as u32, cores, run }
+    }
+
+    fn tiles(&self, tiles: Tiles) -> u32 {
+        self.address(tiles.buffer) + tile_bytes(tiles.first)
+    }
+
+    fn clear(&self, program: &Program, plane: BufferId) -> words::Op {
+        let clear = words::Clear {
+            plane: self.plane(plane),
+            pages: self.plan.buffers[plane].pages as u32,
+            zeros: self.address(program.workspace.expect("a program that clears has a workspace")),
+        };
+        words::Op::new(Kind::Clear, clear)
+    }
+
+    fn transfer(&self, plane: BufferId, tiles: Tiles, rows: Rows) -> words::Transfer {
+        let (image, shift, lower, pixels) = match rows {
+            Rows::Sampled { image, shift } => (image, shift, false, 0),
+            Rows::Span { source, lower, pixels } => (source, 0, lower, pixels),
+            Rows::Own | Rows::Stripe | Rows::Scattered => (Extent::default(), 0, false, 0),
+        };
+        // The features lie in whichever half of their buffer the frame's header names.
+        let rows = if plane == self.plan.features { words::Rows::Uploaded } else { rows.into() };
+        words::Transfer {
+            plane: self.plane(plane),
+            tiles: self.tiles(tiles),
+            rows: rows as u32,
+            height: image.height as u32,
+            width: image.width as u32,
+            shift: shift as u32,
+            lower: lower.into(),
+            pixels: pixels as u32,
+        }
+    }
+
+    fn op(&self, op: &Op) -> words::Op {
         match *op {
-            Op::Load { plane, to, .. } if plane == self.plan.features => {
-                [&[0], &self.plane(plane)[..], &[self.tiles(to), UPLOADED_ROWS]].concat()
+            Op::Load { plane, rows, to } => {
+                words::Op::new(Kind::Load, self.transfer(plane, to, rows))
             }
-            Op::Load { plane, rows, to } => transfer(0, plane, to, rows),
             Op::Window { plane, source, stride, dy, taps, to, tap_pitch, ring_pitch } => {
-                let shape = [source.height, source.width, stride, dy as usize, taps];
-                let ring = [self.tiles(to), tap_pitch * TILE_BYTES, ring_pitch * TILE_BYTES];
-                [&[1], &self.plane(plane)[..], &shape, &ring].concat()
+                let window = words::Window {
+                    plane: self.plane(plane),
+                    height: source.height as u32,
+                    width: source.width as u32,
+                    stride: stride as u32,
+                    dy: dy as i32,
+                    taps: taps as u32,
+                    to: self.tiles(to),
+                    tap_pitch: tile_bytes(tap_pitch),
+                    ring_pitch: tile_bytes(ring_pitch),
+                };
+                words::Op::new(Kind::Window, window)
             }
             Op::Product {
                 left,
@@ -138,42 +191,93 @@ impl Layout<'_> {
                 dy,
                 ring_pitch,
             } => {
-                let operands = [2, self.tiles(left), self.tiles(right), depth, width];
-                let form = [4 * usize::from(second_half), transposed.into()];
-                [&operands[..], &form, &[stride, dy as usize, ring_pitch * TILE_BYTES]].concat()
+                let product = words::Product {
+                    left: self.tiles(left),
+                    right: self.tiles(right),
+                    depth: depth as u32,
+                    width: width as u32,
+                    first_tile: if second_half { SECOND_HALF } else { 0 },
+                    transposed: transposed.into(),
+                    stride: stride as u32,
+                    dy: dy as i32,
+                    ring_pitch: tile_bytes(ring_pitch),
+                };
+                words::Op::new(Kind::Product, product)
             }
-            Op::Activate { activation, width } => vec![3, activation as usize, width],
+            Op::Activate { activation, width } => {
+                let activation = words::Activation::from(activation) as u32;
+                words::Op::new(Kind::Activate, words::Activate { activation, width: width as u32 })
+            }
             Op::Combine { combination, high, low, width } => {
-                vec![4, combination as usize, self.tiles(high), self.tiles(low), width]
+                let combine = words::Combine {
+                    combination: words::Combination::from(combination) as u32,
+                    high: self.tiles(high),
+                    low: self.tiles(low),
+                    width: width as u32,
+                };
+                words::Op::new(Kind::Combine, combine)
             }
-            Op::Blend { fractions, width } => vec![5, self.tiles(fractions), width],
+            Op::Blend { fractions, width } => {
+                let blend = words::Blend { fractions: self.tiles(fractions), width: width as u32 };
+                words::Op::new(Kind::Blend, blend)
+            }
             Op::Pack { to, width } => {
-                vec![6, self.tiles(to.high), to.low.map_or(0, |low| self.tiles(low)), width]
+                let pack = words::Pack {
+                    high: self.tiles(to.high),
+                    low: to.low.map_or(0, |low| self.tiles(low)),
+                    width: width as u32,
+                };
+                words::Op::new(Kind::Pack, pack)
             }
-            Op::Store { from, plane, rows } => transfer(7, plane, from, rows),
+            Op::Store { from, plane, rows } => {
+                words::Op::new(Kind::Store, self.transfer(plane, from, rows))
+            }
             Op::Maximum { from, to, rows } => {
-                let mut words = vec![8];
-                for terms in [from, to] {
-                    words.extend(self.plane(terms.high));
-                    words.push(terms.low.map_or(0, |low| self.address(low)));
-                }
-                words.push(rows_words(rows)[0]);
-                words
+                let maximum = words::Maximum {
+                    from: self.plane(from.high),
+                    from_low: from.low.map_or(0, |low| self.address(low)),
+                    to: self.plane(to.high),
+                    to_low: to.low.map_or(0, |low| self.address(low)),
+                    rows: words::Rows::from(rows) as u32,
+                };
+                words::Op::new(Kind::Maximum, maximum)
             }
-            Op::Classify => vec![9],
+            Op::Classify => words::Op::new(Kind::Classify, ()),
         }
     }
 }
 
-/// The fields of `Transfer` from `rows` on.
-fn rows_words(rows: Rows) -> [usize; 6] {
-    match rows {
-        Rows::Own => [0; 6],
-        Rows::Stripe => [1, 0, 0, 0, 0, 0],
-        Rows::Sampled { image: Extent { height, width }, shift } => [2, height, width, shift, 0, 0],
-        Rows::Scattered => [3, 0, 0, 0, 0, 0],
-        Rows::Span { source: Extent { height, width }, lower, pixels } => {
-            [4, height, width, 0, lower.into(), pixels]
+fn tile_bytes(tiles: usize) -> u32 {
+    (tiles * TILE_BYTES) as u32
+}
+
+impl From<Rows> for words::Rows {
+    fn from(rows: Rows) -> Self {
+        match rows {
+            Rows::Own => Self::Own,
+            Rows::Stripe => Self::Stripe,
+            Rows::Sampled { .. } => Self::Sampled,
+            Rows::Scattered => Self::Scattered,
+            Rows::Span { .. } => Self::Span,
+        }
+    }
+}
+
+impl From<Activation> for words::Activation {
+    fn from(activation: Activation) -> Self {
+        match activation {
+            Activation::Relu => Self::Relu,
+            Activation::HardSwish => Self::HardSwish,
+            Activation::Sigmoid => Self::Sigmoid,
+        }
+    }
+}
+
+impl From<Combination> for words::Combination {
+    fn from(combination: Combination) -> Self {
+        match combination {
+            Combination::Add => Self::Add,
+            Combination::Multiply => Self::Multiply,
         }
     }
 }

@@ -7,7 +7,7 @@ use super::kernels::{COMPUTE, READER, WRITER};
 use super::script::Layout;
 use crate::Error;
 use crate::device_plan::{
-    BufferId, Contents, DevicePlan, FIDELITY, L1_ARENA_BYTES, Memory, Program, TILE, TILE_BYTES,
+    BufferId, Contents, DevicePlan, FIDELITY, Memory, Program, TILE, TILE_BYTES,
 };
 use crate::graph::Graph;
 use crate::terms::place_in_tile;
@@ -21,19 +21,23 @@ pub fn pages(plan: &DevicePlan, dram_base: usize, id: BufferId, bytes: usize) ->
     Pages { address, page_bytes: buffer.page_bytes as u32, pages: pages as u32 }
 }
 
+/// What the plan takes of each bank.
+pub fn dram_bytes(plan: &DevicePlan) -> usize {
+    let in_dram = plan.buffers.iter().filter(|buffer| buffer.memory == Memory::Dram);
+    in_dram.map(|buffer| buffer.address + buffer.footprint()).fold(0, usize::max)
+}
+
 /// Makes the device ready for frames, and gives the address of the DRAM arena.
 pub fn install(
     device: &mut metal::Device,
+    l1_base: usize,
     graph: &Graph,
     plan: &DevicePlan,
 ) -> Result<usize, Error> {
-    let in_dram = plan.buffers.iter().filter(|buffer| buffer.memory == Memory::Dram);
-    let dram_bytes = in_dram.map(|buffer| buffer.address + buffer.footprint()).fold(0, usize::max);
     let columns = plan.cores.columns as u32;
     let locate = |core| device.locate(core % columns, core / columns);
     let places = (0..plan.cores.count() as u32).map(locate).collect::<Result<Vec<_>, _>>()?;
-    let dram_base = device.reserve_dram(dram_bytes as u32)? as usize;
-    let l1_base = device.reserve_l1(L1_ARENA_BYTES as u32)? as usize;
+    let dram_base = device.reserve_dram(dram_bytes(plan) as u32)? as usize;
     let layout = Layout { plan, dram_base, l1_base, places: &places };
 
     for program in &plan.programs {
@@ -82,7 +86,8 @@ fn upload<T: bytemuck::Pod>(
     id: BufferId,
     values: &[T],
 ) -> Result<(), Error> {
-    let (buffer, mut bytes) = (&layout.plan.buffers[id], bytemuck::cast_slice(values).to_vec());
+    let buffer = &layout.plan.buffers[id];
+    let mut bytes = bytemuck::cast_slice(values).to_vec();
     bytes.resize(bytes.len().max(buffer.pages * buffer.page_bytes), 0);
     Ok(device.write(pages(layout.plan, layout.dram_base, id, bytes.len()), &bytes)?)
 }
@@ -90,7 +95,9 @@ fn upload<T: bytemuck::Pod>(
 fn tilized_constants(graph: &Graph, program: &Program) -> Vec<bf16> {
     let mut all = Vec::new();
     for constant in &program.constants {
-        let (matrix, first, columns) = (constant.matrix(graph), all.len(), constant.width * TILE);
+        let matrix = constant.matrix(graph);
+        let first = all.len();
+        let columns = constant.width * TILE;
         all.extend_from_slice(&matrix);
         if !matches!(constant.contents, Contents::Fractions { .. }) {
             for (index, value) in matrix.into_iter().enumerate() {
@@ -115,10 +122,11 @@ fn add_program(
     let rings =
         [program.input_slots, program.output_slots].map(|ring| counter(buffers[ring].pages));
     let circular = [&[format; 3][..], &rings, &[counter(1); 5]].concat();
-    let script = program.script;
-    let (source, address) = (layout.address(script.dram), layout.address(script.l1));
-    let arguments =
-        |core| [source, buffers[script.dram].page_bytes, address, core].map(|word| word as u32);
+    // In the order of `Argument` there.
+    let script_source = layout.address(program.script.dram);
+    let script_bytes = buffers[program.script.dram].page_bytes as u32;
+    let script_address = layout.address(program.script.l1);
+    let arguments = |core| [script_source, script_bytes, script_address, core as u32];
     let arguments: Vec<_> = (0..program.owners.cores).map(arguments).collect();
     Ok(device.add_program(&metal::Program {
         reader: READER,

@@ -5,6 +5,7 @@
 mod alternatives;
 mod arenas;
 mod cost;
+mod families;
 mod headline;
 mod page;
 mod placement;
@@ -21,6 +22,7 @@ mod workload;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub(crate) use families::{FamilyTime, family_times};
 pub use placement::PlacementError;
 pub use report::{Question, Report};
 pub use search::Budget;

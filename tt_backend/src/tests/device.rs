@@ -1,32 +1,69 @@
 //! Real kernels through Tenstorrent's runtime. scripts/test-p150 builds and runs these, each in a
 //! process of its own, on the machine that its environment names.
 
-use frnet_core::testing::{plan_in_pixels, seeded_network};
-use frnet_core::{ClassFilter, Grid, Plan};
+use std::time::Duration;
+
+use frnet_core::testing::{plan_in_pixels, seeded_network, seeded_plan};
+use frnet_core::{Backend, ClassFilter, Grid, Plan};
+use tt_metal_sys::{self as metal, Pages};
 
 use super::Case;
 use crate::backend::Device;
-use crate::card::Card;
+use crate::card::{Card, device_settings};
 use crate::device_plan::{CoreGrid, DevicePlan, Family, Memory, Table};
 use crate::emulator::Emulator;
 use crate::frame::{Answer, Frame, Request};
 use crate::graph::Graph;
-use crate::lowering::Target;
+use crate::lowering::{Choice, Target};
 use crate::{Options, Precision, planner};
 
 /// The names of the tests that need no more than the mock device start with `mock`.
 #[test]
-fn mock_compiles_and_allocates_the_full_size_plans() {
-    for columns in [1024, 256] {
+fn mock_compiles_and_allocates_both_full_size_plans_on_one_device() {
+    let open = |columns| {
         let network = seeded_network(Grid::new(128, columns), 128, &[3, 4, 6, 3], 27, 1);
-        let (graph, options) = (Graph::new(&network).unwrap(), Options::default());
+        let graph = Graph::new(&network).unwrap();
+        let options = Options::default();
         let target = Target { profiling: true, ..Target::new(&options).unwrap() };
         let card = Card::open(&graph, &options, |cores| {
             assert_eq!(cores, CoreGrid { columns: 11, rows: 10 });
             Ok(planner::plan(&graph, &target, None)?)
         });
-        assert!((50..=120).contains(&card.unwrap().plan().programs.len()));
+        card.unwrap()
+    };
+    let [mut ot128, qt128] = [1024, 256].map(open);
+    for card in [&ot128, &qt128] {
+        assert!(card.is_open() && (50..=120).contains(&card.plan().programs.len()));
     }
+    let (lower, upper) = (ot128.dram_range(), qt128.dram_range());
+    assert!(lower.end <= upper.start, "{lower:?} overlaps {upper:?}");
+
+    // A network that leaves gives its memory back, and the other stays.
+    drop(qt128);
+    let qt128 = open(256);
+    assert!(ot128.is_open() && qt128.dram_range() == upper);
+    ot128.close();
+    assert!(!qt128.is_open());
+}
+
+#[test]
+fn mock_refuses_a_second_device_and_a_read_from_a_closed_one() {
+    let settings = device_settings(&Options::default());
+    let mut closed = metal::Device::open(&settings).unwrap();
+    let refusal = metal::Device::open(&settings).err().unwrap().to_string();
+    assert!(refusal.contains("has a device open already"), "{refusal}");
+    let begin_read = |device: &mut metal::Device| {
+        let pages = Pages { address: device.reserve_dram(64).unwrap(), page_bytes: 64, pages: 1 };
+        device.begin_read(pages, Vec::new()).unwrap()
+    };
+    let stale = begin_read(&mut closed);
+    drop(closed);
+
+    let mut device = metal::Device::open(&settings).unwrap();
+    let own = begin_read(&mut device);
+    let refusal = device.poll(stale).err().unwrap().to_string();
+    assert!(refusal.contains("has since been closed"), "{refusal}");
+    assert!(device.poll(own).is_ok());
 }
 
 /// Queues all frames before it collects any, and asks for the emulator's bits from each, and for
@@ -113,5 +150,56 @@ fn heavy_layers_of_the_released_width_give_the_emulators_bits() {
         case.target.profiling = true;
         let plan = planner::plan(&case.graph, &case.target, None).unwrap();
         check(&case.graph, plan, &two_frames(case.network.grid));
+    }
+}
+
+/// Multicasts cross the NoC's columns 8 and 9, which hold no cores, and every core loads the NoC.
+#[test]
+fn heavy_traffic_on_the_full_grid_gives_the_emulators_bits() {
+    let mut case = Case::new(Grid::new(32, 128), 8, &[1, 1], Precision::Default);
+    case.target = Target { profiling: true, ..Target::new(&Options::default()).unwrap() };
+    case.target.point_capacity = 4000;
+    let busy = |choice| Choice { run: 1, multicast: true, resident: true, fused: true, ..choice };
+    let plan = case.plan(&case.plain().into_iter().map(busy).collect::<Vec<_>>());
+    assert!(plan.programs.iter().all(|program| program.owners.cores == 110));
+    let frames = [4000, 500].map(|points| seeded_plan(case.network.grid, points, 3600, 1));
+    check(&case.graph, plan, &frames);
+}
+
+#[test]
+fn heavy_use_of_one_device_by_two_networks_survives_a_time_out() {
+    let filter = ClassFilter::default();
+    let options = Options { point_capacity: 1000, ..Options::default() };
+    let networks = [36, 64].map(|columns| seeded_network(Grid::new(2, columns), 8, &[1, 1], 27, 1));
+    let frames = networks.each_ref().map(|network| two_frames(network.grid));
+    let finish = |backend: &mut dyn Backend, network: usize, frame: usize| {
+        let mut labels = Vec::new();
+        backend.finish(&frames[network][frame], &filter, &mut labels).map(|()| labels)
+    };
+    let expected = |network: usize, frame: usize| {
+        let mut emulated = crate::open_emulated(&networks[network], &options).unwrap();
+        emulated.start(&frames[network][frame], &filter).unwrap();
+        finish(&mut *emulated, network, frame)
+    };
+    let mut backends = networks.each_ref().map(|network| crate::open(network, &options).unwrap());
+    let interleaved = [(0, 0), (1, 0), (0, 1), (1, 1)];
+    for (network, frame) in interleaved {
+        backends[network].start(&frames[network][frame], &filter).unwrap();
+    }
+    for (network, frame) in interleaved {
+        assert_eq!(finish(&mut *backends[network], network, frame), expected(network, frame));
+    }
+
+    let hasty = Options { timeout: Some(Duration::ZERO), ..options.clone() };
+    let mut hasty = crate::open(&networks[0], &hasty).unwrap();
+    backends[1].start(&frames[1][0], &filter).unwrap();
+    hasty.start(&frames[0][0], &filter).unwrap();
+    assert!(finish(&mut *hasty, 0, 0).unwrap_err().to_string().contains("did not answer"));
+    assert!(
+        finish(&mut *backends[1], 1, 0).unwrap_err().to_string().contains("another one failed")
+    );
+    for (network, backend) in backends.iter_mut().enumerate() {
+        backend.start(&frames[network][1], &filter).unwrap();
+        assert_eq!(finish(&mut **backend, network, 1), expected(network, 1));
     }
 }

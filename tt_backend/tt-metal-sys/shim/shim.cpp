@@ -1,19 +1,43 @@
 // A C interface to the public Metalium host API. Each call returns null, or the text of the
 // exception that it caught, which lasts until the thread's next call. src/ffi.rs declares them.
+#include <cstdint>
+#include <cstdio>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stdexcept>
 #include <tt-metalium/distributed.hpp>
 #include <tt-metalium/host_api.hpp>
+#include <tt-metalium/tt_metal.hpp>
+#include <utility>
+#include <vector>
 
 using namespace tt::tt_metal;
 using namespace tt::tt_metal::distributed;
 
 namespace {
 
-// Members are destroyed in reverse: everything goes before the mesh that holds it.
-struct Session {
-    std::shared_ptr<MeshDevice> mesh;
+// What one network has on the device.
+struct Group {
     std::vector<std::shared_ptr<MeshBuffer>> arenas;
     std::vector<std::unique_ptr<MeshWorkload>> workloads;
     std::optional<MeshTraceId> trace;
+};
+
+// A read in flight. The queue writes to the host until the event has passed.
+struct Read {
+    std::shared_ptr<MeshBuffer> view;
+    MeshEvent done;
+};
+
+// Members are destroyed in reverse: everything goes before the mesh that holds it.
+struct Session {
+    std::shared_ptr<MeshDevice> mesh;
+    std::map<uint32_t, Group> groups;
+    std::map<uint64_t, Read> reads;
+    uint32_t selected = 0;
+
+    Group& group() { return groups[selected]; }
 };
 
 struct Facts {
@@ -35,12 +59,6 @@ struct ProgramSpec {
     uint32_t buffer_count;
     const uint32_t* arguments;
     uint32_t arguments_per_core;
-};
-
-// A read in flight. The queue writes to the host until the event has passed.
-struct Read {
-    std::shared_ptr<MeshBuffer> view;
-    MeshEvent done;
 };
 
 template <class Call>
@@ -80,10 +98,19 @@ CoreRangeSet first_cores(uint32_t cores, uint32_t columns) {
 }
 
 void enqueue_all(Session& session) {
-    for (const auto& workload : session.workloads) {
+    for (const auto& workload : session.group().workloads) {
         EnqueueMeshWorkload(session.mesh->mesh_command_queue(), *workload, false);
     }
 }
+
+void release_trace(Session& session, Group& group) {
+    if (const auto trace = std::exchange(group.trace, std::nullopt)) {
+        session.mesh->release_mesh_trace(*trace);
+    }
+}
+
+// Ends the runtime's hold on the card, so that the next device, in any process, starts afresh.
+void release_card() { tt::tt_metal::detail::ReleaseOwnership(); }
 
 }  // namespace
 
@@ -92,7 +119,7 @@ extern "C" {
 
 const char* ttm_open(
     uint32_t id, uint32_t ethernet, uint32_t trace_bytes, uint32_t queues, Session** out, Facts* facts) {
-    return guard([&] {
+    const char* const failure = guard([&] {
         auto session = std::make_unique<Session>();
         const DispatchCoreConfig dispatch(ethernet ? DispatchCoreType::ETH : DispatchCoreType::WORKER);
         session->mesh = MeshDevice::create_unit_mesh(id, 0, trace_bytes, queues, dispatch);
@@ -105,21 +132,41 @@ const char* ttm_open(
             uint32_t(mesh.MeshDevice::num_dram_channels())};
         *out = session.release();
     });
+    if (failure) {
+        // Not through `guard`, which would overwrite the text of the first failure.
+        try {
+            release_card();
+        } catch (...) {
+        }
+    }
+    return failure;
 }
 
 const char* ttm_close(Session* session) {
     // A device that has hung throws at each step, and must still be closed.
     guard([&] { Finish(session->mesh->mesh_command_queue()); });
-    guard([&] {
-        if (session->trace) {
-            session->mesh->release_mesh_trace(*session->trace);
-        }
-    });
+    for (auto& entry : session->groups) {
+        guard([&] { release_trace(*session, entry.second); });
+    }
     return guard([&] {
-        session->workloads.clear();
-        session->arenas.clear();
+        session->reads.clear();
+        session->groups.clear();
         session->mesh->MeshDevice::close();
         delete session;
+        release_card();
+    });
+}
+
+const char* ttm_select_group(Session* session, uint32_t group) {
+    session->selected = group;
+    return nullptr;
+}
+
+const char* ttm_release_group(Session* session) {
+    return guard([&] {
+        Finish(session->mesh->mesh_command_queue());
+        release_trace(*session, session->group());
+        session->groups.erase(session->selected);
     });
 }
 
@@ -133,12 +180,12 @@ const char* ttm_locate(Session* session, uint32_t column, uint32_t row, uint32_t
 
 const char* ttm_reserve(Session* session, uint32_t in_l1, Pages pages, uint32_t* address) {
     return guard([&] {
-        session->arenas.push_back(MeshBuffer::create(
+        session->group().arenas.push_back(MeshBuffer::create(
             ReplicatedBufferConfig{uint64_t(pages.page_bytes) * pages.pages},
             DeviceLocalBufferConfig{
                 .page_size = pages.page_bytes, .buffer_type = in_l1 ? BufferType::L1 : BufferType::DRAM},
             session->mesh.get()));
-        *address = session->arenas.back()->address();
+        *address = session->group().arenas.back()->address();
     });
 }
 
@@ -157,21 +204,25 @@ const char* ttm_write_ahead(Session* session, Pages pages, const void* data) {
     });
 }
 
-const char* ttm_begin_read(Session* session, Pages pages, void* data, Read** out) {
+const char* ttm_begin_read(Session* session, Pages pages, void* data, uint64_t ticket) {
     return guard([&] {
         MeshCommandQueue& queue = session->mesh->mesh_command_queue();
         auto source = view(*session, pages);
         queue.enqueue_read_shards({ShardDataTransfer{MeshCoordinate(0, 0)}.host_data(data)}, source, false);
-        *out = new Read{source, queue.enqueue_record_event_to_host()};
+        session->reads.emplace(ticket, Read{source, queue.enqueue_record_event_to_host()});
     });
 }
 
-// Frees the read once it is done.
-const char* ttm_poll_read(Read* read, uint32_t* done) {
+// Forgets the read once it is done.
+const char* ttm_poll_read(Session* session, uint64_t ticket, uint32_t* done) {
     return guard([&] {
-        *done = EventQuery(read->done);
+        const auto read = session->reads.find(ticket);
+        if (read == session->reads.end()) {
+            throw std::runtime_error("the read was begun on a device that has since been closed");
+        }
+        *done = EventQuery(read->second.done);
         if (*done) {
-            delete read;
+            session->reads.erase(read);
         }
     });
 }
@@ -222,7 +273,7 @@ const char* ttm_add_program(Session* session, const ProgramSpec* spec) {
         }
         auto workload = std::make_unique<MeshWorkload>();
         workload->add_program(MeshCoordinateRange(session->mesh->shape()), std::move(program));
-        session->workloads.push_back(std::move(workload));
+        session->group().workloads.push_back(std::move(workload));
     });
 }
 
@@ -237,15 +288,15 @@ const char* ttm_finish(Session* session) {
 const char* ttm_capture(Session* session) {
     return guard([&] {
         MeshCommandQueue& queue = session->mesh->mesh_command_queue();
-        session->trace = session->mesh->begin_mesh_trace(queue);
+        session->group().trace = session->mesh->begin_mesh_trace(queue);
         enqueue_all(*session);
-        session->mesh->end_mesh_trace(queue, *session->trace);
+        session->mesh->end_mesh_trace(queue, *session->group().trace);
     });
 }
 
 const char* ttm_replay(Session* session) {
     return guard([&] {
-        session->mesh->replay_mesh_trace(session->mesh->mesh_command_queue(), session->trace.value(), false);
+        session->mesh->replay_mesh_trace(session->mesh->mesh_command_queue(), session->group().trace.value(), false);
     });
 }
 

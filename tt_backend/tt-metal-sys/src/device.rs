@@ -1,12 +1,13 @@
-//! An open device, which owns its arenas, its programs and their trace.
+//! An open device, which owns its arenas, its programs and their traces.
 
 use std::ffi::CString;
-use std::path::Path;
-use std::ptr::null_mut;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::ffi::{self, Facts, Handle, ProgramSpec, Shim};
-use crate::{Error, Machine};
+use crate::Error;
+use crate::ffi::{self, Handle, ProgramSpec};
+use crate::session::Session;
 
 pub struct Settings {
     pub id: u32,
@@ -55,90 +56,83 @@ pub struct Program<'a, const ARGUMENTS: usize> {
 /// A read that is queued behind the work before it. Dropping it early leaks its bytes, since the
 /// device may still write them.
 pub struct PendingRead {
-    bytes: std::mem::ManuallyDrop<Vec<u8>>,
-    handle: Handle,
+    bytes: ManuallyDrop<Vec<u8>>,
+    /// Unique in the process, so that no later device takes it for a read of its own.
+    ticket: u64,
 }
 
 /// Either the bytes of a read, or the read to ask about again.
 pub type Polled = Result<Vec<u8>, PendingRead>;
 
+/// An open device. Drop it before the process exits, or the runtime aborts while cleaning up.
 pub struct Device {
-    shim: &'static Shim,
-    session: Handle,
-    facts: Facts,
+    session: Session,
 }
 
-// SAFETY: the runtime ties neither a device nor a read to a thread, and neither type is `Sync`.
-unsafe impl Send for Device {}
-// SAFETY: as above.
-unsafe impl Send for PendingRead {}
-
 impl Device {
-    /// The first call sets environment variables for the runtime, so make it before starting C
-    /// libraries whose threads read the environment.
+    /// Opens `/dev/tenstorrent/ID`, or for id 0 the only card there is. A process can have one
+    /// device open at a time.
+    ///
+    /// This sets the runtime's environment variables, unless
+    /// [`prepare_environment`](crate::prepare_environment) has; see there for the rule.
     pub fn open(settings: &Settings) -> Result<Self, Error> {
-        crate::check_sdk()?;
-        let node = Path::new("/dev/tenstorrent").join(settings.id.to_string());
-        if Machine::current() == Machine::Card && !node.exists() {
-            return Err(Error::NoCard(settings.id));
-        }
-        let shim = ffi::shim(settings.timeout)?;
-        let (mut session, mut facts) = (null_mut(), Facts::default());
-        let ethernet = settings.ethernet_dispatch.into();
-        let queues = if crate::slow_dispatch() { 1 } else { 2 };
-        // SAFETY: both pointers are to live values of the types that the shim writes.
-        unsafe {
-            (shim.ttm_open)(
-                settings.id,
-                ethernet,
-                settings.trace_bytes,
-                queues,
-                &mut session,
-                &mut facts,
-            )
-        }
-        .check("open the device")?;
-        let device = Self { shim, session, facts };
-        if device.facts.is_blackhole == 0 {
+        let session = Session::open(settings)?;
+        if session.facts.is_blackhole == 0 {
             return Err(Error::NotBlackhole(settings.id));
         }
-        Ok(device)
+        Ok(Self { session })
+    }
+
+    /// Memory, programs and their trace belong to a group, so that several networks can share a
+    /// device. This chooses the group that later calls work on; at first it is 0.
+    pub fn select_group(&mut self, group: u32) -> Result<(), Error> {
+        // SAFETY: the session is open.
+        unsafe { (self.session.shim.ttm_select_group)(self.session.handle, group) }
+            .check("choose a group")
+    }
+
+    /// Waits for the queue, then frees the current group's trace, programs and memory.
+    pub fn release_group(&mut self) -> Result<(), Error> {
+        self.call(self.session.shim.ttm_release_group, "free a network")
     }
 
     /// Columns and rows of the cores that can run programs.
     pub fn grid(&self) -> (usize, usize) {
-        (self.facts.columns as usize, self.facts.rows as usize)
+        (self.session.facts.columns as usize, self.session.facts.rows as usize)
     }
 
     pub fn dram_banks(&self) -> usize {
-        self.facts.dram_banks as usize
+        self.session.facts.dram_banks as usize
     }
 
     /// The x and y by which kernels address a core.
     pub fn locate(&self, column: u32, row: u32) -> Result<[u32; 2], Error> {
         let mut place = [0; 2];
         // SAFETY: the session is open, and the shim writes two words.
-        unsafe { (self.shim.ttm_locate)(self.session, column, row, &mut place) }
+        unsafe { (self.session.shim.ttm_locate)(self.session.handle, column, row, &mut place) }
             .check("locate a core")?;
         Ok(place)
     }
 
-    /// Reserves the same bytes in every DRAM bank until the device closes, and gives their address.
+    /// Reserves the same bytes in every DRAM bank for the current group, and gives their address.
     pub fn reserve_dram(&mut self, bytes: u32) -> Result<u32, Error> {
         const PAGE_BYTES: u32 = 8192;
-        self.reserve(false, PAGE_BYTES, bytes.div_ceil(PAGE_BYTES) * self.facts.dram_banks)
+        self.reserve(false, PAGE_BYTES, bytes.div_ceil(PAGE_BYTES) * self.session.facts.dram_banks)
     }
 
-    /// Reserves the same bytes in every core's L1 until the device closes, and gives their address.
+    /// Reserves the same bytes in every core's L1 for the current group, and gives their address.
     pub fn reserve_l1(&mut self, bytes: u32) -> Result<u32, Error> {
-        self.reserve(true, bytes, self.facts.columns * self.facts.rows)
+        self.reserve(true, bytes, self.session.facts.columns * self.session.facts.rows)
     }
 
     fn reserve(&mut self, in_l1: bool, page_bytes: u32, pages: u32) -> Result<u32, Error> {
-        let (pages, mut address) = (Pages { address: 0, page_bytes, pages }, 0);
+        let pages = Pages { address: 0, page_bytes, pages };
+        let mut address = 0;
         // SAFETY: the session is open, and the shim writes one word.
-        unsafe { (self.shim.ttm_reserve)(self.session, in_l1.into(), pages, &mut address) }
-            .check("allocate memory")?;
+        unsafe {
+            (self.session.shim.ttm_reserve)(self.session.handle, in_l1.into(), pages, &mut address)
+        }
+        .check("allocate memory")?;
         Ok(address)
     }
 
@@ -149,7 +143,7 @@ impl Device {
     pub fn write(&mut self, to: Pages, bytes: &[u8]) -> Result<(), Error> {
         assert_eq!(bytes.len(), to.bytes());
         // SAFETY: the session is open, and the shim has copied that many bytes when it returns.
-        unsafe { (self.shim.ttm_write)(self.session, to, bytes.as_ptr()) }
+        unsafe { (self.session.shim.ttm_write)(self.session.handle, to, bytes.as_ptr()) }
             .check("write to the device")
     }
 
@@ -160,44 +154,39 @@ impl Device {
         }
         assert_eq!(bytes.len(), to.bytes());
         // SAFETY: the session is open, and the shim has copied that many bytes when it returns.
-        unsafe { (self.shim.ttm_write_ahead)(self.session, to, bytes.as_ptr()) }
+        unsafe { (self.session.shim.ttm_write_ahead)(self.session.handle, to, bytes.as_ptr()) }
             .check("write to the device")
     }
 
     /// Waits for the queue, and reads.
     pub fn read(&mut self, from: Pages) -> Result<Vec<u8>, Error> {
-        let mut bytes = std::mem::ManuallyDrop::new(vec![0; from.bytes()]);
+        let mut bytes = ManuallyDrop::new(vec![0; from.bytes()]);
         // SAFETY: the session is open, and the bytes have room. They are leaked if the read fails.
-        unsafe { (self.shim.ttm_read)(self.session, from, bytes.as_mut_ptr()) }
+        unsafe { (self.session.shim.ttm_read)(self.session.handle, from, bytes.as_mut_ptr()) }
             .check("read from the device")?;
-        Ok(std::mem::ManuallyDrop::into_inner(bytes))
+        Ok(ManuallyDrop::into_inner(bytes))
     }
 
     /// Queues a read into `bytes`, which it resizes.
     pub fn begin_read(&mut self, from: Pages, mut bytes: Vec<u8>) -> Result<PendingRead, Error> {
+        static NEXT_TICKET: AtomicU64 = AtomicU64::new(0);
         bytes.resize(from.bytes(), 0);
-        let mut read =
-            PendingRead { bytes: std::mem::ManuallyDrop::new(bytes), handle: null_mut() };
+        let mut bytes = ManuallyDrop::new(bytes);
+        let ticket = NEXT_TICKET.fetch_add(1, Relaxed);
+        let Session { shim, handle, .. } = self.session;
         // SAFETY: the session is open, and the bytes have room and are not freed until it is done.
-        unsafe {
-            (self.shim.ttm_begin_read)(
-                self.session,
-                from,
-                read.bytes.as_mut_ptr(),
-                &mut read.handle,
-            )
-        }
-        .check("read from the device")?;
-        Ok(read)
+        unsafe { (shim.ttm_begin_read)(handle, from, bytes.as_mut_ptr(), ticket) }
+            .check("read from the device")?;
+        Ok(PendingRead { bytes, ticket })
     }
 
-    /// Asks about a read that this device began.
+    /// Asks about a read. One that another device began, such as a closed one, is an error.
     pub fn poll(&mut self, read: PendingRead) -> Result<Polled, Error> {
         let mut done = 0;
-        // SAFETY: the shim frees the handle only when it reports done, and then the read is consumed.
-        unsafe { (self.shim.ttm_poll_read)(read.handle, &mut done) }
+        // SAFETY: the session is open, and the shim writes one word.
+        unsafe { (self.session.shim.ttm_poll_read)(self.session.handle, read.ticket, &mut done) }
             .check("wait for the device")?;
-        Ok(if done == 0 { Err(read) } else { Ok(std::mem::ManuallyDrop::into_inner(read.bytes)) })
+        Ok(if done == 0 { Err(read) } else { Ok(ManuallyDrop::into_inner(read.bytes)) })
     }
 
     /// Appends to the programs that `enqueue_programs` and `capture` run.
@@ -220,27 +209,27 @@ impl Device {
             arguments_per_core: N as u32,
         };
         // SAFETY: the session is open, and each pointer is live and has the length given beside it.
-        unsafe { (self.shim.ttm_add_program)(self.session, &spec) }.check(action)
+        unsafe { (self.session.shim.ttm_add_program)(self.session.handle, &spec) }.check(action)
     }
 
     /// Queues every program, compiling the kernels the first time.
     pub fn enqueue_programs(&mut self) -> Result<(), Error> {
-        self.call(self.shim.ttm_enqueue_programs, "compile or start the programs")
+        self.call(self.session.shim.ttm_enqueue_programs, "compile or start the programs")
     }
 
     /// Waits until the queue is empty.
     pub fn finish(&mut self) -> Result<(), Error> {
-        self.call(self.shim.ttm_finish, "wait for the device")
+        self.call(self.session.shim.ttm_finish, "wait for the device")
     }
 
     /// Records the programs as a trace. They must have been enqueued once.
     pub fn capture(&mut self) -> Result<(), Error> {
-        self.call(self.shim.ttm_capture, "capture the trace")
+        self.call(self.session.shim.ttm_capture, "capture the trace")
     }
 
     /// Queues the trace.
     pub fn replay(&mut self) -> Result<(), Error> {
-        self.call(self.shim.ttm_replay, "replay the trace")
+        self.call(self.session.shim.ttm_replay, "replay the trace")
     }
 
     fn call(
@@ -249,14 +238,6 @@ impl Device {
         action: &'static str,
     ) -> Result<(), Error> {
         // SAFETY: the session is open, and is all that the function takes.
-        unsafe { function(self.session) }.check(action)
-    }
-}
-
-impl Drop for Device {
-    /// Releases the trace, the programs and the memory, and closes the device.
-    fn drop(&mut self) {
-        // Nothing can be done about a failure here, and the next open reports its cause.
-        let _ = self.call(self.shim.ttm_close, "close the device");
+        unsafe { function(self.session.handle) }.check(action)
     }
 }

@@ -1,12 +1,24 @@
 //! The part of Tenstorrent's Metalium host API that FRNet needs, behind safe owners.
 #![allow(unsafe_code)]
 
+mod checks;
 mod device;
+mod environment;
 mod ffi;
+mod fingerprint;
+mod host;
+mod installation;
+mod loader;
+mod owner_thread;
+mod runtime_log;
 mod sdk;
+mod session;
+#[cfg(test)]
+mod testing;
 
 use std::path::PathBuf;
 
+pub use checks::check_host;
 pub use device::{CircularBuffer, Device, Pages, PendingRead, Program, Settings};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -32,6 +44,12 @@ pub enum Error {
     NotBlackhole(u32),
     #[error("Tenstorrent's runtime could not {action}: {reason}")]
     Runtime { action: &'static str, reason: String },
+}
+
+impl Error {
+    fn opening(reason: String) -> Self {
+        Self::Runtime { action: "open the device", reason }
+    }
 }
 
 /// What stands behind the runtime, as its environment says.
@@ -70,7 +88,26 @@ pub fn slow_dispatch() -> bool {
 
 /// Checks this build and the SDK, without loading anything.
 pub fn check_sdk() -> Result<(), Error> {
-    ffi::matching_sdk().map(drop)
+    installation::verified().map(drop)
+}
+
+/// Whether Tenstorrent's driver shows a card of any kind, whether or not this build can use it.
+pub fn any_card() -> bool {
+    !host::Host::current().cards().is_empty()
+}
+
+/// Sets the environment variables that the runtime needs for a device with these settings.
+///
+/// Changing the environment is sound only while no other thread can read it, and C libraries such
+/// as DDS do. So **call this before starting any thread**; [`Device::open`] with the same settings
+/// then changes nothing. Otherwise `open` sets them itself, and logs a warning if threads run.
+/// Faults are left for `open` to report.
+pub fn prepare_environment(settings: &Settings) {
+    if let (Ok((_, sdk)), Ok(card)) =
+        (installation::locate(), environment::select_card(settings.id))
+    {
+        environment::complete(&sdk, card.as_ref(), settings.timeout);
+    }
 }
 
 fn is_set(variable: &str) -> bool {

@@ -1,0 +1,116 @@
+//! The process's one open device, which every network on it shares.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tt_metal_sys as metal;
+
+use crate::device_plan::{CoreGrid, DRAM_BANKS, L1_ARENA_BYTES};
+use crate::{Error, Options};
+
+use super::words::MOST_CORES;
+
+struct Shared {
+    open: Option<Open>,
+    /// Never reused, so that a lease on a closed device cannot reach a later one.
+    next_group: u32,
+}
+
+struct Open {
+    device: metal::Device,
+    /// The id and the kind of dispatch that it was opened with.
+    opened_as: (u32, bool),
+    l1_base: usize,
+    /// One for each lease.
+    groups: Vec<u32>,
+}
+
+/// Group 0 holds the L1 arena.
+static SHARED: Mutex<Shared> = Mutex::new(Shared { open: None, next_group: 1 });
+
+fn lock() -> MutexGuard<'static, Shared> {
+    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One network's share of the device: DRAM, programs and a trace of its own. Networks take turns
+/// with L1, since no frame leaves anything there. The device closes with its last lease.
+pub struct Lease {
+    group: u32,
+    /// Every core that can run programs.
+    pub cores: CoreGrid,
+    pub l1_base: usize,
+}
+
+impl Lease {
+    pub fn take(options: &Options) -> Result<Self, Error> {
+        let settings = super::device_settings(options);
+        let mut shared = lock();
+        let group = shared.next_group;
+        shared.next_group += 1;
+        let open = match &mut shared.open {
+            Some(open) => open,
+            closed => closed.insert(Open::new(&settings)?),
+        };
+        if open.opened_as != (settings.id, settings.ethernet_dispatch) {
+            return Err(Error::Order(
+                "the models of one process share a card, so give them the same `p150.device_id` \
+                 and `p150.dispatch`, or use a process for each card",
+            ));
+        }
+        open.groups.push(group);
+        let (columns, rows) = open.device.grid();
+        Ok(Self { group, cores: CoreGrid { columns, rows }, l1_base: open.l1_base })
+    }
+
+    /// Lends the device, which no other network uses meanwhile.
+    pub fn with_device<T>(
+        &self,
+        work: impl FnOnce(&mut metal::Device) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut shared = lock();
+        let open = shared.open.as_mut().filter(|open| self.is_on(open)).ok_or(Error::Lost)?;
+        open.device.select_group(self.group)?;
+        work(&mut open.device)
+    }
+
+    /// False once any network's fault has closed the device.
+    pub fn is_open(&self) -> bool {
+        lock().open.as_ref().is_some_and(|open| self.is_on(open))
+    }
+
+    /// Closes the device for every network on it.
+    pub fn close(&self) {
+        lock().open.take_if(|open| self.is_on(open));
+    }
+
+    fn is_on(&self, open: &Open) -> bool {
+        open.groups.contains(&self.group)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut shared = lock();
+        let Some(open) = shared.open.as_mut().filter(|open| self.is_on(open)) else { return };
+        open.groups.retain(|&group| group != self.group);
+        let device = &mut open.device;
+        let stays_open = !open.groups.is_empty()
+            && device.select_group(self.group).and_then(|()| device.release_group()).is_ok();
+        if !stays_open {
+            shared.open = None;
+        }
+    }
+}
+
+impl Open {
+    fn new(settings: &metal::Settings) -> Result<Self, Error> {
+        let mut device = metal::Device::open(settings)?;
+        let (columns, rows) = device.grid();
+        let (cores, banks) = (columns * rows, device.dram_banks());
+        if banks != DRAM_BANKS || !(1..=MOST_CORES).contains(&cores) {
+            return Err(Error::NotP150 { cores, banks });
+        }
+        let l1_base = device.reserve_l1(L1_ARENA_BYTES as u32)? as usize;
+        let opened_as = (settings.id, settings.ethernet_dispatch);
+        Ok(Self { device, opened_as, l1_base, groups: Vec::new() })
+    }
+}

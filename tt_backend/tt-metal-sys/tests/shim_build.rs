@@ -1,0 +1,60 @@
+//! Builds the shim against the test SDK in ways other than the build script just did.
+
+#[path = "../build/compile.rs"]
+mod compile;
+#[allow(dead_code)]
+#[path = "../src/sdk.rs"]
+mod sdk;
+
+use std::os::unix::fs::symlink;
+
+use compile::{Built, Compiler};
+use sdk::Sdk;
+
+/// Builds against the same SDK, laid out as Tenstorrent's Debian packages are. `package` is the
+/// text of its CMake package, if it is to have one.
+fn build(flags: &str, package: Option<&str>) -> Result<Built, String> {
+    let source_build = Sdk::find(None).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let prefix = folder.path().join("usr");
+    let (root, packages) =
+        (prefix.join("libexec/tt-metalium"), prefix.join("lib/cmake/tt-metalium"));
+    std::fs::create_dir_all(root.join("tt_metal")).unwrap();
+    std::fs::create_dir_all(&packages).unwrap();
+    symlink(source_build.prefix.join("include"), prefix.join("include")).unwrap();
+    for name in ["libtt_metal.so", "libtt_stl.so"] {
+        symlink(source_build.library.with_file_name(name), prefix.join("lib").join(name)).unwrap();
+    }
+    if let Some(text) = package {
+        std::fs::write(packages.join("tt-metalium-config.cmake"), text).unwrap();
+    }
+    let compiler = Compiler { program: "c++".into(), flags: format!("-O0 {flags}") };
+    let built = compiler.build_shim(&Sdk::at(&root).unwrap(), folder.path());
+    assert_eq!(built.is_ok(), folder.path().join("shim.so").exists());
+    built
+}
+
+#[test]
+fn the_build_script_took_its_flags_and_the_release_from_the_cmake_package() {
+    assert_eq!(env!("TT_METAL_FLAGS_FROM"), "its CMake package");
+    assert_eq!(compile::release(&Sdk::find(None).unwrap()).unwrap(), "0.81.1");
+}
+
+#[test]
+fn our_own_flags_serve_when_the_package_fails() {
+    let built = build("", Some("message(FATAL_ERROR \"no umd here\")")).unwrap();
+    assert_eq!(built.flags_from, "our own list");
+    assert!(built.package_failure.unwrap().ends_with("no umd here"));
+}
+
+#[test]
+fn without_spdlogs_define_the_compilers_first_error_is_shown() {
+    let failure = build("-USPDLOG_FMT_EXTERNAL", None).unwrap_err();
+    assert!(failure.contains("fatal error: spdlog/fmt/bundled/core.h: No such file"), "{failure}");
+}
+
+#[test]
+fn without_fmts_define_the_link_fails() {
+    let failure = build("-UFMT_HEADER_ONLY", None).unwrap_err();
+    assert!(failure.contains("undefined reference to `fmt::"), "{failure}");
+}
