@@ -17,16 +17,29 @@ mod winograd;
 
 use frnet_core::{Backend, ClassFilter, Error, Grid, Label, Network, Plan, Result};
 use images::{FrameContext, ImageLayers, ImageState};
-pub use machine::FamilyCost;
 use machine::Machine;
+pub use machine::{FamilyCost, ThreadPool};
 use points::{PointLayers, PointState};
 use pulp::Arch;
 
 /// The most points times channels in a frame: 4 GB, or 8 million points at the released width.
 const MAX_POINT_VALUES: usize = 1 << 30;
 
+/// The vector instructions that this machine runs the network with, if it has any that we use.
+pub fn vector_unit() -> Option<&'static str> {
+    match Arch::new() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(_) => Some("AVX-512"),
+        #[cfg(target_arch = "x86_64")]
+        Arch::V3(_) => Some("AVX2"),
+        #[cfg(target_arch = "aarch64")]
+        Arch::Neon(_) => Some("NEON"),
+        _ => None,
+    }
+}
+
 pub struct CpuBackend {
-    pool: rayon::ThreadPool,
+    pool: ThreadPool,
     grid: Grid,
     max_points: usize,
     machine: Machine,
@@ -39,12 +52,16 @@ pub struct CpuBackend {
 impl CpuBackend {
     /// With 0 `threads`, uses every core. The results do not depend on the number.
     pub fn new(network: &Network, threads: usize) -> Result<Self> {
-        Self::with_arch(Arch::new(), network, threads)
+        Self::on_pool(network, &ThreadPool::new(threads)?)
     }
 
-    fn with_arch(arch: Arch, network: &Network, threads: usize) -> Result<Self> {
+    /// A backend on threads that others may use too.
+    pub fn on_pool(network: &Network, pool: &ThreadPool) -> Result<Self> {
+        Self::with_arch(Arch::new(), network, pool.clone())
+    }
+
+    fn with_arch(arch: Arch, network: &Network, pool: ThreadPool) -> Result<Self> {
         network.check()?;
-        let pool = machine::thread_pool(threads)?;
         let images = pool.install(|| ImageLayers::new(arch, network))?;
         Ok(Self {
             pool,

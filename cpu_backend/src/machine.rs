@@ -1,6 +1,7 @@
 //! The threads, their scratch memory, and the account of where a frame's time went.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -28,13 +29,28 @@ pub struct FamilyCost {
     pub multiply_adds: u64,
 }
 
-pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
-    let available = || std::thread::available_parallelism().map_or(1, usize::from);
-    let count = if threads == 0 { available() } else { threads };
-    let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
-    builder.thread_name(|index| format!("frnet-cpu-{index}")).build().map_err(|error| {
-        Error::Backend(format!("cannot start {count} threads ({error}); ask for fewer"))
-    })
+/// Threads that several backends can share. A clone is the same pool.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ThreadPool(Arc<rayon::ThreadPool>);
+
+impl ThreadPool {
+    /// With 0 `threads`, uses every core.
+    pub fn new(threads: usize) -> Result<Self> {
+        let available = || std::thread::available_parallelism().map_or(1, usize::from);
+        let count = if threads == 0 { available() } else { threads };
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
+        match builder.thread_name(|index| format!("frnet-cpu-{index}")).build() {
+            Ok(pool) => Ok(Self(Arc::new(pool))),
+            Err(error) => Err(Error::Backend(format!(
+                "cannot start {count} threads ({error}); ask for fewer"
+            ))),
+        }
+    }
+
+    pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.0.install(work)
+    }
 }
 
 /// Runs the passes of one frame on the current thread pool.

@@ -25,7 +25,8 @@ fn every_instruction_set_matches_the_reference() {
     for (seed, (grid, width, blocks, classes)) in (1..).zip(cases) {
         let network = seeded_network(grid, width, &blocks, classes, seed);
         for arch in instruction_sets() {
-            let mut backend = CpuBackend::with_arch(arch, &network, 2).unwrap();
+            let pool = crate::ThreadPool::new(2).unwrap();
+            let mut backend = CpuBackend::with_arch(arch, &network, pool).unwrap();
             check_conformance(&network, &mut backend, 1e-4);
         }
     }

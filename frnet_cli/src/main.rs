@@ -43,6 +43,8 @@ enum Command {
     Demo(commands::demo::Args),
     /// Get Autoware's models
     Download(commands::download::Args),
+    /// Check what a first run needs, and test a card
+    Doctor(commands::doctor::Args),
 }
 
 fn main() -> ExitCode {
@@ -60,6 +62,7 @@ fn main() -> ExitCode {
         Command::Plan(args) => commands::plan::run(args),
         Command::Demo(args) => commands::demo::run(args),
         Command::Download(args) => commands::download::run(args),
+        Command::Doctor(args) => commands::doctor::run(args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,11 +1,13 @@
 //! The options that commands share. Each overrides the node's parameter of the same meaning.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use frnet_core::{Parameters, Pipeline, SensorModel, Transform};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use frnet_core::{Parameters, SensorModel, Transform, Value};
 use frnet_io::{Hooks, ReadOptions};
-use frnet_runtime::{Model, WhenMissing};
+use frnet_runtime::{Engine, Model, Stream, WhenMissing, backends};
 
 use crate::{console, interrupt};
 
@@ -18,11 +20,11 @@ pub struct ModelOptions {
     /// ot128 or qt128 [default: the one with the model's grid]
     #[arg(long)]
     pub sensor: Option<SensorModel>,
-    /// `auto` takes a p150 if there is one, else the CPU [default: auto]
-    #[arg(long, value_parser = BACKENDS)]
+    /// What runs the network [default: auto]
+    #[arg(long, value_parser = backend_names())]
     pub backend: Option<String>,
     /// `precise` trades the p150's speed for closer agreement with fp32
-    #[arg(long, value_parser = ["default", "precise"])]
+    #[arg(long, value_parser = precision_names())]
     pub precision: Option<String>,
     /// Host threads [default: every core]
     #[arg(long, value_name = "N")]
@@ -33,10 +35,13 @@ pub struct ModelOptions {
     /// A parameter file of the node; repeat for more. Later files win, and options win over all
     #[arg(long = "params", value_name = "FILE")]
     pub parameter_files: Vec<PathBuf>,
+    /// One parameter of the node; repeat for more. These win over files
+    #[arg(short = 'p', long = "param", value_name = "NAME:=VALUE", value_parser = parse_parameter)]
+    pub overrides: Vec<(String, Value)>,
     /// The execution provider of the onnxruntime backend [default: cpu]
     #[arg(long, value_parser = ["cpu", "cuda", "tensorrt"])]
     pub provider: Option<String>,
-    /// Which card to use [default: 0]
+    /// The N of /dev/tenstorrent/N [default: 0, or the only card]
     #[arg(long, value_name = "N", help_heading = "p150")]
     pub device_id: Option<u32>,
     /// Give up on a frame that the card has not finished after this long
@@ -53,9 +58,24 @@ pub struct ModelOptions {
     pub recipe: Option<String>,
 }
 
-pub const BACKENDS: [&str; 5] = ["auto", "cpu", "p150", "p150-emulated", "onnxruntime"];
+pub fn backend_names() -> PossibleValuesParser {
+    backends().iter().map(|kind| PossibleValue::new(kind.name).help(kind.summary)).into()
+}
+
+/// Those of any backend. The chosen one checks its own.
+fn precision_names() -> PossibleValuesParser {
+    let names: BTreeSet<_> = backends().iter().flat_map(|kind| kind.precisions).copied().collect();
+    names.into()
+}
+
+fn parse_parameter(text: &str) -> Result<(String, Value), String> {
+    let (name, value) = text.split_once(":=").ok_or("write it as NAME:=VALUE")?;
+    Ok((name.to_owned(), value.parse().map_err(|error| format!("{error}"))?))
+}
 
 impl ModelOptions {
+    /// Each command calls this first, before it starts a thread, since it also sets the
+    /// environment variables that the p150 needs.
     pub fn parameters(&self) -> Result<Parameters> {
         fn replace<T: Clone + Into<U>, U>(parameter: &mut U, option: &Option<T>) {
             if let Some(value) = option {
@@ -65,6 +85,9 @@ impl ModelOptions {
         let mut parameters = Parameters::default();
         for file in &self.parameter_files {
             parameters.load_file(file, None)?;
+        }
+        for (name, value) in &self.overrides {
+            parameters.set(name, value)?;
         }
         replace(&mut parameters.onnx_path, &self.model);
         replace(&mut parameters.sensor_model, &self.sensor);
@@ -78,6 +101,7 @@ impl ModelOptions {
         replace(&mut parameters.p150_dispatch, &self.dispatch);
         replace(&mut parameters.p150_point_capacity, &self.capacity);
         replace(&mut parameters.p150_recipe, &self.recipe);
+        frnet_runtime::prepare_environment(&parameters);
         Ok(parameters)
     }
 }
@@ -87,8 +111,9 @@ pub fn find_model(parameters: &Parameters) -> Result<Model> {
     Ok(Model::find(parameters, WhenMissing::UseDemo)?)
 }
 
-pub fn open_pipeline(parameters: &Parameters) -> Result<Pipeline> {
-    Ok(frnet_runtime::open_pipeline(&find_model(parameters)?, parameters)?)
+pub fn open_stream(model: &Model, parameters: &Parameters) -> Result<Stream> {
+    let settings = model.settings(parameters)?;
+    Ok(Engine::open(model, parameters)?.stream(settings)?)
 }
 
 #[derive(Clone, Default, clap::Args)]

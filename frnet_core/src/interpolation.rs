@@ -4,7 +4,7 @@ use crate::projection::{BLOCK, is_usable, squared_range, vectorized};
 use crate::{Grid, Point};
 
 /// The farthest point in each pixel of the interpolation grid.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct RangeImage {
     columns: usize,
     /// One bit a pixel. Only this is cleared between frames, and gaps are found 64 at a time.

@@ -119,7 +119,7 @@ fn pair_own_fields<'a>(cloud: &'a Cloud) -> Vec<Pairing<'a>> {
 }
 
 /// Moves bytes at offset `from` of an input point to offset `to` of an output point.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 enum Transfer {
     /// One field, or several that are adjacent on both sides.
     Copy { from: usize, to: usize, bytes: usize },
@@ -130,7 +130,7 @@ enum Transfer {
 }
 
 /// Rewrites one cloud's points in the filtered layout.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Repacker {
     pub(crate) fields: Vec<Field>,
     transfers: Vec<Transfer>,

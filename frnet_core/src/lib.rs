@@ -1,6 +1,6 @@
 //! FRNet without ROS or a device: one sweep flows from a [`Cloud`] through the crop, the
 //! projection and the counting-sort [`Plan`] to a [`Backend`], and back as a [`Segmentation`].
-//! [`Pipeline`] is that path.
+//! [`Preprocessor::prepare`] and [`PreparedSweep::finish`] are that path.
 
 mod backend;
 mod classes;
@@ -15,6 +15,7 @@ mod onnx;
 mod parameters;
 mod pipeline;
 mod plan;
+mod prepared;
 mod projection;
 pub mod reference;
 mod scan;
@@ -34,8 +35,9 @@ pub use layout::Layout;
 pub use network::{Conv, Fusion, InputNorm, Linear, Network, Residual, Stage};
 pub use onnx::GraphHash;
 pub use parameters::{Parameters, Settings, Value, parse_yaml};
-pub use pipeline::Pipeline;
+pub use pipeline::{Pipeline, Preprocessor};
 pub use plan::{FEATURES, Plan};
+pub use prepared::PreparedSweep;
 pub use scan::Scan;
 pub use segmentation::{Segmentation, StageTimes};
 pub use sensor::{Grid, Sensor, SensorModel};

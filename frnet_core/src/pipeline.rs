@@ -1,33 +1,85 @@
-//! The path of one sweep, shared by the node and the command.
+//! The path of one sweep. The node, the command and every library caller take it.
 
 use std::collections::VecDeque;
 use std::time::Instant;
 
 use crate::hints::Hints;
 use crate::layout::Repacker;
-use crate::{Backend, Cloud, Error, Label, Result, Segmentation, Settings, Transform};
+use crate::scan::Scratch;
+use crate::{Backend, Cloud, Error, PreparedSweep, Result, Segmentation, Settings, Transform};
 
-pub struct Pipeline {
+/// One sensor's settings and buffers, and the stages that come before the network.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Preprocessor {
     settings: Settings,
-    backend: Box<dyn Backend>,
     hints: Hints,
-    /// Oldest first.
-    in_flight: VecDeque<Segmentation>,
-    /// Frames whose buffers wait to be reused.
+    scratch: Scratch,
+    /// Results that were handed back, whose buffers are reused to avoid allocating.
     spare: Vec<Segmentation>,
-    /// The backend's labels, in the plan's order.
-    by_row: Vec<Label>,
+}
+
+impl Preprocessor {
+    /// As many results as a device has in flight, and one that the caller reads.
+    const MOST_SPARE: usize = 3;
+
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, hints: Hints::default(), scratch: Scratch::default(), spare: Vec::new() }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Takes a cloud as far as the network; [`PreparedSweep`] takes it from there to its labels.
+    /// It is cropped if the box is on and `to_box` takes its points into the box's frame.
+    pub fn prepare(&mut self, cloud: &Cloud, to_box: Option<&Transform>) -> Result<PreparedSweep> {
+        let clock = Instant::now();
+        let Settings { sensor, intensity_scale, crop_box, output_format, .. } = &self.settings;
+        let crop = crop_box.as_ref().zip(to_box);
+        let mut result = self.spare.pop().unwrap_or_default();
+        let scan = &mut result.scan;
+
+        scan.crop_and_project(cloud, sensor, *intensity_scale, crop, &mut self.scratch)?;
+        scan.interpolate(sensor, &mut self.scratch);
+        scan.sort_into_cells(sensor, &self.scratch);
+        result.describe(cloud, &self.settings, Repacker::new(cloud, *output_format)?);
+        for hint in self.hints.review(&result.scan, sensor, cloud.intensity_field().is_some()) {
+            log::warn!("{hint}");
+        }
+
+        result.times.preprocess = clock.elapsed();
+        Ok(PreparedSweep::new(result, &self.settings))
+    }
+
+    /// Hands back a result that is no longer needed, so that a later sweep need not allocate.
+    pub fn recycle(&mut self, result: Segmentation) {
+        if self.spare.len() < Self::MOST_SPARE {
+            self.spare.push(result);
+        }
+    }
+}
+
+/// One sensor and a backend of its own, with borrowed results. To share a backend between sensors
+/// or threads, or to keep results, use `frnet_runtime::Engine`.
+pub struct Pipeline {
+    preprocessor: Preprocessor,
+    backend: Box<dyn Backend>,
+    /// Oldest first.
+    in_flight: VecDeque<PreparedSweep>,
+    /// What the caller may still be borrowing.
+    lent: Option<Segmentation>,
 }
 
 impl Pipeline {
     /// The backend must run a network with the settings' grid and classes.
     pub fn new(settings: Settings, backend: Box<dyn Backend>) -> Self {
-        let (hints, in_flight) = Default::default();
-        Self { settings, backend, hints, in_flight, spare: vec![], by_row: vec![] }
+        let preprocessor = Preprocessor::new(settings);
+        Self { preprocessor, backend, in_flight: VecDeque::new(), lent: None }
     }
 
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        self.preprocessor.settings()
     }
 
     pub fn backend_name(&self) -> &'static str {
@@ -61,80 +113,24 @@ impl Pipeline {
         if self.in_flight() >= self.depth() {
             return Err(Error::Backend("finish a frame before submitting another".into()));
         }
-        let mut frame = self.spare.pop().unwrap_or_else(|| Segmentation {
-            classes: self.settings.classes.clone(),
-            intensity_scale: self.settings.intensity_scale,
-            ..Segmentation::default()
-        });
-        let started =
-            self.preprocess(&mut frame, cloud, to_box).and_then(|()| self.start(&mut frame));
-        match started {
-            Ok(()) => self.in_flight.push_back(frame),
-            Err(_) => self.spare.push(frame),
-        }
-        started
+        self.take_back();
+        let mut sweep = self.preprocessor.prepare(cloud, to_box)?;
+        sweep.start(&mut *self.backend)?;
+        self.in_flight.push_back(sweep);
+        Ok(())
     }
 
     /// The second half, for the oldest frame in flight. After an error that frame is gone.
     pub fn finish(&mut self) -> Result<&Segmentation> {
         let none = || Error::Backend("submit a frame before finishing one".into());
-        let mut frame = self.in_flight.pop_front().ok_or_else(none)?;
-        let finished = self.infer(&mut frame).map(|()| self.restore_order(&mut frame));
-        self.spare.push(frame);
-        finished.map(|()| &self.spare[self.spare.len() - 1])
+        let sweep = self.in_flight.pop_front().ok_or_else(none)?;
+        self.take_back();
+        Ok(self.lent.insert(sweep.finish(&mut *self.backend)?))
     }
 
-    fn preprocess(
-        &mut self,
-        frame: &mut Segmentation,
-        cloud: &Cloud,
-        to_box: Option<&Transform>,
-    ) -> Result<()> {
-        let (clock, settings) = (Instant::now(), &self.settings);
-        let crop = settings.crop_box.as_ref().zip(to_box);
-        frame.scan.prepare(cloud, &settings.sensor, settings.intensity_scale, crop)?;
-        frame.repacker = Repacker::new(cloud, settings.output_format)?;
-        (frame.is_dense, frame.input_step) = (cloud.is_dense, cloud.point_step);
-        let has_intensity = cloud.intensity_field().is_some();
-        for hint in self.hints.review(&frame.scan, &settings.sensor, has_intensity) {
-            log::warn!("{hint}");
+    fn take_back(&mut self) {
+        if let Some(result) = self.lent.take() {
+            self.preprocessor.recycle(result);
         }
-        frame.times.preprocess = clock.elapsed();
-        Ok(())
-    }
-
-    fn start(&mut self, frame: &mut Segmentation) -> Result<()> {
-        let clock = Instant::now();
-        if !frame.scan.points().is_empty() {
-            self.backend.start(frame.scan.plan(), &self.settings.filter)?;
-        }
-        frame.times.inference = clock.elapsed();
-        Ok(())
-    }
-
-    fn infer(&mut self, frame: &mut Segmentation) -> Result<()> {
-        let (clock, points) = (Instant::now(), frame.scan.points().len());
-        self.by_row.clear();
-        if points > 0 {
-            self.backend.finish(frame.scan.plan(), &self.settings.filter, &mut self.by_row)?;
-        }
-        if self.by_row.len() != points {
-            let (name, labels) = (self.backend.name(), self.by_row.len());
-            return Err(Error::Backend(format!("{name} gave {labels} labels for {points} points")));
-        }
-        frame.times.inference += clock.elapsed();
-        Ok(())
-    }
-
-    fn restore_order(&self, frame: &mut Segmentation) {
-        let (clock, rows) = (Instant::now(), frame.scan.plan().rows());
-        let wanted = if self.settings.publish_interpolated {
-            rows.len()
-        } else {
-            frame.scan.sources().len()
-        };
-        frame.labels.clear();
-        frame.labels.extend(rows[..wanted].iter().map(|&row| self.by_row[row as usize]));
-        frame.times.postprocess = clock.elapsed();
     }
 }

@@ -2,16 +2,24 @@
 
 use crate::interpolation::RangeImage;
 use crate::projection::{BLOCK, Projection, is_usable, vectorized};
-use crate::{Cloud, CropBox, Grid, Plan, Point, PointReader, Result, Sensor, Transform};
+use crate::{Cloud, CropBox, Grid, Plan, Point, Result, Sensor, Transform};
 
 /// A pre-processed sweep. Its buffers are reused from frame to frame.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Scan {
     points: Vec<Point>,
     sources: Vec<u32>,
     input_points: usize,
     unusable: usize,
     plan: Plan,
+    /// Used by [`Scan::prepare`] alone; a stream has one for all its scans.
+    scratch: Scratch,
+}
+
+/// What the stages hand to each other, and no result needs.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Scratch {
+    /// Each point's pixel in the network's grid.
     pixels: Vec<u32>,
     image: RangeImage,
 }
@@ -24,15 +32,14 @@ impl Default for Scan {
             input_points: 0,
             unusable: 0,
             plan: Plan::empty(Grid::new(1, 1)),
-            pixels: vec![],
-            image: RangeImage::default(),
+            scratch: Scratch::default(),
         }
     }
 }
 
 impl Scan {
     /// Crops, projects, interpolates and sorts `cloud`. The transform takes its points into the
-    /// box's frame.
+    /// box's frame. [`Preprocessor`](crate::Preprocessor) does the same from a sensor's settings.
     pub fn prepare(
         &mut self,
         cloud: &Cloud,
@@ -40,29 +47,36 @@ impl Scan {
         intensity_scale: f32,
         crop: Option<(&CropBox, &Transform)>,
     ) -> Result<()> {
-        sensor.check()?;
-        let reader = cloud.reader()?;
-        self.input_points = cloud.point_count();
-        self.take_measured(&reader, sensor, intensity_scale, crop);
-        self.add_interpolated(sensor);
-        self.plan.rebuild(sensor.frustum, &self.points, &self.pixels);
+        let mut scratch = std::mem::take(&mut self.scratch);
+        self.crop_and_project(cloud, sensor, intensity_scale, crop, &mut scratch)?;
+        self.interpolate(sensor, &mut scratch);
+        self.sort_into_cells(sensor, &scratch);
+        self.scratch = scratch;
         Ok(())
     }
 
-    fn take_measured(
+    /// Takes the usable points outside the box, and finds their pixels. It works block by block,
+    /// so that a point is still in the cache when it is projected.
+    pub(crate) fn crop_and_project(
         &mut self,
-        reader: &PointReader,
+        cloud: &Cloud,
         sensor: &Sensor,
         intensity_scale: f32,
         crop: Option<(&CropBox, &Transform)>,
-    ) {
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        sensor.check()?;
+        let reader = cloud.reader()?;
+        self.input_points = cloud.point_count();
         self.points.clear();
         self.sources.clear();
-        self.pixels.clear();
         self.unusable = 0;
-        self.image.reset(sensor.interpolation);
+        scratch.pixels.clear();
+        scratch.image.reset(sensor.interpolation);
+
         let projection = Projection::new(sensor);
-        let (mut block, mut pixels) = ([[0.0; 4]; BLOCK], [[0; BLOCK]; 2]);
+        let mut block = [[0.0; 4]; BLOCK];
+        let mut pixels = [[0; BLOCK]; 2];
         for first in (0..self.input_points).step_by(BLOCK) {
             let block = &mut block[..BLOCK.min(self.input_points - first)];
             reader.read(first, block);
@@ -73,10 +87,12 @@ impl Scan {
             );
             let kept = self.compact(first as u32, block, &keep);
             projection.project(kept, [sensor.frustum, sensor.interpolation], &mut pixels);
+            let [in_frustum, in_interpolation] = &pixels;
             self.points.extend_from_slice(kept);
-            self.pixels.extend_from_slice(&pixels[0][..kept.len()]);
-            self.image.add(&self.points, &pixels[1][..kept.len()]);
+            scratch.pixels.extend_from_slice(&in_frustum[..kept.len()]);
+            scratch.image.add(&self.points, &in_interpolation[..kept.len()]);
         }
+        Ok(())
     }
 
     /// Moves the kept points to the front of the block, and records where they came from.
@@ -85,22 +101,31 @@ impl Scan {
             self.sources.extend(first..first + block.len() as u32);
             return block;
         }
-        let (mut sources, mut kept) = ([0; BLOCK], 0);
+        let mut sources = [0; BLOCK];
+        let mut kept = 0;
         for index in 0..block.len() {
-            (block[kept], sources[kept]) = (block[index], first + index as u32);
+            block[kept] = block[index];
+            sources[kept] = first + index as u32;
             kept += usize::from(keep[index]);
         }
         self.sources.extend_from_slice(&sources[..kept]);
         &block[..kept]
     }
 
-    fn add_interpolated(&mut self, sensor: &Sensor) {
-        self.image.fill_gaps(&mut self.points);
-        let (projection, mut pixels) = (Projection::new(sensor), [[0; BLOCK]]);
+    /// Adds a point for each gap in the range image, and finds its pixel.
+    pub(crate) fn interpolate(&mut self, sensor: &Sensor, scratch: &mut Scratch) {
+        scratch.image.fill_gaps(&mut self.points);
+        let projection = Projection::new(sensor);
+        let mut pixels = [[0; BLOCK]];
         for block in self.points[self.sources.len()..].chunks(BLOCK) {
             projection.project(block, [sensor.frustum], &mut pixels);
-            self.pixels.extend_from_slice(&pixels[0][..block.len()]);
+            scratch.pixels.extend_from_slice(&pixels[0][..block.len()]);
         }
+    }
+
+    /// Builds the plan.
+    pub(crate) fn sort_into_cells(&mut self, sensor: &Sensor, scratch: &Scratch) {
+        self.plan.rebuild(sensor.frustum, &self.points, &scratch.pixels);
     }
 
     /// Measured points in input order, then interpolated ones row by row.

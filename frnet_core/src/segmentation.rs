@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::FieldType::{F32, U8};
 use crate::layout::{Repacker, after_xyz, xyz_bytes};
-use crate::{Classes, Cloud, Error, Field, Label, Point, Result, Scan};
+use crate::{Classes, Cloud, Error, Field, Label, Point, Result, Scan, Settings};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct StageTimes {
@@ -15,21 +15,37 @@ pub struct StageTimes {
     pub postprocess: Duration,
 }
 
+/// A labelled sweep. It borrows nothing, so it can be kept, or sent to another thread.
+///
 /// The `write_` methods replace a cloud that the caller keeps, so that its buffer is reused.
 /// Every output is packed and little-endian.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Segmentation {
     pub(crate) scan: Scan,
     pub(crate) labels: Vec<Label>,
+    /// The backend's labels, in the plan's order. Kept only to reuse the buffer.
+    pub(crate) labels_by_row: Vec<Label>,
+    pub(crate) probabilities: Option<Vec<f32>>,
     pub(crate) times: StageTimes,
-    pub(crate) repacker: Repacker,
+    repacker: Repacker,
     pub(crate) classes: Classes,
-    pub(crate) intensity_scale: f32,
-    pub(crate) is_dense: bool,
-    pub(crate) input_step: u32,
+    intensity_scale: f32,
+    is_dense: bool,
+    input_step: u32,
 }
 
 impl Segmentation {
+    /// Records what the outputs need to know about the input and the model.
+    pub(crate) fn describe(&mut self, input: &Cloud, settings: &Settings, repacker: Repacker) {
+        self.repacker = repacker;
+        if self.classes != settings.classes {
+            self.classes = settings.classes.clone();
+        }
+        self.intensity_scale = settings.intensity_scale;
+        self.is_dense = input.is_dense;
+        self.input_step = input.point_step;
+    }
+
     pub fn scan(&self) -> &Scan {
         &self.scan
     }
@@ -44,6 +60,27 @@ impl Segmentation {
         &self.labels
     }
 
+    /// For each of the first labels, the index of its point in the input. Any further labels are
+    /// those of interpolated points.
+    pub fn sources(&self) -> &[u32] {
+        self.scan.sources()
+    }
+
+    /// A label for each point of the input. One that is not finite, at the origin or cropped has none.
+    pub fn input_labels(&self) -> Vec<Option<Label>> {
+        let mut labels = vec![None; self.scan.input_points()];
+        for (&source, &label) in self.sources().iter().zip(&self.labels) {
+            labels[source as usize] = Some(label);
+        }
+        labels
+    }
+
+    /// For each label, a row with every class's probability, if
+    /// [`Settings::keep_probabilities`] was set.
+    pub fn probabilities(&self) -> Option<&[f32]> {
+        self.probabilities.as_deref()
+    }
+
     pub fn classes(&self) -> &Classes {
         &self.classes
     }
@@ -54,11 +91,9 @@ impl Segmentation {
 
     /// A class for each point of the input; a dropped or cropped point gets the last class.
     pub fn input_classes(&self) -> Vec<u8> {
-        let mut classes = vec![self.classes.last(); self.scan.input_points()];
-        for (&source, label) in self.scan.sources().iter().zip(&self.labels) {
-            classes[source as usize] = label.class_id;
-        }
-        classes
+        let class =
+            |label: Option<Label>| label.map_or(self.classes.last(), |label| label.class_id);
+        self.input_labels().into_iter().map(class).collect()
     }
 
     /// `x y z class_id probability`.

@@ -18,6 +18,8 @@ Usage: frnet_node [--ros-args [--params-file FILE]... [-p NAME:=VALUE]... [-r FR
 
 Example: frnet_node --ros-args -p onnx_path:=demo -r '~/input/pointcloud:=/points'";
 
+pub const DEFAULT_NAME: &str = "lidar_frnet";
+
 const OPTIONS: [&str; 3] = ["--params-file", "-p", "--param"];
 
 /// Where parameters come from; later sources win.
@@ -52,6 +54,8 @@ impl Source {
 pub struct Arguments {
     pub sources: Vec<Source>,
     pub help: bool,
+    /// ROS's remap rules, in order.
+    remaps: Vec<String>,
     /// The same command line, with the parameter options out of rcl's sight.
     restart_with: Option<Vec<String>>,
 }
@@ -66,8 +70,10 @@ impl Arguments {
 
     fn parse(words: Vec<String>) -> Result<Self> {
         let mut arguments = Self::default();
-        let (mut ours, mut for_ros) = (Vec::new(), Vec::new());
-        let (mut in_ros_args, mut rcl_would_see) = (false, false);
+        let mut ours = Vec::new();
+        let mut for_ros = Vec::new();
+        let mut in_ros_args = false;
+        let mut rcl_would_see = false;
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
             match word.as_str() {
@@ -93,8 +99,25 @@ impl Arguments {
                 }
             }
         }
+        let remaps = for_ros.windows(2).filter(|pair| pair[0] == "-r" || pair[0] == "--remap");
+        arguments.remaps = remaps.map(|pair| pair[1].clone()).collect();
         arguments.restart_with = rcl_would_see.then(|| [ours, for_ros].concat());
         Ok(arguments)
+    }
+
+    /// The full name that rcl will give the node, known before DDS starts.
+    pub fn node_name(&self) -> String {
+        // A rule may start with the node that it is for, and the first that applies wins.
+        let remapped = |node: &str, keys: &[&str]| {
+            self.remaps.iter().find_map(|rule| {
+                let (target, value) = rule.split_once(":=")?;
+                let (only_for, key) = target.split_once(':').unwrap_or((node, target));
+                (only_for == node && keys.contains(&key)).then_some(value)
+            })
+        };
+        let name = remapped(DEFAULT_NAME, &["__node", "__name"]).unwrap_or(DEFAULT_NAME);
+        let namespace = remapped(name, &["__ns"]).unwrap_or("");
+        format!("{}/{name}", namespace.trim_end_matches('/'))
     }
 
     /// Replaces this process, keeping its id, if rcl would see a parameter option.
@@ -127,6 +150,17 @@ mod tests {
             second.sources,
             [Source::Override { node, name, value }, Source::File("f".into())]
         );
+    }
+
+    #[test]
+    fn the_nodes_name_follows_the_remap_rules() {
+        for (rules, expected) in [
+            ("-r a:=b", "/lidar_frnet"),
+            ("-r __ns:=/ --remap __node:=top -r __node:=late", "/top"),
+            ("-r other:__node:=no -r top:__ns:=/a/b -r lidar_frnet:__name:=top", "/a/b/top"),
+        ] {
+            assert_eq!(parse(&format!("--ros-args {rules}")).unwrap().node_name(), expected);
+        }
     }
 
     #[test]

@@ -8,8 +8,8 @@ use futures::{FutureExt, StreamExt};
 use r2r::builtin_interfaces::msg::Time;
 use r2r::{Node, QosProfile, rosgraph_msgs};
 
-use crate::lock;
-use crate::spinner::Task;
+use crate::locking::lock;
+use crate::topics::Task;
 
 /// Holds the last `/clock` message, if time is simulated.
 #[derive(Clone)]

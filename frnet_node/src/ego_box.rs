@@ -9,7 +9,7 @@ use r2r::std_msgs::msg::{ColorRGBA, Header};
 use r2r::tf2_msgs::msg::TFMessage;
 use r2r::visualization_msgs::msg::Marker;
 
-use crate::lock;
+use crate::locking::lock;
 
 pub struct EgoBox {
     bounds: CropBox,

@@ -6,34 +6,39 @@ mod clock;
 mod diagnostics;
 mod ego_box;
 mod float64_stamped;
+mod locking;
 mod logging;
 mod native_cloud;
 mod outputs;
 mod parameter_services;
 mod parameters;
 mod queue;
+mod shared;
 mod shutdown;
 mod spinner;
+mod time;
+mod topics;
 mod worker;
 
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{panic, thread};
 
 use anyhow::{Context, Result, anyhow};
-use frnet_core::{Parameters, Pipeline};
-use frnet_runtime::{Model, WhenMissing, open_pipeline};
+use frnet_core::Parameters;
+use frnet_runtime::{Engine, Model, Stream, WhenMissing};
 use r2r::Node;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, DEFAULT_NAME};
 use crate::clock::Clock;
 use crate::diagnostics::{Diagnostics, Report, Statuses};
 use crate::ego_box::EgoBox;
 use crate::outputs::Outputs;
 use crate::queue::Queue;
+use crate::shared::Shared;
 use crate::shutdown::Shutdown;
 use crate::spinner::Spinner;
-use crate::worker::{Shared, Worker};
+use crate::worker::Worker;
 
 fn main() -> ExitCode {
     let (error, status) = match Arguments::from_process() {
@@ -56,46 +61,52 @@ fn run(arguments: &Arguments) -> Result<()> {
     native_cloud::keep_freed_buffers();
     let shutdown = Shutdown::on_signal().context("cannot handle signals")?;
 
+    // The environment can be changed only until DDS starts its threads, so the parameters are read
+    // once now, and again when ROS can log what is wrong with them.
+    if let Ok(parameters) = parameters::load(&arguments.sources, &arguments.node_name()) {
+        frnet_runtime::prepare_environment(&parameters);
+    }
     let node = create_node()?;
     logging::init(node.logger());
     let parameters = parameters::load(&arguments.sources, &node.fully_qualified_name()?)?;
-    let (mut pipeline, model) =
+    let (mut stream, model) =
         thread::scope(|scope| shutdown.join(scope.spawn(|| open(&parameters))))?;
     if parameters.build_only {
         log::info!("The model is ready; exiting, as build_only asks");
         return Ok(());
     }
-    // Dropping the pipeline afterwards releases the device.
-    serve(node, &parameters, &mut pipeline, model, &shutdown)
+    // Dropping the stream afterwards releases the device.
+    serve(node, &parameters, &mut stream, model, &shutdown)
 }
 
-fn open(parameters: &Parameters) -> Result<(Pipeline, Report)> {
+fn open(parameters: &Parameters) -> Result<(Stream, Report)> {
     let model = Model::find(parameters, WhenMissing::Refuse)?;
-    let pipeline = open_pipeline(&model, parameters)?;
-    let report = diagnostics::model_report(&model.name(), model.is_demo(), pipeline.backend_name());
-    Ok((pipeline, report))
+    let settings = model.settings(parameters)?;
+    let engine = Engine::open(&model, parameters)?;
+    let report = diagnostics::model_report(&model.name(), model.is_demo(), &engine);
+    Ok((engine.stream(settings)?, report))
 }
 
 fn serve(
     mut node: Node,
     parameters: &Parameters,
-    pipeline: &mut Pipeline,
+    stream: &mut Stream,
     model: Report,
     shutdown: &Shutdown,
 ) -> Result<()> {
-    let crop_box = pipeline.settings().crop_box;
+    let crop_box = stream.settings().crop_box;
     let shared = Arc::new(Shared {
         queue: Queue::new(parameters.queue_depth),
         ego_box: crop_box.map(|bounds| EgoBox::new(bounds, &parameters.reference_frame)),
         statuses: Mutex::new(Statuses::new(parameters)),
-        max_age: diagnostics::limit(parameters.max_age_ms),
+        max_age: time::limit(parameters.max_age_ms),
     });
     let (clock, ticks) = Clock::new(&mut node, parameters.use_sim_time)?;
-    let qos = spinner::cloud_qos(&parameters.output_reliability, parameters.queue_depth);
+    let qos = topics::cloud_qos(&parameters.output_reliability, parameters.queue_depth);
     let outputs = Outputs::new(&mut node, &qos, clock.clone())?;
     let mut tasks = spinner::subscribe(&mut node, parameters, &shared)?;
     tasks.extend(ticks);
-    let values = parameters::in_effect(parameters, pipeline.settings());
+    let values = parameters::in_effect(parameters, stream.settings());
     tasks.extend(parameter_services::serve(&mut node, values)?);
     let spinner = Spinner {
         tasks,
@@ -105,7 +116,7 @@ fn serve(
 
     log::info!("Waiting for clouds");
     thread::scope(|scope| {
-        let worker = scope.spawn(|| Worker::new(&shared, pipeline, outputs).run());
+        let worker = scope.spawn(|| Worker::new(&shared, stream, outputs).run());
         spinner
             .spin_while(&mut node, &shared, || !shutdown.is_requested() && !worker.is_finished());
         // The node leaves the graph at once, whatever the worker is in the middle of.
@@ -126,10 +137,5 @@ fn create_node() -> Result<Node> {
         let message = panic.downcast_ref::<String>().map_or("unknown error", |text| text);
         anyhow!("ROS did not start: {}", message.split(", at ").next().unwrap_or(message))
     })?;
-    Node::create(context?, "lidar_frnet", "").context("cannot create the ROS node")
-}
-
-/// A panic elsewhere ends the process, so a poisoned lock need not cause a second one.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    Node::create(context?, DEFAULT_NAME, "").context("cannot create the ROS node")
 }

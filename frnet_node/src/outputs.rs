@@ -5,13 +5,15 @@ use std::time::Instant;
 use frnet_core::{Cloud, Segmentation};
 use r2r::sensor_msgs::msg::PointCloud2;
 use r2r::visualization_msgs::msg::Marker;
-use r2r::{Node, Publisher, QosProfile, WrappedTypesupport};
+use r2r::{Node, Publisher, QosProfile};
 
 use crate::clock::{Clock, milliseconds_between};
-use crate::diagnostics::{FrameTimes, milliseconds};
+use crate::diagnostics::FrameTimes;
 use crate::ego_box::EgoBox;
 use crate::float64_stamped::Float64Stamped;
 use crate::native_cloud::{self, InputCloud};
+use crate::time::milliseconds;
+use crate::topics::subscribers;
 
 const CLOUDS: [&str; 3] = ["segmentation", "visualization", "filtered"];
 const TIMINGS: [&str; 6] = [
@@ -35,7 +37,7 @@ pub trait Sink {
 
 struct CloudOutput {
     publisher: Publisher<PointCloud2>,
-    /// Kept between frames, for its buffer.
+    /// Reused between frames, to avoid allocating.
     cloud: Cloud<'static>,
     is_built: bool,
 }
@@ -120,8 +122,4 @@ impl Sink for Outputs {
         let mut topics = self.timings.iter().zip(values);
         topics.try_for_each(|(topic, value)| topic.publish(&Float64Stamped::new(&now, value)))
     }
-}
-
-pub fn subscribers<T: WrappedTypesupport + 'static>(publisher: &Publisher<T>) -> usize {
-    publisher.get_inter_process_subscription_count().unwrap_or(0)
 }

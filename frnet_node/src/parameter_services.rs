@@ -16,7 +16,7 @@ use r2r::rcl_interfaces::srv::{
 };
 use r2r::{Node, QosProfile, WrappedServiceTypeSupport};
 
-use crate::spinner::Task;
+use crate::topics::Task;
 
 pub type Values = BTreeMap<String, ParameterValue>;
 

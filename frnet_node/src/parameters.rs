@@ -27,8 +27,10 @@ pub fn load(sources: &[Source], node: &str) -> Result<Parameters> {
 
 /// Every parameter that has a value, including those that the model or the sensor supplied.
 pub fn in_effect(parameters: &Parameters, settings: &Settings) -> Values {
-    let (mut all, sensor) = (parameters.clone(), &settings.sensor);
-    (all.fov_up_deg, all.fov_down_deg) = (Some(sensor.fov_up_deg), Some(sensor.fov_down_deg));
+    let mut all = parameters.clone();
+    let sensor = &settings.sensor;
+    all.fov_up_deg = Some(sensor.fov_up_deg);
+    all.fov_down_deg = Some(sensor.fov_down_deg);
     all.frustum_height = Some(sensor.frustum.rows);
     all.frustum_width = Some(sensor.frustum.columns);
     all.interpolation_height = Some(sensor.interpolation.rows);

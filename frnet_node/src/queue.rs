@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex};
 
-use crate::lock;
+use crate::locking::lock;
 
 /// Holds the newest `depth` items, so a node slower than its sensor never works on a backlog.
 pub struct Queue<T> {

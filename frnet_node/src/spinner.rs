@@ -5,28 +5,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use frnet_core::Parameters;
-use futures::future::LocalBoxFuture;
 use futures::{FutureExt, StreamExt};
 use r2r::sensor_msgs::msg::PointCloud2;
 use r2r::tf2_msgs::msg::TFMessage;
 use r2r::{Node, QosProfile};
 
-use crate::diagnostics::{Diagnostics, duration};
+use crate::diagnostics::Diagnostics;
 use crate::logging::Throttle;
 use crate::native_cloud::InputCloud;
-use crate::worker::Shared;
-
-/// Handles the messages of one subscription or service, for ever.
-pub type Task = LocalBoxFuture<'static, ()>;
+use crate::shared::Shared;
+use crate::time::duration;
+use crate::topics::{Task, cloud_qos};
 
 /// How soon a signal is noticed.
-pub const POLL: Duration = Duration::from_millis(50);
-
-/// Autoware's sensor-data QoS, with a history that holds a full queue.
-pub fn cloud_qos(reliability: &str, queue_depth: usize) -> QosProfile {
-    let qos = QosProfile::sensor_data().keep_last(queue_depth.max(5));
-    if reliability == "reliable" { qos.reliable() } else { qos }
-}
+const POLL: Duration = Duration::from_millis(50);
 
 pub fn subscribe(
     node: &mut Node,
@@ -37,7 +29,8 @@ pub fn subscribe(
     if shared.ego_box.is_some() {
         let qos = QosProfile::default().keep_last(100);
         for (topic, qos) in [("/tf", qos.clone()), ("/tf_static", qos.transient_local())] {
-            let (shared, mut throttle) = (shared.clone(), Throttle::default());
+            let shared = shared.clone();
+            let mut throttle = Throttle::default();
             let task = node.subscribe::<TFMessage>(topic, qos)?.for_each(move |message| {
                 if let Some(Err(warning)) = shared.ego_box.as_ref().map(|b| b.learn(&message))
                     && throttle.allows(topic)
@@ -49,8 +42,8 @@ pub fn subscribe(
             tasks.push(task.boxed_local());
         }
     }
-    let (shared, qos) =
-        (shared.clone(), cloud_qos(&parameters.input_reliability, parameters.queue_depth));
+    let shared = shared.clone();
+    let qos = cloud_qos(&parameters.input_reliability, parameters.queue_depth);
     let clouds = node.subscribe_native::<PointCloud2>("~/input/pointcloud", qos)?;
     let task = clouds.for_each(move |message| {
         shared.receive(InputCloud::new(message));

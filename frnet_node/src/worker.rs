@@ -1,47 +1,22 @@
 //! The inference thread: takes waiting clouds, labels them and publishes the results in order.
 
-use std::collections::VecDeque;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::rc::Rc;
+use std::time::Instant;
 
-use frnet_core::{Error, Pipeline};
+use frnet_core::{Error, Segmentation};
+use frnet_runtime::{InFlight, Stream};
 
-use crate::diagnostics::{FrameTimes, Loss, Statuses, milliseconds};
-use crate::ego_box::EgoBox;
-use crate::lock;
+use crate::diagnostics::{FrameTimes, Loss};
+use crate::locking::lock;
 use crate::logging::Throttle;
-use crate::native_cloud::InputCloud;
 use crate::outputs::Sink;
-use crate::queue::Queue;
+use crate::shared::{Arrival, Shared};
+use crate::time::milliseconds;
 
-/// What the spin thread and the inference thread have in common.
-pub struct Shared {
-    pub queue: Queue<Arrival>,
-    pub ego_box: Option<EgoBox>,
-    pub statuses: Mutex<Statuses>,
-    pub max_age: Option<Duration>,
-}
-
-pub struct Arrival {
-    cloud: InputCloud,
-    time: Instant,
-}
-
-impl Shared {
-    pub fn receive(&self, cloud: InputCloud) {
-        let time = Instant::now();
-        lock(&self.statuses).frames.received(time);
-        if self.queue.push(Arrival { cloud, time }).is_some() {
-            let reason = "Dropping clouds that arrive faster than they are labelled; \
-                          for replay, raise queue_depth or lower the rate";
-            lock(&self.statuses).frames.lost(Loss::Superseded, reason, time);
-        }
-    }
-}
-
-/// A cloud that the backend has started on.
+/// A cloud that the engine has been given.
 struct Submitted {
-    arrival: Arrival,
+    /// Shared, since the engine reads the cloud while it takes this tag.
+    arrival: Rc<Arrival>,
     started: Instant,
 }
 
@@ -58,16 +33,14 @@ impl From<Error> for Lost {
 
 pub struct Worker<'a, S> {
     shared: &'a Shared,
-    pipeline: &'a mut Pipeline,
+    in_flight: InFlight<'a, Submitted>,
     sink: S,
-    /// In step with the pipeline's own frames.
-    in_flight: VecDeque<Submitted>,
     throttle: Throttle,
 }
 
 impl<'a, S: Sink> Worker<'a, S> {
-    pub fn new(shared: &'a Shared, pipeline: &'a mut Pipeline, sink: S) -> Self {
-        Self { shared, pipeline, sink, in_flight: VecDeque::new(), throttle: Throttle::default() }
+    pub fn new(shared: &'a Shared, stream: &'a mut Stream, sink: S) -> Self {
+        Self { shared, in_flight: stream.in_flight(), sink, throttle: Throttle::default() }
     }
 
     /// Returns once the queue is closed and the backend is idle.
@@ -82,20 +55,19 @@ impl<'a, S: Sink> Worker<'a, S> {
     fn work_from(&mut self, first: Arrival) {
         let mut next = Some(first);
         loop {
-            let oldest = self.in_flight.front().map(|frame| &frame.arrival).or(next.as_ref());
+            let oldest = self.in_flight.oldest().map(|frame| &*frame.arrival).or(next.as_ref());
             lock(&self.shared.statuses).frames.working_on(oldest.map(|arrival| arrival.time));
             let outcome = if let Some(arrival) = next {
                 self.submit(arrival)
-            } else if let Some(frame) = self.in_flight.pop_front() {
-                self.finish(&frame)
+            } else if let Some((frame, result)) = self.in_flight.finish() {
+                result.map_err(Lost::from).and_then(|result| self.publish(&frame, result))
             } else {
                 return;
             };
             if let Err(lost) = outcome {
                 self.report(lost);
             }
-            let has_room = self.in_flight.len() < self.pipeline.depth();
-            next = has_room.then(|| self.shared.queue.try_pop()).flatten();
+            next = self.in_flight.has_room().then(|| self.shared.queue.try_pop()).flatten();
         }
     }
 
@@ -107,15 +79,19 @@ impl<'a, S: Sink> Worker<'a, S> {
         self.check_age(&arrival)?;
         let frame_id = arrival.cloud.header().frame_id;
         let to_box = self.shared.ego_box.as_ref().map(|ego_box| ego_box.transform_from(&frame_id));
-        self.pipeline.submit(&arrival.cloud.view(), to_box.transpose()?.as_ref())?;
-        self.in_flight.push_back(Submitted { arrival, started });
-        Ok(())
+        let to_box = to_box.transpose()?;
+        let arrival = Rc::new(arrival);
+        let frame = Submitted { arrival: arrival.clone(), started };
+        let submitted = self.in_flight.submit(&arrival.cloud.view(), to_box.as_ref(), frame);
+        submitted.map_err(|(_, error)| error.into())
     }
 
-    fn finish(&mut self, Submitted { arrival, started }: &Submitted) -> Result<(), Lost> {
-        let result = self.pipeline.finish()?;
-        let (stages, building) = (result.times(), Instant::now());
-        self.sink.build(&arrival.cloud, result)?;
+    fn publish(&mut self, frame: &Submitted, result: Segmentation) -> Result<(), Lost> {
+        let Submitted { arrival, started } = frame;
+        let stages = result.times();
+        let building = Instant::now();
+        self.sink.build(&arrival.cloud, &result)?;
+        self.in_flight.recycle(result);
         let postprocess = stages.postprocess + building.elapsed();
 
         self.check_age(arrival)?;

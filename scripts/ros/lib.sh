@@ -59,7 +59,8 @@ build_node() {
     local workspace=$target/colcon-$ROS_DISTRO
 
     # Cargo first, since it shows its progress and colcon does not.
-    (cd "$repo" && cargo build --locked --package frnet_node --profile "$profile" --bins --examples)
+    (cd "$repo" && cargo build --locked --package frnet_node --features "${FRNET_FEATURES:-}" \
+        --profile "$profile" --bins --examples)
     colcon --log-base "$workspace/log" build --base-paths "$repo" \
         --build-base "$workspace/build" --install-base "$workspace/install" \
         --cmake-args "-DFRNET_CARGO_PROFILE=$profile" "-DFRNET_P150=${FRNET_P150:-AUTO}" >&2

@@ -39,7 +39,8 @@ DISCOVERY_VARIABLES = (
 
 def stay_on_loopback() -> None:
     """Confines this process and its children to this machine, in a ROS domain of their own."""
-    profile = str(REPOSITORY / "config/fastdds_loopback.xml")
+    # Fast DDS would take a missing profile as leave to use every interface.
+    profile = str((REPOSITORY / "config/fastdds_loopback.xml").resolve(strict=True))
     for name in DISCOVERY_VARIABLES:
         os.environ.pop(name, None)
     os.environ.update(

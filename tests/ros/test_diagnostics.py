@@ -1,5 +1,7 @@
 """Statuses, timing topics, the queue and the clock."""
 
+import os
+
 import clouds
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -112,3 +114,24 @@ def test_timing_topics_use_simulated_time(start, scene):
         assert 0 < sum(latest[name].data for name in stages) <= latest[names[3]].data
         assert latest["cyclic_time_ms"].data >= latest[names[3]].data
         node.wait_for_counts(published=count, late=0)
+
+
+def test_auto_says_why_it_leaves_a_card_unused_and_still_labels(
+    start, scene, tmp_path, monkeypatch
+):
+    """The card exists only for our own search. The real runtime starts, and does not find it."""
+    (tmp_path / "dev/tenstorrent").mkdir(parents=True)
+    (tmp_path / "dev/tenstorrent/3").touch()
+    (tmp_path / "sys/class/tenstorrent/tenstorrent!3").mkdir(parents=True)
+    (tmp_path / "sys/class/tenstorrent/tenstorrent!3/device").symlink_to("ffff:03:00.0")
+    monkeypatch.setenv("FRNET_SYSTEM_ROOT", str(tmp_path))
+    has_sdk = os.environ.get("FRNET_FEATURES") == "p150"
+    reason = "runtime could not open the device" if has_sdk else "no p150 support"
+
+    node = start({"p150.device_id": 3, "p150.timeout_ms": 7000})
+    node.connect()
+    assert node.segment(clouds.to_message(scene))["segmentation"].width >= len(scene)
+    status = node.wait_for_status("model_status", WARN, reason)
+    assert {pair.key: pair.value for pair in status.values}["backend"] == "cpu"
+    assert reason in node.log() and "while other threads run" not in node.log()
+    assert node.stop() == 0

@@ -50,6 +50,13 @@ def test_build_only_prepares_the_model_and_exits():
     assert "build_only" in result.stderr and "trt_precision" not in result.stderr
 
 
+def test_the_released_parameter_file_is_taken_whole():
+    file = Path(__file__).parents[2] / "compatibility/4af799b/all.param.yaml"
+    result = run({}, "--params-file", str(file), "-p", "build_only:=true")
+    assert result.returncode == 0, result.stderr
+    assert "build_only" in result.stderr and "[WARN]" not in result.stderr
+
+
 def test_a_missing_model_names_the_demo_and_the_download(tmp_path):
     for parameters in [{}, {"onnx_path": str(tmp_path / "absent.onnx")}]:
         result = run(parameters, HOME=str(tmp_path))

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use frnet_core::{Cloud, Pipeline, Segmentation, Transform};
+use frnet_core::{Cloud, Segmentation, Transform};
+use frnet_runtime::Stream;
 use serde_json::json;
 
 use crate::console::print;
 use crate::input::first_cloud;
-use crate::options::{CropOptions, InputOptions, ModelOptions, open_pipeline};
+use crate::options::{CropOptions, InputOptions, ModelOptions, find_model, open_stream};
 use crate::output::refuse_to_replace;
 
 const STAGES: [&str; 4] = ["preprocess", "inference", "postprocess", "total"];
@@ -48,7 +49,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     let mut bench = Bench {
         cloud: first_cloud(&args.input, &args.reading)?,
-        pipeline: open_pipeline(&parameters)?,
+        stream: open_stream(&find_model(&parameters)?, &parameters)?,
         to_box: args.crop.extrinsics,
         outputs: Default::default(),
         size: [0; 2],
@@ -56,14 +57,14 @@ pub fn run(args: Args) -> Result<()> {
     (0..args.warmup).try_for_each(|_| bench.time_frame().map(drop))?;
     let frames: Vec<_> = (0..args.runs).map(|_| bench.time_frame()).collect::<Result<_>>()?;
     let spreads = [0, 1, 2, 3].map(|stage| spread(frames.iter().map(|frame| frame[stage])));
-    let frames_per_second = match bench.pipeline.depth() {
+    let frames_per_second = match bench.stream.engine().depth() {
         1 => 1e3 / spreads[3][1],
         _ => bench.overlapped_rate(args.runs)?,
     };
 
     let [points, cells] = bench.size;
     let input_points = bench.cloud.point_count();
-    let backend = bench.pipeline.backend_name();
+    let backend = bench.stream.engine().backend_name();
     let runs = args.runs;
     let precision = &parameters.precision;
     let peak_memory = peak_memory_bytes();
@@ -91,7 +92,7 @@ pub fn run(args: Args) -> Result<()> {
 
 struct Bench {
     cloud: Cloud<'static>,
-    pipeline: Pipeline,
+    stream: Stream,
     to_box: Option<Transform>,
     outputs: [Cloud<'static>; 3],
     /// The network's points and cells.
@@ -101,12 +102,13 @@ struct Bench {
 impl Bench {
     fn time_frame(&mut self) -> Result<[Duration; STAGES.len()]> {
         let start = Instant::now();
-        let frame = self.pipeline.segment(&self.cloud, self.to_box.as_ref())?;
+        let frame = self.stream.segment(&self.cloud, self.to_box.as_ref())?;
         let labelled = Instant::now();
-        build_clouds(frame, &self.cloud, &mut self.outputs)?;
+        build_clouds(&frame, &self.cloud, &mut self.outputs)?;
         let end = Instant::now();
         let times = frame.times();
         self.size = [frame.scan().points().len(), frame.scan().plan().cells().len()];
+        self.stream.recycle(frame);
         Ok([times.preprocess, times.inference, times.postprocess + (end - labelled), end - start])
     }
 
@@ -114,12 +116,19 @@ impl Bench {
     fn overlapped_rate(&mut self, runs: u32) -> Result<f64> {
         let start = Instant::now();
         let mut left = runs;
-        while left > 0 || self.pipeline.in_flight() > 0 {
-            if left > 0 && self.pipeline.in_flight() < self.pipeline.depth() {
-                self.pipeline.submit(&self.cloud, self.to_box.as_ref())?;
+        let mut frames = self.stream.in_flight();
+        loop {
+            if left > 0 && frames.has_room() {
+                frames
+                    .submit(&self.cloud, self.to_box.as_ref(), ())
+                    .map_err(|((), error)| error)?;
                 left -= 1;
+            } else if let Some(((), frame)) = frames.finish() {
+                let frame = frame?;
+                build_clouds(&frame, &self.cloud, &mut self.outputs)?;
+                frames.recycle(frame);
             } else {
-                build_clouds(self.pipeline.finish()?, &self.cloud, &mut self.outputs)?;
+                break;
             }
         }
         Ok(f64::from(runs) / start.elapsed().as_secs_f64())

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use frnet_core::{Cloud, Segmentation, Sensor};
 use frnet_io::{Format, class_counts};
 use frnet_models::{Lidar, Sweep, street_sweep};
-use frnet_runtime::{Model, WhenMissing, open_pipeline};
+use frnet_runtime::{Model, WhenMissing};
 
 use crate::console::print;
-use crate::options::ModelOptions;
+use crate::options::{ModelOptions, open_stream};
 use crate::output::write_atomically;
 
 #[derive(clap::Args)]
@@ -34,15 +34,16 @@ pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
     parameters.onnx_path.get_or_insert_with(|| "demo".into());
     let model = Model::find(&parameters, WhenMissing::Refuse)?;
-    let mut pipeline = open_pipeline(&model, &parameters)?;
-    let settings = pipeline.settings().clone();
-    let backend = pipeline.backend_name();
+    let mut stream = open_stream(&model, &parameters)?;
+    let settings = stream.settings().clone();
+    let backend = stream.engine().backend_name();
 
     let sweep = generated_sweep(&settings.sensor, args.seed);
     let cloud = Cloud::from_points(&sweep.points);
     // The first frame also allocates the buffers, so the second is the one to time.
-    pipeline.segment(&cloud, None)?;
-    let frame = pipeline.segment(&cloud, None)?;
+    let warm_up = stream.segment(&cloud, None)?;
+    stream.recycle(warm_up);
+    let frame = &stream.segment(&cloud, None)?;
 
     let labeller =
         if model.is_demo() { "the demo model (not Autoware's)".into() } else { model.name() };

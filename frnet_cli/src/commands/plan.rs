@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use frnet_core::{Network, Parameters, Scan, Settings};
+use frnet_core::{Network, Parameters, Preprocessor, Settings};
 use tt_backend::planner::{Budget, Question, Report};
 
 use crate::console::print;
@@ -78,15 +78,15 @@ pub fn run(args: Args) -> Result<()> {
         inputs.iter().flatten().try_for_each(|input| refuse_to_replace(input, output))?;
     }
 
-    let mut scan = Scan::default();
-    if let Some(input) = &args.input {
+    let prepare = |input: &PathBuf| {
         let cloud = first_cloud(input, &args.reading)?;
-        let crop = settings.crop_box.as_ref().zip(args.crop.extrinsics.as_ref());
-        scan.prepare(&cloud, &settings.sensor, settings.intensity_scale, crop)?;
-        ensure!(!scan.points().is_empty(), "{} has no usable points", input.display());
-    }
+        let sweep = Preprocessor::new(settings).prepare(&cloud, args.crop.extrinsics.as_ref())?;
+        ensure!(!sweep.scan().points().is_empty(), "{} has no usable points", input.display());
+        Ok(sweep)
+    };
+    let sweep = args.input.as_ref().map(prepare).transpose()?;
     let question = Question {
-        frame: args.input.is_some().then(|| scan.plan()),
+        frame: sweep.as_ref().map(|sweep| sweep.scan().plan()),
         profile: args.profile.as_deref(),
         search: args.search.map(|proposals| Budget { proposals, seed: args.seed }),
     };

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use frnet_core::{Backend, Cloud, Label, Scan, Settings, Transform};
+use frnet_core::{Backend, Cloud, Preprocessor, Transform};
 use frnet_runtime::{Model, WhenMissing, open_backend};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use self::comparison::{Answer, Comparison, GATE};
 use super::demo::generated_sweep;
 use crate::console::print;
 use crate::input::for_each_cloud;
-use crate::options::{BACKENDS, CropOptions, InputOptions, ModelOptions, find_model};
+use crate::options::{CropOptions, InputOptions, ModelOptions, backend_names, find_model};
 
 const GENERATED_SWEEPS: u64 = 3;
 
@@ -24,7 +24,8 @@ pub struct Args {
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The backend that judges --backend; it is always precise, and ONNX Runtime on the CPU
-    #[arg(long, value_name = "BACKEND", value_parser = BACKENDS, default_value = "onnxruntime")]
+    #[arg(long, value_name = "BACKEND", value_parser = backend_names())]
+    #[arg(default_value = "onnxruntime")]
     against: String,
     /// Another model for the judge, such as the one that --model was converted from
     #[arg(long, value_name = "PATH")]
@@ -49,7 +50,7 @@ pub fn run(args: Args) -> Result<()> {
         print(format!("{}\n\n  labels   filter  correlation   points  sweep", trial.title))?;
     }
     let mut sweeps = vec![];
-    let sensor = trial.settings.sensor;
+    let sensor = trial.preprocessor.settings().sensor;
     let mut visit = |name: &str, cloud: &Cloud| {
         match trial.compare(cloud).with_context(|| name.to_owned())? {
             None => log::warn!("{name} has no points to compare"),
@@ -79,11 +80,10 @@ pub fn run(args: Args) -> Result<()> {
 
 struct Trial {
     title: String,
-    settings: Settings,
+    preprocessor: Preprocessor,
     subject: Box<dyn Backend>,
     judge: Box<dyn Backend>,
     to_box: Option<Transform>,
-    scan: Scan,
 }
 
 impl Trial {
@@ -115,39 +115,30 @@ impl Trial {
         let title = format!("{}, against {}", side(&model, &*subject), side(judges_model, &*judge));
         Ok(Self {
             title,
-            settings,
+            preprocessor: Preprocessor::new(settings),
             subject,
             judge,
             to_box: args.crop.extrinsics,
-            scan: Scan::default(),
         })
     }
 
     fn compare(&mut self, cloud: &Cloud) -> Result<Option<Comparison>> {
-        let Settings { sensor, intensity_scale, crop_box, filter, classes, .. } = &self.settings;
-        let crop = crop_box.as_ref().zip(self.to_box.as_ref());
-        self.scan.prepare(cloud, sensor, *intensity_scale, crop)?;
-        let plan = self.scan.plan();
-        let classes = classes.names().len();
+        let sweep = self.preprocessor.prepare(cloud, self.to_box.as_ref())?;
+        let plan = sweep.scan().plan();
+        let filter = &self.preprocessor.settings().filter;
         if plan.points().is_empty() {
             return Ok(None);
         }
-        let labels_of = |backend: &mut dyn Backend| {
-            let mut labels = vec![];
-            backend.start(plan, filter)?;
-            backend.finish(plan, filter, &mut labels)?;
-            ensure!(labels.len() == plan.points().len(), "{} lost points", backend.name());
-            Ok(labels)
-        };
         // A backend may compute labels and probabilities differently, so the subject's labels are
         // fetched as the node fetches them.
-        let labels = labels_of(&mut *self.subject)?;
-        let found = Answer { labels, probabilities: self.subject.probabilities(plan)? };
-        let probabilities = self.judge.probabilities(plan)?;
-        let labels = match &probabilities {
-            Some(all) => all.chunks(classes).map(|row| Label::decide(row, filter)).collect(),
-            None => labels_of(&mut *self.judge)?,
-        };
+        let mut found = Answer { labels: vec![], probabilities: None };
+        self.subject.start(plan, filter)?;
+        self.subject.finish(plan, filter, &mut found.labels)?;
+        ensure!(found.labels.len() == plan.points().len(), "{} lost points", self.subject.name());
+        found.probabilities = self.subject.probabilities(plan)?;
+
+        let mut labels = vec![];
+        let probabilities = self.judge.labels_and_probabilities(plan, filter, &mut labels)?;
         Ok(Some(Comparison::new(&found, &Answer { labels, probabilities })))
     }
 }
@@ -168,7 +159,7 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
     let comparisons = || sweeps.iter().map(|(_, comparison)| comparison);
     let (class, class_agreement) = comparison::worst_class(comparisons())
         .context("the inputs hold no point to compare; `frnet info` describes them")?;
-    let class = &trial.settings.classes.names()[usize::from(class)];
+    let class = &trial.preprocessor.settings().classes.names()[usize::from(class)];
     let least = comparisons().map(Comparison::labels).fold(1.0, f64::min);
     let difference = comparisons().map(|each| each.largest_difference).fold(0.0, f32::max);
     let failed: Vec<_> = sweeps.iter().filter(|(_, comparison)| !comparison.passes()).collect();

@@ -1,11 +1,13 @@
 //! The `frnet` binary, driven as a user drives it.
 
 mod bench;
+mod cards;
 mod demo;
 mod download;
 mod folders;
 mod hub;
 mod info;
+mod parameters;
 mod plan;
 mod released;
 mod segment;

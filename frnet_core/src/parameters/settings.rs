@@ -17,19 +17,26 @@ pub struct Settings {
     pub output_format: Option<Layout>,
     pub intensity_scale: f32,
     pub publish_interpolated: bool,
+    /// Whether results hold every class's probability. Such frames do not overlap on a device.
+    pub keep_probabilities: bool,
 }
 
 impl Settings {
     /// Checks that the network is one for this grid and these classes.
     pub fn check_network(&self, network: &Network) -> Result<()> {
-        require(network.grid == self.sensor.frustum, || {
+        self.check_shape(network.grid, network.classes())
+    }
+
+    /// As [`Settings::check_network`], for a network with this grid and this many classes.
+    pub fn check_shape(&self, grid: Grid, classes: usize) -> Result<()> {
+        require(grid == self.sensor.frustum, || {
             format!(
                 "the model's grid is {}, but the sensor's is {}; choose the model's sensor (--sensor, \
                  or the parameter sensor_model), or give its ml_package file",
-                network.grid, self.sensor.frustum
+                grid, self.sensor.frustum
             )
         })?;
-        let (classes, names) = (network.classes(), self.classes.names().len());
+        let names = self.classes.names().len();
         require(classes == names, || {
             format!(
                 "the model has {classes} classes, but class_names has {names}; give its ml_package file"
@@ -64,6 +71,7 @@ impl Parameters {
             output_format: self.output_format,
             intensity_scale: self.intensity_scale as f32,
             publish_interpolated: self.publish_interpolated,
+            keep_probabilities: false,
         })
     }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::{Level, Report, milliseconds};
+use super::report::{Level, Report};
+use crate::time::milliseconds;
 
 /// A loss stays in the status this long, so that a monitor polling at 1 Hz sees it.
 const HOLD: Duration = Duration::from_secs(1);

@@ -5,10 +5,11 @@ mod processing_time;
 mod report;
 
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 pub use frames::{FrameTimes, Loss};
 use frnet_core::Parameters;
+use frnet_runtime::Engine;
 use r2r::diagnostic_msgs::msg::DiagnosticArray;
 use r2r::sensor_msgs::msg::PointCloud2;
 use r2r::std_msgs::msg::Header;
@@ -16,24 +17,11 @@ use r2r::{Node, Publisher, QosProfile};
 pub use report::{Level, Report};
 
 use crate::clock::Clock;
-use crate::lock;
-use crate::outputs::subscribers;
+use crate::locking::lock;
+use crate::time::{duration, limit};
+use crate::topics::subscribers;
 
 const TASKS: [&str; 3] = ["processing_time_status", "frame_status", "model_status"];
-
-pub fn milliseconds(duration: Duration) -> f64 {
-    duration.as_secs_f64() * 1e3
-}
-
-/// Saturates, since a limit may be set absurdly high to turn it off.
-pub fn duration(milliseconds: f64) -> Duration {
-    Duration::try_from_secs_f64(milliseconds / 1e3).unwrap_or(Duration::MAX)
-}
-
-/// Zero means no limit.
-pub fn limit(milliseconds: f64) -> Option<Duration> {
-    (milliseconds > 0.0).then(|| duration(milliseconds))
-}
 
 /// The state behind the statuses that change.
 pub struct Statuses {
@@ -64,7 +52,7 @@ impl Statuses {
     }
 }
 
-pub fn model_report(model: &str, is_demo: bool, backend: &str) -> Report {
+pub fn model_report(model: &str, is_demo: bool, engine: &Engine) -> Report {
     let mut report = Report::new(Level::Ok, "OK");
     if is_demo {
         report.raise(
@@ -72,8 +60,11 @@ pub fn model_report(model: &str, is_demo: bool, backend: &str) -> Report {
             "Running the demo model, which has seen only generated scenes. Do not drive on its labels.",
         );
     }
+    if let Some(reason) = engine.fallback_reason() {
+        report.raise(Level::Warn, &format!("Fell back: {reason}."));
+    }
     report.text("model", model);
-    report.text("backend", backend);
+    report.text("backend", engine.backend_name());
     report
 }
 
@@ -101,7 +92,8 @@ impl Diagnostics {
 
     pub fn publish(&self, statuses: &Mutex<Statuses>) {
         let (processing_time, mut frames) = {
-            let (mut statuses, now) = (lock(statuses), Instant::now());
+            let mut statuses = lock(statuses);
+            let now = Instant::now();
             (statuses.processing_time.report(now), statuses.frames.report(now))
         };
         frames

@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use super::{Level, Report, milliseconds};
+use super::report::{Level, Report};
+use crate::time::milliseconds;
 
 pub struct ProcessingTime {
     limit_ms: f64,

@@ -1,12 +1,16 @@
 //! The worker against a scripted two-deep backend. A cloud's width is its identity.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use frnet_core::{Backend, ClassFilter, Label, Parameters, Plan, Segmentation};
+use frnet_core::{Backend, ClassFilter, Label, Parameters, Plan};
+use frnet_runtime::Engine;
 use r2r::sensor_msgs::msg::{PointCloud2, PointField};
 
 use super::*;
-use crate::diagnostics::Level;
+use crate::diagnostics::{Level, Statuses};
+use crate::ego_box::EgoBox;
+use crate::native_cloud::InputCloud;
+use crate::queue::Queue;
 
 #[derive(Clone, Default)]
 struct Script {
@@ -92,8 +96,10 @@ fn run(fails_at: &'static str) -> (String, Level) {
     (1..=3).for_each(|width| shared.receive(cloud(width)));
     let arrived = Instant::now();
 
-    let mut pipeline = Pipeline::new(parameters.settings().unwrap(), Box::new(script.clone()));
-    Worker::new(&shared, &mut pipeline, script.clone()).work_from(shared.queue.pop().unwrap());
+    let settings = parameters.settings().unwrap();
+    let engine = Engine::with_backend(Box::new(script.clone()), settings.sensor.frustum, 27);
+    let mut stream = engine.stream(settings).unwrap();
+    Worker::new(&shared, &mut stream, script.clone()).work_from(shared.queue.pop().unwrap());
     let report = lock(&shared.statuses).frames.report(arrived);
     assert!(report.values.iter().any(|pair| (&*pair.key, &*pair.value) == ("pending", "0")));
     (lock(&script.events).join(", "), report.level)

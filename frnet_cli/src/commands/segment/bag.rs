@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use frnet_core::{Cloud, Parameters, Pipeline, Segmentation};
+use frnet_core::{Cloud, Parameters, Segmentation};
 use frnet_io::{Bag, BagWriter, Channel, Hooks, Message, Record};
+use frnet_runtime::{InFlight, Stream};
 use indicatif::ProgressBar;
 
 use super::args::{Args, BagOptions};
 use super::crop::CropFromTf;
-use super::overlap::{Destination, Overlap};
+use super::destination::{self, Destination};
 use crate::console::{print, progress_bar};
 use crate::output::refuse_to_replace;
 
@@ -72,7 +73,7 @@ impl<'a> Job<'a> {
         Ok(Self { bag, output, args, topic, frames: clouds.messages, has_transforms })
     }
 
-    pub fn run(&self, pipeline: &mut Pipeline, parameters: &Parameters) -> Result<()> {
+    pub fn run(&self, stream: &mut Stream, parameters: &Parameters) -> Result<()> {
         let clock = Instant::now();
         let products = products(&self.args.bags).into_iter();
         let mut output = Output {
@@ -86,12 +87,12 @@ impl<'a> Job<'a> {
             labelled: 0,
             refused: 0,
         };
-        let from_tf = pipeline.settings().crop_box.is_some() && self.args.crop.extrinsics.is_none();
+        let from_tf = stream.settings().crop_box.is_some() && self.args.crop.extrinsics.is_none();
         let crop = from_tf
             .then(|| CropFromTf::new(&self.bag, &parameters.reference_frame, self.has_transforms));
-        let mut overlap = Overlap::new(pipeline);
-        let copied = self.copy(crop, &mut overlap, &mut output);
-        let stopped = copied.and(overlap.drain(&mut output)).err();
+        let mut frames = stream.in_flight();
+        let copied = self.copy(crop, &mut frames, &mut output);
+        let stopped = copied.and(destination::drain(&mut frames, &mut output)).err();
 
         let Output { writer, bar, labelled, refused, .. } = output;
         bar.finish_and_clear();
@@ -125,7 +126,7 @@ impl<'a> Job<'a> {
     fn copy(
         &self,
         mut crop: Option<CropFromTf>,
-        overlap: &mut Overlap<Output>,
+        frames: &mut InFlight<Rc<Message>>,
         output: &mut Output,
     ) -> Result<()> {
         for record in self.bag.records() {
@@ -145,7 +146,13 @@ impl<'a> Job<'a> {
                         Some(crop) => crop.for_frame(&header.frame_id)?,
                         None => self.args.crop.extrinsics,
                     };
-                    overlap.submit(&cloud, to_box.as_ref(), Rc::clone(&message), output)?;
+                    destination::submit(
+                        frames,
+                        &cloud,
+                        to_box.as_ref(),
+                        Rc::clone(&message),
+                        output,
+                    )?;
                 }
                 Err(cause) => output.refused(Rc::clone(&message), &cause.to_string()),
             }
@@ -164,7 +171,7 @@ struct Output {
 }
 
 impl Destination for Output {
-    type Ticket = Rc<Message>;
+    type Tag = Rc<Message>;
 
     fn labelled(&mut self, input: Rc<Message>, frame: &Segmentation) -> Result<()> {
         let (header, cloud) = input.cloud()?;

@@ -5,16 +5,17 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use frnet_core::{Error, Parameters, Pipeline, Segmentation, Settings};
+use frnet_core::{Error, Parameters, Segmentation, Settings};
 use frnet_io::{BagWriter, ErrorKind, Format, InputKind, find_inputs, input_stem, read_cloud};
+use frnet_runtime::Stream;
 use indicatif::ProgressBar;
 
 use super::args::Args;
-use super::overlap::{Destination, Overlap};
+use super::destination::{self, Destination};
 use super::{bag, clouds};
 use crate::console::{print, progress_bar};
 use crate::interrupt;
-use crate::options::open_pipeline;
+use crate::options::{find_model, open_stream};
 
 struct Item {
     input: PathBuf,
@@ -28,7 +29,12 @@ pub fn run(args: &Args, parameters: &Parameters) -> Result<()> {
     let (finished, waiting): (Vec<_>, Vec<_>) = share.partition(|item| item.output.is_file());
     let mut failed = 0;
     if !waiting.is_empty() {
-        failed = label(&waiting, args, &mut open_pipeline(parameters)?, parameters)?;
+        failed = label(
+            &waiting,
+            args,
+            &mut open_stream(&find_model(parameters)?, parameters)?,
+            parameters,
+        )?;
     }
     print(format_args!(
         "{}: labelled {}, skipped {} already finished, {failed} failed",
@@ -97,33 +103,39 @@ fn list_items(args: &Args) -> Result<Vec<Item>> {
 fn label(
     items: &[Item],
     args: &Args,
-    pipeline: &mut Pipeline,
+    stream: &mut Stream,
     parameters: &Parameters,
 ) -> Result<usize> {
     let mut tally = Tally {
-        settings: pipeline.settings().clone(),
+        settings: stream.settings().clone(),
         format: args.folders.format,
         bar: progress_bar(items.len() as u64, "inputs"),
         failed: 0,
     };
     let reading = args.reading.to_read_options();
-    let mut overlap = Overlap::new(pipeline);
+    let mut frames = stream.in_flight();
     for item in items.iter().filter(|item| item.kind == InputKind::Cloud) {
         interrupt::check()?;
         match read_cloud(&item.input, &reading) {
             Ok(cloud) => {
-                let ticket = (item.input.clone(), item.output.clone());
-                overlap.submit(&cloud, args.crop.extrinsics.as_ref(), ticket, &mut tally)?;
+                let tag = (item.input.clone(), item.output.clone());
+                destination::submit(
+                    &mut frames,
+                    &cloud,
+                    args.crop.extrinsics.as_ref(),
+                    tag,
+                    &mut tally,
+                )?;
             }
             Err(error) => tally.fail(&error.into()),
         }
     }
-    overlap.drain(&mut tally)?;
-    drop(overlap);
+    destination::drain(&mut frames, &mut tally)?;
+    drop(frames);
 
     for item in items.iter().filter(|item| item.kind == InputKind::Bag) {
         let job = bag::Job::new(&item.input, &item.output, args);
-        match job.and_then(|job| job.run(pipeline, parameters)) {
+        match job.and_then(|job| job.run(stream, parameters)) {
             Ok(()) => tally.bar.inc(1),
             Err(error) if stops_the_run(&error) => return Err(error),
             Err(error) => tally.fail(&error.context(item.input.display().to_string())),
@@ -155,14 +167,14 @@ impl Tally {
 
 impl Destination for Tally {
     /// The input and the output.
-    type Ticket = (PathBuf, PathBuf);
+    type Tag = (PathBuf, PathBuf);
 
-    fn labelled(&mut self, (input, output): Self::Ticket, frame: &Segmentation) -> Result<()> {
+    fn labelled(&mut self, (input, output): Self::Tag, frame: &Segmentation) -> Result<()> {
         self.bar.inc(1);
         clouds::save(frame, &self.settings, self.format, &input, &output)
     }
 
-    fn refused(&mut self, (input, _): Self::Ticket, cause: &str) {
+    fn refused(&mut self, (input, _): Self::Tag, cause: &str) {
         self.fail(&anyhow!("{}: {cause}", input.display()));
     }
 }

@@ -4,8 +4,8 @@ mod args;
 mod bag;
 mod clouds;
 mod crop;
+mod destination;
 mod folder;
-mod overlap;
 
 use anyhow::{Result, bail};
 use frnet_io::{BagWriter, Format, InputKind, holds_other_inputs, read_cloud};
@@ -13,7 +13,7 @@ use frnet_io::{BagWriter, Format, InputKind, holds_other_inputs, read_cloud};
 pub use self::args::Args;
 use crate::console::print;
 use crate::interrupt;
-use crate::options::open_pipeline;
+use crate::options::{find_model, open_stream};
 use crate::output::refuse_to_replace;
 
 pub fn run(args: Args) -> Result<()> {
@@ -32,13 +32,12 @@ pub fn run(args: Args) -> Result<()> {
         (InputKind::Cloud, Some(format)) => {
             refuse_to_replace(input, output)?;
             let cloud = read_cloud(input, &args.reading.to_read_options())?;
-            let mut pipeline = open_pipeline(&parameters)?;
-            let settings = pipeline.settings().clone();
-            let frame = pipeline.segment(&cloud, args.crop.extrinsics.as_ref())?;
+            let mut stream = open_stream(&find_model(&parameters)?, &parameters)?;
+            let frame = stream.segment(&cloud, args.crop.extrinsics.as_ref())?;
             // Up to here Ctrl-C may simply end the process, as there is no scratch file to remove.
             interrupt::catch()?;
-            clouds::save(frame, &settings, format, input, output)?;
-            Ok(print(clouds::summary(frame, output))?)
+            clouds::save(&frame, stream.settings(), format, input, output)?;
+            Ok(print(clouds::summary(&frame, output))?)
         }
         (InputKind::Cloud, None) => {
             bail!("the output for a cloud must end in {}", Format::output_extensions())
@@ -50,7 +49,7 @@ pub fn run(args: Args) -> Result<()> {
         // says that it is one recording.
         (InputKind::Bag | InputKind::Folder, _) if output_is_bag => {
             let job = bag::Job::new(input, output, &args)?;
-            job.run(&mut open_pipeline(&parameters)?, &parameters)
+            job.run(&mut open_stream(&find_model(&parameters)?, &parameters)?, &parameters)
         }
         (InputKind::Bag, _) => bail!(
             "{} is a bag, so the output must end in .{}",

@@ -49,7 +49,8 @@ impl OnnxRuntime {
     }
 
     fn run(&mut self, plan: &Plan) -> ort::Result<Vec<f32>> {
-        let (points, cells) = (plan.points().len(), plan.cells().len());
+        let points = plan.points().len();
+        let cells = plan.cells().len();
         let columns = plan.grid().columns as i64;
         let position = |cell: i64| {
             let pixel = i64::from(plan.cells()[cell as usize]);
@@ -117,9 +118,10 @@ fn providers(name: &str, pixels: usize) -> Result<Vec<ExecutionProviderDispatch>
     }
 }
 
-fn load_library() -> Result<()> {
+/// Loads the library once, and gives its path.
+pub(crate) fn load_library() -> Result<PathBuf> {
     // After a failed load, `ort` takes its library for loaded, so it must never be asked twice.
-    static OUTCOME: OnceLock<Result<()>> = OnceLock::new();
+    static OUTCOME: OnceLock<Result<PathBuf>> = OnceLock::new();
     let load = || {
         let named = std::env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty());
         let path = named.map(PathBuf::from).or_else(library_of_python).unwrap_or(LIBRARY.into());
@@ -135,7 +137,7 @@ fn load_library() -> Result<()> {
             _ => log::debug!("ONNX Runtime: {message}"),
         };
         environment.with_telemetry(false).with_logger(Arc::new(logger)).commit();
-        Ok(())
+        Ok(path)
     };
     OUTCOME.get_or_init(load).clone()
 }

@@ -31,6 +31,19 @@ impl Model {
     /// Loads `onnx_path`: a file, Autoware's model folder or `demo`. A named model that is missing
     /// is always an error.
     pub fn find(parameters: &Parameters, when_missing: WhenMissing) -> Result<Self> {
+        let demo_option = match when_missing {
+            WhenMissing::UseDemo => "--model demo",
+            WhenMissing::Refuse => "onnx_path:=demo",
+        };
+        Self::find_or_advise(parameters, when_missing, demo_option)
+    }
+
+    /// `demo_option` is how the caller's user would ask for the demo model.
+    pub(crate) fn find_or_advise(
+        parameters: &Parameters,
+        when_missing: WhenMissing,
+        demo_option: &str,
+    ) -> Result<Self> {
         let sensor = parameters.sensor_model.unwrap_or(SensorModel::Ot128);
         let named = parameters.onnx_path.as_deref().filter(|name| !name.is_empty());
         if named == Some("demo") {
@@ -51,13 +64,9 @@ impl Model {
             );
             return Self::demo(sensor);
         }
-        let demo = match when_missing {
-            WhenMissing::UseDemo => "--model demo",
-            WhenMissing::Refuse => "onnx_path:=demo",
-        };
         Err(Error::Model(format!(
             "there is no model at {}; run `frnet download` to get Autoware's, or try the demo \
-             model with {demo}",
+             model with {demo_option}",
             path.display()
         )))
     }
@@ -157,7 +166,8 @@ fn file_in(folder: &Path, sensor: Option<SensorModel>) -> PathBuf {
 }
 
 fn read(path: &Path) -> std::io::Result<Vec<u8>> {
-    let (file, limit) = (std::fs::File::open(path)?, Network::MAX_FILE_BYTES as u64);
+    let file = std::fs::File::open(path)?;
+    let limit = Network::MAX_FILE_BYTES as u64;
     let length = file.metadata()?.len();
     if length > limit {
         return Err(std::io::Error::other(format!("it is over the limit of {limit} bytes")));

@@ -1,0 +1,139 @@
+//! `frnet doctor`: checks what a first run needs, and tests a card.
+
+use anyhow::{Result, ensure};
+use frnet_core::{Cloud, Network, Parameters, Preprocessor, SensorModel};
+use frnet_runtime::{Check, check_setup, p150_options};
+use serde_json::json;
+use tt_backend::Acceptance;
+
+use super::demo::generated_sweep;
+use crate::console::print;
+use crate::options::{ModelOptions, find_model};
+
+const CARD_REPLAYS: u32 = 1000;
+/// A simulator takes minutes a frame. Three still use both halves of the upload buffers twice.
+const SIMULATOR_REPLAYS: u32 = 3;
+/// A simulator gets one point of a sweep in this many.
+const SIMULATOR_THINNING: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also run the p150's acceptance test, on --model or else on a built-in network
+    #[arg(long)]
+    card: bool,
+    /// Frames that the acceptance test replays [default: 1000 on a card, 3 on a simulator]
+    #[arg(long, value_name = "N", requires = "card")]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..))]
+    replays: Option<u32>,
+    /// Print JSON, to paste into a bug report
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    model: ModelOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut parameters = args.model.parameters()?;
+    if args.card {
+        parameters.backend = "p150".into();
+    }
+    let mut checks = check_setup(&parameters);
+    let mut acceptance = None;
+    if args.card {
+        for check in checks.iter_mut().filter(|check| check.name == "model") {
+            check.required = parameters.onnx_path.is_some();
+        }
+        let finding = match checks.iter().find(|check| blocks(check)) {
+            Some(obstacle) => Err(format!("not run, because `{}` failed", obstacle.name)),
+            None => match test_card(&parameters, args.replays) {
+                Ok((network, passed)) => {
+                    acceptance = Some(passed);
+                    Ok(format!("passed, with {network}"))
+                }
+                Err(error) => Err(format!("{error:#}")),
+            },
+        };
+        checks.push(Check::new("acceptance", true, finding));
+    }
+
+    let failed: Vec<_> =
+        checks.iter().filter(|check| blocks(check)).map(|check| check.name).collect();
+    if args.json {
+        let report = json!({
+            "ok": failed.is_empty(), "version": env!("CARGO_PKG_VERSION"), "system": system(),
+            "environment": tenstorrent_variables(), "checks": checks, "acceptance": acceptance,
+        });
+        print(format!("{report:#}"))?;
+    } else {
+        checks.iter().try_for_each(|check| print(row(check)))?;
+        acceptance.map_or(Ok(()), |acceptance| print(format_args!("\n{acceptance}")))?;
+    }
+    ensure!(failed.is_empty(), "these checks failed: {}", failed.join(", "));
+    Ok(())
+}
+
+fn blocks(check: &Check) -> bool {
+    check.required && !check.ok
+}
+
+fn row(check: &Check) -> String {
+    let verdict = match (check.ok, check.required) {
+        (true, _) => "ok",
+        (false, false) => "note",
+        (false, true) => "FAILED",
+    };
+    format!("{verdict:<8}{:<16}{}", check.name, check.detail)
+}
+
+/// Gives the name of the network that was run, too.
+fn test_card(parameters: &Parameters, replays: Option<u32>) -> Result<(String, Acceptance)> {
+    let is_simulated = tt_backend::is_simulated();
+    let mut parameters = parameters.clone();
+    if is_simulated && parameters.onnx_path.is_none() {
+        // The full-size network would take it hours.
+        parameters.onnx_path = Some("demo".into());
+        parameters.sensor_model.get_or_insert(SensorModel::Qt128);
+    }
+    let (name, settings, network) = if parameters.onnx_path.is_some() {
+        let model = find_model(&parameters)?;
+        (format!("the model {}", model.name()), model.settings(&parameters)?, model.network)
+    } else {
+        let settings = parameters.settings()?;
+        let network = Network::full_size_stand_in(settings.sensor.frustum);
+        ("the full-size stand-in".to_owned(), settings, network)
+    };
+
+    let thinning = if is_simulated { SIMULATOR_THINNING } else { 1 };
+    let sensor = settings.sensor;
+    let mut preprocessor = Preprocessor::new(settings);
+    let [first, second] = [1, 2].map(|seed| {
+        let points = generated_sweep(&sensor, seed).points.into_iter().step_by(thinning);
+        preprocessor.prepare(&Cloud::from_points(&points.collect::<Vec<_>>()), None)
+    });
+    let sweeps = [first?, second?];
+    let plans = sweeps.each_ref().map(|sweep| sweep.scan().plan());
+    let replays = replays.unwrap_or(if is_simulated { SIMULATOR_REPLAYS } else { CARD_REPLAYS });
+    Ok((name, Acceptance::run(&network, plans, replays as usize, &p150_options(&parameters)?)?))
+}
+
+/// The distribution, the kernel and the architecture.
+fn system() -> String {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let release = read("/etc/os-release");
+    let name = release.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="));
+    let name = name.unwrap_or(std::env::consts::OS).trim_matches('"');
+    format!(
+        "{name}, kernel {}, {}",
+        read("/proc/sys/kernel/osrelease").trim(),
+        std::env::consts::ARCH
+    )
+}
+
+/// The runtime's settings. No other variable is shown, since the report is meant to be shared.
+fn tenstorrent_variables() -> serde_json::Value {
+    let text = |value: std::ffi::OsString| value.to_string_lossy().into_owned();
+    let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+    variables
+        .filter(|(name, _)| name.starts_with("TT_METAL_") || name == "TT_VISIBLE_DEVICES")
+        .collect()
+}

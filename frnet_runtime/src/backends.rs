@@ -1,0 +1,240 @@
+//! The table of backends. Options, help and errors all come from it.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use cpu_backend::{CpuBackend, ThreadPool};
+use frnet_core::{Backend, Error, Parameters, Pipeline, Result};
+use tt_backend::{Dispatch, Options, Precision};
+
+use crate::Model;
+use crate::onnxruntime::OnnxRuntime;
+
+/// A value of the parameter `backend`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct BackendKind {
+    pub name: &'static str,
+    /// One line, for help.
+    pub summary: &'static str,
+    /// The values of the parameter `precision` that it accepts.
+    pub precisions: &'static [&'static str],
+    open: fn(&Request) -> Result<Opened>,
+}
+
+/// A backend that is always fp32 accepts both, so that one parameter file serves every machine.
+const USUAL_PRECISIONS: &[&str] = &["default", "precise"];
+
+static BACKENDS: [BackendKind; 5] = [
+    BackendKind {
+        name: "auto",
+        summary: "A p150 if one can be used, else the CPU",
+        precisions: USUAL_PRECISIONS,
+        open: |request| open_auto(request, tt_backend::any_card()),
+    },
+    BackendKind {
+        name: "cpu",
+        summary: "Our own engine, in fp32",
+        precisions: USUAL_PRECISIONS,
+        open: |request| {
+            let backend = CpuBackend::on_pool(&request.model.network, request.thread_pool()?)?;
+            Ok(Opened::new(Box::new(backend)))
+        },
+    },
+    BackendKind {
+        name: "p150",
+        summary: "A Tenstorrent p150, or a simulator of one",
+        precisions: USUAL_PRECISIONS,
+        open: |Request { model, parameters, .. }| {
+            tt_backend::open(&model.network, &p150_options(parameters)?).map(Opened::new)
+        },
+    },
+    BackendKind {
+        name: "p150-emulated",
+        summary: "The p150's exact results, slowly, with no card",
+        precisions: USUAL_PRECISIONS,
+        open: |Request { model, parameters, .. }| {
+            tt_backend::open_emulated(&model.network, &p150_options(parameters)?).map(Opened::new)
+        },
+    },
+    BackendKind {
+        name: "onnxruntime",
+        summary: "ONNX Runtime, on the model's own graph",
+        precisions: USUAL_PRECISIONS,
+        open: |Request { model, parameters, .. }| {
+            Ok(Opened::new(Box::new(OnnxRuntime::open(model, &parameters.onnxruntime_provider)?)))
+        },
+    },
+];
+
+/// Every backend, whether or not this machine can run it.
+pub fn backends() -> &'static [BackendKind] {
+    &BACKENDS
+}
+
+pub(crate) struct Request<'a> {
+    pub model: &'a Model,
+    pub parameters: &'a Parameters,
+    /// Started by the first CPU backend that is opened with it.
+    pub pool: &'a OnceLock<ThreadPool>,
+}
+
+pub(crate) struct Opened {
+    pub backend: Box<dyn Backend>,
+    /// Why `auto` left a card unused.
+    pub fallback_reason: Option<String>,
+}
+
+impl Opened {
+    pub fn new(backend: Box<dyn Backend>) -> Self {
+        Self { backend, fallback_reason: None }
+    }
+}
+
+impl Request<'_> {
+    pub fn open(&self, name: &str) -> Result<Opened> {
+        let Some(kind) = BACKENDS.iter().find(|kind| kind.name == name) else {
+            let names = in_words(&BACKENDS.each_ref().map(|kind| kind.name));
+            return Err(Error::Parameter(format!("`{name}` is not a backend; use {names}")));
+        };
+        let precision = self.parameters.precision.as_str();
+        if !kind.precisions.contains(&precision) {
+            return Err(Error::Parameter(format!(
+                "the backend {name} has no precision `{precision}`; give {}",
+                in_words(kind.precisions)
+            )));
+        }
+        (kind.open)(self)
+    }
+
+    fn thread_pool(&self) -> Result<&ThreadPool> {
+        if let Some(pool) = self.pool.get() {
+            return Ok(pool);
+        }
+        let pool = ThreadPool::new(self.parameters.threads)?;
+        Ok(self.pool.get_or_init(|| pool))
+    }
+}
+
+fn open_auto(request: &Request, has_card: bool) -> Result<Opened> {
+    if !has_card {
+        log::info!("backend auto: no p150 is present, so the CPU runs the network");
+        return request.open("cpu");
+    }
+    match request.open("p150") {
+        Ok(opened) => {
+            log::info!("backend auto: a p150 is present, and runs the network");
+            Ok(opened)
+        }
+        // A wrong parameter is the user's to correct, on any backend.
+        Err(error @ Error::Parameter(_)) => Err(error),
+        Err(error) => {
+            let reason = format!("the CPU runs the network, as the card cannot be used: {error}");
+            log::warn!("backend auto: {reason}");
+            Ok(Opened { fallback_reason: Some(reason), ..request.open("cpu")? })
+        }
+    }
+}
+
+/// `a, b or c`.
+fn in_words(names: &[&str]) -> String {
+    match names {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// A pipeline with a backend of its own. [`Engine`](crate::Engine) is the form that can be shared.
+pub fn open_pipeline(model: &Model, parameters: &Parameters) -> Result<Pipeline> {
+    let settings = model.settings(parameters)?;
+    Ok(Pipeline::new(settings, open_backend(&parameters.backend, model, parameters)?))
+}
+
+/// `auto` takes a p150 if one can be used, else the CPU. Any other name never falls back.
+pub fn open_backend(
+    name: &str,
+    model: &Model,
+    parameters: &Parameters,
+) -> Result<Box<dyn Backend>> {
+    Ok(Request { model, parameters, pool: &OnceLock::new() }.open(name)?.backend)
+}
+
+/// Sets the environment variables that Tenstorrent's runtime needs, if this build and machine
+/// could use it. That is sound only while no other thread can read them, so **call this before
+/// starting any thread**. Otherwise opening the p150 sets them, and logs a warning if threads run.
+pub fn prepare_environment(parameters: &Parameters) {
+    // Wrong parameters are reported when the backend is opened.
+    if let Ok(options) = p150_options(parameters) {
+        tt_backend::prepare_environment(&options);
+    }
+}
+
+/// The p150's share of the parameters.
+pub fn p150_options(parameters: &Parameters) -> Result<Options> {
+    // The filter may name classes that only the model's own files list.
+    let mut without_filter = parameters.clone();
+    without_filter.filter_classes.clear();
+    without_filter.settings()?;
+
+    let file =
+        |name: &Option<String>| name.as_ref().filter(|name| !name.is_empty()).map(Into::into);
+    let is_ethernet = parameters.p150_dispatch == "ethernet";
+    let is_precise = parameters.precision == "precise";
+    Ok(Options {
+        device_id: parameters.p150_device_id,
+        timeout: parameters.p150_timeout_ms.map(|ms| Duration::from_secs_f64(ms / 1000.0)),
+        dispatch: if is_ethernet { Dispatch::Ethernet } else { Dispatch::Worker },
+        precision: if is_precise { Precision::Precise } else { Precision::Default },
+        point_capacity: parameters.p150_point_capacity.unwrap_or(Options::default().point_capacity),
+        recipe: file(&parameters.p150_recipe),
+        profile: file(&parameters.p150_profile),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use frnet_core::Grid;
+    use frnet_core::testing::seeded_network;
+
+    use super::*;
+    use crate::WhenMissing;
+
+    fn demo() -> (Model, Parameters) {
+        let mut parameters = Parameters::default();
+        parameters.onnx_path = Some("demo".into());
+        (Model::find(&parameters, WhenMissing::Refuse).unwrap(), parameters)
+    }
+
+    #[test]
+    fn auto_falls_back_for_a_model_with_too_many_classes_for_the_card() {
+        let (mut model, parameters) = demo();
+        model.network = seeded_network(Grid::new(4, 32), 8, &[1], 33, 1);
+        let request = Request { model: &model, parameters: &parameters, pool: &OnceLock::new() };
+        let Opened { backend, fallback_reason } = open_auto(&request, true).unwrap();
+        assert_eq!(backend.name(), "cpu");
+        assert!(fallback_reason.unwrap().contains("at most 32 classes, not 33"));
+        assert!(request.open("p150").is_err());
+    }
+
+    #[test]
+    fn each_backend_takes_the_released_precisions_and_refuses_others_by_name() {
+        let (model, mut parameters) = demo();
+        for kind in backends() {
+            assert!(["default", "precise"].iter().all(|name| kind.precisions.contains(name)));
+            for precision in kind.precisions {
+                parameters.precision = precision.to_string();
+                parameters.settings().expect("the parameter must take every backend's precisions");
+            }
+            parameters.precision = "fp16".into();
+            let refusal = open_backend(kind.name, &model, &parameters).err().unwrap().to_string();
+            let expected =
+                format!("{} has no precision `fp16`; give default or precise", kind.name);
+            assert!(refusal.ends_with(&expected), "{refusal}");
+        }
+        let refusal = open_backend("gpu", &model, &parameters).err().unwrap().to_string();
+        assert_eq!(
+            refusal,
+            "`gpu` is not a backend; use auto, cpu, p150, p150-emulated or onnxruntime"
+        );
+    }
+}

@@ -1,0 +1,114 @@
+//! Checks what a first run needs, without opening a card.
+
+use frnet_core::Parameters;
+
+use crate::{Model, WhenMissing, onnxruntime};
+
+/// The node and the sensor's driver each take a segment of this size with our DDS profiles.
+const SHARED_MEMORY_SEGMENT: u64 = 64 << 20;
+/// What our Fast DDS profile asks for. A whole cloud must fit in a socket's buffer.
+const SOCKET_BUFFER: u64 = 16 << 20;
+
+/// One thing that was checked.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    pub name: &'static str,
+    pub ok: bool,
+    /// Whether a run with these parameters fails without it. The others serve only some uses.
+    pub required: bool,
+    /// What was found, and for a fault its remedy.
+    pub detail: String,
+}
+
+impl Check {
+    /// `finding` is what was found, or else the fault and its remedy.
+    pub fn new(name: &'static str, required: bool, finding: Result<String, String>) -> Self {
+        Self { name, ok: finding.is_ok(), required, detail: finding.unwrap_or_else(|fault| fault) }
+    }
+}
+
+/// Checks the model, the backends and the host's room for large clouds.
+pub fn check_setup(parameters: &Parameters) -> Vec<Check> {
+    let uses = |backend| parameters.backend == backend;
+    let mut checks = vec![
+        Check::new("model", true, model(parameters).map_err(|error| error.to_string())),
+        Check::new("cpu", false, vector_unit()),
+        Check::new("onnxruntime", uses("onnxruntime"), onnx_runtime()),
+    ];
+    for (name, finding) in tt_backend::check_host(parameters.p150_device_id) {
+        // These explain a failure to open the card, but a host may work although they fail.
+        let is_advice = ["sfpi", "driver", "huge_pages"].contains(&name);
+        checks.push(Check::new(name, uses("p150") && !is_advice, finding));
+    }
+    let free =
+        rustix::fs::statvfs("/dev/shm").map(|room| room.f_bavail.saturating_mul(room.f_frsize));
+    checks.push(Check::new("shared_memory", false, shared_memory(free.unwrap_or(0))));
+    let limit = std::fs::read_to_string("/proc/sys/net/core/rmem_max").ok();
+    let limit = limit.and_then(|text| text.trim().parse().ok());
+    checks.push(Check::new("socket_buffers", false, socket_buffers(limit)));
+    checks
+}
+
+fn model(parameters: &Parameters) -> frnet_core::Result<String> {
+    let model = Model::find_or_advise(parameters, WhenMissing::Refuse, "--model demo")?;
+    model.settings(parameters)?;
+    let note = if model.is_demo() { ", whose labels are not for real use" } else { "" };
+    Ok(format!(
+        "{}{note}: a grid of {}, {} classes, graph {}",
+        model.name(),
+        model.network.grid,
+        model.network.classes(),
+        model.graph_hash()
+    ))
+}
+
+fn vector_unit() -> Result<String, String> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    cpu_backend::vector_unit().map(|unit| format!("{cores} cores with {unit}")).ok_or_else(|| {
+        "there is neither AVX2 nor NEON, so the CPU backend is many times slower; in a virtual \
+         machine, pass the host's CPU features through"
+            .into()
+    })
+}
+
+fn onnx_runtime() -> Result<String, String> {
+    let library = onnxruntime::load_library().map(|path| path.display().to_string());
+    library.map_err(|error| format!("{error}. Only `frnet verify` and its own backend need it"))
+}
+
+fn shared_memory(free_bytes: u64) -> Result<String, String> {
+    let found = format!("/dev/shm has {} MiB free", free_bytes >> 20);
+    if free_bytes >= 2 * SHARED_MEMORY_SEGMENT {
+        return Ok(found);
+    }
+    Err(format!(
+        "{found}, and for large clouds Fast DDS needs {} MiB in each process; in Docker, use \
+         `--ipc=host` or `--shm-size=1g`",
+        SHARED_MEMORY_SEGMENT >> 20
+    ))
+}
+
+fn socket_buffers(limit_bytes: Option<u64>) -> Result<String, String> {
+    let found = limit_bytes.map_or("cannot be read here".into(), |bytes| format!("is {bytes}"));
+    if limit_bytes >= Some(SOCKET_BUFFER) {
+        return Ok(format!("net.core.rmem_max {found}"));
+    }
+    Err(format!(
+        "net.core.rmem_max {found}, so large clouds may be lost with Cyclone DDS or between \
+         machines; on the host, run `sudo sysctl -w net.core.rmem_max=67108864`"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dockers_and_linuxs_defaults_are_too_small_for_large_clouds() {
+        assert!(shared_memory(64 << 20).unwrap_err().contains("--shm-size"));
+        assert_eq!(shared_memory(1 << 30).unwrap(), "/dev/shm has 1024 MiB free");
+        assert!(socket_buffers(Some(212_992)).unwrap_err().contains("sysctl"));
+        assert!(socket_buffers(None).is_err() && socket_buffers(Some(67_108_864)).is_ok());
+    }
+}

@@ -1,0 +1,90 @@
+//! A model that is ready to run, shared between sensors and threads.
+
+mod queue;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use cpu_backend::ThreadPool;
+use frnet_core::{Backend, Grid, Parameters, Result, Settings};
+
+use crate::Model;
+use crate::backends::{Opened, Request};
+use queue::{Queue, SharedBackend, lock};
+pub use stream::{InFlight, Stream};
+
+/// A model's prepared weights and working memory, on a thread pool or a card. Clones share all of
+/// it. Frames of all its streams run one after another, in the order in which they were submitted.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Engine {
+    backend: SharedBackend,
+    queue: Arc<Queue>,
+    hardware: Arc<Hardware>,
+    grid: Grid,
+    classes: usize,
+    fallback_reason: Option<Arc<str>>,
+}
+
+/// What engines that are opened beside each other have in common.
+#[derive(Default)]
+struct Hardware {
+    pool: OnceLock<ThreadPool>,
+    /// By backend, so that a card never waits for the CPU.
+    queues: Mutex<HashMap<&'static str, Arc<Queue>>>,
+}
+
+impl Engine {
+    /// Prepares the model on the backend that the parameters name.
+    pub fn open(model: &Model, parameters: &Parameters) -> Result<Self> {
+        Self::open_on(Arc::default(), model, parameters)
+    }
+
+    /// Prepares another model, which shares this engine's threads or card and takes turns with it.
+    /// The pool keeps the number of threads that it was started with.
+    pub fn open_beside(&self, model: &Model, parameters: &Parameters) -> Result<Self> {
+        Self::open_on(self.hardware.clone(), model, parameters)
+    }
+
+    /// An engine around your own backend, whose network has this grid and this many classes.
+    pub fn with_backend(backend: Box<dyn Backend>, grid: Grid, classes: usize) -> Self {
+        Self::new(Arc::default(), Opened::new(backend), grid, classes)
+    }
+
+    fn open_on(hardware: Arc<Hardware>, model: &Model, parameters: &Parameters) -> Result<Self> {
+        let opened =
+            Request { model, parameters, pool: &hardware.pool }.open(&parameters.backend)?;
+        Ok(Self::new(hardware, opened, model.network.grid, model.network.classes()))
+    }
+
+    fn new(hardware: Arc<Hardware>, opened: Opened, grid: Grid, classes: usize) -> Self {
+        let backend = SharedBackend::new(opened.backend);
+        let queue = lock(&hardware.queues).entry(backend.name).or_default().clone();
+        let fallback_reason = opened.fallback_reason.map(Arc::from);
+        Self { backend, queue, hardware, grid, classes, fallback_reason }
+    }
+
+    /// A stream for one sensor. [`Model::settings`] gives settings that fit.
+    pub fn stream(&self, settings: Settings) -> Result<Stream> {
+        settings.check_shape(self.grid, self.classes)?;
+        Ok(Stream::new(self.clone(), settings))
+    }
+
+    /// The backend that runs the network, which is never `auto`.
+    pub fn backend_name(&self) -> &'static str {
+        self.backend.name
+    }
+
+    /// Why `auto` took the CPU although there is a card.
+    pub fn fallback_reason(&self) -> Option<&str> {
+        self.fallback_reason.as_deref()
+    }
+
+    /// How many frames a stream may have in flight. Above 1, host work overlaps the device's.
+    pub fn depth(&self) -> usize {
+        self.backend.depth
+    }
+}

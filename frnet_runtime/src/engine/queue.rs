@@ -1,0 +1,166 @@
+//! The one queue in front of a thread pool or a card.
+//!
+//! Frames run first come, first served. That is fair because no stream may have more than the
+//! backend's depth in the queue. The queue has no thread: whoever waits for a frame works through
+//! the frames before it, so a stream that never collects holds nobody up.
+
+use std::collections::{HashMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use frnet_core::{Backend, Error, PreparedSweep, Result, Segmentation};
+
+/// No panic can leave the data behind these locks half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Clone)]
+pub struct SharedBackend {
+    backend: Arc<Mutex<Box<dyn Backend>>>,
+    pub name: &'static str,
+    pub depth: usize,
+}
+
+impl SharedBackend {
+    pub fn new(backend: Box<dyn Backend>) -> Self {
+        let name = backend.name();
+        let depth = backend.depth().max(1);
+        Self { backend: Arc::new(Mutex::new(backend)), name, depth }
+    }
+
+    /// A backend that has panicked may have lost track of its frames, so it is never used again.
+    fn with<T>(&self, work: impl FnOnce(&mut dyn Backend) -> Result<T>) -> Result<T> {
+        let attempt = || self.backend.lock().ok().map(|mut backend| work(&mut **backend));
+        catch_unwind(AssertUnwindSafe(attempt)).ok().flatten().unwrap_or_else(|| {
+            Err(Error::Backend(format!(
+                "the backend {} has panicked; restart the program, and please report this",
+                self.name
+            )))
+        })
+    }
+}
+
+/// Names a frame from when it is submitted until its result is taken.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ticket(u64);
+
+struct Job {
+    ticket: Ticket,
+    sweep: PreparedSweep,
+    backend: SharedBackend,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    tickets_given: u64,
+    waiting: VecDeque<Job>,
+    /// Started on their backends, oldest first.
+    running: VecDeque<Job>,
+    done: HashMap<Ticket, Result<Segmentation>>,
+    /// Whether a thread has left the lock to call a backend.
+    is_busy: bool,
+}
+
+impl State {
+    fn next_to_start(&mut self) -> Option<Job> {
+        let next = self.waiting.front()?;
+        let all_overlap = self.running.iter().chain([next]).all(|job| job.sweep.can_overlap());
+        let fits =
+            self.running.is_empty() || all_overlap && self.running.len() < next.backend.depth;
+        if fits { self.waiting.pop_front() } else { None }
+    }
+}
+
+impl Queue {
+    /// Never waits for another frame. If the backend has room and refuses this one, that is the error.
+    pub fn submit(&self, sweep: PreparedSweep, backend: &SharedBackend) -> Result<Ticket> {
+        let mut state = lock(&self.state);
+        let ticket = Ticket(state.tickets_given);
+        state.tickets_given += 1;
+        state.waiting.push_back(Job { ticket, sweep, backend: backend.clone() });
+        while !state.is_busy
+            && state.waiting.iter().any(|job| job.ticket == ticket)
+            && let Some(job) = state.next_to_start()
+        {
+            state = self.start(state, job);
+        }
+        // Only a failure to start can have ended it so soon, unless another thread ran it whole.
+        match state.done.get(&ticket) {
+            Some(Err(_)) => self.wait_with(state, ticket).map(|_| ticket),
+            _ => Ok(ticket),
+        }
+    }
+
+    pub fn wait(&self, ticket: Ticket) -> Result<Segmentation> {
+        self.wait_with(lock(&self.state), ticket)
+    }
+
+    /// Drops a frame that has not started. One that has must be finished, to keep the order.
+    pub fn cancel(&self, ticket: Ticket) {
+        let mut state = lock(&self.state);
+        match state.waiting.iter().position(|job| job.ticket == ticket) {
+            Some(place) => drop(state.waiting.remove(place)),
+            None => drop(self.wait_with(state, ticket)),
+        }
+    }
+
+    fn wait_with<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State>,
+        ticket: Ticket,
+    ) -> Result<Segmentation> {
+        loop {
+            if let Some(result) = state.done.remove(&ticket) {
+                return result;
+            }
+            state = if state.is_busy {
+                self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
+            } else if let Some(job) = state.next_to_start() {
+                self.start(state, job)
+            } else {
+                let oldest = state.running.pop_front().expect("an unfinished ticket has a job");
+                self.finish(state, oldest)
+            };
+        }
+    }
+
+    fn start<'a>(&'a self, state: MutexGuard<'a, State>, mut job: Job) -> MutexGuard<'a, State> {
+        let (mut state, started) =
+            self.unlocked(state, || job.backend.with(|backend| job.sweep.start(backend)));
+        match started {
+            Ok(()) => state.running.push_back(job),
+            Err(error) => drop(state.done.insert(job.ticket, Err(error))),
+        }
+        state
+    }
+
+    fn finish<'a>(&'a self, state: MutexGuard<'a, State>, job: Job) -> MutexGuard<'a, State> {
+        let Job { ticket, sweep, backend } = job;
+        let (mut state, result) =
+            self.unlocked(state, || backend.with(|backend| sweep.finish(backend)));
+        state.done.insert(ticket, result);
+        state
+    }
+
+    /// Calls a backend while other threads go on submitting and taking results.
+    fn unlocked<'a, T>(
+        &'a self,
+        mut state: MutexGuard<'a, State>,
+        call: impl FnOnce() -> T,
+    ) -> (MutexGuard<'a, State>, T) {
+        state.is_busy = true;
+        drop(state);
+        let outcome = call();
+        let mut state = lock(&self.state);
+        state.is_busy = false;
+        self.changed.notify_all();
+        (state, outcome)
+    }
+}

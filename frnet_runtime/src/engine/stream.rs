@@ -1,0 +1,111 @@
+//! One sensor's way into an engine.
+
+use std::collections::VecDeque;
+
+use frnet_core::{Cloud, Error, Preprocessor, Result, Segmentation, Settings, Transform};
+
+use super::Engine;
+use super::queue::Ticket;
+
+/// One sensor's settings and buffers. Pre-processing runs on the caller's thread, and the network
+/// on the engine. Made by [`Engine::stream`].
+#[non_exhaustive]
+pub struct Stream {
+    engine: Engine,
+    preprocessor: Preprocessor,
+}
+
+impl Stream {
+    pub(super) fn new(engine: Engine, settings: Settings) -> Self {
+        Self { engine, preprocessor: Preprocessor::new(settings) }
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.preprocessor.settings()
+    }
+
+    /// Labels one cloud. It is cropped if the box is on and `to_box` takes its points into the
+    /// box's frame.
+    pub fn segment(&mut self, cloud: &Cloud, to_box: Option<&Transform>) -> Result<Segmentation> {
+        let ticket = self.submit(cloud, to_box)?;
+        self.engine.queue.wait(ticket)
+    }
+
+    /// Hands back a result that is no longer needed, so that a later cloud need not allocate.
+    pub fn recycle(&mut self, result: Segmentation) {
+        self.preprocessor.recycle(result);
+    }
+
+    /// For a run of clouds, of which the host prepares one while a device labels the one before.
+    pub fn in_flight<T>(&mut self) -> InFlight<'_, T> {
+        InFlight { stream: self, frames: VecDeque::new() }
+    }
+
+    fn submit(&mut self, cloud: &Cloud, to_box: Option<&Transform>) -> Result<Ticket> {
+        let sweep = self.preprocessor.prepare(cloud, to_box)?;
+        self.engine.queue.submit(sweep, &self.engine.backend)
+    }
+}
+
+/// A stream's submitted frames, oldest first. Each carries a tag of the caller's, such as its
+/// message or its file's name, so that a result cannot be taken for another cloud's. Dropping this
+/// discards them.
+#[non_exhaustive]
+pub struct InFlight<'a, T> {
+    stream: &'a mut Stream,
+    frames: VecDeque<(T, Ticket)>,
+}
+
+impl<T> InFlight<'_, T> {
+    /// Whether another cloud may be submitted before one is finished.
+    pub fn has_room(&self) -> bool {
+        self.frames.len() < self.stream.engine.depth()
+    }
+
+    /// The tag that [`InFlight::finish`] will give next.
+    pub fn oldest(&self) -> Option<&T> {
+        self.frames.front().map(|(tag, _)| tag)
+    }
+
+    /// As [`Stream::segment`], but returns before the network has run. After an error the frame is
+    /// not in flight, and its tag comes back.
+    pub fn submit(
+        &mut self,
+        cloud: &Cloud,
+        to_box: Option<&Transform>,
+        tag: T,
+    ) -> Result<(), (T, Error)> {
+        if !self.has_room() {
+            return Err((tag, Error::Backend("finish a frame before submitting another".into())));
+        }
+        match self.stream.submit(cloud, to_box) {
+            Ok(ticket) => self.frames.push_back((tag, ticket)),
+            Err(error) => return Err((tag, error)),
+        }
+        Ok(())
+    }
+
+    /// Waits for the oldest frame. `None` if there is none.
+    pub fn finish(&mut self) -> Option<(T, Result<Segmentation>)> {
+        let (tag, ticket) = self.frames.pop_front()?;
+        Some((tag, self.stream.engine.queue.wait(ticket)))
+    }
+
+    /// As [`Stream::recycle`].
+    pub fn recycle(&mut self, result: Segmentation) {
+        self.stream.recycle(result);
+    }
+}
+
+impl<T> Drop for InFlight<'_, T> {
+    fn drop(&mut self) {
+        // Newest first, since waiting for a frame would start those behind it.
+        for (_, ticket) in self.frames.drain(..).rev() {
+            self.stream.engine.queue.cancel(ticket);
+        }
+    }
+}

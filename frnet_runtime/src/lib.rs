@@ -1,0 +1,36 @@
+//! What the node and the command share above `frnet_core`: finding a model, the table of backends,
+//! and engines that several sensors and threads can share.
+//!
+//! An [`Engine`] holds a model's prepared weights, and its threads or card. A [`Stream`] holds one
+//! sensor's settings and buffers, and is cheap.
+//!
+//! ```
+//! use frnet_core::{Cloud, Parameters};
+//! use frnet_runtime::{Engine, Model, WhenMissing};
+//!
+//! let mut parameters = Parameters::default();
+//! parameters.onnx_path = Some("demo".into());
+//! // Before any thread starts, in case the backend is the p150.
+//! frnet_runtime::prepare_environment(&parameters);
+//!
+//! let model = Model::find(&parameters, WhenMissing::Refuse)?;
+//! let engine = Engine::open(&model, &parameters)?;
+//! let mut stream = engine.stream(model.settings(&parameters)?)?;
+//! let cloud = Cloud::from_points(&[[10.0, 0.0, -1.8, 12.0], [f32::NAN; 4]]);
+//! let result = std::thread::spawn(move || stream.segment(&cloud, None)).join().unwrap()?;
+//! assert!(matches!(result.input_labels()[..], [Some(_), None]));
+//! # Ok::<(), frnet_core::Error>(())
+//! ```
+
+mod backends;
+mod doctor;
+mod engine;
+mod model;
+mod onnxruntime;
+
+pub use backends::{
+    BackendKind, backends, open_backend, open_pipeline, p150_options, prepare_environment,
+};
+pub use doctor::{Check, check_setup};
+pub use engine::{Engine, InFlight, Stream};
+pub use model::{Model, WhenMissing, autoware_model_folder};
