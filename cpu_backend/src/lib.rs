@@ -81,7 +81,9 @@ impl CpuBackend {
     }
 
     fn check(&self, plan: &Plan) -> Result<()> {
-        let (grid, points, most) = (plan.grid(), plan.points().len(), self.max_points);
+        let grid = plan.grid();
+        let points = plan.points().len();
+        let most = self.max_points;
         if grid != self.grid {
             let own = self.grid;
             return Err(Error::Backend(format!("the sensor's grid is {grid}, the model's {own}")));

@@ -16,7 +16,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     std::io::stdin().read_to_end(&mut bytes)?;
     let points: Vec<_> = bytes.chunks_exact(16).map(bytemuck::pod_read_unaligned).collect();
 
-    let (mut scan, bounds) = (Scan::default(), Parameters::default().settings()?.crop_box);
+    let mut scan = Scan::default();
+    let bounds = Parameters::default().settings()?.crop_box;
     let crop = bounds.as_ref().zip(transform.as_ref());
     scan.prepare(&Cloud::from_points(&points), &sensor, 1.0, crop)?;
     let plan = scan.plan();

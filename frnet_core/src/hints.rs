@@ -107,7 +107,8 @@ mod tests {
         ];
         for (z, intensity, has_intensity, expected) in cases {
             let points: Vec<_> = (0..100).map(|k| [10.0, k as f32 * 0.1, z, intensity]).collect();
-            let (mut scan, mut hints) = (Scan::default(), Hints::default());
+            let mut scan = Scan::default();
+            let mut hints = Hints::default();
             scan.prepare(&Cloud::from_points(&points), &sensor, 1.0, None).unwrap();
             let given = hints.review(&scan, &sensor, has_intensity);
             assert_eq!(given.len(), usize::from(expected.is_some()), "{given:?}");

@@ -23,7 +23,8 @@ impl Label {
 
     /// Autoware's rule: the first maximum wins, and NaN never does.
     pub fn decide(probabilities: &[f32], filter: &ClassFilter) -> Self {
-        let (mut class_id, mut score) = (probabilities.len().saturating_sub(1), Self::NO_SCORE);
+        let mut class_id = probabilities.len().saturating_sub(1);
+        let mut score = Self::NO_SCORE;
         for (class, &probability) in probabilities.iter().enumerate() {
             if probability > score {
                 (class_id, score) = (class, probability);

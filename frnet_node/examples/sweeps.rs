@@ -16,7 +16,8 @@ fn main() -> Result<()> {
         _ => bail!("usage: sweeps FOLDER ot128|qt128 COUNT"),
     };
     for seed in 0..count.parse()? {
-        let (sweep, path) = (street_sweep(&lidar, seed), Path::new(folder).join(seed.to_string()));
+        let sweep = street_sweep(&lidar, seed);
+        let path = Path::new(folder).join(seed.to_string());
         std::fs::write(path.with_extension("bin"), Cloud::from_points(&sweep.points).data)?;
         std::fs::write(path.with_extension("classes"), sweep.labels)?;
     }

@@ -24,10 +24,12 @@ impl EgoBox {
 
     /// Keeps every valid transform; the error is that of the last invalid one.
     pub fn learn(&self, message: &TFMessage) -> Result<(), String> {
-        let (mut tree, mut result) = (lock(&self.tree), Ok(()));
+        let mut tree = lock(&self.tree);
+        let mut result = Ok(());
         for stamped in &message.transforms {
             let (parent, child) = (&stamped.header.frame_id, &stamped.child_frame_id);
-            let (t, q) = (&stamped.transform.translation, &stamped.transform.rotation);
+            let t = &stamped.transform.translation;
+            let q = &stamped.transform.rotation;
             if let Err(error) = tree.set(parent, child, [t.x, t.y, t.z], [q.x, q.y, q.z, q.w]) {
                 result =
                     Err(format!("Ignoring the transform from `{child}` to `{parent}`: {error}"));

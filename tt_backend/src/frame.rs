@@ -53,25 +53,32 @@ pub struct Tables {
     words: Vec<u32>,
     points: usize,
     cells: usize,
-    /// Kept from frame to frame for their room.
+    /// Working lists, reused between frames to avoid allocating.
     reduced: Vec<Entry>,
     entries: Vec<Entry>,
     winners: Vec<u32>,
 }
 
 impl Tables {
-    pub fn new(device: &DevicePlan, plan: &Plan) -> Result<Self, Error> {
+    pub fn new(device: &DevicePlan, sweep: &Plan) -> Result<Self, Error> {
         let mut tables = Self::default();
-        tables.rebuild(device, plan, Request::default())?;
+        tables.rebuild(device, sweep, Request::default())?;
         Ok(tables)
     }
 
-    fn rebuild(&mut self, device: &DevicePlan, plan: &Plan, request: Request) -> Result<(), Error> {
-        let (points, capacity) = (plan.points().len(), device.point_capacity);
+    fn rebuild(
+        &mut self,
+        device: &DevicePlan,
+        sweep: &Plan,
+        request: Request,
+    ) -> Result<(), Error> {
+        let points = sweep.points().len();
+        let capacity = device.point_capacity;
         if points > capacity {
             return Err(Error::TooManyPoints { points, capacity });
         }
-        (self.points, self.cells) = (points, plan.cells().len());
+        self.points = points;
+        self.cells = sweep.cells().len();
         let Request { probabilities, filter_classes, filter_threshold } = request;
         let filter_classes = filter_classes & u32::MAX >> (TILE - device.classes);
         self.words.clear();
@@ -80,15 +87,15 @@ impl Tables {
 
         self.begin(Table::Points, points);
         let width = device.image.width as u32;
-        for (cell, pixel) in plan.cells().iter().enumerate() {
+        for (cell, pixel) in sweep.cells().iter().enumerate() {
             let packed = (pixel / width) << 16 | (pixel % width);
-            self.words.extend(plan.cell_rows(cell).map(|_| packed));
+            self.words.extend(sweep.cell_rows(cell).map(|_| packed));
         }
         self.words.resize(self.words.len().next_multiple_of(TILE), 0);
-        self.cut_crowded_cells(plan);
+        self.cut_crowded_cells(sweep);
         self.write_entries(Table::Pieces);
         for shift in 0..device.strides {
-            self.find_winners(device, plan, shift);
+            self.find_winners(device, sweep, shift);
             self.write_entries(Table::Winners { shift });
         }
         self.words.resize(self.words.len().next_multiple_of(PAGE_WORDS), 0);
@@ -96,7 +103,8 @@ impl Tables {
     }
 
     fn begin(&mut self, table: Table, entries: usize) {
-        let (first, place) = (self.words.len().next_multiple_of(PAGE_WORDS), Self::place(table));
+        let first = self.words.len().next_multiple_of(PAGE_WORDS);
+        let place = Self::place(table);
         self.words.resize(first, 0);
         self.words[place] = (first * WORD_BYTES) as u32;
         self.words[place + 1] = entries.div_ceil(TILE) as u32;
@@ -108,14 +116,15 @@ impl Tables {
 
     /// Lists the pieces, whose maxima go to the rows after the points, and leaves in `reduced` the
     /// rows that then stand for each cell.
-    fn cut_crowded_cells(&mut self, plan: &Plan) {
+    fn cut_crowded_cells(&mut self, sweep: &Plan) {
         let spare = self.points.next_multiple_of(TILE);
         self.entries.clear();
         self.reduced.clear();
         for cell in 0..self.cells {
-            let mut rows = plan.cell_rows(cell);
+            let mut rows = sweep.cell_rows(cell);
             if rows.len() > CROWDED {
-                let (size, first) = (rows.len().isqrt().max(CROWDED), spare + self.entries.len());
+                let size = rows.len().isqrt().max(CROWDED);
+                let first = spare + self.entries.len();
                 for (target, start) in (first as u32..).zip(rows.clone().step_by(size)) {
                     let count = size.min(rows.end - start) as u32;
                     self.entries.push(Entry { first: start as u32, count, target });
@@ -131,13 +140,14 @@ impl Tables {
     }
 
     /// Of the cells that share a pixel, the last wins.
-    fn find_winners(&mut self, device: &DevicePlan, plan: &Plan, shift: usize) {
+    fn find_winners(&mut self, device: &DevicePlan, sweep: &Plan, shift: usize) {
         const NONE: u32 = u32::MAX;
-        let (image, width) = (device.image.at_stride(1 << shift), device.image.width as u32);
+        let image = device.image.at_stride(1 << shift);
+        let width = device.image.width as u32;
         self.entries.clear();
         self.winners.clear();
         self.winners.resize(image.blocks() * TILE, NONE);
-        for (pixel, rows) in plan.cells().iter().zip(&self.reduced) {
+        for (pixel, rows) in sweep.cells().iter().zip(&self.reduced) {
             let (y, x) = ((pixel / width) as usize, (pixel % width) as usize);
             let target = image.row_of(y >> shift, x >> shift);
             let entry = Entry { target: target as u32, ..*rows };
@@ -230,12 +240,12 @@ impl Frame {
     pub fn rebuild(
         &mut self,
         device: &DevicePlan,
-        plan: &Plan,
+        sweep: &Plan,
         request: Request,
     ) -> Result<(), Error> {
-        self.tables.rebuild(device, plan, request)?;
+        self.tables.rebuild(device, sweep, request)?;
         self.features.clear();
-        plan.features(0..plan.cells().len()).for_each(|features| {
+        sweep.features(0..sweep.cells().len()).for_each(|features| {
             let mut row = [bf16::ZERO; TILE];
             for (column, feature) in features.into_iter().enumerate() {
                 let [high, low, _] = split(feature.clamp(-LARGEST_FEATURE, LARGEST_FEATURE));
@@ -275,7 +285,8 @@ impl Answer {
         let block = &self.results[row / TILE * RESULT_VALUES..];
         let [high, middle, low, packed] =
             [0, 1, 2, 3].map(|field| widened(block[place_of_result(row % TILE, field)]));
-        let (score, class) = (low + middle + high, packed as usize % FILTERED);
+        let score = low + middle + high;
+        let class = packed as usize % FILTERED;
         if score > 0.0 && score.is_finite() && class < classes {
             // The reciprocal may be a last bit too large.
             Label {

@@ -53,9 +53,7 @@ fn a_searched_recipe_runs_on_the_emulator() {
 
 #[test]
 fn a_missing_card_is_an_error() {
-    if tt_backend::card_present() || tt_metal_sys::check_sdk().is_ok() {
-        return eprintln!("skipped: this build has Tenstorrent's SDK");
-    }
+    assert!(!tt_backend::card_present() || std::path::Path::new("/dev/tenstorrent").is_dir());
     let opened = tt_backend::open(&network(), &options());
     assert!(matches!(opened, Err(frnet_core::Error::Backend(_))));
 }

@@ -31,10 +31,7 @@ const _: fn(&mut Device) -> Outcome = |device| {
 };
 
 #[test]
-fn opening_without_the_sdk_says_so() {
-    if tt_metal_sys::check_sdk().is_ok() {
-        return eprintln!("skipped: this build has Tenstorrent's SDK");
-    }
+fn a_missing_sdk_is_told_from_a_missing_card() {
     let timeout = Duration::from_secs(1);
     let settings = Settings { id: 999, ethernet_dispatch: false, trace_bytes: 0, timeout };
     let error = Device::open(&settings).err().unwrap();
@@ -44,7 +41,7 @@ fn opening_without_the_sdk_says_so() {
         Error::NoCard(_) | Error::NotBlackhole(_) => false,
         Error::Runtime { action: _, reason: _ } => false,
     };
-    assert!(blames_the_sdk, "{error}");
+    assert_eq!(blames_the_sdk, tt_metal_sys::check_sdk().is_err(), "{error}");
 }
 
 #[test]

@@ -34,7 +34,8 @@ impl ProcessingTime {
 
         let mut report = Report::new(Level::Ok, "OK");
         if !in_time {
-            let (limit, excess) = (self.limit_ms, time_ms - self.limit_ms);
+            let limit = self.limit_ms;
+            let excess = time_ms - self.limit_ms;
             report.raise(
                 Level::Warn,
                 &format!(

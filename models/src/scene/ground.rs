@@ -114,7 +114,8 @@ impl Ground {
             z - self.height(x, y)
         };
         let closing_rate = (0.2 - direction[2]).max(0.02);
-        let (mut near, mut above) = (0.0, clearance(0.0));
+        let mut near = 0.0;
+        let mut above = clearance(0.0);
         while near < limit {
             let mut far = (near + (above / closing_rate).max(0.2 + 0.05 * near)).min(limit);
             let mut below = clearance(far);

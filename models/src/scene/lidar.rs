@@ -76,7 +76,8 @@ impl Lidar {
             11..=13 => Self::ot128().with_azimuth_steps(dice.pick(&[900, 900, 1200, 1800])),
             14 => pattern(&[(32, 10.7, -30.7)], dice.pick(&[1085, 1800])),
             15 | 16 => {
-                let (count, top) = (dice.pick(&[32, 48, 64, 128]), dice.between(10.0, 23.0));
+                let count = dice.pick(&[32, 48, 64, 128]);
+                let top = dice.between(10.0, 23.0);
                 pattern(&[(count, top, -dice.between(15.0, 25.0))], dice.pick(&[512, 1024, 2048]))
             }
             17 => Self { reach: 40.0, ..pattern(&[(64, 52.1, -52.1)], 600) },
@@ -107,7 +108,8 @@ impl Lidar {
         let step = TAU / self.azimuth_steps as f32;
         let beams: Vec<_> = (self.elevations_deg.iter())
             .map(|elevation| {
-                let (phase, gain) = (dice.between(0.0, 1.0), dice.between(0.7, 1.3));
+                let phase = dice.between(0.0, 1.0);
+                let gain = dice.between(0.7, 1.3);
                 (elevation.to_radians().sin_cos(), phase, dice.bell(self.range_bias), gain)
             })
             .collect();

@@ -85,7 +85,8 @@ impl Site<'_> {
     }
 
     pub fn person(&mut self) {
-        let (tall, stride) = (self.dice.between(1.5, 1.95), self.dice.around(0.22));
+        let tall = self.dice.between(1.5, 1.95);
+        let stride = self.dice.around(0.22);
         let mut part = |shape, foot, size| self.add(Class::Pedestrian, shape, MATT, foot, size);
         for side in [-1.0, 1.0] {
             part(Shape::Column, [side * stride, side * 0.1, 0.0], [0.17, 0.17, 0.52 * tall]);

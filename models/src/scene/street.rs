@@ -166,7 +166,8 @@ impl Street<'_> {
         }
         for _ in 0..self.dice.up_to(self.district.people) {
             let across = side * self.dice.between(road_edge - 1.0, sidewalk_edge - 0.3);
-            let (along, turn) = (self.dice.bell(16.0), self.dice.around(PI));
+            let along = self.dice.bell(16.0);
+            let turn = self.dice.around(PI);
             if self.claim([along, across], [0.35; 2]) {
                 self.site(along, across, turn).person();
             }
@@ -211,7 +212,8 @@ impl Street<'_> {
         let (has_fence, has_hedge) = self.dice.pick(&[(true, false), (false, true), (true, true)]);
         if has_fence {
             let height = self.dice.scale(0.6, if has_hedge { 1.6 } else { 2.8 });
-            let (open, plinth) = (self.dice.between(0.3, 0.8), self.dice.pick(&[0.0, 0.2, 0.5]));
+            let open = self.dice.between(0.3, 0.8);
+            let plinth = self.dice.pick(&[0.0, 0.2, 0.5]);
             let fill = self.dice.pick(&[1.0, open]);
             self.line(&plot, |site, length| site.fence(length, height, fill, plinth));
             if self.dice.chance(0.5) {
@@ -247,7 +249,8 @@ impl Street<'_> {
             let radius = self.dice.scale(0.4, if district.built_up { 2.0 } else { 3.2 });
             let room = if self.dice.chance(0.75) { garden } else { 45.0 };
             let across = side * (front + 0.7 * radius + room * self.dice.between(0.0, 1.0).powi(2));
-            let (along, kind) = (start + self.dice.between(0.0, length), self.dice.up_to(9));
+            let along = start + self.dice.between(0.0, length);
+            let kind = self.dice.up_to(9);
             let mut site = self.site(along, across, 0.0);
             match kind {
                 0..=2 => site.tree(),

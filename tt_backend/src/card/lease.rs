@@ -105,7 +105,8 @@ impl Open {
     fn new(settings: &metal::Settings) -> Result<Self, Error> {
         let mut device = metal::Device::open(settings)?;
         let (columns, rows) = device.grid();
-        let (cores, banks) = (columns * rows, device.dram_banks());
+        let cores = columns * rows;
+        let banks = device.dram_banks();
         if banks != DRAM_BANKS || !(1..=MOST_CORES).contains(&cores) {
             return Err(Error::NotP150 { cores, banks });
         }
