@@ -25,8 +25,8 @@ TOPICS = {
 # Arguments that, when given, set the parameter of the same name over every file.
 OVERRIDES = {
     "onnx_path": "An ONNX file, Autoware's model folder, or `demo`",
-    "backend": "auto, cpu, p150, p150-emulated or onnxruntime",
-    "precision": "default or precise",
+    "backend": "What runs the network; `frnet segment --help` lists the backends",
+    "precision": "One of the backend's precisions",
     "threads": "CPU threads",
     "intensity_scale": "Multiplies intensity, which the model expects in 0..255",
     "queue_depth": "Clouds that may wait for inference; raise it for replay",

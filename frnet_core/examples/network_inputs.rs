@@ -5,21 +5,21 @@
 
 use std::io::{Read, Write};
 
-use frnet_core::{Cloud, Parameters, Scan, SensorModel, Transform};
+use frnet_core::{Cloud, Parameters, Preprocessor, Transform};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1);
-    let sensor = arguments.next().unwrap_or_default().parse::<SensorModel>()?.sensor();
+    let mut parameters = Parameters::default();
+    parameters.sensor_model = Some(arguments.next().unwrap_or_default().parse()?);
     let matrix: Vec<f32> = arguments.map(|word| word.parse()).collect::<Result<_, _>>()?;
     let transform = matrix.as_chunks().0.try_into().ok().map(Transform);
     let mut bytes = vec![];
     std::io::stdin().read_to_end(&mut bytes)?;
     let points: Vec<_> = bytes.chunks_exact(16).map(bytemuck::pod_read_unaligned).collect();
 
-    let mut scan = Scan::default();
-    let bounds = Parameters::default().settings()?.crop_box;
-    let crop = bounds.as_ref().zip(transform.as_ref());
-    scan.prepare(&Cloud::from_points(&points), &sensor, 1.0, crop)?;
+    let mut preprocessor = Preprocessor::new(parameters.settings()?);
+    let sweep = preprocessor.prepare(&Cloud::from_points(&points), transform.as_ref())?;
+    let scan = sweep.scan();
     let plan = scan.plan();
     let cell_of = |&row| plan.starts().partition_point(|&start| start <= row) as u32 - 1;
     let inverse: Vec<u32> = plan.rows().iter().map(cell_of).collect();

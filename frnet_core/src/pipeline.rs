@@ -134,3 +134,28 @@ impl Pipeline {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Parameters, Scan};
+
+    #[test]
+    fn a_lone_scan_goes_through_the_same_stages() {
+        let settings = Parameters::default().settings().unwrap();
+        let ring = |step: u16| {
+            let (sin, cos) = (f32::from(step) * 0.003).sin_cos();
+            [5.0 * cos, 5.0 * sin, 0.5, 9.0]
+        };
+        let cloud = Cloud::from_points(&(0..2000).map(ring).collect::<Vec<_>>());
+        let to_box = Transform::from_euler([0.0; 3], [0.0; 3]).unwrap();
+        let mut scan = Scan::default();
+        scan.prepare(&cloud, &settings.sensor, 1.0, settings.crop_box.as_ref().zip(Some(&to_box)))
+            .unwrap();
+        let sweep = Preprocessor::new(settings).prepare(&cloud, Some(&to_box)).unwrap();
+
+        assert!(scan.cropped_points() > 0 && scan.points().len() > scan.sources().len());
+        assert_eq!(scan.points(), sweep.scan().points());
+        assert_eq!(scan.plan().rows(), sweep.scan().plan().rows());
+    }
+}

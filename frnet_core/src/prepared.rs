@@ -68,7 +68,10 @@ impl PreparedSweep {
         if self.keep_probabilities {
             probabilities =
                 backend.labels_and_probabilities(scan.plan(), &self.filter, labels_by_row)?;
-            let found = probabilities.as_ref().map_or(0, Vec::len);
+            let Some(found) = probabilities.as_ref().map(Vec::len) else {
+                let text = format!("{name} offers no probabilities; unset `keep_probabilities`");
+                return Err(Error::Backend(text));
+            };
             if found != points * classes.names().len() {
                 let text = format!("{name} gave {found} probabilities for {points} points");
                 return Err(Error::Backend(text));

@@ -84,7 +84,7 @@ pub fn holds_other_inputs(folder: &Path) -> bool {
 pub fn find_inputs(folder: &Path, except: Option<&Path>) -> Result<Vec<(PathBuf, InputKind)>> {
     // Links can lead in a circle, so each real folder is entered once.
     let mut entered = BTreeSet::from_iter(except.and_then(|except| fs::canonicalize(except).ok()));
-    entered.insert(fs::canonicalize(folder)?);
+    entered.insert(fs::canonicalize(folder).context(&folder.to_string_lossy())?);
     let mut found = Vec::new();
     let mut folders = vec![folder.to_owned()];
     while let Some(folder) = folders.pop() {

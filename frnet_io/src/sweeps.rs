@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use frnet_core::Cloud;
 
 use crate::bag::{Bag, Message};
-use crate::error::{Context, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::formats::read_cloud;
 use crate::input::{InputKind, find_inputs};
 use crate::options::ReadOptions;
@@ -46,7 +46,7 @@ impl Sweeps {
                 return sweep.map(Some);
             }
             let Some(path) = self.waiting.pop() else { return Ok(None) };
-            self.options.hooks.check_cancelled().inspect_err(|_| self.waiting.clear())?;
+            self.options.hooks.check_cancelled()?;
             match InputKind::of(&path)? {
                 InputKind::Cloud => {
                     let cloud = read_cloud(&path, &self.options)?;
@@ -69,7 +69,12 @@ impl Iterator for Sweeps {
     type Item = Result<Sweep>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.advance().transpose()
+        let next = self.advance();
+        if next.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
+            self.waiting.clear();
+            self.open_bag = None;
+        }
+        next.transpose()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
@@ -65,6 +65,30 @@ fn cancelling_ends_a_folder_and_a_bag_with_one_error() {
     stop.store(true, Ordering::Relaxed);
     assert_eq!([clouds.next(), records.next()], [Some(Some(ErrorKind::Cancelled)); 2]);
     assert_eq!([clouds.next(), records.next()], [None; 2]);
+}
+
+/// As a check for a signal does, which clears it.
+#[test]
+fn a_hook_that_fires_once_ends_a_folder_wherever_it_fires() {
+    let folder = TempDir::new().unwrap();
+    let bag = folder.path().join("a.mcap");
+    write_bag(&bag);
+    // Without its index, the bag is read record by record.
+    let whole = fs::read(&bag).unwrap();
+    fs::write(&bag, &whole[..whole.len() / 2]).unwrap();
+    fs::write(folder.path().join("b.pcd"), pcd(1)).unwrap();
+    let mut cancelled_runs = 0;
+    for fires_at in 0..10 {
+        let calls = AtomicUsize::new(0);
+        let fires = move || calls.fetch_add(1, Ordering::Relaxed) == fires_at;
+        let options = with_hooks(Hooks::default().cancel_when(fires));
+        let kinds: Vec<_> = sweeps(folder.path(), &options).map(kind_of).collect();
+        if let Some(place) = kinds.iter().position(|kind| *kind == Some(ErrorKind::Cancelled)) {
+            assert_eq!(place + 1, kinds.len(), "{kinds:?}");
+            cancelled_runs += 1;
+        }
+    }
+    assert!(cancelled_runs > 3, "it must also fire inside the bag");
 }
 
 #[test]

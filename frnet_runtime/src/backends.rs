@@ -19,7 +19,7 @@ pub struct BackendKind {
     pub summary: &'static str,
     /// The values of the parameter `precision` that it accepts.
     pub precisions: &'static [&'static str],
-    open: fn(&Request) -> Result<Opened>,
+    open: fn(&OpenRequest) -> Result<Opened>,
 }
 
 /// A backend that is always fp32 accepts both, so that one parameter file serves every machine.
@@ -45,7 +45,7 @@ static BACKENDS: [BackendKind; 5] = [
         name: "p150",
         summary: "A Tenstorrent p150, or a simulator of one",
         precisions: USUAL_PRECISIONS,
-        open: |Request { model, parameters, .. }| {
+        open: |OpenRequest { model, parameters, .. }| {
             tt_backend::open(&model.network, &p150_options(parameters)?).map(Opened::new)
         },
     },
@@ -53,7 +53,7 @@ static BACKENDS: [BackendKind; 5] = [
         name: "p150-emulated",
         summary: "The p150's exact results, slowly, with no card",
         precisions: USUAL_PRECISIONS,
-        open: |Request { model, parameters, .. }| {
+        open: |OpenRequest { model, parameters, .. }| {
             tt_backend::open_emulated(&model.network, &p150_options(parameters)?).map(Opened::new)
         },
     },
@@ -61,7 +61,7 @@ static BACKENDS: [BackendKind; 5] = [
         name: "onnxruntime",
         summary: "ONNX Runtime, on the model's own graph",
         precisions: USUAL_PRECISIONS,
-        open: |Request { model, parameters, .. }| {
+        open: |OpenRequest { model, parameters, .. }| {
             Ok(Opened::new(Box::new(OnnxRuntime::open(model, &parameters.onnxruntime_provider)?)))
         },
     },
@@ -72,7 +72,22 @@ pub fn backends() -> &'static [BackendKind] {
     &BACKENDS
 }
 
-pub(crate) struct Request<'a> {
+/// The backend of this name, if it takes this precision.
+pub(crate) fn find(name: &str, precision: &str) -> Result<&'static BackendKind> {
+    let Some(kind) = BACKENDS.iter().find(|kind| kind.name == name) else {
+        let names = in_words(&BACKENDS.each_ref().map(|kind| kind.name));
+        return Err(Error::Parameter(format!("`{name}` is not a backend; use {names}")));
+    };
+    if !kind.precisions.contains(&precision) {
+        return Err(Error::Parameter(format!(
+            "the backend {name} has no precision `{precision}`; give {}",
+            in_words(kind.precisions)
+        )));
+    }
+    Ok(kind)
+}
+
+pub(crate) struct OpenRequest<'a> {
     pub model: &'a Model,
     pub parameters: &'a Parameters,
     /// Started by the first CPU backend that is opened with it.
@@ -91,20 +106,9 @@ impl Opened {
     }
 }
 
-impl Request<'_> {
+impl OpenRequest<'_> {
     pub fn open(&self, name: &str) -> Result<Opened> {
-        let Some(kind) = BACKENDS.iter().find(|kind| kind.name == name) else {
-            let names = in_words(&BACKENDS.each_ref().map(|kind| kind.name));
-            return Err(Error::Parameter(format!("`{name}` is not a backend; use {names}")));
-        };
-        let precision = self.parameters.precision.as_str();
-        if !kind.precisions.contains(&precision) {
-            return Err(Error::Parameter(format!(
-                "the backend {name} has no precision `{precision}`; give {}",
-                in_words(kind.precisions)
-            )));
-        }
-        (kind.open)(self)
+        (find(name, &self.parameters.precision)?.open)(self)
     }
 
     fn thread_pool(&self) -> Result<&ThreadPool> {
@@ -116,7 +120,7 @@ impl Request<'_> {
     }
 }
 
-fn open_auto(request: &Request, has_card: bool) -> Result<Opened> {
+fn open_auto(request: &OpenRequest, has_card: bool) -> Result<Opened> {
     if !has_card {
         log::info!("backend auto: no p150 is present, so the CPU runs the network");
         return request.open("cpu");
@@ -126,7 +130,7 @@ fn open_auto(request: &Request, has_card: bool) -> Result<Opened> {
             log::info!("backend auto: a p150 is present, and runs the network");
             Ok(opened)
         }
-        // A wrong parameter is the user's to correct, on any backend.
+        // A wrong value or recipe is the user's to correct. A card that is missing may have failed.
         Err(error @ Error::Parameter(_)) => Err(error),
         Err(error) => {
             let reason = format!("the CPU runs the network, as the card cannot be used: {error}");
@@ -156,7 +160,7 @@ pub fn open_backend(
     model: &Model,
     parameters: &Parameters,
 ) -> Result<Box<dyn Backend>> {
-    Ok(Request { model, parameters, pool: &OnceLock::new() }.open(name)?.backend)
+    Ok(OpenRequest { model, parameters, pool: &OnceLock::new() }.open(name)?.backend)
 }
 
 /// Sets the environment variables that Tenstorrent's runtime needs, if this build and machine
@@ -169,13 +173,19 @@ pub fn prepare_environment(parameters: &Parameters) {
     }
 }
 
+/// Checks the values that backends use. The rest may depend on the model's own files.
+pub(crate) fn check_ranges(parameters: &Parameters) -> Result<()> {
+    let mut for_backends = Parameters::default();
+    for_backends.threads = parameters.threads;
+    for_backends.p150_timeout_ms = parameters.p150_timeout_ms;
+    for_backends.p150_dispatch = parameters.p150_dispatch.clone();
+    for_backends.settings().map(drop)
+}
+
 /// The p150's share of the parameters.
 pub fn p150_options(parameters: &Parameters) -> Result<Options> {
-    // The filter may name classes that only the model's own files list.
-    let mut without_filter = parameters.clone();
-    without_filter.filter_classes.clear();
-    without_filter.settings()?;
-
+    find("p150", &parameters.precision)?;
+    check_ranges(parameters)?;
     let file =
         |name: &Option<String>| name.as_ref().filter(|name| !name.is_empty()).map(Into::into);
     let is_ethernet = parameters.p150_dispatch == "ethernet";
@@ -209,7 +219,8 @@ mod tests {
     fn auto_falls_back_for_a_model_with_too_many_classes_for_the_card() {
         let (mut model, parameters) = demo();
         model.network = seeded_network(Grid::new(4, 32), 8, &[1], 33, 1);
-        let request = Request { model: &model, parameters: &parameters, pool: &OnceLock::new() };
+        let request =
+            OpenRequest { model: &model, parameters: &parameters, pool: &OnceLock::new() };
         let Opened { backend, fallback_reason } = open_auto(&request, true).unwrap();
         assert_eq!(backend.name(), "cpu");
         assert!(fallback_reason.unwrap().contains("at most 32 classes, not 33"));

@@ -2,7 +2,7 @@
 
 use frnet_core::Parameters;
 
-use crate::{Model, WhenMissing, onnxruntime};
+use crate::{Model, WhenMissing, backends, onnxruntime};
 
 /// The node and the sensor's driver each take a segment of this size with our DDS profiles.
 const SHARED_MEMORY_SEGMENT: u64 = 64 << 20;
@@ -31,8 +31,12 @@ impl Check {
 /// Checks the model, the backends and the host's room for large clouds.
 pub fn check_setup(parameters: &Parameters) -> Vec<Check> {
     let uses = |backend| parameters.backend == backend;
+    let found = Model::find_or_advise(parameters, WhenMissing::Refuse, "--model demo");
+    let in_words = |finding: frnet_core::Result<String>| finding.map_err(|error| error.to_string());
+    let backend_finding = in_words(backend(found.as_ref().ok(), parameters));
     let mut checks = vec![
-        Check::new("model", true, model(parameters).map_err(|error| error.to_string())),
+        Check::new("model", true, in_words(found.and_then(|found| model(&found, parameters)))),
+        Check::new("backend", true, backend_finding),
         Check::new("cpu", false, vector_unit()),
         Check::new("onnxruntime", uses("onnxruntime"), onnx_runtime()),
     ];
@@ -50,8 +54,16 @@ pub fn check_setup(parameters: &Parameters) -> Vec<Check> {
     checks
 }
 
-fn model(parameters: &Parameters) -> frnet_core::Result<String> {
-    let model = Model::find_or_advise(parameters, WhenMissing::Refuse, "--model demo")?;
+fn backend(model: Option<&Model>, parameters: &Parameters) -> frnet_core::Result<String> {
+    let kind = backends::find(&parameters.backend, &parameters.precision)?;
+    if let Some(model) = model.filter(|_| kind.name.starts_with("p150")) {
+        // The emulator makes the card's plan, and so checks the model, the capacity and the recipe.
+        backends::open_backend("p150-emulated", model, parameters)?;
+    }
+    Ok(format!("{}, at precision {}", kind.name, parameters.precision))
+}
+
+fn model(model: &Model, parameters: &Parameters) -> frnet_core::Result<String> {
     model.settings(parameters)?;
     let note = if model.is_demo() { ", whose labels are not for real use" } else { "" };
     Ok(format!(

@@ -34,17 +34,18 @@ pub struct Acceptance {
 }
 
 impl Acceptance {
-    /// Requires the emulator's bytes for the first sweep. Then it replays both sweeps in turn, so
-    /// that a stale answer shows, and requires that each always gives the same.
+    /// Requires the emulator's bytes for the first sweep. Then it replays all three in turn, and
+    /// requires that each always gives the same. Uploads alternate between two buffers, so with
+    /// three sweeps a lost or late one shows.
     pub fn run(
         network: &Network,
-        sweeps: [&Plan; 2],
+        sweeps: [&Plan; 3],
         replays: usize,
         options: &Options,
     ) -> frnet_core::Result<Self> {
         crate::refuse_mock()?;
         if sweeps.iter().any(|sweep| sweep.grid() != network.grid || sweep.points().is_empty()) {
-            let text = "the acceptance test needs two sweeps with points, on the model's grid";
+            let text = "the acceptance test needs three sweeps with points, on the model's grid";
             return Err(frnet_core::Error::Cloud(text.into()));
         }
         let graph = Graph::new(network)?;
@@ -58,7 +59,7 @@ impl Acceptance {
     fn examine(
         device: &mut dyn Device,
         graph: &Graph,
-        sweeps: [&Plan; 2],
+        sweeps: [&Plan; 3],
         replays: usize,
     ) -> frnet_core::Result<Self> {
         let plan = device.plan().clone();
@@ -83,7 +84,11 @@ impl Acceptance {
         })?;
 
         log::info!("replaying {replays} frames");
-        let frames = [frame_of(sweeps[1], labels)?, frame_of(sweeps[0], labels)?];
+        let frames = [
+            frame_of(sweeps[1], labels)?,
+            frame_of(sweeps[2], labels)?,
+            frame_of(sweeps[0], labels)?,
+        ];
         let clock = Instant::now();
         replay_in_turn(device, &frames, &expected.results, replays)?;
         Ok(Self {
@@ -99,31 +104,37 @@ impl Acceptance {
     }
 }
 
-/// Keeps the device's queue full. `second_results` are those of `frames[1]`; the first frame's are
-/// whatever it gives the first time.
+/// Keeps the device's queue full. `last_results` are those of the last frame; the others' are
+/// whatever they give the first time.
 fn replay_in_turn(
     device: &mut dyn Device,
-    frames: &[Frame; 2],
-    second_results: &[bf16],
+    frames: &[Frame; 3],
+    last_results: &[bf16],
     replays: usize,
 ) -> Result<(), Error> {
-    let mut expected = [None, Some(second_results.to_vec())];
+    let mut known = [None, None, Some(last_results.to_vec())];
     let mut answer = Answer::default();
     let mut submitted = 0;
     for replay in 0..replays {
         while submitted < replays.min(replay + card::DEPTH) {
-            device.submit(&frames[submitted % 2])?;
+            device.submit(&frames[submitted % frames.len()])?;
             submitted += 1;
         }
         device.collect(&mut answer)?;
         let number = replay + 1;
-        if replay == 0 && answer.results.iter().zip(second_results).all(|(a, b)| same(a, b)) {
-            return Err(failure("replay 1 gave the labels of the frame before it".into()));
+        let frame = replay % frames.len();
+        if let Some(expected) = &known[frame] {
+            require_same(&answer.results, expected, || {
+                format!("replay {number} of {replays} differs from the same frame's first run")
+            })?;
+            continue;
         }
-        let expected = expected[replay % 2].get_or_insert_with(|| answer.results.clone());
-        require_same(&answer.results, expected, || {
-            format!("replay {number} of {replays} differs from the same frame's first run")
-        })?;
+        let is_repeated =
+            |other: &Vec<bf16>| other.iter().zip(&answer.results).all(|(a, b)| same(a, b));
+        if known.iter().flatten().any(is_repeated) {
+            return Err(failure(format!("replay {number} gave the labels of an earlier frame")));
+        }
+        known[frame] = Some(answer.results.clone());
     }
     Ok(())
 }
@@ -229,7 +240,7 @@ mod tests {
         let emulated = Emulated::new(Emulator::new(&case.graph, case.plan(&case.plain())));
         let mut device =
             Tampered { emulated, collected: 0, most_in_flight: 0, submitted: 0, tamper };
-        let sweeps = [1, 2].map(|seed| seeded_plan(case.network.grid, 50, 9, seed));
+        let sweeps = [1, 2, 3].map(|seed| seeded_plan(case.network.grid, 50, 9, seed));
         let passed = Acceptance::examine(&mut device, &case.graph, sweeps.each_ref(), 6);
         let acceptance = passed.map_err(|error| error.to_string())?;
         assert_eq!((device.collected, device.most_in_flight), (7, 2));
@@ -267,10 +278,19 @@ mod tests {
         assert!(examine(in_probabilities).unwrap_err().contains("probabilities differ"));
     }
 
+    /// A lag of two is what a lost upload gives, and it may set in at any time.
     #[test]
-    fn a_device_that_repeats_its_first_answer_fails() {
-        let mut first = None;
-        let stale = |_, answer: &mut Answer| *answer = first.get_or_insert(answer.clone()).clone();
-        assert!(examine(stale).unwrap_err().contains("the frame before it"));
+    fn a_device_that_answers_with_an_earlier_frame_fails() {
+        for (lag, from) in [(1, 1), (1, 4), (2, 2), (2, 5)] {
+            let mut answers = Vec::new();
+            let stale = |frame: usize, answer: &mut Answer| {
+                answers.push(answer.clone());
+                if frame >= from {
+                    *answer = answers[frame - lag].clone();
+                }
+            };
+            let failure = examine(stale).unwrap_err();
+            assert!(failure.starts_with(&format!("replay {from} ")), "{failure}");
+        }
     }
 }

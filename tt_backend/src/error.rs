@@ -44,7 +44,9 @@ impl From<Error> for frnet_core::Error {
         match error {
             Error::Network(error) => error,
             Error::Unsupported(_) => Self::Model(error.to_string()),
-            Error::Capacity(_) => Self::Parameter(error.to_string()),
+            Error::Capacity(_) | Error::Planner(planner::Error::Unusable { .. }) => {
+                Self::Parameter(error.to_string())
+            }
             Error::TooManyPoints { .. } => Self::Cloud(error.to_string()),
             _ => Self::Backend(error.to_string()),
         }

@@ -11,7 +11,7 @@ use crate::console::print;
 use crate::options::{ModelOptions, find_model};
 
 const CARD_REPLAYS: u32 = 1000;
-/// A simulator takes minutes a frame. Three still use both halves of the upload buffers twice.
+/// A simulator takes minutes a frame. Three still end with the frame that was emulated.
 const SIMULATOR_REPLAYS: u32 = 3;
 /// A simulator gets one point of a sweep in this many.
 const SIMULATOR_THINNING: usize = 16;
@@ -23,7 +23,7 @@ pub struct Args {
     card: bool,
     /// Frames that the acceptance test replays [default: 1000 on a card, 3 on a simulator]
     #[arg(long, value_name = "N", requires = "card")]
-    #[arg(value_parser = clap::value_parser!(u32).range(2..))]
+    #[arg(value_parser = clap::value_parser!(u32).range(3..))]
     replays: Option<u32>,
     /// Print JSON, to paste into a bug report
     #[arg(long)]
@@ -40,8 +40,9 @@ pub fn run(args: Args) -> Result<()> {
     let mut checks = check_setup(&parameters);
     let mut acceptance = None;
     if args.card {
-        for check in checks.iter_mut().filter(|check| check.name == "model") {
-            check.required = parameters.onnx_path.is_some();
+        // The test finds its own network, and its own faults in the parameters.
+        for check in &mut checks {
+            check.required &= !["model", "backend"].contains(&check.name);
         }
         let finding = match checks.iter().find(|check| blocks(check)) {
             Some(obstacle) => Err(format!("not run, because `{}` failed", obstacle.name)),
@@ -62,6 +63,7 @@ pub fn run(args: Args) -> Result<()> {
         let report = json!({
             "ok": failed.is_empty(), "version": env!("CARGO_PKG_VERSION"), "system": system(),
             "environment": tenstorrent_variables(), "checks": checks, "acceptance": acceptance,
+            "runtime_warnings": runtime_warnings(),
         });
         print(format!("{report:#}"))?;
     } else {
@@ -106,11 +108,11 @@ fn test_card(parameters: &Parameters, replays: Option<u32>) -> Result<(String, A
     let thinning = if is_simulated { SIMULATOR_THINNING } else { 1 };
     let sensor = settings.sensor;
     let mut preprocessor = Preprocessor::new(settings);
-    let [first, second] = [1, 2].map(|seed| {
+    let [first, second, third] = [1, 2, 3].map(|seed| {
         let points = generated_sweep(&sensor, seed).points.into_iter().step_by(thinning);
         preprocessor.prepare(&Cloud::from_points(&points.collect::<Vec<_>>()), None)
     });
-    let sweeps = [first?, second?];
+    let sweeps = [first?, second?, third?];
     let plans = sweeps.each_ref().map(|sweep| sweep.scan().plan());
     let replays = replays.unwrap_or(if is_simulated { SIMULATOR_REPLAYS } else { CARD_REPLAYS });
     Ok((name, Acceptance::run(&network, plans, replays as usize, &p150_options(&parameters)?)?))
@@ -136,4 +138,16 @@ fn tenstorrent_variables() -> serde_json::Value {
     variables
         .filter(|(name, _)| name.starts_with("TT_METAL_") || name == "TT_VISIBLE_DEVICES")
         .collect()
+}
+
+/// The last lines of the runtime's own log that are more than information.
+fn runtime_warnings() -> Vec<String> {
+    const MOST: usize = 40;
+    let file = std::env::var_os("TT_METAL_LOGGER_FILE").map(std::path::PathBuf::from);
+    let log =
+        file.filter(|file| file.is_file()).and_then(|file| std::fs::read_to_string(file).ok());
+    let levels = [" | warning ", " | error ", " | critical "];
+    let is_warning = |line: &&str| levels.iter().any(|level| line.contains(level));
+    let lines: Vec<_> = log.iter().flat_map(|log| log.lines()).filter(is_warning).collect();
+    lines[lines.len().saturating_sub(MOST)..].iter().map(|&line| line.to_owned()).collect()
 }

@@ -137,6 +137,20 @@ fn doctor_fails_only_for_what_the_run_needs_and_gives_remedies() {
 }
 
 #[test]
+fn doctor_fails_for_options_with_which_no_run_could_start() {
+    let host = host(&[BLACKHOLE]);
+    for (options, check, cause) in [
+        ("-p backend:=gpu", "backend", "`gpu` is not a backend"),
+        ("--backend p150-emulated --recipe absent.json", "backend", "absent.json"),
+        ("--backend p150 --capacity 0", "card", "absent.so\", which does not exist"),
+    ] {
+        let mut command = on(&host, &format!("doctor --model demo {options}"));
+        let outcome = Outcome::of(command.env("TT_METAL_SIMULATOR", "absent.so")).fails_with(check);
+        assert!(outcome.stdout.contains(cause), "{}", outcome.stdout);
+    }
+}
+
+#[test]
 fn doctor_finds_a_containers_only_card() {
     let report = Outcome::of(&mut on(&host(&[BLACKHOLE]), "doctor --model demo --json")).json();
     assert_eq!(check(&report, "card"), (true, "/dev/tenstorrent/1 is free, type p150a"));

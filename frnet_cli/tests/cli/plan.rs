@@ -158,6 +158,10 @@ fn the_p150_never_falls_back() {
     let arguments = "segment a.bin -o a.label --model demo --backend p150 --device-id 999";
     let mut command = scratch.command(arguments);
     command.env_remove("TT_METAL_RUNTIME_ROOT").env_remove("TT_METAL_HOME");
-    crate::support::Outcome::of(&mut command).fails_with("TT_METAL_HOME");
+    crate::support::Outcome::of(&mut command).fails_with(if cfg!(feature = "p150") {
+        "tt-smi"
+    } else {
+        "TT_METAL_HOME"
+    });
     assert!(!scratch.path("a.label").exists());
 }

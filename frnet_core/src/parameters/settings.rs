@@ -107,6 +107,7 @@ impl Parameters {
         let choices = [
             ("input_reliability", &self.input_reliability, ["best_effort", "reliable"]),
             ("output_reliability", &self.output_reliability, ["best_effort", "reliable"]),
+            // Every backend's together. The chosen one checks its own.
             ("precision", &self.precision, ["default", "precise"]),
             ("p150.dispatch", &self.p150_dispatch, ["worker", "ethernet"]),
         ];

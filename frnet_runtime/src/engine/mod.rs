@@ -12,8 +12,8 @@ use cpu_backend::ThreadPool;
 use frnet_core::{Backend, Grid, Parameters, Result, Settings};
 
 use crate::Model;
-use crate::backends::{Opened, Request};
-use queue::{Queue, SharedBackend, lock};
+use crate::backends::{self, OpenRequest, Opened};
+use queue::{FairQueue, SharedBackend, lock};
 pub use stream::{InFlight, Stream};
 
 /// A model's prepared weights and working memory, on a thread pool or a card. Clones share all of
@@ -22,7 +22,7 @@ pub use stream::{InFlight, Stream};
 #[non_exhaustive]
 pub struct Engine {
     backend: SharedBackend,
-    queue: Arc<Queue>,
+    queue: Arc<FairQueue>,
     hardware: Arc<Hardware>,
     grid: Grid,
     classes: usize,
@@ -34,7 +34,7 @@ pub struct Engine {
 struct Hardware {
     pool: OnceLock<ThreadPool>,
     /// By backend, so that a card never waits for the CPU.
-    queues: Mutex<HashMap<&'static str, Arc<Queue>>>,
+    queues: Mutex<HashMap<&'static str, Arc<FairQueue>>>,
 }
 
 impl Engine {
@@ -55,8 +55,10 @@ impl Engine {
     }
 
     fn open_on(hardware: Arc<Hardware>, model: &Model, parameters: &Parameters) -> Result<Self> {
+        backends::find(&parameters.backend, &parameters.precision)?;
+        backends::check_ranges(parameters)?;
         let opened =
-            Request { model, parameters, pool: &hardware.pool }.open(&parameters.backend)?;
+            OpenRequest { model, parameters, pool: &hardware.pool }.open(&parameters.backend)?;
         Ok(Self::new(hardware, opened, model.network.grid, model.network.classes()))
     }
 
@@ -86,5 +88,15 @@ impl Engine {
     /// How many frames a stream may have in flight. Above 1, host work overlaps the device's.
     pub fn depth(&self) -> usize {
         self.backend.depth
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Engine");
+        fields
+            .field("backend", &self.backend.name)
+            .field("grid", &self.grid)
+            .finish_non_exhaustive()
     }
 }

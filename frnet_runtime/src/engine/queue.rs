@@ -5,7 +5,7 @@
 //! the frames before it, so a stream that never collects holds nobody up.
 
 use std::collections::{HashMap, VecDeque};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use frnet_core::{Backend, Error, PreparedSweep, Result, Segmentation};
@@ -30,8 +30,12 @@ impl SharedBackend {
     }
 
     /// A backend that has panicked may have lost track of its frames, so it is never used again.
-    fn with<T>(&self, work: impl FnOnce(&mut dyn Backend) -> Result<T>) -> Result<T> {
-        let attempt = || self.backend.lock().ok().map(|mut backend| work(&mut **backend));
+    fn with<T: Send>(&self, work: impl FnOnce(&mut dyn Backend) -> Result<T> + Send) -> Result<T> {
+        let attempt = || {
+            let mut guard = self.backend.lock().ok()?;
+            let backend = &mut **guard;
+            Some(outside_rayon(|| work(backend)))
+        };
         catch_unwind(AssertUnwindSafe(attempt)).ok().flatten().unwrap_or_else(|| {
             Err(Error::Backend(format!(
                 "the backend {} has panicked; restart the program, and please report this",
@@ -41,18 +45,28 @@ impl SharedBackend {
     }
 }
 
+/// While a rayon thread waits for another pool it takes on its own pool's tasks, and one of those
+/// that came to the queue would wait for the very thread that it runs on.
+fn outside_rayon<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    if rayon::current_thread_index().is_none() {
+        return work();
+    }
+    std::thread::scope(|scope| scope.spawn(work).join())
+        .unwrap_or_else(|panic| resume_unwind(panic))
+}
+
 /// Names a frame from when it is submitted until its result is taken.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ticket(u64);
 
-struct Job {
+struct QueuedFrame {
     ticket: Ticket,
     sweep: PreparedSweep,
     backend: SharedBackend,
 }
 
 #[derive(Default)]
-pub struct Queue {
+pub struct FairQueue {
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -60,36 +74,36 @@ pub struct Queue {
 #[derive(Default)]
 struct State {
     tickets_given: u64,
-    waiting: VecDeque<Job>,
+    waiting: VecDeque<QueuedFrame>,
     /// Started on their backends, oldest first.
-    running: VecDeque<Job>,
+    running: VecDeque<QueuedFrame>,
     done: HashMap<Ticket, Result<Segmentation>>,
     /// Whether a thread has left the lock to call a backend.
     is_busy: bool,
 }
 
 impl State {
-    fn next_to_start(&mut self) -> Option<Job> {
+    fn next_to_start(&mut self) -> Option<QueuedFrame> {
         let next = self.waiting.front()?;
-        let all_overlap = self.running.iter().chain([next]).all(|job| job.sweep.can_overlap());
+        let all_overlap = self.running.iter().chain([next]).all(|frame| frame.sweep.can_overlap());
         let fits =
             self.running.is_empty() || all_overlap && self.running.len() < next.backend.depth;
         if fits { self.waiting.pop_front() } else { None }
     }
 }
 
-impl Queue {
+impl FairQueue {
     /// Never waits for another frame. If the backend has room and refuses this one, that is the error.
     pub fn submit(&self, sweep: PreparedSweep, backend: &SharedBackend) -> Result<Ticket> {
         let mut state = lock(&self.state);
         let ticket = Ticket(state.tickets_given);
         state.tickets_given += 1;
-        state.waiting.push_back(Job { ticket, sweep, backend: backend.clone() });
+        state.waiting.push_back(QueuedFrame { ticket, sweep, backend: backend.clone() });
         while !state.is_busy
-            && state.waiting.iter().any(|job| job.ticket == ticket)
-            && let Some(job) = state.next_to_start()
+            && state.waiting.iter().any(|frame| frame.ticket == ticket)
+            && let Some(frame) = state.next_to_start()
         {
-            state = self.start(state, job);
+            state = self.start(state, frame);
         }
         // Only a failure to start can have ended it so soon, unless another thread ran it whole.
         match state.done.get(&ticket) {
@@ -105,7 +119,7 @@ impl Queue {
     /// Drops a frame that has not started. One that has must be finished, to keep the order.
     pub fn cancel(&self, ticket: Ticket) {
         let mut state = lock(&self.state);
-        match state.waiting.iter().position(|job| job.ticket == ticket) {
+        match state.waiting.iter().position(|frame| frame.ticket == ticket) {
             Some(place) => drop(state.waiting.remove(place)),
             None => drop(self.wait_with(state, ticket)),
         }
@@ -122,27 +136,35 @@ impl Queue {
             }
             state = if state.is_busy {
                 self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
-            } else if let Some(job) = state.next_to_start() {
-                self.start(state, job)
+            } else if let Some(frame) = state.next_to_start() {
+                self.start(state, frame)
             } else {
-                let oldest = state.running.pop_front().expect("an unfinished ticket has a job");
+                let oldest = state.running.pop_front().expect("an unfinished ticket has a frame");
                 self.finish(state, oldest)
             };
         }
     }
 
-    fn start<'a>(&'a self, state: MutexGuard<'a, State>, mut job: Job) -> MutexGuard<'a, State> {
+    fn start<'a>(
+        &'a self,
+        state: MutexGuard<'a, State>,
+        mut frame: QueuedFrame,
+    ) -> MutexGuard<'a, State> {
         let (mut state, started) =
-            self.unlocked(state, || job.backend.with(|backend| job.sweep.start(backend)));
+            self.unlocked(state, || frame.backend.with(|backend| frame.sweep.start(backend)));
         match started {
-            Ok(()) => state.running.push_back(job),
-            Err(error) => drop(state.done.insert(job.ticket, Err(error))),
+            Ok(()) => state.running.push_back(frame),
+            Err(error) => drop(state.done.insert(frame.ticket, Err(error))),
         }
         state
     }
 
-    fn finish<'a>(&'a self, state: MutexGuard<'a, State>, job: Job) -> MutexGuard<'a, State> {
-        let Job { ticket, sweep, backend } = job;
+    fn finish<'a>(
+        &'a self,
+        state: MutexGuard<'a, State>,
+        frame: QueuedFrame,
+    ) -> MutexGuard<'a, State> {
+        let QueuedFrame { ticket, sweep, backend } = frame;
         let (mut state, result) =
             self.unlocked(state, || backend.with(|backend| sweep.finish(backend)));
         state.done.insert(ticket, result);

@@ -9,6 +9,7 @@ use super::queue::Ticket;
 
 /// One sensor's settings and buffers. Pre-processing runs on the caller's thread, and the network
 /// on the engine. Made by [`Engine::stream`].
+#[derive(Debug)]
 #[non_exhaustive]
 pub struct Stream {
     engine: Engine,
@@ -53,7 +54,7 @@ impl Stream {
 
 /// A stream's submitted frames, oldest first. Each carries a tag of the caller's, such as its
 /// message or its file's name, so that a result cannot be taken for another cloud's. Dropping this
-/// discards them.
+/// discards them, but waits for any that the backend has started.
 #[non_exhaustive]
 pub struct InFlight<'a, T> {
     stream: &'a mut Stream,
@@ -71,7 +72,8 @@ impl<T> InFlight<'_, T> {
         self.frames.front().map(|(tag, _)| tag)
     }
 
-    /// As [`Stream::segment`], but returns before the network has run. After an error the frame is
+    /// As [`Stream::segment`], but returns before the network has run. A card starts at once; the
+    /// CPU works only while some thread waits in `finish` or `segment`. After an error the frame is
     /// not in flight, and its tag comes back.
     pub fn submit(
         &mut self,

@@ -261,3 +261,32 @@ fn a_result_says_which_input_point_has_which_label_and_probabilities() {
         assert_eq!(Some(result.labels()[index]), by_input[source as usize]);
     }
 }
+
+#[test]
+fn streams_can_be_called_from_rayon() {
+    use rayon::prelude::*;
+
+    let (mut model, mut parameters) = demo(SensorModel::Qt128);
+    model.network = frnet_core::testing::seeded_network(Grid::new(4, 32), 8, &[1], 27, 1);
+    (parameters.frustum_height, parameters.frustum_width) = (Some(4), Some(32));
+    let settings = model.settings(&parameters).unwrap();
+    for backend in ["cpu", "p150-emulated"] {
+        parameters.backend = backend.into();
+        let engine = Engine::open(&model, &parameters).unwrap();
+        let label = |points| engine.stream(settings.clone())?.segment(&cloud(points), None);
+        let counts = (1..65).into_par_iter().map(|points| label(points).unwrap().labels().len());
+        assert_eq!(counts.collect::<Vec<_>>(), Vec::from_iter(1..65));
+    }
+}
+
+#[test]
+fn an_engine_checks_its_parameters() {
+    let (model, mut parameters) = demo(SensorModel::Qt128);
+    parameters.threads = 1025;
+    assert!(Engine::open(&model, &parameters).unwrap_err().to_string().contains("give 0 to 1024"));
+    parameters.threads = 1;
+    parameters.precision = "fp16".into();
+    assert!(
+        Engine::open(&model, &parameters).unwrap_err().to_string().contains("cpu has no precision")
+    );
+}

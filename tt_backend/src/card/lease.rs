@@ -9,7 +9,7 @@ use crate::{Error, Options};
 
 use super::words::MOST_CORES;
 
-struct Shared {
+struct DeviceHolder {
     open: Option<Open>,
     /// Never reused, so that a lease on a closed device cannot reach a later one.
     next_group: u32,
@@ -25,10 +25,10 @@ struct Open {
 }
 
 /// Group 0 holds the L1 arena.
-static SHARED: Mutex<Shared> = Mutex::new(Shared { open: None, next_group: 1 });
+static HOLDER: Mutex<DeviceHolder> = Mutex::new(DeviceHolder { open: None, next_group: 1 });
 
-fn lock() -> MutexGuard<'static, Shared> {
-    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock() -> MutexGuard<'static, DeviceHolder> {
+    HOLDER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One network's share of the device: DRAM, programs and a trace of its own. Networks take turns
@@ -43,18 +43,19 @@ pub struct Lease {
 impl Lease {
     pub fn take(options: &Options) -> Result<Self, Error> {
         let settings = super::device_settings(options);
-        let mut shared = lock();
-        let group = shared.next_group;
-        shared.next_group += 1;
-        let open = match &mut shared.open {
+        let mut holder = lock();
+        let group = holder.next_group;
+        holder.next_group += 1;
+        let open = match &mut holder.open {
             Some(open) => open,
             closed => closed.insert(Open::new(&settings)?),
         };
         if open.opened_as != (settings.id, settings.ethernet_dispatch) {
-            return Err(Error::Order(
+            return Err(Error::Network(frnet_core::Error::Parameter(
                 "the models of one process share a card, so give them the same `p150.device_id` \
-                 and `p150.dispatch`, or use a process for each card",
-            ));
+                 and `p150.dispatch`, or use a process for each card"
+                    .into(),
+            )));
         }
         open.groups.push(group);
         let (columns, rows) = open.device.grid();
@@ -66,8 +67,8 @@ impl Lease {
         &self,
         work: impl FnOnce(&mut metal::Device) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut shared = lock();
-        let open = shared.open.as_mut().filter(|open| self.is_on(open)).ok_or(Error::Lost)?;
+        let mut holder = lock();
+        let open = holder.open.as_mut().filter(|open| self.is_on(open)).ok_or(Error::Lost)?;
         open.device.select_group(self.group)?;
         work(&mut open.device)
     }
@@ -89,14 +90,14 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut shared = lock();
-        let Some(open) = shared.open.as_mut().filter(|open| self.is_on(open)) else { return };
+        let mut holder = lock();
+        let Some(open) = holder.open.as_mut().filter(|open| self.is_on(open)) else { return };
         open.groups.retain(|&group| group != self.group);
         let device = &mut open.device;
         let stays_open = !open.groups.is_empty()
             && device.select_group(self.group).and_then(|()| device.release_group()).is_ok();
         if !stays_open {
-            shared.open = None;
+            holder.open = None;
         }
     }
 }

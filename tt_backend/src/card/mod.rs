@@ -37,7 +37,7 @@ enum Reading {
     Done(Vec<u8>),
 }
 
-struct InFlight {
+struct FrameOnDevice {
     result_bytes: usize,
     results: Reading,
     probability_bytes: usize,
@@ -53,7 +53,7 @@ pub struct Card {
     dram_base: usize,
     timeout: Duration,
     profile: Option<PathBuf>,
-    in_flight: VecDeque<InFlight>,
+    in_flight: VecDeque<FrameOnDevice>,
     /// Which half of the upload buffers the newest frame is in.
     half: usize,
     /// Reused between frames' results, to avoid allocating.
@@ -204,7 +204,7 @@ impl Device for Card {
             let wanted = frame.tables.request().probabilities;
             let probabilities = wanted.then(read_probabilities).transpose()?;
             let tables = self.profile.is_some().then(|| frame.tables.clone());
-            Ok(InFlight { result_bytes, results, probability_bytes, probabilities, tables })
+            Ok(FrameOnDevice { result_bytes, results, probability_bytes, probabilities, tables })
         })?;
         self.in_flight.push_back(queued);
         Ok(())

@@ -7,6 +7,8 @@ mod planes;
 mod vector_unit;
 mod walk;
 
+use std::sync::LazyLock;
+
 use half::bf16;
 use rayon::prelude::*;
 
@@ -41,6 +43,16 @@ impl Emulator {
     }
 
     pub fn run(&self, frame: &Frame) -> Answer {
+        // Not rayon's global pool, whose threads may all be callers that wait for this frame.
+        static POOL: LazyLock<Option<rayon::ThreadPool>> =
+            LazyLock::new(|| rayon::ThreadPoolBuilder::new().build().ok());
+        match &*POOL {
+            Some(pool) => pool.install(|| self.run_programs(frame)),
+            None => self.run_programs(frame),
+        }
+    }
+
+    fn run_programs(&self, frame: &Frame) -> Answer {
         let plan = &self.plan;
         let mut labelled_blocks = Vec::new();
         let mut planes = Planes::new(plan, &frame.features);

@@ -66,7 +66,17 @@ fn mock_refuses_a_second_device_and_a_read_from_a_closed_one() {
     assert!(device.poll(own).is_ok());
 }
 
-/// Queues all frames before it collects any, and asks for the emulator's bits from each, and for
+/// The libraries under the runtime set variables too, unless they find them set.
+#[test]
+fn mock_leaves_a_prepared_environment_as_it_is() {
+    crate::prepare_environment(&Options::default());
+    let prepared: Vec<_> = std::env::vars_os().collect();
+    let _device = metal::Device::open(&device_settings(&Options::default())).unwrap();
+    let changed: Vec<_> = std::env::vars_os().filter(|pair| !prepared.contains(pair)).collect();
+    assert_eq!(changed, []);
+}
+
+/// Queues all frames before it collects any, and asks for the emulator's output from each, and for
 /// the cost model's counts from the last.
 fn check(graph: &Graph, mut plan: DevicePlan, frames: &[Plan]) {
     planner::place(&mut plan).unwrap();
@@ -182,12 +192,14 @@ fn heavy_use_of_one_device_by_two_networks_survives_a_time_out() {
         finish(&mut *emulated, network, frame)
     };
     let mut backends = networks.each_ref().map(|network| crate::open(network, &options).unwrap());
-    let interleaved = [(0, 0), (1, 0), (0, 1), (1, 1)];
-    for (network, frame) in interleaved {
-        backends[network].start(&frames[network][frame], &filter).unwrap();
-    }
-    for (network, frame) in interleaved {
-        assert_eq!(finish(&mut *backends[network], network, frame), expected(network, frame));
+    // In the second round each half of the upload buffers gets the other frame.
+    for interleaved in [[(0, 0), (1, 0), (0, 1), (1, 1)], [(1, 1), (0, 1), (1, 0), (0, 0)]] {
+        for (network, frame) in interleaved {
+            backends[network].start(&frames[network][frame], &filter).unwrap();
+        }
+        for (network, frame) in interleaved {
+            assert_eq!(finish(&mut *backends[network], network, frame), expected(network, frame));
+        }
     }
 
     let hasty = Options { timeout: Some(Duration::ZERO), ..options.clone() };

@@ -91,7 +91,7 @@ impl Compiler {
 }
 
 /// The installed package. The one that a source build leaves at the top of `build` does not work.
-fn package_folder(sdk: &Sdk) -> Option<PathBuf> {
+pub fn package_folder(sdk: &Sdk) -> Option<PathBuf> {
     let folder = sdk.library.with_file_name("cmake").join("tt-metalium");
     folder.join("tt-metalium-config.cmake").is_file().then_some(folder)
 }

@@ -18,9 +18,13 @@ fn build() -> Result<(), String> {
     for variable in sdk::ROOT_VARIABLES.into_iter().chain(["CXX", "CXXFLAGS"]) {
         println!("cargo:rerun-if-env-changed={variable}");
     }
-    let sdk = Sdk::find(None)
+    let sdk = Sdk::find_with_headers()
         .map_err(|reason| format!("the p150 feature needs Tenstorrent's SDK: {reason}"))?;
     println!("cargo:rerun-if-changed={}", sdk.library.display());
+    // dpkg gives files the package's own dates, but a folder gets the date of the installation.
+    if let Some(package) = compile::package_folder(&sdk) {
+        println!("cargo:rerun-if-changed={}", package.display());
+    }
 
     let release = compile::release(&sdk);
     let is_supported =

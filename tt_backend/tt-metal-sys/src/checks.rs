@@ -17,9 +17,7 @@ pub fn check_host(id: u32) -> Vec<(&'static str, Result<String, String>)> {
         Ok(None) => {
             let finding =
                 match Machine::current() {
-                    Machine::Simulator => {
-                        Ok("TT_METAL_SIMULATOR names a simulator in its place".into())
-                    }
+                    Machine::Simulator => simulator(),
                     _ => Err("the mock device runs nothing; unset TT_METAL_MOCK_CLUSTER_DESC_PATH"
                         .into()),
                 };
@@ -52,4 +50,12 @@ fn sdk_findings() -> Vec<(&'static str, Finding)> {
         }
         Err(problem) => vec![("sdk", Err(format!("{library}, but {problem}")))],
     }
+}
+
+fn simulator() -> Finding {
+    let path = std::path::PathBuf::from(std::env::var_os("TT_METAL_SIMULATOR").unwrap_or_default());
+    if path.exists() {
+        return Ok(format!("the simulator {} stands in for it", path.display()));
+    }
+    Err(format!("TT_METAL_SIMULATOR is {path:?}, which does not exist; correct it or unset it"))
 }

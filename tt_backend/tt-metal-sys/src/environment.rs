@@ -58,12 +58,12 @@ fn defaults(timeout: Duration) -> Vec<(&'static str, OsString)> {
     let logs = runtime_log::folder();
     let log_level = if loader::logger_is_safe() { "info" } else { "off" };
     let seconds = timeout.as_secs_f64().ceil().max(1.0);
-    vec![
+    let mut defaults = vec![
         // By default it logs to standard output, where our results go.
         ("TT_METAL_LOGGER_FILE", runtime_log::default_file(&logs).into()),
         ("TT_METAL_LOGGER_LEVEL", log_level.into()),
         // Otherwise it leaves a folder named `generated` wherever it runs.
-        ("TT_METAL_LOGS_PATH", logs.into()),
+        ("TT_METAL_LOGS_PATH", logs.clone().into()),
         // The inspector writes to the working folder and listens on a port.
         ("TT_METAL_INSPECTOR", "0".into()),
         ("TT_METAL_INSPECTOR_RPC", "0".into()),
@@ -71,5 +71,13 @@ fn defaults(timeout: Duration) -> Vec<(&'static str, OsString)> {
         ("TT_METAL_OPERATION_TIMEOUT_SECONDS", seconds.to_string().into()),
         // Makes reopening reset the cores, even if the hung device could not be released.
         ("TT_METAL_FORCE_REINIT", "1".into()),
-    ]
+        // The runtime starts MPI, which sets these itself unless they are set.
+        ("IPATH_NO_BACKTRACE", "1".into()),
+        ("HFI_NO_BACKTRACE", "1".into()),
+    ];
+    // It compiles kernels into the home folder, even if that is read-only.
+    if runtime_log::writable_cache().is_none() {
+        defaults.push(("TT_METAL_CACHE", logs.join("kernels").into()));
+    }
+    defaults
 }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod checks;
+mod descriptions;
 mod device;
 mod environment;
 mod ffi;
@@ -19,7 +20,8 @@ mod testing;
 use std::path::PathBuf;
 
 pub use checks::check_host;
-pub use device::{CircularBuffer, Device, Pages, PendingRead, Program, Settings};
+pub use descriptions::{CircularBuffer, Pages, Program, Settings};
+pub use device::{Device, PendingRead};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -31,7 +33,8 @@ pub enum Error {
     #[error("Tenstorrent's SDK was not found: {0}")]
     NoSdk(String),
     #[error(
-        "cannot use {}: {reason}; point TT_METAL_HOME at tt-metal {version} and rebuild",
+        "cannot use {}: {reason}; point TT_METAL_HOME at tt-metal {version}, run \
+         `cargo clean --release -p tt-metal-sys`, and rebuild",
         library.display()
     )]
     WrongSdk { library: PathBuf, reason: String, version: &'static str },

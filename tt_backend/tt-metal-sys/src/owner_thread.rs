@@ -4,20 +4,32 @@
 //! that thread ended, another program could take the card, and closing from any other thread aborts.
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use crate::Error;
 
-type Job = Box<dyn FnOnce() + Send>;
+type Errand = Box<dyn FnOnce() + Send>;
 
-static JOBS: LazyLock<Sender<Job>> = LazyLock::new(|| {
-    let (jobs, received) = mpsc::channel::<Job>();
+static ERRANDS: LazyLock<Sender<Errand>> = LazyLock::new(|| {
+    let (errands, received) = mpsc::channel::<Errand>();
     let builder = std::thread::Builder::new().name("frnet-p150".into()).stack_size(STACK_BYTES);
-    // If it cannot start, the receiver is dropped and every job fails.
-    let _ = builder.spawn(|| received.into_iter().for_each(|job| job()));
-    jobs
+    // If it cannot start, the receiver is dropped and every errand fails.
+    let _ = builder.spawn(|| {
+        // SAFETY: this call has no preconditions.
+        THREAD_ID.store(unsafe { libc::gettid() } as u32, SeqCst);
+        received.into_iter().for_each(|errand| errand());
+    });
+    errands
 });
+
+static THREAD_ID: AtomicU32 = AtomicU32::new(0);
+
+/// Whether Linux knows the thread by this id.
+pub fn has_id(id: u32) -> bool {
+    id != 0 && id == THREAD_ID.load(SeqCst)
+}
 
 /// The runtime expects the stack of a main thread.
 const STACK_BYTES: usize = 8 << 20;
@@ -29,7 +41,7 @@ pub fn run<T: Send + 'static>(
     on_delay: impl Fn(Duration),
 ) -> Result<T, Error> {
     let (reply, replied) = mpsc::channel();
-    let _ = JOBS.send(Box::new(move || drop(reply.send(work()))));
+    let _ = ERRANDS.send(Box::new(move || drop(reply.send(work()))));
     let start = Instant::now();
     loop {
         match replied.recv_timeout(patience.max(start.elapsed())) {

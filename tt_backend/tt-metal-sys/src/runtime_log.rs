@@ -18,15 +18,24 @@ const HARMLESS: [&str; 2] = [
 /// The runtime aborts if it cannot write its log, and a service may have no home.
 pub fn folder() -> PathBuf {
     let named = std::env::var_os("TT_METAL_LOGS_PATH").filter(|path| !path.is_empty());
-    let in_home = std::env::home_dir().map(|home| home.join(".cache/frnet/tt-metal-logs"));
-    let is_writable = |folder: &PathBuf| {
-        let probe = folder.join(format!(".probe-{}", std::process::id()));
-        std::fs::create_dir_all(&probe).and_then(|()| std::fs::remove_dir(&probe)).is_ok()
-    };
+    let in_home =
+        || Some(writable_cache()?.join("frnet/tt-metal-logs")).filter(|own| is_writable(own));
     // SAFETY: this call has no preconditions.
     let user = unsafe { libc::getuid() };
     let temporary = || std::env::temp_dir().join(format!("frnet-{user}-tt-metal-logs"));
-    named.map(PathBuf::from).into_iter().chain(in_home).find(is_writable).unwrap_or_else(temporary)
+    let named = named.map(PathBuf::from).filter(|named| is_writable(named));
+    named.or_else(in_home).unwrap_or_else(temporary)
+}
+
+/// `~/.cache`, unless it cannot be written.
+pub fn writable_cache() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".cache")).filter(|cache| is_writable(cache))
+}
+
+/// Creates the folder if need be.
+fn is_writable(folder: &Path) -> bool {
+    let probe = folder.join(format!(".probe-{}", std::process::id()));
+    std::fs::create_dir_all(&probe).and_then(|()| std::fs::remove_dir(&probe)).is_ok()
 }
 
 pub fn default_file(folder: &Path) -> PathBuf {

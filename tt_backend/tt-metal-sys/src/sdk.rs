@@ -46,6 +46,21 @@ impl Sdk {
         )
     }
 
+    /// As [`Sdk::find`], but it must have the headers that the shim is compiled against.
+    #[allow(dead_code, reason = "a running program needs no headers")]
+    pub fn find_with_headers() -> Result<Self, String> {
+        let sdk = Self::find(None)?;
+        let folders = [sdk.prefix.join("include"), sdk.root.join("tt_metal/api")];
+        if folders.iter().any(|folder| folder.join("tt-metalium/host_api.hpp").is_file()) {
+            return Ok(sdk);
+        }
+        Err(format!(
+            "{} came without host headers; install tt-metalium-dev, or set TT_METAL_HOME to a \
+             source build of tt-metal {VERSION}",
+            sdk.library.display()
+        ))
+    }
+
     /// The SDK with this root: a source build, an install prefix, or `PREFIX/libexec/tt-metalium`.
     pub fn at(root: &Path) -> Option<Self> {
         let root = std::path::absolute(root).ok()?;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use crate::ffi::{Facts, Handle, Shim};
-use crate::host::{Card, Host};
+use crate::host::{Host, PciCard};
 use crate::{Error, Settings, environment, installation, loader, owner_thread, runtime_log};
 
 /// Long enough for a program that is being restarted to let go of the card.
@@ -70,7 +70,7 @@ impl Session {
     }
 }
 
-fn wait_until_free(card: &Card) -> Result<(), Error> {
+fn wait_until_free(card: &PciCard) -> Result<(), Error> {
     let start = Instant::now();
     while let Some(problem) = Host::current().held_by_another(card) {
         if start.elapsed() > WAIT_FOR_HOLDER {

@@ -7,6 +7,7 @@ mod compile;
 mod sdk;
 
 use std::os::unix::fs::symlink;
+use std::process::Command;
 
 use compile::{Built, Compiler};
 use sdk::Sdk;
@@ -57,4 +58,20 @@ fn without_spdlogs_define_the_compilers_first_error_is_shown() {
 fn without_fmts_define_the_link_fails() {
     let failure = build("-UFMT_HEADER_ONLY", None).unwrap_err();
     assert!(failure.contains("undefined reference to `fmt::"), "{failure}");
+}
+
+#[test]
+fn a_runtime_without_headers_is_no_sdk_to_build_against() {
+    let folder = tempfile::tempdir().unwrap();
+    let search = folder.path().join("find_sdk");
+    let compile = ["--edition", "2024", "examples/find_sdk.rs", "-o"];
+    assert!(Command::new("rustc").args(compile).arg(&search).status().unwrap().success());
+    assert!(Command::new(&search).output().unwrap().status.success());
+
+    std::fs::create_dir(folder.path().join("lib")).unwrap();
+    std::fs::write(folder.path().join("lib/libtt_metal.so"), "").unwrap();
+    let output =
+        Command::new(&search).env("TT_METAL_RUNTIME_ROOT", folder.path()).output().unwrap();
+    let reason = String::from_utf8_lossy(&output.stdout);
+    assert!(!output.status.success() && reason.contains("install tt-metalium-dev"), "{reason}");
 }

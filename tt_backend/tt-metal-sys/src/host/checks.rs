@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::os::unix::ffi::OsStringExt;
 
-use super::{Card, Host};
+use super::{Host, PciCard};
 
 /// tt-umd refuses older drivers.
 const LEAST_DRIVER_MAJOR: u32 = 2;
@@ -27,7 +27,7 @@ impl Host {
         Ok(format!("tt-kmd {version}"))
     }
 
-    pub fn check_card(&self, card: &Card) -> Result<String, String> {
+    pub fn check_card(&self, card: &PciCard) -> Result<String, String> {
         let path = CString::new(self.device_file(card).into_os_string().into_vec());
         // SAFETY: the path is a terminated string.
         let allowed =
@@ -54,7 +54,7 @@ impl Host {
 
     /// The command queues lie in host memory, which the card reaches through an IOMMU that
     /// translates addresses, or else in a huge page of 1 GiB.
-    pub fn check_huge_pages(&self, card: Option<&Card>) -> Result<String, String> {
+    pub fn check_huge_pages(&self, card: Option<&PciCard>) -> Result<String, String> {
         let iommu = card.and_then(|card| self.attribute(card.number, "device/iommu_group/type"));
         if iommu.is_some_and(|mode| mode.starts_with("DMA")) {
             return Ok("none are needed, as the IOMMU translates the card's addresses".into());

@@ -7,7 +7,8 @@ use std::fs::OpenOptions;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 
-use super::{Card, Host};
+use super::{Host, PciCard};
+use crate::owner_thread;
 
 /// A robust mutex starts with a word that holds its owner's thread id. Linux clears that when the
 /// owner dies.
@@ -31,8 +32,10 @@ struct LockControl {
 
 impl Host {
     /// The cause and the remedy, if the card is in use.
-    pub fn held_by_another(&self, card: &Card) -> Option<String> {
-        if !self.shared_mutex_is_held(card) && !self.driver_lock_is_held(card) {
+    pub fn held_by_another(&self, card: &PciCard) -> Option<String> {
+        let owner = self.shared_mutex_owner(card);
+        // A hung card cannot be released, so we may hold it still when we come to reopen it.
+        if owner_thread::has_id(owner) || owner == 0 && !self.driver_lock_is_held(card) {
             return None;
         }
         let pids = self.read(format!("proc/driver/tenstorrent/{}/pids", card.number));
@@ -55,13 +58,14 @@ impl Host {
         ))
     }
 
-    fn shared_mutex_is_held(&self, card: &Card) -> bool {
+    /// A thread's id, or zero.
+    fn shared_mutex_owner(&self, card: &PciCard) -> u32 {
         let file = self.root.join(format!("dev/shm/TT_UMD_LOCK.CHIP_IN_USE_{}_PCIe", card.number));
         let bytes = std::fs::read(file).unwrap_or_default();
-        bytes.first_chunk().is_some_and(|&word| u32::from_ne_bytes(word) & FUTEX_OWNER_MASK != 0)
+        bytes.first_chunk().map_or(0, |&word| u32::from_ne_bytes(word) & FUTEX_OWNER_MASK)
     }
 
-    fn driver_lock_is_held(&self, card: &Card) -> bool {
+    fn driver_lock_is_held(&self, card: &PciCard) -> bool {
         // To this driver, appending means "leave the card's power state alone".
         let mut options = OpenOptions::new();
         options.read(true).append(true).custom_flags(libc::O_NONBLOCK);

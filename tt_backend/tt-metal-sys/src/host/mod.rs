@@ -19,7 +19,7 @@ pub struct Host {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Card {
+pub struct PciCard {
     /// The N of `/dev/tenstorrent/N`.
     pub number: u32,
     /// Its PCI address, such as `0000:01:00.0`, unless `/sys` is hidden.
@@ -31,7 +31,7 @@ pub struct Card {
 /// A card, and how to ask the runtime for it.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Selection {
-    pub card: Card,
+    pub card: PciCard,
     /// The runtime numbers the cards that it can see from zero.
     pub chip: u32,
 }
@@ -42,12 +42,12 @@ impl Host {
     }
 
     /// In the runtime's order.
-    pub fn cards(&self) -> Vec<Card> {
+    pub fn cards(&self) -> Vec<PciCard> {
         let entries = self.root.join("dev/tenstorrent").read_dir().into_iter().flatten().flatten();
         let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let mut found: Vec<_> = numbers.map(|number| (self.address_of(number), number)).collect();
         found.sort();
-        let card = |(rank, (address, number))| Card { number, address, rank };
+        let card = |(rank, (address, number))| PciCard { number, address, rank };
         found.into_iter().enumerate().map(card).collect()
     }
 
@@ -78,7 +78,7 @@ impl Host {
         Ok(Selection { card, chip: if visible.is_some() { place as u32 } else { 0 } })
     }
 
-    fn device_file(&self, card: &Card) -> PathBuf {
+    fn device_file(&self, card: &PciCard) -> PathBuf {
         self.root.join(format!("dev/tenstorrent/{}", card.number))
     }
 
@@ -101,7 +101,7 @@ impl Host {
     }
 }
 
-impl Card {
+impl PciCard {
     /// The value of `TT_VISIBLE_DEVICES` that hides every other card.
     pub fn alone(&self) -> String {
         self.address.clone().unwrap_or_else(|| self.rank.to_string())
@@ -117,7 +117,7 @@ impl Card {
     }
 }
 
-impl fmt::Display for Card {
+impl fmt::Display for PciCard {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "/dev/tenstorrent/{}", self.number)
     }

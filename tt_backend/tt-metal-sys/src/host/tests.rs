@@ -100,6 +100,19 @@ fn a_card_is_held_for_as_long_as_the_thread_that_locked_it_lives() {
 }
 
 #[test]
+fn a_card_that_we_could_not_release_is_not_taken_for_anothers() {
+    let (tree, host) = host_with(&THREE_CARDS);
+    let mutex = robust_mutex(&tree.write("dev/shm/TT_UMD_LOCK.CHIP_IN_USE_0_PCIe", ""));
+    // SAFETY: the mutex is initialised, and stays mapped.
+    let lock = move || Ok(unsafe { libc::pthread_mutex_lock(mutex as *mut _) });
+    assert_eq!(
+        crate::owner_thread::run(lock, std::time::Duration::from_secs(60), drop).unwrap(),
+        0
+    );
+    assert_eq!(host.held_by_another(&host.select(0, None).unwrap().card), None);
+}
+
+#[test]
 fn the_driver_must_be_loaded_and_recent() {
     let (tree, host) = host_with(&[]);
     assert!(host.check_driver().unwrap_err().contains("modprobe"));
