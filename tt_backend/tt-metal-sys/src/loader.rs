@@ -17,7 +17,7 @@ use crate::sdk::Sdk;
 /// How the runtime's symbols can be bound in this process.
 ///
 /// The runtime has a copy of spdlog compiled in, and ROS loads another release under the same
-/// names. Bound in the usual order, the runtime uses parts of both, and its driver's lines are lost.
+/// names. Bound in the usual order, the runtime uses parts of both, which loses log lines or crashes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Binding {
     Usual,
