@@ -6,6 +6,7 @@ mod input;
 mod interrupt;
 mod options;
 mod output;
+mod subject;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -1,14 +1,15 @@
 //! `frnet doctor`: checks what a first run needs, and tests a card.
 
 use anyhow::{Result, ensure};
-use frnet_core::{Cloud, Network, Parameters, Preprocessor, SensorModel};
+use frnet_core::{Cloud, Parameters, Preprocessor, SensorModel};
 use frnet_runtime::{Check, check_setup, p150_options};
 use serde_json::json;
 use tt_backend::Acceptance;
 
 use super::demo::generated_sweep;
 use crate::console::print;
-use crate::options::{ModelOptions, find_model};
+use crate::options::ModelOptions;
+use crate::subject::Subject;
 
 const CARD_REPLAYS: u32 = 1000;
 /// A simulator takes minutes a frame. Three still end with the frame that was emulated.
@@ -96,13 +97,11 @@ fn test_card(parameters: &Parameters, replays: Option<u32>) -> Result<(String, A
         parameters.onnx_path = Some("demo".into());
         parameters.sensor_model.get_or_insert(SensorModel::Qt128);
     }
-    let (name, settings, network) = if parameters.onnx_path.is_some() {
-        let model = find_model(&parameters)?;
-        (format!("the model {}", model.name()), model.settings(&parameters)?, model.network)
+    let Subject { name, network, settings } = if parameters.onnx_path.is_some() {
+        let model = Subject::model(&parameters)?;
+        Subject { name: format!("the model {}", model.name), ..model }
     } else {
-        let settings = parameters.settings()?;
-        let network = Network::full_size_stand_in(settings.sensor.frustum);
-        ("the full-size stand-in".to_owned(), settings, network)
+        Subject::full_size(&parameters)?
     };
 
     let thinning = if is_simulated { SIMULATOR_THINNING } else { 1 };

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use frnet_core::{Network, Parameters, Preprocessor, Settings};
+use frnet_core::Preprocessor;
 use tt_backend::planner::{Budget, Question, Report};
 
 use crate::console::print;
 use crate::input::first_cloud;
-use crate::options::{CropOptions, InputOptions, ModelOptions, find_model};
+use crate::options::{CropOptions, InputOptions, ModelOptions};
 use crate::output::{refuse_to_replace, write_atomically};
+use crate::subject::Subject;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,27 +43,6 @@ pub struct Args {
     crop: CropOptions,
     #[command(flatten)]
     model: ModelOptions,
-}
-
-/// What is priced.
-struct Subject {
-    name: String,
-    network: Network,
-    settings: Settings,
-}
-
-impl Subject {
-    fn full_size(parameters: &Parameters) -> Result<Self> {
-        let settings = parameters.settings()?;
-        let network = Network::full_size_stand_in(settings.sensor.frustum);
-        Ok(Self { name: "the full-size stand-in".to_owned(), network, settings })
-    }
-
-    fn model(parameters: &Parameters) -> Result<Self> {
-        let model = find_model(parameters)?;
-        let settings = model.settings(parameters)?;
-        Ok(Self { name: model.name(), network: model.network, settings })
-    }
 }
 
 pub fn run(args: Args) -> Result<()> {

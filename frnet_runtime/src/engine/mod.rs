@@ -55,7 +55,6 @@ impl Engine {
     }
 
     fn open_on(hardware: Arc<Hardware>, model: &Model, parameters: &Parameters) -> Result<Self> {
-        backends::find(&parameters.backend, &parameters.precision)?;
         backends::check_ranges(parameters)?;
         let opened =
             OpenRequest { model, parameters, pool: &hardware.pool }.open(&parameters.backend)?;

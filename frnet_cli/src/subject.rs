@@ -1,0 +1,27 @@
+//! The network that `plan` prices, or that `doctor --card` runs.
+
+use anyhow::Result;
+use frnet_core::{Network, Parameters, Settings};
+
+use crate::options::find_model;
+
+pub struct Subject {
+    pub name: String,
+    pub network: Network,
+    pub settings: Settings,
+}
+
+impl Subject {
+    /// The released models' shape with seeded weights, which needs no file.
+    pub fn full_size(parameters: &Parameters) -> Result<Self> {
+        let settings = parameters.settings()?;
+        let network = Network::full_size_stand_in(settings.sensor.frustum);
+        Ok(Self { name: "the full-size stand-in".to_owned(), network, settings })
+    }
+
+    pub fn model(parameters: &Parameters) -> Result<Self> {
+        let model = find_model(parameters)?;
+        let settings = model.settings(parameters)?;
+        Ok(Self { name: model.name(), network: model.network, settings })
+    }
+}
