@@ -43,16 +43,18 @@ mod input;
 mod limits;
 mod options;
 mod output;
+mod printable;
 mod ros;
 mod sweeps;
 #[cfg(test)]
 mod testing;
 
-pub use bag::{Bag, BagWriter, Channel, Extra, Message, Record, Topic};
+pub use bag::{Bag, BagWriter, Channel, Extra, Losses, Message, Record, Topic};
 pub use error::{Error, ErrorKind, Result};
 pub use formats::{Format, class_counts, read_cloud};
 pub use input::{InputKind, find_inputs, holds_other_inputs, input_stem};
 pub use options::{Hooks, ReadOptions};
 pub use output::{PendingFile, write_atomically};
+pub use printable::printable;
 pub use ros::{Header, Link};
 pub use sweeps::{Sweep, sweeps};

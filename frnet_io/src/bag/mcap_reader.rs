@@ -316,6 +316,25 @@ impl Summary {
     }
 }
 
+pub fn indexed_metadata(file: &StorageFile, name: &str) -> Option<BTreeMap<String, String>> {
+    let section = summary_section(file)?;
+    let mut records = Bytes(&section);
+    loop {
+        let (opcode, mut body) = split_record(&mut records).ok()?;
+        if opcode == op::METADATA_INDEX
+            && let (Ok(offset), Ok(length)) = (body.u64(), body.u64())
+            && body.string().ok()? == name
+        {
+            let mut raw = file.open_raw().ok()?;
+            raw.seek(SeekFrom::Start(offset)).ok()?;
+            let record = read_up_to(&mut raw, length).ok()?;
+            let (_, mut body) = split_record(&mut Bytes(&record)).ok()?;
+            body.string().ok()?;
+            return string_map(&mut body).ok();
+        }
+    }
+}
+
 /// The bytes from where the footer says that the summary starts, up to the footer.
 fn summary_section(file: &StorageFile) -> Option<Vec<u8>> {
     let mut raw = file.open_raw().ok()?;

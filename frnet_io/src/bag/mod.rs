@@ -3,6 +3,7 @@
 mod compression;
 mod containers;
 mod folder;
+mod losses;
 mod mcap_reader;
 mod qos;
 mod reader;
@@ -17,6 +18,7 @@ mod writer;
 
 pub use self::containers::{storage_extensions, storage_stem};
 pub use self::folder::{METADATA, has_metadata, is_named_after_its_files};
+pub use self::losses::Losses;
 pub use self::reader::Bag;
 pub use self::record::{Channel, Extra, Message, Record, Topic};
 pub use self::writer::BagWriter;

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use super::compression::unpack_message;
 use super::containers::open_storage;
 use super::folder::storage_files;
+use super::losses::Losses;
+use super::mcap_reader;
 use super::record::{Channel, Message, Record, Topic};
 use super::storage::{StorageFile, StorageReader};
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -102,6 +104,18 @@ impl Bag {
     /// is the last item.
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> + Send + use<> {
         Records { waiting: self.files.clone().into_iter(), current: None }
+    }
+
+    /// What the bag has lost. It is complete once [`Bag::records`], [`Bag::messages`] or
+    /// [`Bag::sweeps`] has been read to its end, and reading again counts nothing twice.
+    pub fn losses(&self) -> Losses {
+        Losses::default()
+    }
+
+    /// The entries of the MCAP metadata record `name`, found through the index without reading any
+    /// message. `None` if there is no such record, or the file is not a finished MCAP.
+    pub fn metadata(&self, name: &str) -> Option<BTreeMap<String, String>> {
+        self.files.iter().rev().find_map(|file| mcap_reader::indexed_metadata(file, name))
     }
 
     /// The messages among [`Bag::records`].

@@ -48,6 +48,11 @@ impl Channel {
         matches!(self.topic.rsplit('/').next(), Some("tf" | "tf_static"))
             && ros::short_name(&self.type_name) == ros::TRANSFORMS
     }
+
+    /// Whether it holds transforms that are true at all times: `tf_static` in any namespace.
+    pub fn holds_static_transforms(&self) -> bool {
+        self.holds_transforms() && self.topic.rsplit('/').next() == Some("tf_static")
+    }
 }
 
 /// One recorded message, still serialised.
@@ -64,6 +69,17 @@ pub struct Message {
 }
 
 impl Message {
+    /// A cloud recorded at `log_time`, on a channel from [`Channel::for_clouds`].
+    pub fn from_cloud(
+        channel: &Arc<Channel>,
+        log_time: u64,
+        header: &Header,
+        cloud: &Cloud,
+    ) -> Self {
+        let data = ros::encode_cloud(header, cloud);
+        Self { channel: Arc::clone(channel), log_time, publish_time: log_time, sequence: 0, data }
+    }
+
     /// Decodes a `PointCloud2`, borrowing its points.
     pub fn cloud(&self) -> Result<(Header, Cloud<'_>)> {
         ros::decode_cloud(&self.channel.encoding, &self.data)

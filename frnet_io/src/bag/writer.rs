@@ -43,6 +43,8 @@ pub struct BagWriter {
     pending: PendingFile,
     /// `None` for a channel that cannot be carried over.
     routes: BTreeMap<Arc<Channel>, Option<Route>>,
+    /// The records of [`BagWriter::set_metadata`] by name, which are written last.
+    metadata: BTreeMap<String, BTreeMap<String, String>>,
     caveats: Caveats,
     hooks: Hooks,
 }
@@ -70,6 +72,7 @@ impl BagWriter {
             failure,
             pending,
             routes: BTreeMap::new(),
+            metadata: BTreeMap::new(),
             caveats: Caveats::default(),
             hooks: hooks.clone(),
         })
@@ -78,6 +81,12 @@ impl BagWriter {
     /// The name that a bag gets when its writing was stopped early.
     pub fn partial_name(path: &Path) -> PathBuf {
         path.with_extension("partial.mcap")
+    }
+
+    /// Gives the bag a metadata record, for [`Bag::metadata`](crate::Bag::metadata). It replaces
+    /// an earlier call's, and any of that name that is copied from now on, so call it first.
+    pub fn set_metadata(&mut self, name: &str, entries: BTreeMap<String, String>) {
+        self.metadata.insert(name.to_owned(), entries);
     }
 
     /// Appends a record. A message's channel need not have been announced.
@@ -89,6 +98,7 @@ impl BagWriter {
             Record::Extra(Extra(McapExtra::Metadata(metadata))) => match metadata.name.as_str() {
                 // The recorder's own table of contents, which would be wrong for this bag.
                 "rosbag2" => Ok(()),
+                name if self.metadata.contains_key(name) => Ok(()),
                 _ => self.mcap.write_metadata(metadata),
             },
         };
@@ -116,6 +126,10 @@ impl BagWriter {
     }
 
     fn close(mut self) -> Result<PendingFile> {
+        for (name, metadata) in std::mem::take(&mut self.metadata) {
+            let written = self.mcap.write_metadata(&mcap::records::Metadata { name, metadata });
+            self.check(written)?;
+        }
         let finished = self.mcap.finish().map(drop);
         self.check(finished)?;
         self.caveats.report(&self.hooks);

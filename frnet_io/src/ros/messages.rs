@@ -8,6 +8,7 @@ use crate::error::Result;
 
 /// Enough for the header and a dozen fields, so that most clouds are encoded in one allocation.
 const USUAL_OVERHEAD_BYTES: usize = 512;
+const NANOSECONDS: i64 = 1_000_000_000;
 
 /// When a cloud was measured, and in which frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,19 +18,55 @@ pub struct Header {
     pub(crate) stamp: [u32; 2],
     /// The TF frame of its coordinates.
     pub frame_id: String,
+    /// The bytes that `frame_id` stands for, if they are not UTF-8.
+    raw_frame_id: Option<Vec<u8>>,
 }
 
 impl Header {
+    /// A stamp beyond ROS's 32-bit seconds becomes the nearest that there is.
+    pub fn new(stamp_ns: i64, frame_id: &str) -> Self {
+        Self::default().with_stamp_ns(stamp_ns).with_frame_id(frame_id)
+    }
+
+    /// This header with another stamp.
+    #[must_use]
+    pub fn with_stamp_ns(&self, stamp_ns: i64) -> Self {
+        let earliest = i64::from(i32::MIN) * NANOSECONDS;
+        let latest = (i64::from(i32::MAX) + 1) * NANOSECONDS - 1;
+        let stamp_ns = stamp_ns.clamp(earliest, latest);
+        let stamp = [stamp_ns.div_euclid(NANOSECONDS), stamp_ns.rem_euclid(NANOSECONDS)];
+        Self { stamp: stamp.map(|part| part as u32), ..self.clone() }
+    }
+
+    /// This header with another frame.
+    #[must_use]
+    pub fn with_frame_id(&self, frame_id: &str) -> Self {
+        Self { frame_id: frame_id.to_owned(), ..self.clone() }
+    }
+
+    /// The frame as it was recorded, byte for byte, unless `frame_id` has been changed since.
+    fn frame_bytes(&self) -> &[u8] {
+        let raw = self.raw_frame_id.as_deref();
+        let unchanged = raw.filter(|raw| String::from_utf8_lossy(raw) == self.frame_id);
+        unchanged.unwrap_or(self.frame_id.as_bytes())
+    }
+
     fn decode(decoder: &mut Decoder) -> Result<Self, Short> {
         if decoder.ros1 {
             let _sequence_number = decoder.u32()?;
         }
-        Ok(Self { stamp: [decoder.u32()?, decoder.u32()?], frame_id: decoder.string()? })
+        let stamp = [decoder.u32()?, decoder.u32()?];
+        let frame = decoder.text()?;
+        Ok(Self {
+            stamp,
+            frame_id: String::from_utf8_lossy(frame).into_owned(),
+            raw_frame_id: str::from_utf8(frame).is_err().then(|| frame.to_vec()),
+        })
     }
 
     /// The stamp, in nanoseconds.
     pub fn stamp_ns(&self) -> i64 {
-        i64::from(self.stamp[0].cast_signed()) * 1_000_000_000 + i64::from(self.stamp[1])
+        i64::from(self.stamp[0].cast_signed()) * NANOSECONDS + i64::from(self.stamp[1])
     }
 }
 
@@ -37,6 +74,8 @@ impl Header {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Link {
+    /// When the pose held, in nanoseconds. It means nothing for a static transform.
+    pub stamp_ns: i64,
     /// The frame that the pose is given in.
     pub parent: String,
     /// The frame whose pose it is.
@@ -78,7 +117,7 @@ pub fn decode_cloud<'a>(encoding: &str, message: &'a [u8]) -> Result<(Header, Cl
 pub fn encode_cloud(header: &Header, cloud: &Cloud) -> Vec<u8> {
     let mut encoder = Encoder::with_capacity(cloud.data.len() + USUAL_OVERHEAD_BYTES);
     header.stamp.into_iter().for_each(|part| encoder.u32(part));
-    encoder.string(header.frame_id.as_bytes());
+    encoder.string(header.frame_bytes());
     encoder.u32(cloud.height);
     encoder.u32(cloud.width);
     encoder.u32(cloud.fields.len() as u32);
@@ -100,8 +139,10 @@ pub fn decode_transforms(encoding: &str, message: &[u8]) -> Result<Vec<Link>> {
     let mut decoder = Decoder::new(encoding, message)?;
     let mut links = Vec::new();
     for _ in 0..decoder.u32()? {
+        let header = Header::decode(&mut decoder)?;
         links.push(Link {
-            parent: Header::decode(&mut decoder)?.frame_id,
+            stamp_ns: header.stamp_ns(),
+            parent: header.frame_id,
             child: decoder.string()?,
             translation: [decoder.f64()?, decoder.f64()?, decoder.f64()?],
             rotation: [decoder.f64()?, decoder.f64()?, decoder.f64()?, decoder.f64()?],

@@ -31,7 +31,7 @@ fn ros1_transforms() -> Vec<u8> {
 }
 
 fn cloud_message() -> Vec<u8> {
-    let header = Header { stamp: [5, 6], frame_id: "lidar".into() };
+    let header = Header::new(5_000_000_006, "lidar");
     encode_cloud(&header, &Cloud::from_points(&[[1.0, 2.0, 3.0, 4.0]]))
 }
 

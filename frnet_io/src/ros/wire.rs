@@ -57,8 +57,17 @@ impl<'a> Decoder<'a> {
         self.rest.take(length as usize)
     }
 
+    /// A string's bytes without their terminator. They need not be UTF-8.
+    pub fn text(&mut self) -> Result<&'a [u8], Short> {
+        let mut text = self.bytes()?;
+        while let [rest @ .., 0] = text {
+            text = rest;
+        }
+        Ok(text)
+    }
+
     pub fn string(&mut self) -> Result<String, Short> {
-        Ok(String::from_utf8_lossy(self.bytes()?).trim_end_matches('\0').to_owned())
+        Ok(String::from_utf8_lossy(self.text()?).into_owned())
     }
 }
 
