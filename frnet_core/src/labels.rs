@@ -21,6 +21,9 @@ impl Label {
     /// The score of a point whose probabilities are all NaN; it gets the last class.
     pub const NO_SCORE: f32 = -1e9;
 
+    /// The `class_id` of a point without a label, in a cloud that keeps every point of its input.
+    pub const NO_CLASS: u8 = 255;
+
     /// Autoware's rule: the first maximum wins, and NaN never does.
     pub fn decide(probabilities: &[f32], filter: &ClassFilter) -> Self {
         let mut class_id = probabilities.len().saturating_sub(1);

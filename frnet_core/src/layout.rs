@@ -146,7 +146,7 @@ impl Repacker {
             Some(layout) => pair_by_name(cloud, layout),
             None => pair_own_fields(cloud),
         };
-        let mut repacker = Self { big_endian: cloud.is_bigendian, ..Self::default() };
+        let mut repacker = Self::with_byte_order(cloud.is_bigendian);
         let intensity = cloud.intensity_field();
         for (field, source) in pairings {
             match source {
@@ -173,7 +173,12 @@ impl Repacker {
         Ok(repacker)
     }
 
-    fn add_transfer(&mut self, (from, source): (usize, FieldType), field: &Field) {
+    /// One that copies nothing yet.
+    pub(crate) fn with_byte_order(big_endian: bool) -> Self {
+        Self { big_endian, ..Self::default() }
+    }
+
+    pub(crate) fn add_transfer(&mut self, (from, source): (usize, FieldType), field: &Field) {
         let to = field.offset as usize;
         let bytes = field.bytes();
         let target = field.datatype;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::FieldType::{F32, U8};
 use crate::layout::{Repacker, after_xyz, xyz_bytes};
-use crate::{Classes, Cloud, Error, Field, Label, Point, Result, Scan, Settings};
+use crate::{Classes, Cloud, Error, Field, Label, Point, Result, Scan, Selection, Settings};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct StageTimes {
@@ -18,7 +18,7 @@ pub struct StageTimes {
 /// A labelled sweep. It borrows nothing, so it can be kept, or sent to another thread.
 ///
 /// The `write_` methods replace a cloud that the caller keeps, so that its buffer is reused.
-/// Every output is packed and little-endian.
+/// Every output is packed and little-endian, and holds only the points of the settings' selection.
 #[derive(Debug, Clone, Default)]
 pub struct Segmentation {
     pub(crate) scan: Scan,
@@ -29,6 +29,8 @@ pub struct Segmentation {
     pub(crate) times: StageTimes,
     repacker: Repacker,
     pub(crate) classes: Classes,
+    pub(crate) keep_fields: bool,
+    pub(crate) selection: Selection,
     intensity_scale: f32,
     is_dense: bool,
     input_step: u32,
@@ -42,6 +44,8 @@ impl Segmentation {
             self.classes = settings.classes.clone();
         }
         self.intensity_scale = settings.intensity_scale;
+        self.keep_fields = settings.keep_fields;
+        self.selection.clone_from(&settings.selection);
         self.is_dense = input.is_dense;
         self.input_step = input.point_step;
     }
@@ -105,6 +109,7 @@ impl Segmentation {
             record[12] = label.class_id;
             record[13..].copy_from_slice(&label.score.to_le_bytes());
         }
+        self.retain_selected(output, |_| true);
     }
 
     /// `x y z rgb`, in the palette's colours.
@@ -119,17 +124,14 @@ impl Segmentation {
             record[..12].copy_from_slice(&xyz_bytes(point));
             record[12..].copy_from_slice(&colours[usize::from(label.class_id)]);
         }
+        self.retain_selected(output, |_| true);
     }
 
     /// The points that pass the class filter, with the fields of `input`, which must be the cloud
     /// that was labelled.
     pub fn write_filtered(&self, input: &Cloud, output: &mut Cloud<'_>) -> Result<()> {
         let reader = input.reader()?;
-        if (input.point_count(), input.point_step) != (self.scan.input_points(), self.input_step) {
-            return Err(Error::Cloud(
-                "the filtered cloud needs the input that was labelled".into(),
-            ));
-        }
+        self.check_input(input)?;
         let (measured, interpolated) = self.labels.split_at(self.scan.sources().len());
         let kept = self.labels.iter().filter(|label| label.keep).count();
         let step = packed_step(&self.repacker.fields);
@@ -150,11 +152,19 @@ impl Segmentation {
             self.repacker.interpolated(&[x, y, z, intensity / self.intensity_scale], out);
             end += step * usize::from(label.keep);
         }
+        self.retain_selected(output, |label| label.keep);
+        Ok(())
+    }
+
+    pub(crate) fn check_input(&self, input: &Cloud) -> Result<()> {
+        if (input.point_count(), input.point_step) != (self.scan.input_points(), self.input_step) {
+            return Err(Error::Cloud("this output needs the input that was labelled".into()));
+        }
         Ok(())
     }
 
     /// Sets the header for one row of points, and returns their bytes.
-    fn shape<'a>(
+    pub(crate) fn shape<'a>(
         &self,
         output: &'a mut Cloud<'_>,
         fields: Vec<Field>,

@@ -101,6 +101,12 @@ parameters! {
     "intensity_scale" => intensity_scale: f64 = 1.0,
     /// `false` withholds interpolated points from the outputs.
     "publish_interpolated" => publish_interpolated: bool = true,
+    /// `true` gives the segmentation cloud every point and field of the input, then the labels.
+    "keep_fields" => keep_fields: bool = false,
+    /// If any classes are named, the output clouds keep only their points.
+    "only" => only: Option<Vec<String>> = None,
+    /// The output clouds leave out the points of these classes.
+    "without" => without: Option<Vec<String>> = None,
     /// Clouds that may wait; the oldest is dropped first.
     "queue_depth" => queue_depth: usize = 1,
     /// Results older than this, from arrival, are withheld; 0 withholds none.

@@ -2,8 +2,12 @@
 
 use super::{Parameters, nearest};
 use crate::{
-    ClassFilter, Classes, CropBox, Error, Grid, Layout, Network, Result, Sensor, SensorModel,
+    ClassFilter, Classes, CropBox, Error, Grid, Label, Layout, Network, Result, Selection, Sensor,
+    SensorModel,
 };
+
+/// In `only` and `without`, the points that `keep_fields` gives no label.
+const UNLABELLED: &str = "unlabelled";
 
 /// What the pipeline needs. Made by [`Parameters::settings`].
 #[derive(Debug, Clone, PartialEq)]
@@ -17,6 +21,10 @@ pub struct Settings {
     pub output_format: Option<Layout>,
     pub intensity_scale: f32,
     pub publish_interpolated: bool,
+    /// Whether [`write_labelled`](crate::Segmentation::write_labelled) keeps the input's fields.
+    pub keep_fields: bool,
+    /// The labels whose points the output clouds keep.
+    pub selection: Selection,
     /// Whether results hold every class's probability. Such frames do not overlap on a device.
     pub keep_probabilities: bool,
 }
@@ -66,11 +74,13 @@ impl Parameters {
         Ok(Settings {
             sensor,
             filter: self.filter(&classes)?,
+            selection: self.selection(&classes)?,
             classes,
             crop_box: self.crop_box()?,
             output_format: self.output_format,
             intensity_scale: self.intensity_scale as f32,
             publish_interpolated: self.publish_interpolated,
+            keep_fields: self.keep_fields,
             keep_probabilities: false,
         })
     }
@@ -144,25 +154,23 @@ impl Parameters {
     }
 
     fn filter(&self, classes: &Classes) -> Result<ClassFilter> {
-        let names = classes.names();
-        let mut ids = vec![];
-        // ROS cannot type an empty list, so people write `[""]`.
-        for wanted in self.filter_classes.iter().filter(|name| !name.is_empty()) {
-            let Some(id) = names.iter().position(|name| name == wanted) else {
-                let nearest = nearest(wanted, names.iter().map(String::as_str));
-                return Err(Error::Parameter(format!(
-                    "filter.classes has `{wanted}`, which is not in class_names; the nearest is `{nearest}`"
-                )));
-            };
-            if ["debris", "stroller"].contains(&wanted.as_str()) {
-                log::warn!(
-                    "filtering `{wanted}` as class {id}: the training code numbers stroller 22 and \
-                     debris 23, and Autoware's list has them the other way round; check which is removed"
-                );
-            }
-            ids.push(id as u8);
+        let classes = class_ids("filter.classes", &self.filter_classes, classes.names())?;
+        Ok(ClassFilter { classes, threshold: self.class_probability_threshold as f32 })
+    }
+
+    fn selection(&self, classes: &Classes) -> Result<Selection> {
+        let mut names = classes.names().to_vec();
+        require(!self.keep_fields || names.len() < Classes::MAX, || {
+            "keep_fields marks points without a label as class 255, which this model uses; unset it"
+                .into()
+        })?;
+        if names.len() < Classes::MAX {
+            names.resize(usize::from(Label::NO_CLASS), String::new());
+            names.push(UNLABELLED.into());
         }
-        Ok(ClassFilter { classes: ids, threshold: self.class_probability_threshold as f32 })
+        let only = class_ids("only", self.only.as_deref().unwrap_or_default(), &names)?;
+        let without = class_ids("without", self.without.as_deref().unwrap_or_default(), &names)?;
+        Ok(Selection::new(&only, &without))
     }
 
     fn crop_box(&self) -> Result<Option<CropBox>> {
@@ -180,4 +188,28 @@ impl Parameters {
         }
         Ok(Some(CropBox { min: min.map(|v| v as f32), max: max.map(|v| v as f32) }))
     }
+}
+
+/// The ids of the classes that a parameter names, in any case.
+fn class_ids(parameter: &str, wanted: &[String], names: &[String]) -> Result<Vec<u8>> {
+    let mut ids = vec![];
+    // ROS cannot type an empty list, so people write `[""]`.
+    for wanted in wanted.iter().filter(|name| !name.is_empty()) {
+        let exact = names.iter().position(|name| name == wanted);
+        let in_any_case = || names.iter().position(|name| name.eq_ignore_ascii_case(wanted));
+        let Some(id) = exact.or_else(in_any_case) else {
+            let nearest = nearest(wanted, names.iter().map(String::as_str));
+            return Err(Error::Parameter(format!(
+                "{parameter} has `{wanted}`, which is not in class_names; the nearest is `{nearest}`"
+            )));
+        };
+        if ["debris", "stroller"].contains(&names[id].as_str()) {
+            log::warn!(
+                "filtering `{wanted}` as class {id}: the training code numbers stroller 22 and \
+                 debris 23, and Autoware's list has them the other way round; check which is removed"
+            );
+        }
+        ids.push(id as u8);
+    }
+    Ok(ids)
 }

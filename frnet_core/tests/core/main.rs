@@ -1,6 +1,7 @@
 //! The library through its public interface.
 
 mod clouds;
+mod kept_fields;
 mod outputs;
 mod parameters;
 mod support;

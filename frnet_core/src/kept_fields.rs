@@ -1,0 +1,126 @@
+//! The input's own points and fields, with their labels after them.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::FieldType::{F32, U8};
+use crate::layout::{Repacker, after_xyz};
+use crate::{Cloud, Error, Field, Label, Result, Segmentation};
+
+/// PCL's name for the bytes between fields.
+const PADDING: &str = "_";
+const LABEL_NAMES: [&str; 2] = ["class_id", "probability"];
+/// A `u8` and an `f32`.
+const LABEL_BYTES: usize = 5;
+/// Fields may overlap, as `rgb` and `rgba` do, but may not make a point any size once packed.
+const MOST_GROWTH: usize = 2;
+
+impl Segmentation {
+    /// The labelled cloud that the settings ask for; `input` must be the cloud that was labelled.
+    ///
+    /// Without `keep_fields` it is [`Segmentation::write_segmentation`]'s. With it, it has a row
+    /// for each point of `input`, in order: every field bit for bit, packed and little-endian,
+    /// then `class_id` and `probability`. A point without a label has [`Label::NO_CLASS`] and 0.
+    /// An organised cloud keeps its shape, unless there is a selection.
+    pub fn write_labelled(&self, input: &Cloud, output: &mut Cloud<'_>) -> Result<()> {
+        if !self.keep_fields {
+            self.write_segmentation(output);
+            return Ok(());
+        }
+        let reader = input.reader()?;
+        self.check_input(input)?;
+        let (mut fields, repacker) = own_fields(input)?;
+        let label_offset = fields.iter().map(Field::bytes).sum::<usize>();
+        let step = label_offset + LABEL_BYTES;
+        if u32::try_from(step.saturating_mul(input.point_count())).is_err() {
+            return Err(Error::Cloud(
+                "with its labels the cloud would be over 4 GiB; unset keep_fields".into(),
+            ));
+        }
+        fields.push(Field::new(LABEL_NAMES[0], label_offset as u32, U8));
+        fields.push(Field::new(LABEL_NAMES[1], label_offset as u32 + 1, F32));
+
+        let data = self.shape(output, fields, input.point_count());
+        let labels = self.input_labels();
+        let class_of = |label: &Option<Label>| label.map_or(Label::NO_CLASS, |l| l.class_id);
+        for (index, (row, label)) in data.chunks_exact_mut(step).zip(&labels).enumerate() {
+            let (own, added) = row.split_at_mut(label_offset);
+            repacker.measured(reader.record(index), own);
+            added[0] = class_of(label);
+            added[1..].copy_from_slice(&label.map_or(0.0, |label| label.score).to_le_bytes());
+        }
+        if input.height > 1 && input.width > 0 {
+            output.width = input.width;
+            output.height = input.height;
+            output.row_step = input.width * output.point_step;
+        }
+        self.selection.retain(output, labels.iter().map(class_of));
+        Ok(())
+    }
+}
+
+/// The input's fields, packed and with names of their own, and what copies a point into them.
+fn own_fields(input: &Cloud) -> Result<(Vec<Field>, Repacker)> {
+    let sources = Vec::from_iter(input.fields.iter().filter(|field| field.name != PADDING));
+    let sizes = check_sizes(&sources, input.point_step as usize);
+    // Drivers with nothing to report often send no fields, or no point_step.
+    if input.point_count() == 0 && (sources.is_empty() || sizes.is_err()) {
+        return Ok((after_xyz([]), Repacker::default()));
+    }
+    sizes?;
+    let mut end = 0;
+    let mut fields = Vec::new();
+    let mut repacker = Repacker::with_byte_order(input.is_bigendian);
+    for (source, name) in sources.iter().zip(distinct_names(&sources)) {
+        let count = source.count.max(1);
+        let field = Field { name, offset: end as u32, datatype: source.datatype, count };
+        repacker.add_transfer((source.offset as usize, source.datatype), &field);
+        end += field.bytes();
+        fields.push(field);
+    }
+    Ok((fields, repacker))
+}
+
+fn check_sizes(fields: &[&Field], point_step: usize) -> Result<()> {
+    let mut total = 0;
+    for field in fields {
+        let end = field.offset as usize + field.bytes();
+        total += field.bytes();
+        let fault = if end > point_step {
+            format!("ends at byte {end}, past the point_step of {point_step}")
+        } else if total > MOST_GROWTH * point_step {
+            "is one of many that overlap".to_owned()
+        } else {
+            continue;
+        };
+        return Err(Error::Cloud(format!(
+            "field `{}` {fault}, so it cannot be kept; correct its source, or unset keep_fields",
+            field.name
+        )));
+    }
+    Ok(())
+}
+
+/// The input's `class_id` becomes `input_class_id`, and a second `ring` becomes `ring_2`. A new
+/// name is never one that the input has.
+fn distinct_names(fields: &[&Field]) -> Vec<String> {
+    let own_names: HashSet<&str> = fields.iter().map(|field| field.name.as_str()).collect();
+    let mut given = HashSet::new();
+    let mut last_numbers = HashMap::<String, usize>::new();
+    let mut names = Vec::new();
+    for field in fields {
+        let stem = match field.name.as_str() {
+            "" => "unnamed".to_owned(),
+            name if LABEL_NAMES.contains(&name) => format!("input_{name}"),
+            name => name.to_owned(),
+        };
+        let number = last_numbers.entry(stem.clone()).or_insert(1);
+        let mut name = stem.clone();
+        while given.contains(&name) || name != field.name && own_names.contains(name.as_str()) {
+            *number += 1;
+            name = format!("{stem}_{number}");
+        }
+        given.insert(name.clone());
+        names.push(name);
+    }
+    names
+}
