@@ -1,8 +1,11 @@
 //! What clouds and bags have in common as files: names, and the words for them in messages.
 
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Result, ensure};
+use crate::printable;
 
 /// Our own scratch files are hidden, and so are the `._` files that macOS leaves on other disks.
 pub fn is_hidden(path: &Path) -> bool {
@@ -36,5 +39,27 @@ pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
 }
 
 pub fn cannot_read(path: &Path) -> String {
-    format!("cannot read {}", path.display())
+    format!("cannot read {}", shown(path))
+}
+
+/// A path, for a message.
+pub fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy())
+}
+
+/// Opens an ordinary file. Opening a pipe can wait for ever, and a device may never end.
+pub fn open_ordinary(path: &Path) -> Result<File> {
+    ensure!(
+        fs::metadata(path)?.is_file(),
+        InvalidArgument,
+        "it is a pipe, a device or a folder, not an ordinary file; save the data to a file first"
+    );
+    Ok(File::open(path)?)
+}
+
+/// Up to `most` bytes of an ordinary file.
+pub fn read_start(path: &Path, most: u64) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    open_ordinary(path)?.take(most).read_to_end(&mut start)?;
+    Ok(start)
 }

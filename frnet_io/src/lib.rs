@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Read every cloud of a file, a bag or a folder | [`sweeps`] |
 //! | Read one cloud file, from a path or from bytes | [`read_cloud`], [`Format::decode`] |
-//! | Save a labelled sweep, or draw it | [`Format::encode`], [`write_atomically`] |
+//! | Save a labelled sweep or any cloud, or draw it | [`Format::encode_frame`], [`Format::encode_cloud`], [`write_atomically`] |
 //! | Copy a bag, adding clouds | [`Bag`], [`BagWriter`] |
 //!
 //! Every reader and writer is `Send`, and nothing is global: warnings and cancellation go through
@@ -51,7 +51,7 @@ mod testing;
 
 pub use bag::{Bag, BagWriter, Channel, Extra, Losses, Message, Record, Topic};
 pub use error::{Error, ErrorKind, Result};
-pub use formats::{Format, class_counts, read_cloud};
+pub use formats::{Format, LabelIds, WriteOptions, class_counts, read_cloud, read_comment};
 pub use input::{InputKind, find_inputs, holds_other_inputs, input_stem};
 pub use options::{Hooks, ReadOptions};
 pub use output::{PendingFile, write_atomically};

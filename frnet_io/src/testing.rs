@@ -1,5 +1,7 @@
 //! What the property tests of every parser share.
 
+use std::sync::mpsc::{Receiver, channel};
+
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
@@ -7,6 +9,13 @@ use proptest::test_runner::{Config, RngSeed};
 /// Every run draws the same cases.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// Hooks, and the warnings that they are given.
+pub fn listening() -> (crate::Hooks, Receiver<String>) {
+    let (sender, warnings) = channel();
+    let warn = move |warning: &str| drop(sender.send(warning.to_owned()));
+    (crate::Hooks::default().on_warning(warn), warnings)
 }
 
 /// Bytes that are likely to upset a parser: extreme lengths in binary, and extreme counts in text.

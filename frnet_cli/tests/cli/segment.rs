@@ -139,7 +139,7 @@ fn a_failure_leaves_inputs_and_earlier_outputs_as_they_were() {
     scratch.write("out.pcd", "earlier");
     std::os::unix::fs::symlink("in.bin", scratch.path("link.pcd")).unwrap();
     segment(&scratch, "-o link.pcd").fails_with("is also an input");
-    segment(&scratch, "-o out.txt").fails_with(".pcd, .label or .png");
+    segment(&scratch, "-o out.txt").fails_with(".csv, .label or .png");
     segment(&scratch, "-o out.pcd --intensity-scale 0").fails_with("intensity_scale is 0");
     scratch.run("segment gone.pcd -o out.pcd").fails_with("cannot open gone.pcd");
     scratch.run("segment in.bin -o out.pcd --model gone.onnx").fails_with("gone.onnx");

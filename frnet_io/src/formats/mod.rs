@@ -1,16 +1,23 @@
 //! Files that hold one sweep, or what was made from it. `registry.rs` has the table of formats.
 
 mod bin;
+mod comment;
+mod delimited;
 mod label;
+mod las;
 mod npy;
 mod pcd;
 mod picture;
 mod ply;
 mod registry;
+mod rows;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+mod write_options;
 
+pub use self::label::LabelIds;
 pub use self::picture::class_counts;
-pub use self::registry::{Format, cloud_extensions, cloud_stem, read_cloud};
+pub use self::registry::{Format, cloud_extensions, cloud_stem, read_cloud, read_comment};
+pub use self::write_options::WriteOptions;

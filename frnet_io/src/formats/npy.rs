@@ -1,8 +1,11 @@
 //! NumPy's `.npy`: a plain array with a point a row, or a structured one with named fields.
 
+use frnet_core::Field;
 use serde_json::Value;
 
-use super::table::{Column, Scalar, Table, saturating_usize};
+use super::WriteOptions;
+use super::rows::Rows;
+use super::table::{Column, Scalar, Table, saturating_usize, type_code};
 use crate::bytes::Bytes;
 use crate::error::{OrDamaged, Result, bail, ensure, error};
 use crate::options::ReadOptions;
@@ -53,6 +56,33 @@ pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
         table.transpose_grid();
     }
     Ok(table)
+}
+
+/// A structured array with one axis.
+pub fn write(rows: &Rows, _: &WriteOptions) -> Result<Vec<u8>> {
+    /// NumPy starts the data at a multiple of this, so that it can be mapped into memory.
+    const ALIGNMENT: usize = 64;
+    let describe = |field: &Field| {
+        let kind = type_code(field.datatype).to_ascii_lowercase();
+        let size = field.datatype.size();
+        let order = if size == 1 { '|' } else { '<' };
+        let shape = if field.count > 1 { format!(", ({},)", field.count) } else { String::new() };
+        format!("('{}', '{order}{kind}{size}'{shape})", field.name)
+    };
+    let fields = Vec::from_iter(rows.fields.iter().map(describe)).join(", ");
+    let points = rows.iter().len();
+    let header = format!("{{'descr': [{fields}], 'fortran_order': False, 'shape': ({points},), }}");
+    let version = [1, 0];
+    let before_header = MAGIC.len() + version.len() + size_of::<u16>();
+    let length = (before_header + header.len() + 1).next_multiple_of(ALIGNMENT) - before_header;
+    ensure!(
+        length <= MAX_HEADER_BYTES as usize,
+        TooLarge,
+        "NumPy would not open an array with {} named fields; write .pcd",
+        rows.fields.len()
+    );
+    let header = format!("{header:<0$}\n", length - 1);
+    Ok([MAGIC, &version, &(length as u16).to_le_bytes(), header.as_bytes(), &rows.data].concat())
 }
 
 fn read_header(body: &mut Bytes) -> Option<Value> {

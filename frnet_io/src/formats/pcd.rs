@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use frnet_core::{Cloud, Field};
+use frnet_core::Field;
 
+use super::rows::Rows;
 use super::table::{Column, Scalar, Table, saturating_usize, type_code};
 use super::text::{self, Lines};
+use super::{WriteOptions, comment};
 use crate::bytes::Bytes;
 use crate::error::ErrorKind::{Damaged, UnknownFormat};
 use crate::error::{Context, Error, OrDamaged, Result, bail, ensure, error};
@@ -36,22 +38,27 @@ pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
     Ok(table)
 }
 
-/// A binary file of a cloud that is packed and little-endian, as the pipeline's outputs are.
-pub fn write(cloud: &Cloud) -> Vec<u8> {
+/// A binary file.
+pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
     let line =
-        |entry: fn(&Field) -> String| Vec::from_iter(cloud.fields.iter().map(entry)).join(" ");
+        |entry: fn(&Field) -> String| Vec::from_iter(rows.fields.iter().map(entry)).join(" ");
     let header = format!(
-        "# .PCD v0.7 - Point Cloud Data file format\nVERSION 0.7\nFIELDS {}\nSIZE {}\nTYPE {}\n\
+        "# .PCD v0.7 - Point Cloud Data file format\n{}VERSION 0.7\nFIELDS {}\nSIZE {}\nTYPE {}\n\
          COUNT {}\nWIDTH {}\nHEIGHT {}\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS {}\nDATA binary\n",
+        comment::to_lines("#", options.comment.as_deref()),
         line(|field| field.name.clone()),
         line(|field| field.datatype.size().to_string()),
         line(|field| type_code(field.datatype).into()),
         line(|field| field.count.to_string()),
-        cloud.width,
-        cloud.height,
-        cloud.point_count()
+        rows.width,
+        rows.height,
+        rows.iter().len()
     );
-    [header.as_bytes(), &cloud.data].concat()
+    Ok([header.as_bytes(), &rows.data].concat())
+}
+
+pub fn read_comment(start: &[u8]) -> Option<String> {
+    comment::from_lines("#", start, 1)
 }
 
 /// The words of each line, by the line's keyword.

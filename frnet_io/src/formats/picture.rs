@@ -7,9 +7,11 @@ use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{Circle, PrimitiveStyle, Rectangle};
 use embedded_graphics::text::{Baseline, Text};
-use frnet_core::{Segmentation, Settings};
+use frnet_core::{Classes, Cloud, Plan, Scan, Segmentation, Sensor};
 
-use crate::error::{Error, ErrorKind, Result};
+use super::rows::Rows;
+use super::{WriteOptions, comment, write_options};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
 
 // The page, in pixels, with margins of 16: the view from above with the legend to its right, and
 // the range view below both. The range view has two pixels for each of 128 beams.
@@ -32,21 +34,95 @@ const PAGE: Rgb888 = Rgb888::new(22, 25, 29);
 const RING: Rgb888 = Rgb888::new(78, 86, 96);
 const INK: Rgb888 = Rgb888::new(215, 218, 222);
 
-pub fn png(frame: &Segmentation, settings: &Settings, title: &str) -> Result<Vec<u8>> {
+/// What a picture shows.
+struct Scene<'a> {
+    /// The measured points.
+    points: &'a [frnet_core::Point],
+    /// The class of each of those, and then of any interpolated points of the plan.
+    labels: Vec<u8>,
+    plan: &'a Plan,
+    classes: &'a Classes,
+}
+
+impl<'a> Scene<'a> {
+    fn of_frame(frame: &'a Segmentation) -> Self {
+        Self {
+            points: &frame.points()[..frame.sources().len()],
+            labels: frame.labels().iter().map(|label| label.class_id).collect(),
+            plan: frame.scan().plan(),
+            classes: frame.classes(),
+        }
+    }
+
+    fn class_counts(&self) -> Vec<(u8, usize)> {
+        let mut counts: Vec<_> = (0..=u8::MAX).map(|class| (class, 0)).collect();
+        for &class in &self.labels[..self.points.len()] {
+            counts[usize::from(class)].1 += 1;
+        }
+        counts.retain(|&(_, count)| count > 0);
+        counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        counts
+    }
+
+    fn colour_of(&self, class: u8) -> Rgb888 {
+        let [red, green, blue] = write_options::colour_of(self.classes, Some(class));
+        Rgb888::new(red, green, blue)
+    }
+}
+
+pub fn write_frame(frame: &Segmentation, options: &WriteOptions) -> Result<Vec<u8>> {
+    draw(&Scene::of_frame(frame), options)
+}
+
+/// Draws the rows that have a label.
+pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
+    let [x, y, z] = rows.coordinates()?;
+    let position = |row| [x.value(row), y.value(row), z.value(row), 0.0].map(|value| value as f32);
+    let labelled = rows.iter().zip(rows.required_classes(options.classes.names().len())?);
+    let (points, labels): (Vec<_>, Vec<_>) =
+        labelled.filter_map(|(row, class)| Some((position(row), class?))).unzip();
+    let mut scan = Scan::default();
+    scan.prepare(&Cloud::from_points(&points), &options.sensor, 1.0, None)
+        .map_err(|why| error!(InvalidArgument, "{why}"))?;
+    let scene = Scene {
+        points: &scan.points()[..scan.sources().len()],
+        labels: scan.sources().iter().map(|&source| labels[source as usize]).collect(),
+        plan: scan.plan(),
+        classes: &options.classes,
+    };
+    draw(&scene, options)
+}
+
+pub fn read_comment(start: &[u8]) -> Option<String> {
+    let reader = png::Decoder::new(start).read_info().ok()?;
+    let texts = &reader.info().utf8_text;
+    // A compressed text is not ours, and could unpack to any size.
+    texts.iter().find(|text| text.keyword == comment::MARK && !text.compressed)?.get_text().ok()
+}
+
+fn draw(scene: &Scene, options: &WriteOptions) -> Result<Vec<u8>> {
+    ensure!(
+        options.picture_range.is_none_or(|metres| metres.is_normal() && metres > 0.0),
+        InvalidArgument,
+        "a picture's range must be a number of metres above 0"
+    );
     let mut canvas = Canvas(vec![[0; 3]; (SIZE.width * SIZE.height) as usize]);
     canvas.fill(canvas.bounding_box(), PAGE);
-    canvas.write(Point::new(16, 12), title);
-    draw_from_above(&mut canvas, frame);
-    draw_range_view(&mut canvas, frame, settings);
-    draw_legend(&mut canvas, frame);
-    encode(&canvas)
+    canvas.write(Point::new(16, 12), &options.title);
+    draw_from_above(&mut canvas, scene, options.picture_range);
+    draw_range_view(&mut canvas, scene, &options.sensor);
+    draw_legend(&mut canvas, scene);
+    encode(&canvas, options.comment.as_deref())
         .map_err(|error| Error::foreign(ErrorKind::Io(std::io::ErrorKind::Other), &error))
 }
 
-fn encode(canvas: &Canvas) -> Result<Vec<u8>, png::EncodingError> {
+fn encode(canvas: &Canvas, comment: Option<&str>) -> Result<Vec<u8>, png::EncodingError> {
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, SIZE.width, SIZE.height);
     encoder.set_color(png::ColorType::Rgb);
+    if let Some(text) = comment {
+        encoder.add_itxt_chunk(comment::MARK.into(), text.into())?;
+    }
     let mut writer = encoder.write_header()?;
     writer.write_image_data(canvas.0.as_flattened())?;
     writer.finish()?;
@@ -56,26 +132,17 @@ fn encode(canvas: &Canvas) -> Result<Vec<u8>, png::EncodingError> {
 /// What a picture's legend lists: each class of the measured points and how many have it, the
 /// commonest first.
 pub fn class_counts(frame: &Segmentation) -> Vec<(u8, usize)> {
-    let mut counts: Vec<_> = (0..=u8::MAX).map(|class| (class, 0)).collect();
-    for label in &frame.labels()[..frame.scan().sources().len()] {
-        counts[usize::from(label.class_id)].1 += 1;
-    }
-    counts.retain(|&(_, count)| count > 0);
-    counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    counts
+    Scene::of_frame(frame).class_counts()
 }
 
-fn colour_of(frame: &Segmentation, class: u8) -> Rgb888 {
-    let [red, green, blue] = frame.classes().colours()[usize::from(class)];
-    Rgb888::new(red, green, blue)
-}
-
-fn draw_from_above(canvas: &mut Canvas, frame: &Segmentation) {
+fn draw_from_above(canvas: &mut Canvas, scene: &Scene, range: Option<f32>) {
     canvas.fill(ABOVE, PANEL);
     // Interpolated points can hang in the air between two surfaces, which would blur outlines.
-    let measured = frame.scan().sources().len();
-    let mut points: Vec<_> = frame.points().iter().zip(frame.labels()).take(measured).collect();
-    let ring_metres = ring_spacing(points.iter().map(|([x, y, ..], _)| x.hypot(*y)).collect());
+    let mut points: Vec<_> = scene.points.iter().zip(&scene.labels).collect();
+    let ring_metres = match range {
+        Some(metres) => metres / RINGS as f32,
+        None => ring_spacing(scene.points.iter().map(|[x, y, ..]| x.hypot(*y)).collect()),
+    };
     let ring_pixels = ABOVE.size.width / 2 / RINGS;
     let caption = format!("From above: x to the right, y up, a ring every {ring_metres} m");
     canvas.write(ABOVE.top_left - Point::new(0, LINE_HEIGHT), &caption);
@@ -90,10 +157,10 @@ fn draw_from_above(canvas: &mut Canvas, frame: &Segmentation) {
     let pixels = |metres: f32| {
         (metres / ring_metres * ring_pixels as f32).clamp(-FARTHEST_PIXEL, FARTHEST_PIXEL).round()
     };
-    for (&[x, y, ..], label) in points {
+    for (&[x, y, ..], &class) in points {
         let corner = ABOVE.center() + Point::new(pixels(x) as i32, pixels(-y) as i32);
         let dot = Rectangle::new(corner, Size::new_equal(2)).intersection(&ABOVE);
-        canvas.fill(dot, colour_of(frame, label.class_id));
+        canvas.fill(dot, scene.colour_of(class));
     }
 }
 
@@ -107,14 +174,14 @@ fn ring_spacing(mut distances: Vec<f32>) -> f32 {
     round.find(|spacing| RINGS as f32 * spacing >= reach).unwrap_or(f32::MAX)
 }
 
-fn draw_range_view(canvas: &mut Canvas, frame: &Segmentation, settings: &Settings) {
-    let (up, down) = (settings.sensor.fov_up_deg, settings.sensor.fov_down_deg);
+fn draw_range_view(canvas: &mut Canvas, scene: &Scene, sensor: &Sensor) {
+    let (up, down) = (sensor.fov_up_deg, sensor.fov_down_deg);
     let caption = format!("Range view: a full turn with x in the middle, from {up}° to {down}°");
     canvas.write(AROUND.top_left - Point::new(0, LINE_HEIGHT), &caption);
     canvas.fill(AROUND, PANEL);
 
-    let grid = frame.scan().plan().grid();
-    let classes = nearest_class_by_cell(frame);
+    let grid = scene.plan.grid();
+    let classes = nearest_class_by_cell(scene);
     let class_at = |row: usize, column: usize| {
         // Sparse beams and slow firing leave stripes of empty cells, which a neighbour fills.
         [(0, 0), (0, -1), (-1, 0), (1, 0), (-2, 0)].into_iter().find_map(|(down, right)| {
@@ -126,16 +193,16 @@ fn draw_range_view(canvas: &mut Canvas, frame: &Segmentation, settings: &Setting
         let Point { x, y } = pixel - AROUND.top_left;
         let row = y as usize * grid.rows / AROUND.size.height as usize;
         let column = x as usize * grid.columns / AROUND.size.width as usize;
-        Some(Pixel(pixel, colour_of(frame, class_at(row, column)?)))
+        Some(Pixel(pixel, scene.colour_of(class_at(row, column)?)))
     });
     let Ok(()) = canvas.draw_iter(pixels);
 }
 
-fn nearest_class_by_cell(frame: &Segmentation) -> Vec<Option<u8>> {
-    let plan = frame.scan().plan();
+fn nearest_class_by_cell(scene: &Scene) -> Vec<Option<u8>> {
+    let plan = scene.plan;
     let mut class_of_row = vec![None; plan.points().len()];
-    for (&row, label) in plan.rows().iter().zip(frame.labels()) {
-        class_of_row[row as usize] = Some(label.class_id);
+    for (&row, &class) in plan.rows().iter().zip(&scene.labels) {
+        class_of_row[row as usize] = Some(class);
     }
     let range = |row: &usize| plan.points()[*row][..3].iter().map(|v| v * v).sum::<f32>();
     let mut classes = vec![None; plan.grid().pixels()];
@@ -147,16 +214,17 @@ fn nearest_class_by_cell(frame: &Segmentation) -> Vec<Option<u8>> {
     classes
 }
 
-fn draw_legend(canvas: &mut Canvas, frame: &Segmentation) {
-    let counts = class_counts(frame);
-    let measured = frame.scan().sources().len();
+fn draw_legend(canvas: &mut Canvas, scene: &Scene) {
+    let counts = scene.class_counts();
+    let measured = scene.points.len();
     let line = |index: i32| LEGEND + Point::new(0, index * LINE_HEIGHT);
     canvas.write(line(-1), &format!("{measured} points"));
     for (index, &(class, count)) in (0..).zip(counts.iter().take(LEGEND_LINES)) {
         let swatch = Rectangle::new(line(index), Size::new_equal(18));
         canvas.fill(swatch, RING);
-        canvas.fill(swatch.offset(-1), colour_of(frame, class));
-        let name = &frame.classes().names()[usize::from(class)];
+        canvas.fill(swatch.offset(-1), scene.colour_of(class));
+        let name = scene.classes.names().get(usize::from(class)).cloned();
+        let name = name.unwrap_or_else(|| format!("class {class}"));
         let share = 100.0 * count as f64 / measured as f64;
         canvas.write(line(index) + Point::new(26, 0), &format!("{name:<20.20}{share:>5.1} %"));
     }
@@ -236,9 +304,14 @@ mod tests {
         let mut parameters = Parameters::default();
         parameters.sensor_model = Some(frnet_core::SensorModel::Ot128);
         let settings = parameters.settings().unwrap();
-        let mut pipeline = Pipeline::new(settings.clone(), Box::new(IntensityAsClass));
+        let mut pipeline = Pipeline::new(settings, Box::new(IntensityAsClass));
         let frame = pipeline.segment(&Cloud::from_points(points), None).unwrap();
-        let file = png(frame, &settings, &"a long title, 点群 ".repeat(20)).unwrap();
+        let title = "a long title, 点群 ".repeat(20);
+        let file = write_frame(frame, &WriteOptions { title, ..WriteOptions::default() }).unwrap();
+        decoded(file)
+    }
+
+    fn decoded(file: Vec<u8>) -> impl Fn(Point) -> [u8; 3] {
         let mut pixels = vec![[0; 3]; (SIZE.width * SIZE.height) as usize];
         let mut reader = png::Decoder::new(&file[..]).read_info().unwrap();
         reader.next_frame(pixels.as_flattened_mut()).unwrap();
@@ -257,6 +330,18 @@ mod tests {
         assert_eq!(colour_at(AROUND.top_left + Point::new(328, 96)), VEGETATION);
         assert_eq!(colour_at(LEGEND + Point::new(9, 9)), CAR);
         assert_eq!(colour_at(LEGEND + Point::new(9, 9 + LINE_HEIGHT)), VEGETATION);
+    }
+
+    #[test]
+    fn a_labelled_cloud_is_drawn_at_a_fixed_scale_without_its_unlabelled_points() {
+        let mut cloud = Cloud::from_points(&[[10.0, 0.0, 0.0, 5.0], [0.0, 10.0, 0.0, 255.0]]);
+        cloud.fields[3].name = "class_id".into();
+        let options = WriteOptions { picture_range: Some(40.0), ..WriteOptions::default() };
+        let colour_at = decoded(write(&Rows::of(&cloud).unwrap(), &options).unwrap());
+        assert_eq!(colour_at(ABOVE.center() + Point::new(128, 0)), CAR);
+        assert_eq!(colour_at(AROUND.top_left + Point::new(656, 96)), CAR);
+        let panel = [PANEL.r(), PANEL.g(), PANEL.b()];
+        assert_eq!(colour_at(AROUND.top_left + Point::new(328, 96)), panel);
     }
 
     #[test]

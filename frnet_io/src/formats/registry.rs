@@ -1,15 +1,17 @@
 //! The table of formats. Reading, writing, folder searches, help and messages all come from it.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use frnet_core::{Cloud, Point, Segmentation, Settings};
 
+use super::rows::Rows;
 use super::table::Table;
-use super::{bin, label, npy, pcd, picture, ply};
-use crate::error::{Context, Result, bail, error};
-use crate::files::{cannot_read, list_extensions, refuse_lfs_pointer, strip_extension};
+use super::{WriteOptions, bin, comment, delimited, label, las, npy, pcd, picture, ply};
+use crate::error::{Context, Result, bail, ensure, error};
+use crate::files::{
+    cannot_read, list_extensions, open_ordinary, read_start, refuse_lfs_pointer, strip_extension,
+};
 use crate::limits::{MAX_UNPACKED_BYTES, check_unpacked};
 use crate::options::ReadOptions;
 
@@ -18,13 +20,23 @@ static FORMATS: &[Format] = &[
     Format::new("pcd")
         .starts_with(&[b"# .PCD", b"VERSION "])
         .reads(pcd::read)
-        .writes(Writer::Cloud(pcd::write)),
-    Format::new("ply").starts_with(&[b"ply\nformat", b"ply\r\nformat"]).reads(ply::read),
-    Format::new("npy").starts_with(&[npy::MAGIC]).reads(npy::read),
+        .writes(pcd::write)
+        .comments(pcd::read_comment),
+    Format::new("ply")
+        .starts_with(&[b"ply\nformat", b"ply\r\nformat"])
+        .reads(ply::read)
+        .writes(ply::write)
+        .comments(ply::read_comment),
+    Format::new("npy").starts_with(&[npy::MAGIC]).reads(npy::read).writes(npy::write),
+    Format::new("las").starts_with(&[las::MAGIC]).writes(las::write).comments(las::read_comment),
+    Format::new("csv").writes(delimited::write),
     Format::new("bin").headerless().reads(bin::read_kitti),
     Format::new("pcd.bin").headerless().reads(bin::read_nuscenes),
-    Format::new("label").writes(Writer::Labelled(label::write)),
-    Format::new("png").writes(Writer::Labelled(picture::png)),
+    Format::new("label").writes(label::write).writes_frames(label::write_frame),
+    Format::new("png")
+        .writes(picture::write)
+        .writes_frames(picture::write_frame)
+        .comments(picture::read_comment),
 ];
 
 /// How bags begin, and their extensions, for telling that one was misnamed as a cloud.
@@ -32,14 +44,11 @@ const BAG_SIGNATURES: [(&[u8], &str); 2] = [(b"\x89MCAP", "mcap"), (b"#ROSBAG", 
 
 /// Gives every field of the file.
 type Reader = fn(&[u8], &ReadOptions) -> Result<Table>;
-
-#[derive(Clone, Copy, Debug)]
-enum Writer {
-    /// Stores any cloud that is packed and little-endian, as the pipeline's outputs are.
-    Cloud(fn(&Cloud) -> Vec<u8>),
-    /// Needs a labelled sweep, its settings and a title.
-    Labelled(fn(&Segmentation, &Settings, &str) -> Result<Vec<u8>>),
-}
+type Writer = fn(&Rows, &WriteOptions) -> Result<Vec<u8>>;
+/// For a format that shows more of a labelled sweep than its segmentation cloud has.
+type FrameWriter = fn(&Segmentation, &WriteOptions) -> Result<Vec<u8>>;
+/// Takes the start of a file.
+type CommentReader = fn(&[u8]) -> Option<String>;
 
 /// A kind of file that holds one sweep, or its labels, or its picture.
 #[derive(Clone, Copy, Debug)]
@@ -51,12 +60,22 @@ pub struct Format {
     headerless: bool,
     reader: Option<Reader>,
     writer: Option<Writer>,
+    frame_writer: Option<FrameWriter>,
+    comment_reader: Option<CommentReader>,
 }
 
 /// The words that an entry of the table is written in.
 impl Format {
     const fn new(extension: &'static str) -> Self {
-        Self { extension, signatures: &[], headerless: false, reader: None, writer: None }
+        Self {
+            extension,
+            signatures: &[],
+            headerless: false,
+            reader: None,
+            writer: None,
+            frame_writer: None,
+            comment_reader: None,
+        }
     }
 
     const fn starts_with(self, signatures: &'static [&'static [u8]]) -> Self {
@@ -74,6 +93,14 @@ impl Format {
     const fn writes(self, writer: Writer) -> Self {
         Self { writer: Some(writer), ..self }
     }
+
+    const fn writes_frames(self, writer: FrameWriter) -> Self {
+        Self { frame_writer: Some(writer), ..self }
+    }
+
+    const fn comments(self, reader: CommentReader) -> Self {
+        Self { comment_reader: Some(reader), ..self }
+    }
 }
 
 impl Format {
@@ -87,7 +114,7 @@ impl Format {
         Self::all().find(|format| format.extension.eq_ignore_ascii_case(extension))
     }
 
-    /// The extensions that can be written, for help and messages: `.pcd, .label or .png`.
+    /// The extensions that can be written, for help and messages: `.pcd, .ply ... or .png`.
     pub fn output_extensions() -> String {
         list_extensions(Self::all().filter(Self::can_write).map(|format| format.extension), " or ")
     }
@@ -102,9 +129,20 @@ impl Format {
         self.reader.is_some()
     }
 
-    /// Whether [`Format::encode`] is supported.
+    /// Whether [`Format::encode_cloud`] and [`Format::encode_frame`] are supported.
     pub fn can_write(&self) -> bool {
         self.writer.is_some()
+    }
+
+    /// Whether its files hold a cloud's fields, unlike `.label` and `.png`, which need `class_id`
+    /// and keep nothing else.
+    pub fn holds_fields(&self) -> bool {
+        self.can_write() && self.frame_writer.is_none()
+    }
+
+    /// Whether its files keep [`WriteOptions::comment`].
+    pub fn holds_comment(&self) -> bool {
+        self.comment_reader.is_some()
     }
 
     /// The cloud in a file's bytes, with all of its fields.
@@ -126,34 +164,51 @@ impl Format {
         read(file, options)?.into_cloud()
     }
 
-    /// The bytes of a file of a labelled sweep. A picture shows `title`.
+    /// The bytes of a file of any cloud with x, y and z, with a row for each of its points.
+    /// A field `class_id` gives the labels, in which 255 means none.
+    pub fn encode_cloud(&self, cloud: &Cloud, options: &WriteOptions) -> Result<Vec<u8>> {
+        let Some(write) = self.writer else {
+            let others = Self::output_extensions();
+            bail!(Unsupported, ".{} files cannot be written; choose {others}", self.extension)
+        };
+        check_comment(options)?;
+        write(&Rows::of(cloud)?, options)
+    }
+
+    /// The bytes of a file of a labelled sweep: its segmentation cloud, its picture, or for
+    /// `.label` an id for each point of the input.
+    pub fn encode_frame(&self, frame: &Segmentation, options: &WriteOptions) -> Result<Vec<u8>> {
+        if let Some(write) = self.frame_writer {
+            check_comment(options)?;
+            return write(frame, options);
+        }
+        let mut cloud = Cloud::default();
+        frame.write_segmentation(&mut cloud);
+        self.encode_cloud(&cloud, options)
+    }
+
+    /// [`Format::encode_frame`] with no option but the title of a picture.
     pub fn encode(
         &self,
         frame: &Segmentation,
         settings: &Settings,
         title: &str,
     ) -> Result<Vec<u8>> {
-        match self.writer {
-            Some(Writer::Cloud(write)) => {
-                let mut cloud = Cloud::default();
-                frame.write_segmentation(&mut cloud);
-                Ok(write(&cloud))
-            }
-            Some(Writer::Labelled(write)) => write(frame, settings, title),
-            None => {
-                let others = Self::output_extensions();
-                bail!(Unsupported, ".{} files cannot be written; choose {others}", self.extension)
-            }
-        }
+        let options = WriteOptions { title: title.into(), ..WriteOptions::for_settings(settings) };
+        self.encode_frame(frame, &options)
     }
 
     /// The bytes of a file of points that have no labels.
     pub fn encode_points(&self, points: &[Point]) -> Result<Vec<u8>> {
-        let Some(Writer::Cloud(write)) = self.writer else {
-            bail!(Unsupported, "points cannot be written as .{}; choose .pcd", self.extension);
-        };
-        Ok(write(&Cloud::from_points(points)))
+        self.encode_cloud(&Cloud::from_points(points), &WriteOptions::default())
     }
+}
+
+fn check_comment(options: &WriteOptions) -> Result<()> {
+    let length = options.comment.as_ref().map_or(0, String::len);
+    let most = comment::MAX_BYTES;
+    ensure!(length <= most, TooLarge, "the comment has {length} bytes, but a file holds {most}");
+    Ok(())
 }
 
 /// Reads a cloud file of the format that its name gives, with all of its fields.
@@ -161,13 +216,23 @@ pub fn read_cloud(path: &Path, options: &ReadOptions) -> Result<Cloud<'static>> 
     let read = || {
         let (_, format) = split_cloud_name(path)
             .ok_or_else(|| error!(UnknownFormat, "its name does not end as a cloud's does"))?;
-        let file = File::open(path)?;
+        let file = open_ordinary(path)?;
         check_unpacked("the file", file.metadata()?.len())?;
         let mut contents = Vec::new();
         file.take(MAX_UNPACKED_BYTES).read_to_end(&mut contents)?;
         format.decode(&contents, options)
     };
     read().with_context(|| cannot_read(path))
+}
+
+/// The [`WriteOptions::comment`] of a file that this crate wrote, from its first bytes alone.
+/// Any other file has none.
+pub fn read_comment(path: &Path) -> Result<Option<String>> {
+    /// Enough for a comment whose every byte is escaped.
+    const START_BYTES: u64 = 4 * comment::MAX_BYTES as u64;
+    let format = path.extension().and_then(|extension| Format::named(extension.to_str()?));
+    let Some(read) = format.and_then(|format| format.comment_reader) else { return Ok(None) };
+    Ok(read(&read_start(path, START_BYTES).with_context(|| cannot_read(path))?))
 }
 
 /// The name of a cloud file without its extension; `None` for any other name.

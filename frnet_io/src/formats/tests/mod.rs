@@ -1,3 +1,5 @@
+mod writing;
+
 use std::path::Path;
 
 use frnet_core::Cloud;

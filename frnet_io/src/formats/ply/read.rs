@@ -1,9 +1,9 @@
-//! PLY, ascii and binary in either byte order. The vertices are the cloud.
+//! Reads PLY, ascii and binary in either byte order. The vertices are the cloud.
 
-use super::table::{Column, Scalar, Table, unsigned};
-use super::text::{self, Lines};
 use crate::bytes::{Bytes, Short};
 use crate::error::{Context, OrDamaged, Result, bail, ensure};
+use crate::formats::table::{Column, Scalar, Table, unsigned};
+use crate::formats::text::{self, Lines};
 use crate::options::ReadOptions;
 
 const TRUNCATED: &str = "the file is truncated: it holds less than its header claims";
