@@ -148,13 +148,9 @@ impl Parameters {
     /// `/lidar_frnet`. With no name, a `lidar_frnet` in any namespace counts.
     pub fn load_file(&mut self, path: &Path, node: Option<&str>) -> Result<()> {
         let in_file = |why: String| Error::Parameter(format!("{}: {why}", path.display()));
-        let mut bytes = vec![];
-        std::fs::File::open(path)
-            .map(|file| std::io::Read::take(file, Self::MAX_FILE_BYTES + 1))
-            .and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes))
-            .map_err(|error| {
-                in_file(format!("cannot read this parameter file ({error}); check the path"))
-            })?;
+        let bytes = yaml::read_start(path, Self::MAX_FILE_BYTES + 1).map_err(|error| {
+            in_file(format!("cannot read this parameter file ({error}); check the path"))
+        })?;
         if bytes.len() as u64 > Self::MAX_FILE_BYTES {
             return Err(in_file("this is over 1 MiB; name a YAML parameter file".into()));
         }

@@ -6,6 +6,7 @@ mod outputs;
 mod parameters;
 mod support;
 mod transforms;
+mod yaml;
 
 /// Property tests draw the same cases on every run.
 fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -16,7 +16,7 @@ const CLEAN: &str = "/**:
         max_x: 4.0
 ";
 
-fn load(bytes: &[u8], node: Option<&str>) -> Result<Parameters> {
+pub fn load(bytes: &[u8], node: Option<&str>) -> Result<Parameters> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let mut parameters = Parameters::default();

@@ -1,21 +1,56 @@
 //! YAML, and ROS 2 parameter files in it. `serde_yaml` is no longer maintained, so this is the
 //! only module of the workspace that uses it.
 
-use serde_yaml::Value as Yaml;
+mod limits;
+mod tree;
 
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use self::tree::Yaml;
 use super::{Parameters, Value};
 
 const NODE: &str = "lidar_frnet";
 const SECTION: &str = "ros__parameters";
 /// Far deeper than any real file; it bounds what a line of tabs can grow to.
 const MAX_INDENT: usize = 1000;
+/// Of a parameter or a node. Each name repeats the keys above it, so long keys would multiply.
+const MAX_NAME_BYTES: usize = 1024;
+/// How long a parameter file that is a pipe or a terminal may take to end.
+const PIPE_PATIENCE: Duration = Duration::from_secs(3);
 
 type Entries = Vec<(String, Value)>;
 
 /// Parses a YAML document, which may start with a byte-order mark. The error says what is wrong
-/// and on which line.
+/// and on which line. Nesting over 64 levels deep is refused, and so are values that take over
+/// 32 MiB once aliases are expanded.
 pub fn parse_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())
+    let text = text.trim_start_matches('\u{feff}');
+    limits::check(text)?;
+    serde_yaml::from_str(text).map_err(|error| error.to_string())
+}
+
+/// Up to `most` bytes of a file. A pipe, as in `--params <(...)`, is read too, but on a thread of
+/// its own, since even opening it waits for a writer that may never come.
+pub(super) fn read_start(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let read = move |path: &Path| {
+        let mut bytes = vec![];
+        File::open(path)?.take(most).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    if path.metadata()?.is_file() {
+        return read(path);
+    }
+    let (sender, receiver) = mpsc::channel();
+    let path = path.to_owned();
+    std::thread::Builder::new().spawn(move || sender.send(read(&path)))?;
+    let late = |_| Err(io::Error::other("it is a pipe or a device, and did not end in time"));
+    receiver.recv_timeout(PIPE_PATIENCE).unwrap_or_else(late)
 }
 
 /// The parameters that the file gives this node, in the file's order.
@@ -37,11 +72,12 @@ impl std::str::FromStr for Value {
     type Err = crate::Error;
 
     fn from_str(text: &str) -> crate::Result<Self> {
-        serde_yaml::from_str(text).ok().as_ref().and_then(convert).ok_or_else(|| {
-            crate::Error::Parameter(format!(
-                "`{text}` is not a number, a string or a list like [a, b]"
-            ))
-        })
+        let refuse = |why: &str| {
+            let wanted = "a number, a string or a list like [a, b]";
+            crate::Error::Parameter(format!("`{text:.100}` is not {wanted}{why}"))
+        };
+        let yaml: Yaml = parse_yaml(text).map_err(|why| refuse(&format!(": {why}")))?;
+        yaml.to_value().ok_or_else(|| refuse(""))
     }
 }
 
@@ -74,38 +110,65 @@ fn expand_indents(text: &str, stop: usize) -> String {
     text.lines().map(expand).collect()
 }
 
+/// Repeats are read as `rcl_yaml_param_parser` reads them: sections with one pattern are joined
+/// where the first of them stands, the last value of a name counts, and documents run together.
 fn parse(text: &str, node: Option<&str>) -> Result<Entries, String> {
-    let mut document: Yaml =
-        serde_yaml::from_str(text).map_err(|error| format!("{error}; correct the YAML there"))?;
-    document.apply_merge().map_err(|error| error.to_string())?;
+    let documents = documents(text).map_err(|why| format!("{why}; correct the YAML there"))?;
     let mut sections = vec![];
-    find_sections(&document, String::new(), &mut sections);
-    if sections.is_empty() && !document.is_null() {
+    for document in &documents {
+        find_sections(document, "", &mut sections)?;
+    }
+    if sections.is_empty() && documents.iter().any(|document| !matches!(document, Yaml::Null)) {
         return Err(format!(
             "no `{SECTION}` section; put the values under `/**:` and `{SECTION}:`"
         ));
     }
+    let mut first_places = HashMap::new();
+    for (place, (pattern, _)) in sections.iter().enumerate() {
+        first_places.entry(pattern.clone()).or_insert(place);
+    }
+    sections.sort_by_key(|(pattern, _)| first_places[pattern]);
+
     let mut entries = vec![];
     for (pattern, section) in sections {
-        if applies(&pattern, node) && !section.is_null() {
+        if applies(&pattern, node) && !matches!(section, Yaml::Null) {
             flatten(section, String::new(), &mut entries)?;
         }
     }
+    let mut names = HashSet::new();
+    entries.reverse();
+    entries.retain(|(name, _)| names.insert(name.clone()));
+    entries.reverse();
     Ok(entries)
 }
 
-fn key_text(key: &Yaml) -> String {
-    key.as_str().map_or_else(|| format!("{key:?}"), str::to_owned)
+fn documents(text: &str) -> Result<Vec<Yaml>, String> {
+    limits::check(text)?;
+    let documents = serde_yaml::Deserializer::from_str(text).map(Yaml::deserialize);
+    documents.collect::<Result<_, _>>().map_err(|error| error.to_string())
+}
+
+fn join(above: &str, separator: &str, key: &str) -> Result<String, String> {
+    if above.len() + key.len() > MAX_NAME_BYTES {
+        return Err(format!("a name is over {MAX_NAME_BYTES} bytes long; shorten `{key:.40}`"));
+    }
+    Ok([above, separator, key].concat())
 }
 
 /// Each `ros__parameters` mapping, with the node pattern that the keys above it spell.
-fn find_sections<'a>(yaml: &'a Yaml, pattern: String, sections: &mut Vec<(String, &'a Yaml)>) {
-    for (key, inner) in yaml.as_mapping().into_iter().flatten() {
-        match key_text(key) {
-            key if key == SECTION => sections.push((pattern.clone(), inner)),
-            key => find_sections(inner, format!("{pattern}/{key}"), sections),
+fn find_sections<'a>(
+    yaml: &'a Yaml,
+    pattern: &str,
+    sections: &mut Vec<(String, &'a Yaml)>,
+) -> Result<(), String> {
+    let Yaml::Mapping(mapping) = yaml else { return Ok(()) };
+    for (key, inner) in mapping {
+        match key.as_str() {
+            SECTION => sections.push((pattern.into(), inner)),
+            key => find_sections(inner, &join(pattern, "/", key)?, sections)?,
         }
     }
+    Ok(())
 }
 
 fn applies(pattern: &str, node: Option<&str>) -> bool {
@@ -129,27 +192,14 @@ fn applies(pattern: &str, node: Option<&str>) -> bool {
 }
 
 fn flatten(yaml: &Yaml, name: String, entries: &mut Entries) -> Result<(), String> {
-    let Some(mapping) = yaml.as_mapping() else {
+    let Yaml::Mapping(mapping) = yaml else {
         let value =
-            convert(yaml).ok_or(format!("`{name}` must be a number, a string or a list"))?;
+            yaml.to_value().ok_or(format!("`{name}` must be a number, a string or a list"))?;
         entries.push((name, value));
         return Ok(());
     };
     let separator = if name.is_empty() { "" } else { "." };
-    mapping.iter().try_for_each(|(key, inner)| {
-        flatten(inner, format!("{name}{separator}{}", key_text(key)), entries)
-    })
-}
-
-fn convert(yaml: &Yaml) -> Option<Value> {
-    match yaml {
-        Yaml::Null => Some(Value::String(String::new())),
-        Yaml::Bool(value) => Some(Value::Bool(*value)),
-        Yaml::Number(number) => {
-            number.as_i64().map(Value::Integer).or(number.as_f64().map(Value::Double))
-        }
-        Yaml::String(text) => Some(Value::String(text.clone())),
-        Yaml::Sequence(items) => items.iter().map(convert).collect::<Option<_>>().map(Value::List),
-        Yaml::Mapping(_) | Yaml::Tagged(_) => None,
-    }
+    mapping
+        .iter()
+        .try_for_each(|(key, inner)| flatten(inner, join(&name, separator, key)?, entries))
 }
