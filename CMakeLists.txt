@@ -11,6 +11,19 @@ if(NOT CARGO)
   message(FATAL_ERROR "cargo was not found. Install Rust with rustup, then build again.")
 endif()
 
+# An old cargo, such as apt's, and an unknown ROS both fail later, with errors that name no remedy.
+file(STRINGS Cargo.toml rust_version_line REGEX "^rust-version = ")
+string(REGEX MATCH "[0-9.]+" needed_rust "${rust_version_line}")
+execute_process(COMMAND "${CARGO}" --version OUTPUT_VARIABLE cargo_version_line)
+string(REGEX MATCH "[0-9.]+" cargo_version "${cargo_version_line}")
+if(cargo_version VERSION_LESS needed_rust)
+  message(FATAL_ERROR "${CARGO} is version ${cargo_version}, and ${needed_rust} is needed. "
+    "Install or update Rust with rustup, then build again with --cmake-clean-cache.")
+endif()
+if("$ENV{ROS_DISTRO}" STREQUAL "kilted")
+  message(FATAL_ERROR "r2r, the node's ROS client library, does not support Kilted. Use Humble or Jazzy.")
+endif()
+
 set(target_dir "${CMAKE_BINARY_DIR}/cargo")
 if(DEFINED ENV{CARGO_TARGET_DIR})
   get_filename_component(target_dir "$ENV{CARGO_TARGET_DIR}" ABSOLUTE BASE_DIR "${CMAKE_SOURCE_DIR}")

@@ -1,13 +1,15 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS's default shared-memory segment is 512 KB, smaller than one cloud, so most best-effort
      clouds are lost. Every process that publishes clouds needs this file:
-     export FASTRTPS_DEFAULT_PROFILES_FILE=<this file> -->
+     export FASTRTPS_DEFAULT_PROFILES_FILE=<this file>    (Fast DDS 2)
+     export FASTDDS_DEFAULT_PROFILES_FILE=<this file>     (Fast DDS 3) -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
       <transport_id>large_shm</transport_id>
       <type>SHM</type>
-      <segment_size>67108864</segment_size>
+      <!-- 28 MiB, so that a driver and the node both fit in Docker's default /dev/shm of 64 MiB. -->
+      <segment_size>29360128</segment_size>
       <port_queue_capacity>4096</port_queue_capacity>
     </transport_descriptor>
     <transport_descriptor>

@@ -5,14 +5,16 @@
     <transport_descriptor>
       <transport_id>loopback_shm</transport_id>
       <type>SHM</type>
-      <segment_size>67108864</segment_size>
+      <segment_size>29360128</segment_size>
       <port_queue_capacity>4096</port_queue_capacity>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>loopback_udp</transport_id>
       <type>UDPv4</type>
       <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
-      <maxInitialPeersRange>32</maxInitialPeersRange>
+      <!-- Every participant that a domain has ports for. Peers that announce themselves only by
+           multicast, as Humble's do, are found only within this range. -->
+      <maxInitialPeersRange>120</maxInitialPeersRange>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="loopback" is_default_profile="true">

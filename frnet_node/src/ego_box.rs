@@ -1,15 +1,21 @@
 //! The ego crop box's ROS side: its transform from TF, and its marker.
 
-use std::sync::Mutex;
+use std::future::ready;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use frnet_core::{CropBox, Error, Transform, TransformTree};
+use futures::{FutureExt, StreamExt};
 use r2r::builtin_interfaces::msg::Time;
 use r2r::geometry_msgs::msg::{Point, Vector3};
 use r2r::std_msgs::msg::{ColorRGBA, Header};
 use r2r::tf2_msgs::msg::TFMessage;
 use r2r::visualization_msgs::msg::Marker;
+use r2r::{Node, QosProfile};
 
 use crate::locking::lock;
+use crate::throttle::Throttle;
+use crate::topics::Task;
 
 pub struct EgoBox {
     bounds: CropBox,
@@ -22,8 +28,27 @@ impl EgoBox {
         Self { bounds, frame: frame.into(), tree: Mutex::default() }
     }
 
+    pub fn listen(self: &Arc<Self>, node: &mut Node) -> r2r::Result<Vec<Task>> {
+        let mut tasks = Vec::new();
+        let qos = QosProfile::default().keep_last(100);
+        for (topic, qos) in [("/tf", qos.clone()), ("/tf_static", qos.transient_local())] {
+            let ego_box = self.clone();
+            let mut throttle = Throttle::default();
+            let task = node.subscribe::<TFMessage>(topic, qos)?.for_each(move |message| {
+                if let Err(warning) = ego_box.learn(&message)
+                    && throttle.allows(&warning, Instant::now())
+                {
+                    log::warn!("{warning}");
+                }
+                ready(())
+            });
+            tasks.push(task.boxed_local());
+        }
+        Ok(tasks)
+    }
+
     /// Keeps every valid transform; the error is that of the last invalid one.
-    pub fn learn(&self, message: &TFMessage) -> Result<(), String> {
+    fn learn(&self, message: &TFMessage) -> Result<(), String> {
         let mut tree = lock(&self.tree);
         let mut result = Ok(());
         for stamped in &message.transforms {

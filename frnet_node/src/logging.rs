@@ -1,7 +1,6 @@
 //! Sends the `log` crate's records to ROS, so that `--log-level` and ROS's log files apply.
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
 use log::{Level, LevelFilter, Metadata, Record};
 use r2r::LogSeverity;
@@ -39,22 +38,4 @@ pub fn init(logger_name: &str) {
 /// r2r panics on a string that holds a NUL.
 pub fn without_nul(text: &str) -> String {
     text.replace('\0', "\\0")
-}
-
-/// Lets a fault that repeats with every cloud through once a second, and any new one at once.
-#[derive(Default)]
-pub struct Throttle {
-    last: Option<(Instant, String)>,
-}
-
-impl Throttle {
-    pub fn allows(&mut self, message: &str) -> bool {
-        let repeated = self.last.as_ref().is_some_and(|(time, previous)| {
-            previous == message && time.elapsed() < Duration::from_secs(1)
-        });
-        if !repeated {
-            self.last = Some((Instant::now(), message.into()));
-        }
-        !repeated
-    }
 }

@@ -13,15 +13,19 @@ mod outputs;
 mod parameter_services;
 mod parameters;
 mod queue;
-mod shared;
+mod rcl_hooks;
+mod sensor;
+mod sequence;
 mod shutdown;
 mod spinner;
+mod startup_log;
+mod throttle;
 mod time;
 mod topics;
 mod worker;
 
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{panic, thread};
 
 use anyhow::{Context, Result, anyhow};
@@ -31,11 +35,10 @@ use r2r::Node;
 
 use crate::arguments::{Arguments, DEFAULT_NAME};
 use crate::clock::Clock;
-use crate::diagnostics::{Diagnostics, Report, Statuses};
+use crate::diagnostics::{Diagnostics, Report, SensorMonitor};
 use crate::ego_box::EgoBox;
 use crate::outputs::Outputs;
-use crate::queue::Queue;
-use crate::shared::Shared;
+use crate::sensor::Sensor;
 use crate::shutdown::Shutdown;
 use crate::spinner::Spinner;
 use crate::worker::Worker;
@@ -71,6 +74,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let parameters = parameters::load(&arguments.sources, &node.fully_qualified_name()?)?;
     let (mut stream, model) =
         thread::scope(|scope| shutdown.join(scope.spawn(|| open(&parameters))))?;
+    log::info!("frnet_node {}, as {}", env!("CARGO_PKG_VERSION"), node.fully_qualified_name()?);
     if parameters.build_only {
         log::info!("The model is ready; exiting, as build_only asks");
         return Ok(());
@@ -79,48 +83,61 @@ fn run(arguments: &Arguments) -> Result<()> {
     serve(node, &parameters, &mut stream, model, &shutdown)
 }
 
-fn open(parameters: &Parameters) -> Result<(Stream, Report)> {
+fn open(parameters: &Parameters) -> Result<(Stream, (String, Report))> {
     let model = Model::find(parameters, WhenMissing::Refuse)?;
     let settings = model.settings(parameters)?;
     let engine = Engine::open(&model, parameters)?;
     let report = diagnostics::model_report(&model.name(), model.is_demo(), &engine);
-    Ok((engine.stream(settings)?, report))
+    Ok((engine.stream(settings)?, (model.name(), report)))
 }
 
 fn serve(
     mut node: Node,
     parameters: &Parameters,
     stream: &mut Stream,
-    model: Report,
+    (model_name, model): (String, Report),
     shutdown: &Shutdown,
 ) -> Result<()> {
     let crop_box = stream.settings().crop_box;
-    let shared = Arc::new(Shared {
-        queue: Queue::new(parameters.queue_depth),
-        ego_box: crop_box.map(|bounds| EgoBox::new(bounds, &parameters.reference_frame)),
-        statuses: Mutex::new(Statuses::new(parameters)),
-        max_age: time::limit(parameters.max_age_ms),
-    });
+    let sensor = Arc::new(Sensor::new(None, parameters));
+    let ego_box = crop_box.map(|bounds| Arc::new(EgoBox::new(bounds, &parameters.reference_frame)));
     let (clock, ticks) = Clock::new(&mut node, parameters.use_sim_time)?;
     let qos = topics::cloud_qos(&parameters.output_reliability, parameters.queue_depth);
     let outputs = Outputs::new(&mut node, &qos, clock.clone())?;
-    let mut tasks = spinner::subscribe(&mut node, parameters, &shared)?;
+    let mut tasks = ego_box.as_ref().map_or(Ok(Vec::new()), |ego_box| ego_box.listen(&mut node))?;
+    let (input, clouds) =
+        spinner::subscribe(&mut node, "~/input/pointcloud", parameters, sensor.clone())?;
+    tasks.push(clouds);
+    startup_log::describe_sensor(
+        &sensor,
+        &model_name,
+        stream,
+        parameters,
+        &input,
+        &outputs.cloud_topics(),
+    );
+    let monitor = SensorMonitor::new(sensor.clone(), input, outputs.cloud_publishers(), model);
     tasks.extend(ticks);
     let values = parameters::in_effect(parameters, stream.settings());
     tasks.extend(parameter_services::serve(&mut node, values)?);
     let spinner = Spinner {
         tasks,
-        diagnostics: Diagnostics::new(&mut node, clock, model, outputs.cloud_publishers())?,
+        diagnostics: Diagnostics::new(
+            &mut node,
+            parameters.diagnostics_use_fqn,
+            clock,
+            vec![monitor],
+        )?,
         report_interval_ms: parameters.validation_callback_interval_ms,
     };
 
     log::info!("Waiting for clouds");
     thread::scope(|scope| {
-        let worker = scope.spawn(|| Worker::new(&shared, stream, outputs).run());
-        spinner
-            .spin_while(&mut node, &shared, || !shutdown.is_requested() && !worker.is_finished());
+        let worker =
+            scope.spawn(|| Worker::new(&sensor, ego_box.as_deref(), stream, outputs).run());
+        spinner.spin_while(&mut node, || !shutdown.is_requested() && !worker.is_finished());
         // The node leaves the graph at once, whatever the worker is in the middle of.
-        shared.queue.close();
+        sensor.queue.close();
         drop(node);
         shutdown.join(worker);
     });

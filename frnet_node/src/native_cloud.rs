@@ -2,12 +2,14 @@
 #![allow(unsafe_code)]
 
 use std::borrow::Cow;
+use std::ffi::CStr;
 
 use frnet_core::{Cloud, Field, FieldType};
 use r2r::builtin_interfaces::msg::Time;
 use r2r::sensor_msgs::msg::{PointCloud2, PointField};
 use r2r::std_msgs::msg::Header;
 use r2r::{NativeMsg, Publisher, WrappedTypesupport};
+use r2r_rcl::{rosidl_runtime_c__String as NativeString, rosidl_runtime_c__String__assign};
 
 /// A received message, in the buffer that the middleware filled.
 pub struct InputCloud(NativeMsg<PointCloud2>);
@@ -21,8 +23,9 @@ impl InputCloud {
         Self(message)
     }
 
-    pub fn header(&self) -> Header {
-        Header::from_native(&self.0.header)
+    /// As it was sent, which need not be UTF-8.
+    pub fn frame_id(&self) -> &CStr {
+        c_string(&self.0.header.frame_id)
     }
 
     pub fn stamp(&self) -> Time {
@@ -39,9 +42,13 @@ impl InputCloud {
                 elements(message.data.data, message.data.size),
             )
         };
-        let known = fields.iter().map(PointField::from_native).filter_map(|field| {
-            let PointField { name, offset, datatype, count } = field;
-            Some(Field { name, offset, datatype: FieldType::from_code(datatype)?, count })
+        let known = fields.iter().filter_map(|field| {
+            Some(Field {
+                name: c_string(&field.name).to_string_lossy().into_owned(),
+                offset: field.offset,
+                datatype: FieldType::from_code(field.datatype)?,
+                count: field.count,
+            })
         });
         Cloud {
             fields: known.collect(),
@@ -56,9 +63,15 @@ impl InputCloud {
     }
 }
 
+/// r2r's own conversion gives an empty string for one that is not UTF-8.
+pub fn c_string(string: &NativeString) -> &CStr {
+    // SAFETY: rosidl initialises every string of a message, and ends it with a NUL.
+    unsafe { CStr::from_ptr(string.data) }
+}
+
 /// # Safety
 /// Unless it is null, `data` must point to `size` elements that outlive `'a`.
-unsafe fn elements<'a, T>(data: *const T, size: usize) -> &'a [T] {
+pub unsafe fn elements<'a, T>(data: *const T, size: usize) -> &'a [T] {
     // SAFETY: the caller's promise.
     if data.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(data, size) } }
 }
@@ -66,7 +79,8 @@ unsafe fn elements<'a, T>(data: *const T, size: usize) -> &'a [T] {
 /// Publishes a cloud straight from its own buffer.
 pub fn publish(
     publisher: &Publisher<PointCloud2>,
-    header: &Header,
+    stamp: &Time,
+    frame_id: &CStr,
     cloud: &Cloud,
 ) -> r2r::Result<()> {
     let field = |field: &Field| PointField {
@@ -76,7 +90,7 @@ pub fn publish(
         count: field.count,
     };
     let mut message = Lender(NativeMsg::from(&PointCloud2 {
-        header: header.clone(),
+        header: Header { stamp: stamp.clone(), frame_id: String::new() },
         height: cloud.height,
         width: cloud.width,
         fields: cloud.fields.iter().map(field).collect(),
@@ -86,6 +100,12 @@ pub fn publish(
         data: Vec::new(),
         is_dense: cloud.is_dense,
     }));
+    // SAFETY: both strings are valid, and rosidl copies the second into the first.
+    if !unsafe {
+        rosidl_runtime_c__String__assign(&mut message.0.header.frame_id, frame_id.as_ptr())
+    } {
+        return Err(r2r::Error::RCL_RET_BAD_ALLOC);
+    }
     // The empty sequence owns nothing, and publishing only reads the message.
     let sequence = &mut message.0.data;
     sequence.data = cloud.data.as_ptr().cast_mut();

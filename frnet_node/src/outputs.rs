@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use anyhow::Result;
 use frnet_core::{Cloud, Segmentation};
 use r2r::sensor_msgs::msg::PointCloud2;
 use r2r::visualization_msgs::msg::Marker;
@@ -13,7 +14,7 @@ use crate::ego_box::EgoBox;
 use crate::float64_stamped::Float64Stamped;
 use crate::native_cloud::{self, InputCloud};
 use crate::time::milliseconds;
-use crate::topics::subscribers;
+use crate::topics::{self, subscribers};
 
 const CLOUDS: [&str; 3] = ["segmentation", "visualization", "filtered"];
 const TIMINGS: [&str; 6] = [
@@ -36,10 +37,23 @@ pub trait Sink {
 }
 
 struct CloudOutput {
+    /// After remapping.
+    topic: String,
     publisher: Publisher<PointCloud2>,
     /// Reused between frames, to avoid allocating.
     cloud: Cloud<'static>,
     is_built: bool,
+}
+
+impl CloudOutput {
+    fn new(node: &mut Node, topic: &str, qos: &QosProfile) -> Result<Self> {
+        Ok(Self {
+            topic: topics::resolve(node, topic)?,
+            publisher: node.create_publisher(topic, qos.clone())?,
+            cloud: Cloud::default(),
+            is_built: false,
+        })
+    }
 }
 
 pub struct Outputs {
@@ -52,7 +66,7 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    pub fn new(node: &mut Node, cloud_qos: &QosProfile, clock: Clock) -> r2r::Result<Self> {
+    pub fn new(node: &mut Node, cloud_qos: &QosProfile, clock: Clock) -> Result<Self> {
         let marker = node.create_publisher("~/debug/ego_crop_box_marker", QosProfile::default())?;
         let mut timings = Vec::new();
         for name in TIMINGS {
@@ -64,13 +78,14 @@ impl Outputs {
                  stage times are in /diagnostics"
             );
         }
-        let [segmentation, visualization, filtered] = CLOUDS.map(|name| {
-            node.create_publisher(&format!("~/output/pointcloud/{name}"), cloud_qos.clone()).map(
-                |publisher| CloudOutput { publisher, cloud: Cloud::default(), is_built: false },
-            )
-        });
+        let [segmentation, visualization, filtered] = CLOUDS
+            .map(|name| CloudOutput::new(node, &format!("~/output/pointcloud/{name}"), cloud_qos));
         let clouds = [segmentation?, visualization?, filtered?];
         Ok(Self { clouds, marker, timings, clock, previous_frame: Instant::now() })
+    }
+
+    pub fn cloud_topics(&self) -> Vec<String> {
+        self.clouds.iter().map(|output| output.topic.clone()).collect()
     }
 
     pub fn cloud_publishers(&self) -> Vec<Publisher<PointCloud2>> {
@@ -89,7 +104,7 @@ impl Sink for Outputs {
             output.is_built.then_some(&mut output.cloud)
         });
         if let Some(cloud) = segmentation {
-            result.write_segmentation(cloud);
+            result.write_labelled(&input.view(), cloud)?;
         }
         if let Some(cloud) = visualization {
             result.write_visualization(cloud);
@@ -98,12 +113,12 @@ impl Sink for Outputs {
     }
 
     fn publish(&mut self, input: &InputCloud, ego_box: Option<&EgoBox>) -> r2r::Result<()> {
-        let header = input.header();
+        let stamp = input.stamp();
         for output in self.clouds.iter().filter(|output| output.is_built) {
-            native_cloud::publish(&output.publisher, &header, &output.cloud)?;
+            native_cloud::publish(&output.publisher, &stamp, input.frame_id(), &output.cloud)?;
         }
         match ego_box.filter(|_| subscribers(&self.marker) > 0) {
-            Some(ego_box) => self.marker.publish(&ego_box.marker(header.stamp)),
+            Some(ego_box) => self.marker.publish(&ego_box.marker(stamp)),
             None => Ok(()),
         }
     }

@@ -4,53 +4,46 @@ use std::future::ready;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use frnet_core::Parameters;
 use futures::{FutureExt, StreamExt};
+use r2r::Node;
+use r2r::qos::ReliabilityPolicy;
 use r2r::sensor_msgs::msg::PointCloud2;
-use r2r::tf2_msgs::msg::TFMessage;
-use r2r::{Node, QosProfile};
 
 use crate::diagnostics::Diagnostics;
-use crate::logging::Throttle;
+use crate::locking::lock;
 use crate::native_cloud::InputCloud;
-use crate::shared::Shared;
+use crate::rcl_hooks;
+use crate::sensor::Sensor;
+use crate::sequence::Sequences;
 use crate::time::duration;
-use crate::topics::{Task, cloud_qos};
+use crate::topics::{self, Input, Task, cloud_qos};
 
 /// How soon a signal is noticed.
 const POLL: Duration = Duration::from_millis(50);
 
+/// The task hands the topic's clouds to the sensor.
 pub fn subscribe(
     node: &mut Node,
+    topic: &str,
     parameters: &Parameters,
-    shared: &Arc<Shared>,
-) -> r2r::Result<Vec<Task>> {
-    let mut tasks = Vec::new();
-    if shared.ego_box.is_some() {
-        let qos = QosProfile::default().keep_last(100);
-        for (topic, qos) in [("/tf", qos.clone()), ("/tf_static", qos.transient_local())] {
-            let shared = shared.clone();
-            let mut throttle = Throttle::default();
-            let task = node.subscribe::<TFMessage>(topic, qos)?.for_each(move |message| {
-                if let Some(Err(warning)) = shared.ego_box.as_ref().map(|b| b.learn(&message))
-                    && throttle.allows(topic)
-                {
-                    log::warn!("{warning}");
-                }
-                ready(())
-            });
-            tasks.push(task.boxed_local());
-        }
-    }
-    let shared = shared.clone();
+    sensor: Arc<Sensor>,
+) -> Result<(Input, Task)> {
     let qos = cloud_qos(&parameters.input_reliability, parameters.queue_depth);
-    let clouds = node.subscribe_native::<PointCloud2>("~/input/pointcloud", qos)?;
-    let task = clouds.for_each(move |message| {
-        shared.receive(InputCloud::new(message));
+    let input = Input {
+        topic: topics::resolve(node, topic)?,
+        is_reliable: qos.reliability == ReliabilityPolicy::Reliable,
+    };
+    let mut sequences = Sequences::default();
+    let task = node.subscribe_native::<PointCloud2>(topic, qos)?.for_each(move |message| {
+        if let Some(origin) = rcl_hooks::origin_of(&message) {
+            lock(&sensor.statuses).frames.missed(sequences.missing_before(origin), Instant::now());
+        }
+        sensor.receive(InputCloud::new(message));
         ready(())
     });
-    tasks.push(task.boxed_local());
-    Ok(tasks)
+    Ok((input, task.boxed_local()))
 }
 
 pub struct Spinner {
@@ -60,16 +53,17 @@ pub struct Spinner {
 }
 
 impl Spinner {
-    pub fn spin_while(mut self, node: &mut Node, shared: &Shared, running: impl Fn() -> bool) {
+    pub fn spin_while(mut self, node: &mut Node, running: impl Fn() -> bool) {
         let interval = duration(self.report_interval_ms);
         let mut next_report = Instant::now() + interval;
         while running() {
             node.spin_once(next_report.saturating_duration_since(Instant::now()).min(POLL));
             // Drained after every spin, r2r's channels never fill up and discard a new message.
             self.tasks.retain_mut(|task| task.now_or_never().is_none());
+            rcl_hooks::forget_origins();
             let now = Instant::now();
             if now >= next_report {
-                self.diagnostics.publish(&shared.statuses);
+                self.diagnostics.publish(node);
                 next_report = (next_report + interval).max(now + interval / 2);
             }
         }

@@ -1,5 +1,6 @@
 //! The inference thread: takes waiting clouds, labels them and publishes the results in order.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -7,10 +8,11 @@ use frnet_core::{Error, Segmentation};
 use frnet_runtime::{InFlight, Stream};
 
 use crate::diagnostics::{FrameTimes, Loss};
+use crate::ego_box::EgoBox;
 use crate::locking::lock;
-use crate::logging::Throttle;
 use crate::outputs::Sink;
-use crate::shared::{Arrival, Shared};
+use crate::sensor::{Arrival, Sensor};
+use crate::throttle::Throttle;
 use crate::time::milliseconds;
 
 /// A cloud that the engine has been given.
@@ -32,20 +34,27 @@ impl From<Error> for Lost {
 }
 
 pub struct Worker<'a, S> {
-    shared: &'a Shared,
+    sensor: &'a Sensor,
+    ego_box: Option<&'a EgoBox>,
     in_flight: InFlight<'a, Submitted>,
     sink: S,
-    throttle: Throttle,
+    /// One for each kind of loss, so that a flood of one hides no other.
+    throttles: BTreeMap<Loss, Throttle>,
 }
 
 impl<'a, S: Sink> Worker<'a, S> {
-    pub fn new(shared: &'a Shared, stream: &'a mut Stream, sink: S) -> Self {
-        Self { shared, in_flight: stream.in_flight(), sink, throttle: Throttle::default() }
+    pub fn new(
+        sensor: &'a Sensor,
+        ego_box: Option<&'a EgoBox>,
+        stream: &'a mut Stream,
+        sink: S,
+    ) -> Self {
+        Self { sensor, ego_box, in_flight: stream.in_flight(), sink, throttles: BTreeMap::new() }
     }
 
     /// Returns once the queue is closed and the backend is idle.
     pub fn run(&mut self) {
-        while let Some(arrival) = self.shared.queue.pop() {
+        while let Some(arrival) = self.sensor.queue.pop() {
             self.work_from(arrival);
         }
     }
@@ -56,7 +65,7 @@ impl<'a, S: Sink> Worker<'a, S> {
         let mut next = Some(first);
         loop {
             let oldest = self.in_flight.oldest().map(|frame| &*frame.arrival).or(next.as_ref());
-            lock(&self.shared.statuses).frames.working_on(oldest.map(|arrival| arrival.time));
+            lock(&self.sensor.statuses).frames.working_on(oldest.map(|arrival| arrival.time));
             let outcome = if let Some(arrival) = next {
                 self.submit(arrival)
             } else if let Some((frame, result)) = self.in_flight.finish() {
@@ -67,7 +76,7 @@ impl<'a, S: Sink> Worker<'a, S> {
             if let Err(lost) = outcome {
                 self.report(lost);
             }
-            next = self.in_flight.has_room().then(|| self.shared.queue.try_pop()).flatten();
+            next = self.in_flight.has_room().then(|| self.sensor.queue.try_pop()).flatten();
         }
     }
 
@@ -77,8 +86,8 @@ impl<'a, S: Sink> Worker<'a, S> {
             return Err(Lost(Loss::Unwanted, "Ignoring clouds: no output has a subscriber".into()));
         }
         self.check_age(&arrival)?;
-        let frame_id = arrival.cloud.header().frame_id;
-        let to_box = self.shared.ego_box.as_ref().map(|ego_box| ego_box.transform_from(&frame_id));
+        let frame_id = arrival.cloud.frame_id().to_string_lossy();
+        let to_box = self.ego_box.map(|ego_box| ego_box.transform_from(&frame_id));
         let to_box = to_box.transpose()?;
         let arrival = Rc::new(arrival);
         let frame = Submitted { arrival: arrival.clone(), started };
@@ -96,7 +105,7 @@ impl<'a, S: Sink> Worker<'a, S> {
 
         self.check_age(arrival)?;
         self.sink
-            .publish(&arrival.cloud, self.shared.ego_box.as_ref())
+            .publish(&arrival.cloud, self.ego_box)
             .map_err(|error| Lost(Loss::Failed, format!("Publishing failed: {error}")))?;
 
         let times = FrameTimes {
@@ -106,7 +115,7 @@ impl<'a, S: Sink> Worker<'a, S> {
             total: milliseconds(started.elapsed()),
             age: milliseconds(arrival.time.elapsed()),
         };
-        lock(&self.shared.statuses).published(times);
+        lock(&self.sensor.statuses).published(times);
         if let Err(error) = self.sink.publish_times(&arrival.cloud, times) {
             log::debug!("Could not publish the timing topics: {error}");
         }
@@ -114,7 +123,7 @@ impl<'a, S: Sink> Worker<'a, S> {
     }
 
     fn check_age(&self, arrival: &Arrival) -> Result<(), Lost> {
-        match self.shared.max_age.filter(|max_age| arrival.time.elapsed() > *max_age) {
+        match self.sensor.max_age.filter(|max_age| arrival.time.elapsed() > *max_age) {
             Some(max_age) => Err(Lost(
                 Loss::Late,
                 format!("Withholding results older than max_age_ms ({})", milliseconds(max_age)),
@@ -124,13 +133,14 @@ impl<'a, S: Sink> Worker<'a, S> {
     }
 
     fn report(&mut self, Lost(loss, reason): Lost) {
+        let now = Instant::now();
         // At shutdown the publishers go first, which is no fault.
-        if loss != Loss::Unwanted && !self.shared.queue.is_closed() && self.throttle.allows(&reason)
-        {
+        let is_fault = loss != Loss::Unwanted && !self.sensor.queue.is_closed();
+        if is_fault && self.throttles.entry(loss).or_default().allows(&reason, now) {
             let level = if loss == Loss::Unusable { log::Level::Warn } else { log::Level::Error };
-            log::log!(level, "{reason}");
+            self.sensor.log(level, &reason);
         }
-        lock(&self.shared.statuses).frames.lost(loss, &reason, Instant::now());
+        lock(&self.sensor.statuses).frames.lost(loss, &reason, now);
     }
 }
 

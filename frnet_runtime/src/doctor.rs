@@ -4,8 +4,8 @@ use frnet_core::Parameters;
 
 use crate::{Model, WhenMissing, backends, onnxruntime};
 
-/// The node and the sensor's driver each take a segment of this size with our DDS profiles.
-const SHARED_MEMORY_SEGMENT: u64 = 64 << 20;
+/// The node and the sensor's driver each take this much with our DDS profiles, queues included.
+const SHARED_MEMORY_SEGMENT: u64 = 30 << 20;
 /// What our Fast DDS profile asks for. A whole cloud must fit in a socket's buffer.
 const SOCKET_BUFFER: u64 = 16 << 20;
 
@@ -117,8 +117,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn dockers_and_linuxs_defaults_are_too_small_for_large_clouds() {
-        assert!(shared_memory(64 << 20).unwrap_err().contains("--shm-size"));
+    fn too_little_room_for_large_clouds_names_the_remedy() {
+        assert!(shared_memory(32 << 20).unwrap_err().contains("--shm-size"));
         assert_eq!(shared_memory(1 << 30).unwrap(), "/dev/shm has 1024 MiB free");
         assert!(socket_buffers(Some(212_992)).unwrap_err().contains("sysctl"));
         assert!(socket_buffers(None).is_err() && socket_buffers(Some(67_108_864)).is_ok());

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -37,14 +38,22 @@ DISCOVERY_VARIABLES = (
 )
 
 
+def uses_cyclone() -> bool:
+    """Cyclone DDS listens on every interface, so it is used only where loopback is the only one."""
+    is_isolated = [name for _, name in socket.if_nameindex()] == ["lo"]
+    return is_isolated and os.environ.get("RMW_IMPLEMENTATION") == "rmw_cyclonedds_cpp"
+
+
 def stay_on_loopback() -> None:
     """Confines this process and its children to this machine, in a ROS domain of their own."""
     # Fast DDS would take a missing profile as leave to use every interface.
     profile = str((REPOSITORY / "config/fastdds_loopback.xml").resolve(strict=True))
     for name in DISCOVERY_VARIABLES:
         os.environ.pop(name, None)
+    if not uses_cyclone():
+        os.environ["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
     os.environ.update(
-        RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
+        CYCLONEDDS_URI=(REPOSITORY / "config/cyclonedds_large_clouds.xml").as_uri(),
         FASTRTPS_DEFAULT_PROFILES_FILE=profile,
         FASTDDS_DEFAULT_PROFILES_FILE=profile,
         # LOCALHOST would add a transport that listens on every interface to the profile's own.

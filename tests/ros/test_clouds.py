@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from node_client import NAME, OUTPUTS
+from rclpy.serialization import serialize_message
 from visualization_msgs.msg import Marker
 
 MARKER = "debug/ego_crop_box_marker"
@@ -170,3 +171,29 @@ def test_what_drivers_send_gives_the_same_labels(start, scene):
     for name, message in sent.items():
         answer = node.segment(message)["segmentation"]
         assert answer.data == expected.data and not answer.is_bigendian, name
+
+
+def test_a_frame_id_that_is_not_utf_8_is_passed_on_unchanged(start, scene):
+    latin_1 = b"lidar_arri\xe8re"
+    stand_in = "x" * len(latin_1)
+    sent = serialize_message(clouds.to_message(scene[:100], stand_in))
+    node = start()
+    node.connect(raw=True)
+    for answer in node.segment(sent.replace(stand_in.encode(), latin_1)).values():
+        assert answer[12:].startswith(bytes([len(latin_1) + 1, 0, 0, 0]) + latin_1 + b"\0")
+
+
+def test_kept_fields_follow_the_input_even_when_a_name_is_repeated(start, scene):
+    layout = np.dtype([*clouds.XYZI.descr, ("ring", "u2"), ("other", "u2")])
+    points = clouds.with_layout(scene, layout)
+    points["ring"], points["other"] = 3, 4
+    points["x"][0] = np.nan
+    sent = clouds.to_message(points)
+    sent.fields[-1].name = "ring"
+
+    node = start({"keep_fields": True})
+    node.connect()
+    kept = clouds.to_points(node.segment(sent)["segmentation"])
+    assert kept.dtype.names[4:] == ("ring", "ring_2", "class_id", "probability")
+    assert kept.view("u1").reshape(len(points), -1)[:, :20].tobytes() == points.tobytes()
+    assert kept["class_id"][0] == 255 and kept["class_id"][1:].max() < 27

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import clouds
 import pytest
-from node_client import NAME, node_command
+from node_client import NAME, node_command, uses_cyclone
 from rcl_interfaces import srv
 from rclpy.parameter import Parameter, parameter_value_to_python
 
@@ -147,6 +147,7 @@ def test_files_apply_by_section_and_in_order_however_they_were_saved(start, tmp_
     assert "threads" in warning
 
 
+@pytest.mark.skipif(uses_cyclone(), reason="its network namespace confines Cyclone DDS")
 def test_every_socket_is_on_loopback(start):
     node = start()
     node.connect()

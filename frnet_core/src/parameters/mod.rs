@@ -78,6 +78,8 @@ parameters! {
     "max_allowed_processing_time_ms" => max_allowed_processing_time_ms: f64 = 100.0,
     "max_acceptable_consecutive_delay_ms" => max_acceptable_consecutive_delay_ms: f64 = 1000.0,
     "validation_callback_interval_ms" => validation_callback_interval_ms: f64 = 100.0,
+    /// The names of diagnostic statuses start with the node's namespace.
+    "diagnostic_updater.use_fqn" => diagnostics_use_fqn: bool = false,
 
     "fov_up_deg" => fov_up_deg: Option<f64> = None,
     "fov_down_deg" => fov_down_deg: Option<f64> = None,

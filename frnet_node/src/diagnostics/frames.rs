@@ -9,6 +9,10 @@ use crate::time::milliseconds;
 /// A loss stays in the status this long, so that a monitor polling at 1 Hz sees it.
 const HOLD: Duration = Duration::from_secs(1);
 
+pub const QUEUE_REMEDY: &str = "for replay, raise queue_depth or lower the rate";
+pub const MIDDLEWARE_REMEDY: &str =
+    "give the driver the DDS settings for large clouds, or set input_reliability to reliable";
+
 /// Why a cloud gave no output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Loss {
@@ -35,6 +39,15 @@ pub struct FrameTimes {
     pub age: f64,
 }
 
+/// Clouds since start-up.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InputCounts {
+    pub received: u64,
+    pub superseded: u64,
+    /// Sent, and known not to have arrived.
+    pub missing: u64,
+}
+
 struct Losses {
     count: u64,
     latest: Instant,
@@ -52,6 +65,9 @@ pub struct Frames {
     received: u64,
     published: u64,
     losses: BTreeMap<Loss, Losses>,
+    /// Clouds that never arrived. `None` while the middleware has not numbered any.
+    missing: Option<u64>,
+    latest_gap: Option<Instant>,
     /// The arrival of the cloud that the backend is working on.
     working_on: Option<Instant>,
     latest: Option<FrameTimes>,
@@ -73,6 +89,8 @@ impl Frames {
             received: 0,
             published: 0,
             losses: BTreeMap::new(),
+            missing: None,
+            latest_gap: None,
             working_on: None,
             latest: None,
             max_age_seen_ms: 0.0,
@@ -82,6 +100,26 @@ impl Frames {
     pub fn received(&mut self, now: Instant) {
         self.received += 1;
         self.last_arrival = now;
+    }
+
+    /// Notes how many clouds were sent between the last two that arrived.
+    pub fn missed(&mut self, count: u64, now: Instant) {
+        self.missing = Some(self.missing.unwrap_or(0).saturating_add(count));
+        if count > 0 {
+            self.latest_gap = Some(now);
+        }
+    }
+
+    pub fn input_counts(&self) -> InputCounts {
+        InputCounts {
+            received: self.received,
+            superseded: self.count(Loss::Superseded),
+            missing: self.missing.unwrap_or(0),
+        }
+    }
+
+    pub fn is_stalled(&self, now: Instant) -> bool {
+        self.input_timeout.is_some_and(|timeout| now - self.last_arrival > timeout)
     }
 
     pub fn working_on(&mut self, arrival: Option<Instant>) {
@@ -122,7 +160,15 @@ impl Frames {
         report
     }
 
+    fn count(&self, loss: Loss) -> u64 {
+        self.losses.get(&loss).map_or(0, |losses| losses.count)
+    }
+
     fn report_losses(&self, report: &mut Report, now: Instant) {
+        if self.latest_gap.is_some_and(|time| now - time <= HOLD) {
+            let message = format!("Clouds are lost in the middleware; {MIDDLEWARE_REMEDY}.");
+            report.raise(Level::Warn, &message);
+        }
         for (loss, losses) in &self.losses {
             let recent = now - losses.latest <= HOLD;
             let unbroken_for = losses.unbroken_since.map(|since| losses.latest - since);
@@ -147,7 +193,7 @@ impl Frames {
             report.raise(Level::Error, "The cloud in progress is already older than max_age_ms.");
         }
         let silence = now - self.last_arrival;
-        if self.input_timeout.is_some_and(|timeout| silence > timeout) {
+        if self.is_stalled(now) {
             let message = match self.received {
                 0 => "No input cloud yet: check the topic, its QoS and the DDS profile.".into(),
                 _ => format!("Input stalled: no cloud for {:.1} s.", silence.as_secs_f64()),
@@ -157,7 +203,7 @@ impl Frames {
     }
 
     fn report_counts(&self, report: &mut Report) {
-        let count = |loss| self.losses.get(&loss).map_or(0, |losses| losses.count);
+        let count = |loss| self.count(loss);
         let dropped = count(Loss::Superseded) + count(Loss::Late) + count(Loss::Unwanted);
         let refused = count(Loss::Unusable) + count(Loss::Failed);
         for (key, value) in [
@@ -172,6 +218,8 @@ impl Frames {
         ] {
             report.text(key, &value.to_string());
         }
+        let missing = self.missing.map_or("unknown".into(), |count| count.to_string());
+        report.text("lost_in_middleware", &missing);
     }
 }
 

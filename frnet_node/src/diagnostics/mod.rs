@@ -1,29 +1,35 @@
-//! `/diagnostics`: Autoware's status, one for lost and stalled frames, and one for the model.
+//! `/diagnostics`: for each sensor Autoware's status, one for lost and stalled frames, and one for
+//! the model.
 
 mod frames;
+mod identity;
+mod input_log;
 mod processing_time;
 mod report;
 
-use std::sync::Mutex;
+use std::sync::Arc;
 use std::time::Instant;
 
-pub use frames::{FrameTimes, Loss};
+pub use frames::{FrameTimes, Loss, QUEUE_REMEDY};
 use frnet_core::Parameters;
 use frnet_runtime::Engine;
-use r2r::diagnostic_msgs::msg::DiagnosticArray;
+use r2r::diagnostic_msgs::msg::{DiagnosticArray, DiagnosticStatus};
 use r2r::sensor_msgs::msg::PointCloud2;
 use r2r::std_msgs::msg::Header;
 use r2r::{Node, Publisher, QosProfile};
 pub use report::{Level, Report};
 
+use self::identity::Identity;
+use self::input_log::InputLog;
 use crate::clock::Clock;
 use crate::locking::lock;
+use crate::sensor::Sensor;
 use crate::time::{duration, limit};
-use crate::topics::subscribers;
+use crate::topics::{Input, subscribers};
 
-const TASKS: [&str; 3] = ["processing_time_status", "frame_status", "model_status"];
+const PROCESSING_TIME: &str = "processing_time_status";
 
-/// The state behind the statuses that change.
+/// The state behind a sensor's statuses that change.
 pub struct Statuses {
     processing_time: processing_time::ProcessingTime,
     pub frames: frames::Frames,
@@ -68,46 +74,97 @@ pub fn model_report(model: &str, is_demo: bool, engine: &Engine) -> Report {
     report
 }
 
+/// Reports on one sensor.
+pub struct SensorMonitor {
+    sensor: Arc<Sensor>,
+    input: Input,
+    outputs: Vec<Publisher<PointCloud2>>,
+    model: Report,
+    log: InputLog,
+}
+
+impl SensorMonitor {
+    pub fn new(
+        sensor: Arc<Sensor>,
+        input: Input,
+        outputs: Vec<Publisher<PointCloud2>>,
+        model: Report,
+    ) -> Self {
+        Self { sensor, input, outputs, model, log: InputLog::new(Instant::now()) }
+    }
+
+    /// Each task's report. Also logs what is due.
+    fn check(&mut self, node: &Node) -> [(&'static str, Report); 3] {
+        let mut statuses = lock(&self.sensor.statuses);
+        let now = Instant::now();
+        let processing_time = statuses.processing_time.report(now);
+        let mut frames = statuses.frames.report(now);
+        let counts = statuses.frames.input_counts();
+        let is_stalled = statuses.frames.is_stalled(now);
+        drop(statuses);
+
+        let cause = is_stalled.then(|| self.input.explain_silence(node));
+        if let Some(cause) = &cause {
+            frames.raise(Level::Warn, cause);
+        }
+        let subscribers: usize = self.outputs.iter().map(subscribers).sum();
+        frames.text("subscribers", &subscribers.to_string());
+
+        let state = if counts.received == 0 { "No input cloud yet" } else { "Input stalled" };
+        let stall = cause.map(|cause| format!("{state}. {cause}"));
+        if let Some((level, line)) = self.log.stall(stall, now) {
+            self.sensor.log(level, line);
+        }
+        for warning in self.log.losses(counts, now) {
+            self.sensor.log(log::Level::Warn, warning);
+        }
+        [
+            (PROCESSING_TIME, processing_time),
+            ("frame_status", frames),
+            ("model_status", self.model.clone()),
+        ]
+    }
+}
+
 pub struct Diagnostics {
     publisher: Publisher<DiagnosticArray>,
-    node_name: String,
+    identity: Identity,
     clock: Clock,
-    model: Report,
-    outputs: Vec<Publisher<PointCloud2>>,
+    sensors: Vec<SensorMonitor>,
 }
 
 impl Diagnostics {
     pub fn new(
         node: &mut Node,
+        use_fqn: bool,
         clock: Clock,
-        model: Report,
-        outputs: Vec<Publisher<PointCloud2>>,
+        sensors: Vec<SensorMonitor>,
     ) -> r2r::Result<Self> {
         let publisher =
             node.create_publisher("/diagnostics", QosProfile::default().keep_last(1))?;
-        let diagnostics = Self { publisher, node_name: node.name()?, clock, model, outputs };
-        diagnostics.send([Report::new(Level::Ok, "Node starting up")]);
+        let identity = Identity::new(&node.fully_qualified_name()?, use_fqn);
+        let diagnostics = Self { publisher, identity, clock, sensors };
+        let starting = |monitor: &SensorMonitor| {
+            let report = Report::new(Level::Ok, "Node starting up");
+            diagnostics.identity.sign(monitor.sensor.name.as_deref(), PROCESSING_TIME, report)
+        };
+        diagnostics.send(diagnostics.sensors.iter().map(starting).collect());
         Ok(diagnostics)
     }
 
-    pub fn publish(&self, statuses: &Mutex<Statuses>) {
-        let (processing_time, mut frames) = {
-            let mut statuses = lock(statuses);
-            let now = Instant::now();
-            (statuses.processing_time.report(now), statuses.frames.report(now))
-        };
-        frames
-            .text("subscribers", &self.outputs.iter().map(subscribers).sum::<usize>().to_string());
-        self.send([processing_time, frames, self.model.clone()]);
+    pub fn publish(&mut self, node: &Node) {
+        let mut statuses = Vec::new();
+        for monitor in &mut self.sensors {
+            for (task, report) in monitor.check(node) {
+                statuses.push(self.identity.sign(monitor.sensor.name.as_deref(), task, report));
+            }
+        }
+        self.send(statuses);
     }
 
-    fn send(&self, reports: impl IntoIterator<Item = Report>) {
-        let named = reports.into_iter().zip(TASKS);
-        let message = DiagnosticArray {
-            header: Header { stamp: self.clock.now(), frame_id: String::new() },
-            status: named.map(|(report, task)| report.into_status(&self.node_name, task)).collect(),
-        };
-        if let Err(error) = self.publisher.publish(&message) {
+    fn send(&self, status: Vec<DiagnosticStatus>) {
+        let header = Header { stamp: self.clock.now(), frame_id: String::new() };
+        if let Err(error) = self.publisher.publish(&DiagnosticArray { header, status }) {
             log::warn!("Could not publish diagnostics: {error}");
         }
     }

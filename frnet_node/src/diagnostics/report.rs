@@ -44,12 +44,12 @@ impl Report {
         self.text(key, &six_digits(value));
     }
 
-    pub fn into_status(self, node_name: &str, task: &str) -> DiagnosticStatus {
+    pub fn into_status(self, name: String, hardware_id: String) -> DiagnosticStatus {
         DiagnosticStatus {
             level: self.level as u8,
-            name: format!("{node_name}: {task}"),
+            name,
             message: without_nul(&self.message),
-            hardware_id: node_name.into(),
+            hardware_id,
             values: self.values,
         }
     }

@@ -7,10 +7,8 @@ use frnet_runtime::Engine;
 use r2r::sensor_msgs::msg::{PointCloud2, PointField};
 
 use super::*;
-use crate::diagnostics::{Level, Statuses};
-use crate::ego_box::EgoBox;
+use crate::diagnostics::Level;
 use crate::native_cloud::InputCloud;
-use crate::queue::Queue;
 
 #[derive(Clone, Default)]
 struct Script {
@@ -90,17 +88,18 @@ fn cloud(width: u32) -> InputCloud {
 
 /// Queues three clouds, lets the worker at them, and returns what happened and the status.
 fn run(fails_at: &'static str) -> (String, Level) {
-    let (script, parameters) = (Script { fails_at, ..Script::default() }, Parameters::default());
-    let statuses = Mutex::new(Statuses::new(&parameters));
-    let shared = Shared { queue: Queue::new(3), ego_box: None, statuses, max_age: None };
-    (1..=3).for_each(|width| shared.receive(cloud(width)));
+    let script = Script { fails_at, ..Script::default() };
+    let mut parameters = Parameters::default();
+    parameters.queue_depth = 3;
+    let sensor = Sensor::new(None, &parameters);
+    (1..=3).for_each(|width| sensor.receive(cloud(width)));
     let arrived = Instant::now();
 
     let settings = parameters.settings().unwrap();
     let engine = Engine::with_backend(Box::new(script.clone()), settings.sensor.frustum, 27);
     let mut stream = engine.stream(settings).unwrap();
-    Worker::new(&shared, &mut stream, script.clone()).work_from(shared.queue.pop().unwrap());
-    let report = lock(&shared.statuses).frames.report(arrived);
+    Worker::new(&sensor, None, &mut stream, script.clone()).work_from(sensor.queue.pop().unwrap());
+    let report = lock(&sensor.statuses).frames.report(arrived);
     assert!(report.values.iter().any(|pair| (&*pair.key, &*pair.value) == ("pending", "0")));
     (lock(&script.events).join(", "), report.level)
 }

@@ -1,0 +1,23 @@
+# A roof LiDAR and two tilted ones. TF must lead from each sensor's frame to base_link.
+/**:
+  ros__parameters:
+    lidars:
+      top:
+        topic: /sensing/lidar/top/pointcloud_raw_ex
+        sensor_model: ot128
+      left:
+        topic: /sensing/lidar/left/pointcloud_raw_ex
+        sensor_model: qt128
+        level: true
+      right:
+        # This one's clouds arrive in base_link, as Autoware's pre-processing leaves them.
+        topic: /sensing/lidar/right/pointcloud_before_sync
+        sensor_model: qt128
+        sensor_frame: lidar_right
+        level: true
+    merge:
+      frame: base_link
+      window_ms: 50.0
+      timeout_ms: 100.0
+      # With odometry, this takes out the vehicle's motion between the sensors' stamps.
+      # fixed_frame: odom

@@ -1,0 +1,120 @@
+"""The launch files' choices. ROS's `launch` itself is not among the wheels that CI has."""
+
+import os
+import re
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pytest
+from node_client import node_command
+
+SHARE = Path(os.environ["FRNET_NODE"]).parents[2] / "share/frnet_node"
+choices = SimpleNamespace(**runpy.run_path(str(SHARE / "launch/frnet_choices.py")))
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+
+
+def read(**given):
+    warnings = []
+    return choices.read_arguments(given, warnings.append), warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("precision", "fp16"),
+        ("sensor_model", "sample_sensor_kit"),
+        ("model_name", "centerpoint_tiny"),
+        ("backend", "tensorrt"),
+        ("threads", "auto"),
+        ("max_age_ms", "nan"),
+        ("respawn", "always"),
+        ("node_name", "a/b"),
+        ("namespace", "front left"),
+    ],
+)
+def test_a_value_that_cannot_be_ours_is_ignored_with_a_warning(name, value):
+    arguments, (warning,) = read(**{name: value})
+    assert f"{name}:={value}" in warning
+    assert (arguments, []) == read()
+
+
+def test_what_is_asked_for_by_name_wins_over_the_extra_file(tmp_path):
+    extra = tmp_path / "extra.yaml"
+    extra.touch()
+    given = {"precision": "precise", "threads": "2", "use_sim_time": "True", "crop_box": "false"}
+    arguments, warnings = read(
+        **given, namespace="/a/b", data_path="/d", extra_param_path=str(extra)
+    )
+    assert warnings == []
+    assert choices.parameter_sources(arguments) == [
+        {"onnx_path": "/d/lidar_frnet", "diagnostic_updater.use_fqn": True},
+        SHARE / "config/frnet.param.yaml",
+        SHARE / "config/diagnostics_frnet.param.yaml",
+        extra,
+        {
+            "precision": "precise",
+            "threads": 2,
+            "use_sim_time": True,
+            "filter.ego_crop_box.enabled": False,
+        },
+    ]
+    extra.unlink()
+    with pytest.raises(FileNotFoundError, match="extra_param_path"):
+        choices.parameter_sources(arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [
+        ("backend", choices.BACKENDS),
+        ("precision", choices.PRECISIONS),
+        ("sensor_model", choices.SENSOR_MODELS),
+        ("input_reliability", choices.RELIABILITIES),
+    ],
+)
+def test_the_launch_file_knows_every_value_that_the_node_offers(name, known):
+    command = node_command({"onnx_path": "demo", "build_only": True, name: "unheard_of"})
+    refusal = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    offered = re.search(r"(?:use|give) ([^:;]+)$", refusal.stderr.strip())[1]
+    assert tuple(re.split(", | or ", offered)) == known
+
+
+def test_the_xml_files_are_scoped_and_give_only_arguments_that_exist():
+    for name in ("autoware", "three_lidars"):
+        (group,) = ElementTree.parse(SHARE / f"launch/{name}.launch.xml").getroot()
+        given = {argument.get("name") for argument in group.iter("arg")}
+        assert group.tag == "group" and given and given <= choices.ARGUMENTS.keys()
+
+
+@pytest.mark.parametrize(
+    ("environment", "profile"),
+    [
+        ({"ROS_DISTRO": "jazzy"}, "large_clouds"),
+        ({"ROS_DISTRO": "jazzy", "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, "loopback"),
+        ({"ROS_DISTRO": "humble", "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, "large_clouds"),
+        ({"ROS_DISTRO": "humble", "ROS_LOCALHOST_ONLY": "1"}, "loopback"),
+    ],
+)
+def test_fast_dds_2_and_3_get_the_profile_that_matches_the_other_nodes(environment, profile):
+    chosen = choices.large_cloud_environment(environment, print)
+    file = str(SHARE / f"config/fastdds_{profile}.xml")
+    assert [chosen[name] for name in PROFILE_VARIABLES] == [file, file]
+    own = {**environment, "FASTDDS_DEFAULT_PROFILES_FILE": "own.xml", "CYCLONEDDS_URI": "own"}
+    assert choices.large_cloud_environment(own, print) == {}
+
+
+def test_two_processes_fit_in_dockers_shared_memory_and_a_full_one_is_named(monkeypatch):
+    for profile in SHARE.glob("config/fastdds_*.xml"):
+        segment = int(ElementTree.parse(profile).find(".//{*}segment_size").text)
+        assert 5 * 4_800_000 < segment < choices.SHARED_MEMORY_BYTES < 32 << 20
+
+    warnings = []
+    for free in (34 << 20, 4 << 20):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
+        choices.large_cloud_environment({}, warnings.append)
+    (warning,) = warnings
+    assert "4 MiB free" in warning and "--shm-size" in warning
