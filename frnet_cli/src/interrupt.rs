@@ -4,18 +4,30 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, ensure};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// From now on SIGINT and SIGTERM make [`is_requested`] true, instead of ending the process.
+/// From now on SIGINT, SIGTERM and SIGHUP make [`is_requested`] true, instead of ending the
+/// process.
 pub fn catch() -> std::io::Result<()> {
     flag::register(SIGINT, Arc::clone(&REQUESTED))?;
     flag::register(SIGTERM, Arc::clone(&REQUESTED))?;
+    // Under `nohup` the run is meant to outlive its terminal.
+    if !is_ignored(SIGHUP) {
+        flag::register(SIGHUP, Arc::clone(&REQUESTED))?;
+    }
     // With this caught, a write beyond `ulimit -f` fails as it does on a full disk.
     flag::register(SIGXFSZ, Arc::default())?;
     Ok(())
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|digits| u128::from_str_radix(digits.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
 pub fn is_requested() -> bool {

@@ -2,10 +2,13 @@
 
 mod commands;
 mod console;
+mod counts;
 mod input;
 mod interrupt;
 mod options;
 mod output;
+mod panics;
+mod provenance;
 mod subject;
 
 use std::io::Write;
@@ -31,7 +34,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Label a cloud, a bag, or a folder of either
-    Segment(commands::segment::Args),
+    Segment(Box<commands::segment::Args>),
     /// Describe a cloud, a bag or a model
     Info(commands::info::Args),
     /// Time the stages of a warm frame
@@ -56,7 +59,7 @@ fn main() -> ExitCode {
         _ => LevelFilter::Info,
     });
     let result = match cli.command {
-        Command::Segment(args) => commands::segment::run(args),
+        Command::Segment(args) => commands::segment::run(*args),
         Command::Info(args) => commands::info::run(args),
         Command::Bench(args) => commands::bench::run(args),
         Command::Verify(args) => commands::verify::run(args),
@@ -69,7 +72,8 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // Not through the log, which RUST_LOG can silence.
-            let _ = writeln!(std::io::stderr(), "error: {error:#}");
+            let _ =
+                writeln!(std::io::stderr(), "error: {}", console::log_text(&format!("{error:#}")));
             ExitCode::FAILURE
         }
     }

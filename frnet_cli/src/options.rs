@@ -21,10 +21,10 @@ pub struct ModelOptions {
     #[arg(long)]
     pub sensor: Option<SensorModel>,
     /// What runs the network [default: auto]
-    #[arg(long, value_parser = backend_names())]
+    #[arg(long, ignore_case = true, value_parser = backend_names())]
     pub backend: Option<String>,
     /// `precise` trades the p150's speed for closer agreement with fp32
-    #[arg(long, value_parser = precision_names())]
+    #[arg(long, ignore_case = true, value_parser = precision_names())]
     pub precision: Option<String>,
     /// Host threads [default: every core]
     #[arg(long, value_name = "N")]
@@ -39,7 +39,7 @@ pub struct ModelOptions {
     #[arg(short = 'p', long = "param", value_name = "NAME:=VALUE", value_parser = parse_parameter)]
     pub overrides: Vec<(String, Value)>,
     /// The execution provider of the onnxruntime backend [default: cpu]
-    #[arg(long, value_parser = ["cpu", "cuda", "tensorrt"])]
+    #[arg(long, ignore_case = true, value_parser = ["cpu", "cuda", "tensorrt"])]
     pub provider: Option<String>,
     /// The N of /dev/tenstorrent/N [default: 0, or the only card]
     #[arg(long, value_name = "N", help_heading = "p150")]
@@ -48,7 +48,7 @@ pub struct ModelOptions {
     #[arg(long, value_name = "MS", help_heading = "p150")]
     pub timeout_ms: Option<f64>,
     /// The cores that dispatch programs [default: worker]
-    #[arg(long, value_parser = ["worker", "ethernet"], help_heading = "p150")]
+    #[arg(long, ignore_case = true, value_parser = ["worker", "ethernet"], help_heading = "p150")]
     pub dispatch: Option<String>,
     /// The most points of a frame, interpolated ones included
     #[arg(long, value_name = "POINTS", help_heading = "p150")]
@@ -101,6 +101,7 @@ impl ModelOptions {
         replace(&mut parameters.p150_dispatch, &self.dispatch);
         replace(&mut parameters.p150_point_capacity, &self.capacity);
         replace(&mut parameters.p150_recipe, &self.recipe);
+        parameters.normalise_case();
         frnet_runtime::prepare_environment(&parameters);
         Ok(parameters)
     }

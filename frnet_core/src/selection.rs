@@ -35,10 +35,12 @@ impl Selection {
         !self.wanted.contains(&false)
     }
 
-    /// The chosen points of a cloud that has a `class_id` field already, in its own layout.
+    /// The chosen points of a cloud that has a `class_id` field already, with its fields where
+    /// they were and no padding between rows.
     pub fn apply<'a>(&self, labelled: &Cloud<'a>) -> Result<Cloud<'a>> {
         let classes = labelled.class_ids()?;
-        if self.is_everything() {
+        let packed_bytes = classes.len() * labelled.point_step as usize;
+        if self.is_everything() && labelled.data.len() == packed_bytes {
             return Ok(labelled.clone());
         }
         let reader = labelled.reader()?;

@@ -54,7 +54,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use formats::{Format, LabelIds, WriteOptions, class_counts, read_cloud, read_comment};
 pub use input::{InputKind, find_inputs, holds_other_inputs, input_stem};
 pub use options::{Hooks, ReadOptions};
-pub use output::{PendingFile, write_atomically};
+pub use output::{PendingFile, remove_abandoned_files, write_atomically};
 pub use printable::printable;
 pub use ros::{Header, Link};
 pub use sweeps::{Sweep, sweeps};

@@ -5,6 +5,8 @@ use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
@@ -13,8 +15,21 @@ use crate::error::{Error, ErrorKind, Result, ensure};
 /// That of any new file, less the umask. A temporary file would otherwise be its owner's alone.
 const ORDINARY_MODE: u32 = 0o666;
 
+const PREFIX: &str = ".frnet-";
+const SUFFIX: &str = ".tmp";
+/// Some network file systems do not share locks, so another machine's file must also be this idle
+/// to count as abandoned.
+const ABANDONED_AFTER: Duration = Duration::from_secs(600);
+
+/// Starts the names of the files made under this running kernel, whose locks we are sure to see.
+static OWN_PREFIX: LazyLock<String> = LazyLock::new(|| {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let boot = boot.get(..8).map_or_else(|| std::process::id().to_string(), String::from);
+    format!("{PREFIX}{boot}-")
+});
+
 /// An output that is still being written, as a hidden file beside its destination. Dropping it
-/// leaves nothing behind.
+/// leaves nothing behind, and [`remove_abandoned_files`] clears up after a process that was killed.
 #[derive(Debug)]
 pub struct PendingFile {
     scratch: NamedTempFile,
@@ -34,15 +49,8 @@ impl PendingFile {
             "cannot write {}: it is a folder or a device; name an ordinary file",
             destination.display()
         );
-        let folder = destination.parent().filter(|parent| !parent.as_os_str().is_empty());
-        let folder = folder.unwrap_or(Path::new("."));
-        let scratch = fs::create_dir_all(folder).and_then(|()| {
-            tempfile::Builder::new()
-                .prefix(".frnet-")
-                .suffix(".tmp")
-                .permissions(Permissions::from_mode(ORDINARY_MODE))
-                .tempfile_in(folder)
-        });
+        let folder = or_current(destination.parent().unwrap_or(Path::new("")));
+        let scratch = fs::create_dir_all(folder).and_then(|()| locked_scratch(folder));
         let scratch = scratch.map_err(|error| write_error(&destination, &error))?;
         Ok(Self { scratch, path: path.to_owned(), destination })
     }
@@ -75,6 +83,51 @@ impl PendingFile {
     }
 }
 
+/// The lock says that the file is in use. The kernel lifts it however the process ends.
+fn locked_scratch(folder: &Path) -> io::Result<NamedTempFile> {
+    loop {
+        let scratch = tempfile::Builder::new()
+            .prefix(&*OWN_PREFIX)
+            .suffix(SUFFIX)
+            .permissions(Permissions::from_mode(ORDINARY_MODE))
+            .tempfile_in(folder)?;
+        // Where locks fail, nothing is ever taken for abandoned. Elsewhere another process may
+        // have removed the file just before it was locked.
+        if scratch.as_file().lock().is_err() || scratch.path().try_exists()? {
+            return Ok(scratch);
+        }
+    }
+}
+
+/// Removes from `folder` the hidden files of each [`PendingFile`] whose process was killed. Those
+/// that are still being written stay. It lists the folder, so call it once and not for each file.
+pub fn remove_abandoned_files(folder: &Path) {
+    for entry in fs::read_dir(or_current(folder)).into_iter().flatten().flatten() {
+        let name = entry.file_name().into_string().unwrap_or_default();
+        if name.starts_with(PREFIX)
+            && name.ends_with(SUFFIX)
+            && let Ok(metadata) = entry.metadata()
+            && metadata.is_file()
+            && (name.starts_with(&*OWN_PREFIX) || is_idle(&metadata))
+            && let Ok(file) = File::options().write(true).open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            // Another job may have been quicker.
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
+fn is_idle(file: &fs::Metadata) -> bool {
+    let age = file.modified().ok().and_then(|modified| modified.elapsed().ok());
+    age.is_some_and(|age| age > ABANDONED_AFTER)
+}
+
+/// The parent of a bare name is the empty path.
+fn or_current(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
+
 /// Writes `path` by atomic rename, making its folder if need be.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
     let mut pending = PendingFile::create(path)?;
@@ -91,4 +144,34 @@ pub(crate) fn write_error(path: &Path, error: &io::Error) -> Error {
     };
     let message = format!("cannot write {}: {error}: {remedy}", path.display());
     Error::new(ErrorKind::Io(error.kind()), message)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn only_files_that_nobody_is_writing_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let long_ago = SystemTime::now() - 2 * ABANDONED_AFTER;
+        let in_use = PendingFile::create(&folder.path().join("out")).unwrap();
+        in_use.file().set_modified(long_ago).unwrap();
+        let killed = format!("{}abc.tmp", *OWN_PREFIX);
+        let cases = [
+            (killed.as_str(), SystemTime::now(), false),
+            (".frnet-elsewhere-new.tmp", SystemTime::now(), true),
+            (".frnet-elsewhere-old.tmp", long_ago, false),
+            ("notes.tmp", long_ago, true),
+        ];
+        for (name, modified, _) in cases {
+            File::create(folder.path().join(name)).unwrap().set_modified(modified).unwrap();
+        }
+        remove_abandoned_files(folder.path());
+        for (name, _, stays) in cases {
+            assert_eq!(folder.path().join(name).exists(), stays, "{name}");
+        }
+        in_use.commit().unwrap();
+    }
 }

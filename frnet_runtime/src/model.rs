@@ -46,7 +46,9 @@ impl Model {
     ) -> Result<Self> {
         let sensor = parameters.sensor_model.unwrap_or(SensorModel::Ot128);
         let named = parameters.onnx_path.as_deref().filter(|name| !name.is_empty());
-        if named == Some("demo") {
+        // A file may be called `Demo`.
+        let is_demo = |name: &str| name.eq_ignore_ascii_case("demo") && !Path::new(name).exists();
+        if named.is_some_and(|name| name == "demo" || is_demo(name)) {
             return Self::demo(sensor);
         }
         let mut path = named.map_or_else(autoware_model_folder, |name| expand(name, sensor));
@@ -119,6 +121,17 @@ impl Model {
     /// `ml_package` file beside the model, or else from the sensor, which defaults to the one with
     /// the model's grid.
     pub fn settings(&self, parameters: &Parameters) -> Result<Settings> {
+        let parameters = self.complete(parameters)?;
+        if let Some(file) = self.package_file(parameters.sensor_model) {
+            log::info!("sensor values come from {}", file.display());
+        }
+        let settings = parameters.settings()?;
+        settings.check_network(&self.network)?;
+        Ok(settings)
+    }
+
+    /// The parameters, with those that are not set filled from the model and its `ml_package` file.
+    pub fn complete(&self, parameters: &Parameters) -> Result<Parameters> {
         let mut parameters = parameters.clone();
         let grid = self.network.grid;
         parameters.sensor_model = parameters.sensor_model.or(SensorModel::with_grid(grid));
@@ -126,11 +139,8 @@ impl Model {
             let mut package = Parameters::default();
             package.load_file(&file, None)?;
             parameters.fill_from(&package)?;
-            log::info!("sensor values come from {}", file.display());
         }
-        let settings = parameters.settings()?;
-        settings.check_network(&self.network)?;
-        Ok(settings)
+        Ok(parameters)
     }
 
     fn package_file(&self, sensor: Option<SensorModel>) -> Option<PathBuf> {

@@ -8,7 +8,7 @@ use frnet_core::{Cloud, Segmentation, Transform};
 use frnet_runtime::Stream;
 use serde_json::json;
 
-use crate::console::print;
+use crate::console::{print, print_json};
 use crate::input::first_cloud;
 use crate::options::{CropOptions, InputOptions, ModelOptions, find_model, open_stream};
 use crate::output::refuse_to_replace;
@@ -87,7 +87,7 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(bytes) = peak_memory {
         text += &format!(", peak memory {} MiB", bytes >> 20);
     }
-    Ok(print(if args.json { format!("{report:#}") } else { text })?)
+    Ok(if args.json { print_json(&report) } else { print(text) }?)
 }
 
 struct Bench {

@@ -7,7 +7,7 @@ use serde_json::json;
 use tt_backend::Acceptance;
 
 use super::demo::generated_sweep;
-use crate::console::print;
+use crate::console::{print, print_json};
 use crate::options::ModelOptions;
 use crate::subject::Subject;
 
@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result<()> {
             "environment": tenstorrent_variables(), "checks": checks, "acceptance": acceptance,
             "runtime_warnings": runtime_warnings(),
         });
-        print(format!("{report:#}"))?;
+        print_json(&report)?;
     } else {
         checks.iter().try_for_each(|check| print(row(check)))?;
         acceptance.map_or(Ok(()), |acceptance| print(format_args!("\n{acceptance}")))?;

@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use frnet_core::{Cloud, Field, FieldType, Network, Parameters, SensorModel, Settings};
-use frnet_io::{Bag, InputKind, Message, ReadOptions, find_inputs, holds_other_inputs, read_cloud};
+use frnet_io::{
+    Bag, Format, InputKind, Message, ReadOptions, find_inputs, holds_other_inputs, printable,
+    read_cloud,
+};
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::console::print;
-use crate::interrupt;
+use crate::console::{about, print, print_json, report_withheld_warnings};
 use crate::options::{InputOptions, find_model};
+use crate::panics::without_panic;
+use crate::{interrupt, provenance};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A cloud, a bag, a folder of those, an ONNX file, Autoware's model folder, or `demo`
+    /// A cloud, a bag, a folder of those, an output, an ONNX file, Autoware's model folder, or `demo`
     input: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -31,11 +34,31 @@ pub fn run(args: Args) -> Result<()> {
     interrupt::catch()?;
     let report = match is_model(&args.input) {
         true => describe_model(&args)?,
-        false => {
-            describe(&args.input, InputKind::of(&args.input)?, &args.reading.to_read_options())?
-        }
+        false => describe_path(&args.input, &args.reading.to_read_options())?,
     };
-    Ok(print(if args.json { format!("{report:#}") } else { as_text(&report, 0).join("\n") })?)
+    report_withheld_warnings();
+    Ok(if args.json { print_json(&report) } else { print(as_text(&report, 0).join("\n")) }?)
+}
+
+fn describe_path(path: &Path, options: &ReadOptions) -> Result<Value> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    match Format::named(&extension) {
+        // A .label or a picture holds no cloud, but may say what made it.
+        Some(format) if !format.can_read() && path.is_file() => Ok(json!({
+            "format": format.extension(),
+            "bytes": path.metadata()?.len(),
+            "provenance": provenance::read(path),
+        })),
+        _ => describe_input(path, InputKind::of(path)?, options),
+    }
+}
+
+fn describe_input(path: &Path, kind: InputKind, options: &ReadOptions) -> Result<Value> {
+    let mut report = about(path, || without_panic(|| describe(path, kind, options)))?;
+    if let Some(provenance) = provenance::read(path) {
+        report["provenance"] = json!(provenance);
+    }
+    Ok(report)
 }
 
 fn describe(path: &Path, kind: InputKind, options: &ReadOptions) -> Result<Value> {
@@ -53,7 +76,7 @@ fn describe(path: &Path, kind: InputKind, options: &ReadOptions) -> Result<Value
 fn describe_folder(folder: &Path, options: &ReadOptions) -> Result<Value> {
     let mut inputs = Map::new();
     for (path, kind) in find_inputs(folder, None)? {
-        let report = describe(&path, kind, options).unwrap_or_else(describe_error);
+        let report = describe_input(&path, kind, options).unwrap_or_else(describe_error);
         interrupt::check()?;
         inputs.insert(path.strip_prefix(folder)?.to_string_lossy().into(), report);
     }
@@ -68,7 +91,9 @@ fn is_model(path: &Path) -> bool {
     let is_onnx = |path: &Path| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("onnx"));
     let holds_onnx = || path.read_dir().into_iter().flatten().flatten().any(|e| is_onnx(&e.path()));
     let is_bag = || InputKind::of(path) == Ok(InputKind::Bag);
-    path == Path::new("demo") || is_onnx(path) || holds_onnx() && !is_bag()
+    let is_demo = path == Path::new("demo")
+        || path.as_os_str().eq_ignore_ascii_case("demo") && !path.exists();
+    is_demo || is_onnx(path) || holds_onnx() && !is_bag()
 }
 
 fn describe_model(args: &Args) -> Result<Value> {
@@ -81,7 +106,7 @@ fn describe_model(args: &Args) -> Result<Value> {
         "model": model.name(),
         "demo": model.is_demo(),
         "bytes": model.bytes().len(),
-        "sha256": format!("{:x}", Sha256::digest(model.bytes())),
+        "sha256": provenance::sha256(model.bytes()),
         "graph_hash": model.graph_hash().to_string(),
         "sensor": SensorModel::with_grid(*grid).map(|sensor| sensor.to_string()),
         "grid": [grid.rows, grid.columns],
@@ -192,7 +217,7 @@ fn as_text(report: &Value, indent: usize) -> Vec<String> {
             }
             other => other.to_string(),
         };
-        lines.push(format!("{:indent$}{key:<16} {shown}", "").trim_end().to_owned());
+        lines.push(printable(format!("{:indent$}{key:<16} {shown}", "").trim_end()));
         lines.extend(as_text(value, indent + 2));
     }
     lines

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::comparison::{Answer, Comparison, GATE};
 use super::demo::generated_sweep;
-use crate::console::print;
+use crate::console::{print, print_json};
 use crate::input::for_each_cloud;
 use crate::options::{CropOptions, InputOptions, ModelOptions, backend_names, find_model};
 
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The backend that judges --backend; it is always precise, and ONNX Runtime on the CPU
-    #[arg(long, value_name = "BACKEND", value_parser = backend_names())]
+    #[arg(long, value_name = "BACKEND", ignore_case = true, value_parser = backend_names())]
     #[arg(default_value = "onnxruntime")]
     against: String,
     /// Another model for the judge, such as the one that --model was converted from
@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<()> {
             None => log::warn!("{name} has no points to compare"),
             Some(comparison) => {
                 if !args.json {
-                    print(table_row(name, &comparison))?;
+                    print(table_row(&frnet_io::printable(name), &comparison))?;
                 }
                 sweeps.push((name.to_owned(), comparison));
             }
@@ -103,7 +103,7 @@ impl Trial {
         let judges_model = other.as_ref().unwrap_or(&model);
         settings.check_network(&judges_model.network).context("--against-model does not fit")?;
 
-        let judge = open_backend(&args.against, judges_model, &judging)
+        let judge = open_backend(&args.against.to_lowercase(), judges_model, &judging)
             .context("cannot open the judge, which --against chooses")?;
         let subject = open_backend(&parameters.backend, &model, &parameters)?;
         if subject.name() == judge.name() && other.is_none() {
@@ -180,7 +180,7 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
             "worst_class": { "name": class, "agreement": class_agreement },
             "sweeps": Value::from_iter(sweeps.iter().map(entry)),
         });
-        print(format!("{report:#}"))?;
+        print_json(&report)?;
     } else {
         let verdict = if failed.is_empty() { "passed" } else { "FAILED" };
         print(format!("\nworst class: {class}, {} of its points agree", percent(class_agreement)))?;

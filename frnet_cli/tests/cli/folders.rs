@@ -40,7 +40,7 @@ fn shards_split_a_folder_and_equal_stems_keep_their_suffixes() {
         scratch.write(&format!("in/{name}"), []);
     }
     segment(&scratch, "in -o out --shard 1/2").succeeds();
-    assert_eq!(names(&scratch, "out"), ["a.pcd.bin.pcd"]);
+    assert_eq!(names(&scratch, "out"), ["a.pcd.bin.pcd", "b.pcd"]);
     segment(&scratch, "in -o out --shard 0/2").succeeds();
     assert_eq!(names(&scratch, "out"), ["a.bin.pcd", "a.pcd.bin.pcd", "b.pcd"]);
     assert_eq!(segment(&scratch, "in -o out --shard 2/2").status, Some(2));

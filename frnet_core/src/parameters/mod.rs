@@ -143,7 +143,22 @@ impl Parameters {
             let nearest = nearest(name, Self::NAMES.iter().copied());
             log::warn!("ignoring the unknown parameter `{name}`; the nearest name is `{nearest}`");
         }
+        self.normalise_case();
         Ok(())
+    }
+
+    /// Puts in lower case each value that names one of a few choices, as [`Parameters::set`] does.
+    pub fn normalise_case(&mut self) {
+        for choice in [
+            &mut self.backend,
+            &mut self.precision,
+            &mut self.input_reliability,
+            &mut self.output_reliability,
+            &mut self.onnxruntime_provider,
+            &mut self.p150_dispatch,
+        ] {
+            choice.make_ascii_lowercase();
+        }
     }
 
     /// Sets what a ROS 2 parameter file gives the node of this full name, such as

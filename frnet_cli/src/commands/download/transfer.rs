@@ -98,6 +98,7 @@ fn trusted_roots() -> Result<RootCerts> {
 
 fn receive(agent: &Agent, url: &str, path: &Path) -> Result<PendingFile> {
     let body = agent.get(url).call()?.into_body();
+    frnet_io::remove_abandoned_files(path.parent().unwrap_or(path));
     let mut pending = PendingFile::create(path)?;
     let style = "{prefix} {wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}";
     let bar = progress_bar(body.content_length().unwrap_or(0), "bytes")

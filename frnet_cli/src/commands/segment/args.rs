@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use frnet_core::Parameters;
 use frnet_io::{BagWriter, Format, InputKind};
 
 use crate::options::{CropOptions, InputOptions, ModelOptions};
@@ -16,18 +18,21 @@ pub struct Args {
     ))]
     pub input: PathBuf,
     #[arg(short, long, help = format!(
-        "{} for a cloud; .{} for a bag; a folder for a folder",
+        "{} for a cloud; .{} for a bag, or a folder for its frames; a folder for a folder",
         Format::output_extensions(),
         BagWriter::EXTENSION
     ))]
     pub output: PathBuf,
-    /// Leave interpolated points out of the output clouds
-    #[arg(long)]
-    pub no_interpolated: bool,
+    #[command(flatten)]
+    pub points: PointOptions,
+    #[command(flatten)]
+    pub files: FileOptions,
     #[command(flatten)]
     pub bags: BagOptions,
     #[command(flatten)]
     pub folders: FolderOptions,
+    #[command(flatten)]
+    pub reporting: ReportOptions,
     #[command(flatten)]
     pub reading: InputOptions,
     #[command(flatten)]
@@ -36,20 +41,101 @@ pub struct Args {
     pub model: ModelOptions,
 }
 
+impl Args {
+    /// The node's parameters, with every option that is one of them applied.
+    pub fn parameters(&self) -> Result<Parameters> {
+        let mut parameters = self.model.parameters()?;
+        self.crop.apply(&mut parameters);
+        let points = &self.points;
+        parameters.publish_interpolated &= !points.no_interpolated;
+        parameters.keep_fields |= points.keep_fields;
+        for (parameter, option) in
+            [(&mut parameters.only, &points.only), (&mut parameters.without, &points.without)]
+        {
+            if !option.is_empty() {
+                *parameter = Some(option.clone());
+            }
+        }
+        Ok(parameters)
+    }
+}
+
+#[derive(clap::Args)]
+#[group(id = "points")]
+#[command(next_help_heading = "Points and fields")]
+pub struct PointOptions {
+    /// Write each input point with all its fields, then class_id (255 for none) and probability
+    #[arg(long)]
+    pub keep_fields: bool,
+    /// Keep only the points of these classes, such as car,pedestrian
+    #[arg(long, value_name = "CLASSES", value_delimiter = ',', value_parser = parse_class)]
+    pub only: Vec<String>,
+    /// Leave out the points of these classes; `unlabelled` names those of class 255
+    #[arg(long, value_name = "CLASSES", value_delimiter = ',', value_parser = parse_class)]
+    pub without: Vec<String>,
+    /// Write the node's filtered cloud: as the file, or as one more topic of a bag
+    #[arg(long)]
+    pub filtered: bool,
+    /// Leave interpolated points out of the output clouds
+    #[arg(long)]
+    pub no_interpolated: bool,
+    /// Run no model: draw, convert or select by the class_id that the input has already
+    #[arg(long, conflicts_with = "filtered")]
+    pub use_labels: bool,
+}
+
+fn parse_class(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("give class names between commas; `frnet info MODEL` lists them"),
+        name => Ok(name.to_owned()),
+    }
+}
+
+#[derive(clap::Args)]
+#[group(id = "files")]
+#[command(next_help_heading = "Files")]
+pub struct FileOptions {
+    /// What each cloud of a folder, or each frame of one bag, becomes [default: pcd]
+    #[arg(long, ignore_case = true, value_parser = output_format_parser())]
+    pub format: Option<Format>,
+    /// The ids in a .label: `semantickitti`, or a YAML file of lines such as `car: 10`
+    /// [default: the model's]
+    #[arg(long, value_name = "semantickitti|FILE")]
+    pub label_ids: Option<PathBuf>,
+    /// Metres from the middle of a picture to its sides [default: 40 for the frames of a bag, else
+    /// fitted to the cloud]
+    #[arg(long, value_name = "METRES", value_parser = parse_range)]
+    pub picture_range: Option<f32>,
+}
+
+impl FileOptions {
+    pub fn format_or_default(&self) -> Format {
+        self.format.or(Format::named("pcd")).expect("pcd is in the table of formats")
+    }
+}
+
+fn parse_range(text: &str) -> Result<f32, &'static str> {
+    let metres = text.parse().ok().filter(|metres| (0.1..=1e6).contains(metres));
+    metres.ok_or("give 0.1 to 1000000 metres, such as 40")
+}
+
 #[derive(clap::Args)]
 #[group(id = "bags")]
 #[command(next_help_heading = "Bags")]
 pub struct BagOptions {
-    /// The topic of the segmentation cloud; the other two go beside it
-    #[arg(long, value_name = "TOPIC", default_value = "/lidar_frnet/segmentation")]
-    #[arg(value_parser = parse_topic)]
-    pub output_topic: String,
-    /// Add the filtered cloud too
-    #[arg(long)]
-    pub filtered: bool,
+    /// The topic of the segmentation cloud; the other two go beside it [default:
+    /// /lidar_frnet/segmentation]
+    #[arg(long, value_name = "TOPIC", value_parser = parse_topic)]
+    pub output_topic: Option<String>,
     /// Add the coloured cloud too
     #[arg(long, alias = "visualisation")]
     pub visualization: bool,
+}
+
+impl BagOptions {
+    pub fn output_topic_or_default(&self) -> &str {
+        self.output_topic.as_deref().unwrap_or("/lidar_frnet/segmentation")
+    }
 }
 
 fn parse_topic(text: &str) -> Result<String, &'static str> {
@@ -65,15 +151,30 @@ fn parse_topic(text: &str) -> Result<String, &'static str> {
 }
 
 #[derive(clap::Args)]
+#[group(id = "reporting")]
+#[command(next_help_heading = "Reports")]
+pub struct ReportOptions {
+    /// Write each frame's count of each class to this table: CSV, or JSON if it ends in .json
+    #[arg(long, value_name = "FILE")]
+    pub stats: Option<PathBuf>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Fail if anything was lost, such as a damaged chunk of a bag or a refused frame
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(clap::Args)]
 #[group(id = "folders")]
 #[command(next_help_heading = "Folders")]
 pub struct FolderOptions {
-    /// What each cloud becomes; a bag always becomes .mcap
-    #[arg(long, default_value = "pcd", value_parser = output_format_parser())]
-    pub format: Format,
     /// Take only share I of N (I from 0), so that N jobs can split one folder
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub shard: Option<(usize, usize)>,
+    /// Redo the outputs that are finished and current too
+    #[arg(long)]
+    pub force: bool,
 }
 
 fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {

@@ -1,65 +1,88 @@
 //! `frnet segment`: labels a cloud, a bag, or a folder of either.
+//!
+//! Three functions do the work, and print no result: [`Work::list`] pairs inputs with outputs,
+//! [`freshness::of`] says whether an output is current, and [`item::label`] makes one.
 
 mod args;
 mod bag;
-mod clouds;
+mod batch;
 mod crop;
 mod destination;
-mod folder;
+mod file;
+mod freshness;
+mod given;
+mod item;
+mod report;
+mod request;
+mod stats;
+mod work;
 
-use anyhow::{Result, bail};
-use frnet_io::{BagWriter, Format, InputKind, holds_other_inputs, read_cloud};
+use anyhow::{Result, ensure};
 
 pub use self::args::Args;
-use crate::console::print;
-use crate::interrupt;
-use crate::options::{find_model, open_stream};
-use crate::output::refuse_to_replace;
+use self::item::Status;
+use self::request::Request;
+use self::work::{Form, Item, Work};
+use crate::{console, interrupt};
 
 pub fn run(args: Args) -> Result<()> {
-    let mut parameters = args.model.parameters()?;
-    args.crop.apply(&mut parameters);
-    parameters.publish_interpolated &= !args.no_interpolated;
-    let Args { input, output, .. } = &args;
-    let extension = output.extension().unwrap_or_default().to_string_lossy();
-    let output_format = Format::named(&extension).filter(Format::can_write);
-    let output_is_bag = extension.eq_ignore_ascii_case(BagWriter::EXTENSION);
-    let kind = InputKind::of(input)?;
-    if kind != InputKind::Cloud {
+    let parameters = args.parameters()?;
+    let mut work = Work::list(&args)?;
+    given::check(&args, &parameters, &work)?;
+    stats::check_path(&args, &work)?;
+    let request = Request::new(args, parameters)?;
+    let args = &request.args;
+    if work.is_folder {
+        work.keep_share(args.folders.shard);
+    }
+    work.remove_abandoned_files();
+
+    let statuses = match work.is_folder {
+        true => batch::label_folder(&request, &work.items, &|| request.open_engine()),
+        false => label_alone(&request, &work.items[0]).map(|status| vec![status]),
+    };
+    console::report_withheld_warnings();
+    let statuses = statuses?;
+    report::print(&request, &work, &statuses)?;
+    stats::write(&request, &work, &statuses)?;
+    conclude(args, &work, statuses)
+}
+
+/// An input that is named itself is labelled even if its output is current.
+fn label_alone(request: &Request, item: &Item) -> Result<Status> {
+    // Until there is a temporary file to remove, Ctrl-C may simply end the process.
+    let open_engine = || {
+        let engine = request.open_engine()?;
+        interrupt::catch()?;
+        Ok(engine)
+    };
+    if !matches!(item.form, Form::File(_)) || request.args.points.use_labels {
         interrupt::catch()?;
     }
-    match (kind, output_format) {
-        (InputKind::Cloud, Some(format)) => {
-            refuse_to_replace(input, output)?;
-            let cloud = read_cloud(input, &args.reading.to_read_options())?;
-            let mut stream = open_stream(&find_model(&parameters)?, &parameters)?;
-            let frame = stream.segment(&cloud, args.crop.extrinsics.as_ref())?;
-            // Up to here Ctrl-C may simply end the process, as there is no scratch file to remove.
-            interrupt::catch()?;
-            clouds::save(&frame, stream.settings(), format, input, output)?;
-            Ok(print(clouds::summary(&frame, output))?)
-        }
-        (InputKind::Cloud, None) => {
-            bail!("the output for a cloud must end in {}", Format::output_extensions())
-        }
-        (InputKind::Folder, _) if output_is_bag && holds_other_inputs(input) => {
-            bail!("{} is not one recording, so the output must be a folder", input.display())
-        }
-        // A recorder that died leaves a folder with no metadata. Asking for a bag as the output
-        // says that it is one recording.
-        (InputKind::Bag | InputKind::Folder, _) if output_is_bag => {
-            let job = bag::Job::new(input, output, &args)?;
-            job.run(&mut open_stream(&find_model(&parameters)?, &parameters)?, &parameters)
-        }
-        (InputKind::Bag, _) => bail!(
-            "{} is a bag, so the output must end in .{}",
-            input.display(),
-            BagWriter::EXTENSION
-        ),
-        (InputKind::Folder, Some(_)) if !output.is_dir() => bail!(
-            "{} is a folder, so the output must be one too; choose its files with --format",
-            input.display()
-        ),
-        _ => folder::run(&args, &parameters),
+    Ok(match console::about(&item.input, || item::label(request, item, &open_engine)) {
+        Ok(outcome) => Status::Labelled { outcome, replaces: None },
+        Err(error) => Status::Failed(error),
+    })
+}
+
+/// Fails if any input did, or with `--strict` if anything was lost.
+fn conclude(args: &Args, work: &Work, statuses: Vec<Status>) -> Result<()> {
+    let lossy = statuses.iter().filter(|status| status.lost().is_some()).count();
+    let mut errors = Vec::from_iter(statuses.into_iter().filter_map(Status::into_error));
+    if !work.is_folder
+        && let Some(error) = errors.pop()
+    {
+        return Err(error);
     }
+    ensure!(
+        errors.is_empty(),
+        "{} input(s) failed, as logged above; a second run retries only those",
+        errors.len()
+    );
+    ensure!(
+        !args.reporting.strict || lossy == 0,
+        "{lossy} output(s) lack what the summary calls lost, which --strict makes a failure; they \
+         hold everything else"
+    );
+    Ok(())
 }

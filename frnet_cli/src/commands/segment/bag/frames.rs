@@ -1,0 +1,83 @@
+//! A folder with a file for each frame of a bag.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use frnet_core::Segmentation;
+use frnet_io::Format;
+
+use super::super::file::Labelled;
+use super::super::request::Request;
+use super::super::work::Item;
+use super::sink::{BagCloud, Sink};
+use crate::counts::FrameCounts;
+use crate::provenance::Provenance;
+
+/// Metres from the middle of a picture to its sides. Frames at different scales make no film.
+const PICTURE_RANGE: f32 = 40.0;
+
+pub struct FrameFolder<'a> {
+    request: &'a Request,
+    folder: PathBuf,
+    format: Format,
+    provenance: Provenance,
+    written: HashSet<PathBuf>,
+}
+
+impl<'a> FrameFolder<'a> {
+    pub fn new(request: &'a Request, item: &Item, format: Format, provenance: &Provenance) -> Self {
+        let folder = item.output.clone();
+        Self { request, folder, format, provenance: provenance.clone(), written: HashSet::new() }
+    }
+
+    /// The stamp in nanoseconds, padded so that names sort by time. Some drivers repeat a stamp or
+    /// leave it at zero, and then the frame's number follows.
+    fn path_for(&self, input: &BagCloud) -> PathBuf {
+        let stamp = input.place.stamp_ns;
+        let extension = self.format.extension();
+        let plain = self.folder.join(format!("{stamp:019}.{extension}"));
+        match self.written.contains(&plain) {
+            true => self.folder.join(format!("{stamp:019}_{:07}.{extension}", input.place.frame)),
+            false => plain,
+        }
+    }
+}
+
+impl Sink for FrameFolder<'_> {
+    fn write(
+        &mut self,
+        input: &BagCloud,
+        frame: Option<&Segmentation>,
+        counts: &FrameCounts,
+    ) -> Result<()> {
+        let path = self.path_for(input);
+        let place = &input.place;
+        let mut options = self.request.write_options.clone();
+        options.picture_range.get_or_insert(PICTURE_RANGE);
+        options.title =
+            format!("{}, frame {}, stamp {} ns", place.topic, place.frame, place.stamp_ns);
+        let provenance = Provenance { counts: vec![counts.clone()], ..self.provenance.clone() };
+        let labelled = Labelled { input: &input.cloud, frame };
+        labelled.save(self.request, &path, self.format, options, provenance)?;
+        self.written.insert(path);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, provenance: Provenance) -> Result<PathBuf> {
+        let extension = self.format.extension();
+        let is_other = |path: &PathBuf| {
+            path.extension().is_some_and(|own| own == extension) && !self.written.contains(path)
+        };
+        let entries = std::fs::read_dir(&self.folder)?.flatten();
+        let others = entries.map(|entry| entry.path()).filter(is_other).count();
+        if others > 0 && !provenance.partial {
+            log::warn!(
+                "{} also holds {others} .{extension} file(s) that this run did not write; remove \
+                 them if they are an earlier run's",
+                self.folder.display()
+            );
+        }
+        Ok(self.folder)
+    }
+}

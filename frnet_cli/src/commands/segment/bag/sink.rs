@@ -1,0 +1,146 @@
+//! Where a bag's labelled clouds go, and the count of those that got there.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Result;
+use frnet_core::{Cloud, Segmentation};
+use frnet_io::{Header, Message, Record};
+use indicatif::ProgressBar;
+
+use super::super::destination::Destination;
+use super::super::file::Labelled;
+use super::super::request::Request;
+use crate::console::progress_bar;
+use crate::counts::{FrameCounts, PlaceInBag};
+use crate::provenance::Provenance;
+
+/// Refused clouds beyond this many are only counted.
+const MAX_REFUSALS_LOGGED: u64 = 10;
+
+/// A cloud of the input, decoded once.
+pub struct BagCloud {
+    pub message: Message,
+    pub header: Header,
+    pub cloud: Cloud<'static>,
+    pub place: PlaceInBag,
+}
+
+pub trait Sink {
+    /// Every record of the input comes here, before any labels that belong to it.
+    fn copy(&mut self, _record: &Record) -> Result<()> {
+        Ok(())
+    }
+
+    /// `frame` is `None` if the labels are the cloud's own.
+    fn write(
+        &mut self,
+        input: &BagCloud,
+        frame: Option<&Segmentation>,
+        counts: &FrameCounts,
+    ) -> Result<()>;
+
+    /// What it was given and could not hold, in words that follow "lost".
+    fn lost(&self) -> Option<String> {
+        None
+    }
+
+    /// Closes the output, and says where it is.
+    fn finish(self: Box<Self>, provenance: Provenance) -> Result<PathBuf>;
+}
+
+/// Passes clouds to a sink, keeping the counts and the progress bar.
+pub struct Delivery<'a> {
+    request: &'a Request,
+    sink: &'a mut dyn Sink,
+    bar: ProgressBar,
+    /// By topic, how many clouds have been read.
+    read: HashMap<String, u64>,
+    frames: Vec<FrameCounts>,
+    refused: u64,
+}
+
+impl<'a> Delivery<'a> {
+    pub fn new(request: &'a Request, sink: &'a mut dyn Sink, expected_frames: u64) -> Self {
+        let bar = progress_bar(expected_frames, "frames");
+        Self { request, sink, bar, read: HashMap::new(), frames: Vec::new(), refused: 0 }
+    }
+
+    pub fn copy(&mut self, record: &Record) -> Result<()> {
+        self.sink.copy(record)
+    }
+
+    /// Numbers a cloud message and decodes it. One that is malformed is counted as refused.
+    pub fn decode(&mut self, message: Message) -> Option<Rc<BagCloud>> {
+        let topic = message.channel.topic.clone();
+        let read = self.read.entry(topic.clone()).or_default();
+        let frame = std::mem::replace(read, *read + 1);
+        match message.cloud() {
+            Ok((header, cloud)) => {
+                let cloud =
+                    Cloud { data: cloud.data.into_owned().into(), fields: cloud.fields, ..cloud };
+                let place = PlaceInBag { topic, frame, stamp_ns: header.stamp_ns() };
+                Some(Rc::new(BagCloud { message, header, cloud, place }))
+            }
+            Err(cause) => {
+                self.refuse(&message, &cause.to_string());
+                None
+            }
+        }
+    }
+
+    /// A cloud that its output cannot hold is refused. Any other failure stops the bag.
+    pub fn deliver(&mut self, input: &BagCloud, frame: Option<&Segmentation>) -> Result<()> {
+        let written =
+            Labelled { input: &input.cloud, frame }.counts(self.request).and_then(|counts| {
+                let counts = FrameCounts { place: Some(input.place.clone()), ..counts };
+                self.sink.write(input, frame, &counts).map(|()| counts)
+            });
+        match written {
+            Ok(counts) => {
+                self.frames.push(counts);
+                self.bar.inc(1);
+            }
+            Err(error) if is_fault_of_cloud(&error) => {
+                self.refuse(&input.message, &format!("{error:#}"));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// The counts of each frame that was written, and how many were refused.
+    pub fn finish(self) -> (Vec<FrameCounts>, u64) {
+        self.bar.finish_and_clear();
+        (self.frames, self.refused)
+    }
+
+    fn refuse(&mut self, message: &Message, cause: &str) {
+        self.refused += 1;
+        self.bar.inc(1);
+        if self.refused <= MAX_REFUSALS_LOGGED {
+            log::warn!(
+                "leaving without labels the cloud on {} recorded at {} ns: {cause}",
+                frnet_io::printable(&message.channel.topic),
+                message.log_time
+            );
+        }
+    }
+}
+
+fn is_fault_of_cloud(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(frnet_core::Error::Cloud(_)))
+}
+
+impl Destination for Delivery<'_> {
+    type Tag = Rc<BagCloud>;
+
+    fn labelled(&mut self, input: Rc<BagCloud>, frame: &Segmentation) -> Result<()> {
+        self.deliver(&input, Some(frame))
+    }
+
+    fn refused(&mut self, input: Rc<BagCloud>, cause: &str) {
+        self.refuse(&input.message, cause);
+    }
+}

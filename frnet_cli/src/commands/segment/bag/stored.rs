@@ -1,0 +1,35 @@
+//! `--use-labels`: the pass over a bag that was labelled earlier.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use frnet_io::{Bag, Topic};
+
+use super::super::request::Request;
+use super::sink::Delivery;
+
+/// The one that `--topic` names, or else the segmentation topic, or else the only cloud topic.
+pub fn labelled_topic<'a>(
+    request: &Request,
+    bag: &Bag,
+    topics: &'a BTreeMap<String, Topic>,
+) -> Result<&'a Topic> {
+    let usual = topics.get(request.args.bags.output_topic_or_default());
+    match usual.filter(|topic| request.args.reading.topic.is_none() && topic.messages > 0) {
+        Some(topic) => Ok(topic),
+        None => Ok(bag.cloud_topic(topics)?),
+    }
+}
+
+pub fn use_labels(bag: &Bag, topic: &str, delivery: &mut Delivery) -> Result<()> {
+    for message in bag.messages() {
+        let message = message?;
+        if message.channel.topic == topic
+            && message.channel.holds_clouds()
+            && let Some(input) = delivery.decode(message)
+        {
+            delivery.deliver(&input, None)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,210 @@
+//! Works through a folder's items. One that fails never stops the others.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use frnet_core::Error;
+use frnet_runtime::Engine;
+use indicatif::ProgressBar;
+
+use super::freshness::{self, Freshness, Reason};
+use super::item::{self, GetEngine, Status};
+use super::report;
+use super::request::Request;
+use super::work::Item;
+use crate::console::{about, progress_bar};
+use crate::interrupt;
+use crate::panics::without_panic;
+
+/// An item that has to be labelled.
+struct Task<'a> {
+    index: usize,
+    item: &'a Item,
+    replaces: Option<Reason>,
+}
+
+/// Gives a status for each item. It fails only on a signal, or if no engine opens.
+pub fn label_folder(request: &Request, items: &[Item], open: GetEngine) -> Result<Vec<Status>> {
+    interrupt::catch()?;
+    let mut statuses = Vec::new();
+    let mut tasks = Vec::new();
+    let bar = progress_bar(items.len() as u64, "outputs checked");
+    for (index, item) in items.iter().enumerate() {
+        let found = about(&item.input, || without_panic(|| freshness::of(request, item)));
+        interrupt::check()?;
+        bar.inc(1);
+        match found {
+            Ok(Freshness::Current(outcome)) => statuses.push((index, Status::Skipped(outcome))),
+            Ok(Freshness::OutOfDate(reason)) => {
+                log::debug!("redoing {}: {reason}", item.output.display());
+                tasks.push(Task { index, item, replaces: Some(reason) });
+            }
+            // Labelling meets the same fault in the input, and reports it.
+            Ok(Freshness::Missing) | Err(_) => tasks.push(Task { index, item, replaces: None }),
+        }
+    }
+    bar.finish_and_clear();
+
+    let batch = Batch {
+        request,
+        bar: progress_bar(tasks.len() as u64, "inputs"),
+        statuses: Mutex::new(statuses),
+        backend_failed: AtomicBool::new(false),
+    };
+    let finished = batch.label_all(tasks, open);
+    batch.bar.finish_and_clear();
+    finished?;
+    let mut statuses = std::mem::take(&mut *lock(&batch.statuses));
+    statuses.sort_by_key(|(index, _)| *index);
+    Ok(statuses.into_iter().map(|(_, status)| status).collect())
+}
+
+struct Batch<'a> {
+    request: &'a Request,
+    bar: ProgressBar,
+    /// Each with its item's index.
+    statuses: Mutex<Vec<(usize, Status)>>,
+    backend_failed: AtomicBool,
+}
+
+type Queue<'a> = Mutex<VecDeque<Task<'a>>>;
+
+impl Batch<'_> {
+    fn label_all(&self, tasks: Vec<Task>, open: GetEngine) -> Result<()> {
+        let (bags, clouds): (VecDeque<_>, VecDeque<_>) =
+            tasks.into_iter().partition(|task| task.item.is_bag());
+        let bags = Mutex::new(bags);
+        let clouds = Mutex::new(clouds);
+        // A backend that has failed may have lost track of its frames, so the rest get a new one.
+        while !lock(&clouds).is_empty() || !lock(&bags).is_empty() {
+            let engine = self.request.model.is_some().then(open).transpose()?;
+            let engine = engine.as_ref();
+            self.backend_failed.store(false, Ordering::Relaxed);
+            // A card stays busy only if other threads read and write files meanwhile. A bag keeps
+            // several of its own frames in flight.
+            let depth = engine.map_or(1, Engine::depth);
+            let helpers = if depth > 1 { depth } else { 0 };
+            std::thread::scope(|scope| {
+                for _ in 0..helpers {
+                    scope.spawn(|| self.work_through(&clouds, engine));
+                }
+                self.work_through(&clouds, engine);
+            });
+            self.work_through(&bags, engine);
+            interrupt::check()?;
+        }
+        Ok(())
+    }
+
+    fn work_through(&self, queue: &Queue, engine: Option<&Engine>) {
+        let next = || lock(queue).pop_front();
+        while !interrupt::is_requested()
+            && !self.backend_failed.load(Ordering::Relaxed)
+            && let Some(task) = next()
+        {
+            let status = about(&task.item.input, || self.label(&task, engine));
+            lock(&self.statuses).push((task.index, status));
+            self.bar.inc(1);
+        }
+    }
+
+    fn label(&self, task: &Task, engine: Option<&Engine>) -> Status {
+        let engine = || engine.cloned().context("no engine is open");
+        match item::label(self.request, task.item, &engine) {
+            Ok(outcome) => {
+                report::print_progress(self.request, task.item, &outcome);
+                Status::Labelled { outcome, replaces: task.replaces }
+            }
+            Err(error) => {
+                log::error!("{error:#}");
+                if let Some(Error::Backend(_)) = error.downcast_ref() {
+                    self.backend_failed.store(true, Ordering::Relaxed);
+                }
+                Status::Failed(error)
+            }
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use clap::Parser;
+    use frnet_core::{Backend, ClassFilter, Label, Plan};
+
+    use super::super::work::Work;
+    use super::*;
+    use crate::{Cli, Command};
+
+    /// The class is the intensity, but 13 is a panic.
+    struct Fragile {
+        depth: usize,
+    }
+
+    impl Backend for Fragile {
+        fn name(&self) -> &'static str {
+            "fragile"
+        }
+
+        fn depth(&self) -> usize {
+            self.depth
+        }
+
+        fn finish(
+            &mut self,
+            plan: &Plan,
+            _: &ClassFilter,
+            labels: &mut Vec<Label>,
+        ) -> frnet_core::Result<()> {
+            let class_id = plan.points()[0][3] as u8;
+            assert_ne!(class_id, 13);
+            *labels = vec![Label { class_id, ..Label::default() }; plan.points().len()];
+            Ok(())
+        }
+    }
+
+    /// Labels a one-point cloud of each class. Gives each output's id, and how many engines opened.
+    fn label_classes(classes: &[u8], depth: usize) -> (Vec<Option<u8>>, usize) {
+        let folder = tempfile::tempdir().unwrap();
+        for class in classes {
+            let point = [9.0, 0.0, 0.0, f32::from(*class)].map(f32::to_le_bytes);
+            std::fs::write(folder.path().join(format!("{class:02}.bin")), point.concat()).unwrap();
+        }
+        let path = folder.path().display();
+        let line = format!("frnet segment {path} -o {path} --format label --model demo");
+        let Command::Segment(args) = Cli::parse_from(line.split(' ')).command else { panic!() };
+        let work = Work::list(&args).unwrap();
+        let mut parameters = frnet_core::Parameters::default();
+        parameters.onnx_path = Some("demo".into());
+        let request = Request::new(*args, parameters).unwrap();
+        let opened = Cell::new(0);
+        let open = || {
+            opened.set(opened.get() + 1);
+            let grid = request.settings.sensor.frustum;
+            Ok(Engine::with_backend(Box::new(Fragile { depth }), grid, 27))
+        };
+        let statuses = label_folder(&request, &work.items, &open).unwrap();
+        let id = |(item, status): (&Item, &Status)| {
+            status.outcome().map(|_| std::fs::read(&item.output).unwrap()[0])
+        };
+        (work.items.iter().zip(&statuses).map(id).collect(), opened.get())
+    }
+
+    #[test]
+    fn an_input_that_breaks_the_backend_costs_only_itself() {
+        assert_eq!(label_classes(&[5, 13, 17], 1), (vec![Some(5), None, Some(17)], 2));
+    }
+
+    #[test]
+    fn inputs_that_overlap_on_a_device_each_get_their_own_labels() {
+        let classes = Vec::from_iter(0..12);
+        assert_eq!(label_classes(&classes, 2), (classes.iter().copied().map(Some).collect(), 1));
+    }
+}

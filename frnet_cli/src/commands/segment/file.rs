@@ -1,0 +1,148 @@
+//! One sweep in one file: a cloud's output, or a frame of a bag.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use frnet_core::{Cloud, Error, Label, Segmentation, Selection};
+use frnet_io::{Format, WriteOptions, read_cloud};
+
+use super::item::{Effort, GetEngine, Outcome};
+use super::request::Request;
+use super::work::Item;
+use crate::console::warn_once;
+use crate::counts::FrameCounts;
+use crate::output::refuse_to_replace;
+use crate::provenance::{self, InputFiles, Provenance};
+
+/// Follows "lost".
+pub const LOST_TO_A_CHANGE: &str = "what was written to the input while it was read";
+
+/// A cloud and its labels.
+#[derive(Clone, Copy)]
+pub struct Labelled<'a> {
+    pub input: &'a Cloud<'a>,
+    /// `None` if the labels are the input's own `class_id`.
+    pub frame: Option<&'a Segmentation>,
+}
+
+pub fn label(request: &Request, item: &Item, format: Format, engine: GetEngine) -> Result<Outcome> {
+    let clock = Instant::now();
+    refuse_to_replace(&item.input, &item.output)?;
+    let files = InputFiles::of_cloud(&item.input);
+    let input = read_cloud(&item.input, &request.args.reading.to_read_options())?;
+    let identity = files.identity()?;
+
+    let engine = request.model.is_some().then(engine).transpose()?;
+    let mut frame = None;
+    if let Some(engine) = &engine {
+        let mut stream = engine.stream(request.settings.clone())?;
+        frame = Some(stream.segment(&input, request.args.crop.extrinsics.as_ref())?);
+    }
+
+    let labelled = Labelled { input: &input, frame: frame.as_ref() };
+    let frames = vec![labelled.counts(request)?];
+    let lost = identity.sha256.is_none().then(|| LOST_TO_A_CHANGE.to_owned());
+    let provenance = Provenance {
+        counts: frames.clone(),
+        lost: lost.clone(),
+        ..request.provenance(item, identity, engine.as_ref())
+    };
+    let mut options = request.write_options.clone();
+    options.title.clone_from(&provenance.input.name);
+    let points_written = labelled.save(request, &item.output, format, options, provenance)?;
+    let effort = Effort { time: clock.elapsed(), refused: 0, points_written };
+    Ok(Outcome { frames, lost, effort: Some(effort) })
+}
+
+impl Labelled<'_> {
+    pub fn counts(&self, request: &Request) -> Result<FrameCounts> {
+        if let Some(frame) = self.frame {
+            return Ok(FrameCounts::of(frame));
+        }
+        let class_ids = self.input.class_ids()?;
+        let last = request.settings.classes.last();
+        let unknown = class_ids.iter().find(|&&id| id > last && id != Label::NO_CLASS);
+        ensure!(
+            unknown.is_none(),
+            Error::Cloud(format!(
+                "the cloud has the class_id {}, but the last class is {last}; name the --model \
+                 that labelled it",
+                unknown.unwrap_or(&0)
+            ))
+        );
+        Ok(FrameCounts::of_class_ids(&class_ids))
+    }
+
+    /// Writes the file. Gives its number of points, if the options chose them.
+    pub fn save(
+        &self,
+        request: &Request,
+        path: &Path,
+        format: Format,
+        mut options: WriteOptions,
+        provenance: Provenance,
+    ) -> Result<Option<usize>> {
+        if self.frame.is_some() && self.input.field("class_id").is_some() {
+            warn_once("this is labelled already, and gets new labels; --use-labels takes its own");
+        }
+        let contents = self.contents(request, format)?;
+        provenance::write_file(path, format, provenance, |comment| {
+            options.comment = comment;
+            let encoded = match &contents {
+                Contents::Frame(frame) => format.encode_frame(frame, &options),
+                Contents::Cloud(cloud) => format.encode_cloud(cloud, &options),
+            };
+            // The format cannot hold this cloud, but may hold a bag's next one.
+            Ok(encoded.map_err(|error| Error::Cloud(error.to_string()))?)
+        })?;
+        Ok(if let Contents::Cloud(cloud) = contents { Some(cloud.point_count()) } else { None })
+    }
+
+    fn contents(&self, request: &Request, format: Format) -> Result<Contents<'_>> {
+        let selection = &request.settings.selection;
+        // A .label has an id for each point of the input, whatever the parameters say.
+        let is_selected = !selection.is_everything() && !is_label(format);
+        let Some(frame) = self.frame else {
+            let selection = if is_selected { selection } else { &Selection::default() };
+            return Ok(Contents::Cloud(selection.apply(self.input)?));
+        };
+        let mut cloud = Cloud::default();
+        if format.holds_fields() && request.args.points.filtered {
+            frame.write_filtered(self.input, &mut cloud)?;
+        } else if format.holds_fields() && (request.settings.keep_fields || is_selected) {
+            frame.write_labelled(self.input, &mut cloud)?;
+        } else if is_selected {
+            cloud = measured_points(frame, request);
+        } else {
+            return Ok(Contents::Frame(frame));
+        }
+        Ok(Contents::Cloud(cloud))
+    }
+}
+
+enum Contents<'a> {
+    /// Whatever the format usually holds of it.
+    Frame(&'a Segmentation),
+    Cloud(Cloud<'a>),
+}
+
+pub fn is_label(format: Format) -> bool {
+    format.extension() == "label"
+}
+
+pub fn is_picture(format: Format) -> bool {
+    format.extension() == "png"
+}
+
+/// The selected points without the interpolated ones, which would blur a picture's outlines.
+fn measured_points(frame: &Segmentation, request: &Request) -> Cloud<'static> {
+    let measured = &frame.labels()[..frame.sources().len()];
+    let is_selected = |label: &&Label| request.settings.selection.contains(label.class_id);
+    let mut cloud = Cloud::default();
+    frame.write_segmentation(&mut cloud);
+    cloud.width = measured.iter().filter(is_selected).count() as u32;
+    cloud.row_step = cloud.width * cloud.point_step;
+    cloud.data.to_mut().truncate(cloud.row_step as usize);
+    cloud
+}

@@ -1,0 +1,74 @@
+//! Labels one item of the work.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use frnet_runtime::Engine;
+
+use super::freshness::Reason;
+use super::request::Request;
+use super::work::{Form, Item};
+use super::{bag, file};
+use crate::counts::FrameCounts;
+use crate::panics::without_panic;
+
+/// Gives the engine. It is called once the input has opened, since preparing a model takes time.
+pub type GetEngine<'a> = &'a dyn Fn() -> Result<Engine>;
+
+/// What an output holds.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Empty for a finished output that has no provenance.
+    pub frames: Vec<FrameCounts>,
+    /// What the output lacks, in words that follow "lost".
+    pub lost: Option<String>,
+    /// `None` for an output that was finished already.
+    pub effort: Option<Effort>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effort {
+    pub time: Duration,
+    /// Frames of a bag that could not be labelled.
+    pub refused: u64,
+    /// The points in a cloud file.
+    pub points_written: Option<usize>,
+}
+
+/// What a run made of an item.
+#[derive(Debug)]
+pub enum Status {
+    Labelled { outcome: Outcome, replaces: Option<Reason> },
+    Skipped(Outcome),
+    Failed(anyhow::Error),
+}
+
+impl Status {
+    pub fn outcome(&self) -> Option<&Outcome> {
+        match self {
+            Self::Labelled { outcome, .. } | Self::Skipped(outcome) => Some(outcome),
+            Self::Failed(_) => None,
+        }
+    }
+
+    pub fn frames(&self) -> &[FrameCounts] {
+        self.outcome().map_or(&[], |outcome| &outcome.frames)
+    }
+
+    pub fn lost(&self) -> Option<&str> {
+        self.outcome()?.lost.as_deref()
+    }
+
+    pub fn into_error(self) -> Option<anyhow::Error> {
+        if let Self::Failed(error) = self { Some(error) } else { None }
+    }
+}
+
+/// Writes the item's output with its provenance, whether or not there is one already. Each item
+/// has a stream of its own, so its labels and warnings owe nothing to the items before it.
+pub fn label(request: &Request, item: &Item, engine: GetEngine) -> Result<Outcome> {
+    without_panic(|| match item.form {
+        Form::File(format) => file::label(request, item, format, engine),
+        Form::Bag | Form::Frames(_) => bag::label(request, item, engine),
+    })
+}

@@ -1,0 +1,212 @@
+//! Lists the work: each input, and the output that it becomes.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use frnet_io::{BagWriter, Format, InputKind, find_inputs, holds_other_inputs, input_stem};
+use sha2::{Digest, Sha256};
+
+use super::args::Args;
+use crate::provenance;
+
+pub struct Work {
+    pub items: Vec<Item>,
+    /// Otherwise there is one item, which the user named.
+    pub is_folder: bool,
+}
+
+pub struct Item {
+    pub input: PathBuf,
+    pub output: PathBuf,
+    pub form: Form,
+    /// The input's path below the folder, which is the same on every machine.
+    relative: PathBuf,
+}
+
+/// What an input becomes.
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// A cloud becomes one file.
+    File(Format),
+    /// A bag becomes a copy with the labelled clouds added.
+    Bag,
+    /// A bag becomes a folder with a file for each frame.
+    Frames(Format),
+}
+
+impl Item {
+    /// Whether the input is one.
+    pub fn is_bag(&self) -> bool {
+        !matches!(self.form, Form::File(_))
+    }
+
+    /// That of its output files. `None` if the output is a bag.
+    pub fn format(&self) -> Option<Format> {
+        match self.form {
+            Form::File(format) | Form::Frames(format) => Some(format),
+            Form::Bag => None,
+        }
+    }
+
+    /// Which of `count` shards takes it. No other file has any bearing on that.
+    fn shard(&self, count: usize) -> usize {
+        let hash = Sha256::digest(self.relative.as_os_str().as_encoded_bytes());
+        (u64::from_be_bytes(hash.as_chunks().0[0]) % count as u64) as usize
+    }
+}
+
+impl Work {
+    /// The items of every shard, in order of name.
+    pub fn list(args: &Args) -> Result<Self> {
+        let Some(form) = form_of_named_input(args)? else {
+            return Ok(Self { items: list_folder(args)?, is_folder: true });
+        };
+        let input = args.input.clone();
+        let item = Item { input, output: args.output.clone(), form, relative: PathBuf::new() };
+        Ok(Self { items: vec![item], is_folder: false })
+    }
+
+    /// Drops the items of other shards.
+    pub fn keep_share(&mut self, shard: Option<(usize, usize)>) {
+        if let Some((index, count)) = shard {
+            self.items.retain(|item| item.shard(count) == index);
+        }
+    }
+
+    /// Clears the output folders of the temporary files that a killed run left.
+    pub fn remove_abandoned_files(&self) {
+        let folders = self.items.iter().filter_map(|item| match item.form {
+            Form::Frames(_) => Some(item.output.as_path()),
+            Form::File(_) | Form::Bag => item.output.parent(),
+        });
+        BTreeSet::from_iter(folders).into_iter().for_each(frnet_io::remove_abandoned_files);
+    }
+}
+
+/// `None` if the input is a folder of inputs.
+fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
+    let Args { input, output, .. } = args;
+    let extension = output.extension().unwrap_or_default().to_string_lossy();
+    let named_format = Format::named(&extension).filter(Format::can_write);
+    let output_is_bag = extension.eq_ignore_ascii_case(BagWriter::EXTENSION);
+    let output_is_folder = output.is_dir()
+        || extension.is_empty()
+        || output.as_os_str().as_encoded_bytes().ends_with(b"/")
+        || args.files.format.is_some() && named_format.is_none() && input_stem(output).is_none();
+    Ok(Some(match (InputKind::of(input)?, named_format) {
+        (InputKind::Cloud, Some(format)) => Form::File(format),
+        (InputKind::Cloud, None) => {
+            bail!("the output for a cloud must end in {}", Format::output_extensions())
+        }
+        (InputKind::Folder, _) if output_is_bag && holds_other_inputs(input) => {
+            bail!("{} is not one recording, so the output must be a folder", input.display())
+        }
+        // A recorder that died leaves a folder with no metadata. Asking for a bag as the output
+        // says that it is one recording.
+        (InputKind::Bag | InputKind::Folder, _) if output_is_bag => Form::Bag,
+        (InputKind::Bag, _) if output_is_folder && !output.is_file() => {
+            ensure!(
+                !is_same_place(input, output),
+                "{} is the bag itself; choose a separate folder for its frames",
+                output.display()
+            );
+            Form::Frames(args.files.format_or_default())
+        }
+        (InputKind::Bag, _) => bail!(
+            "{} is a bag, so the output must end in .{}, or be a folder for a file of each frame \
+             (see --format)",
+            input.display(),
+            BagWriter::EXTENSION
+        ),
+        (InputKind::Folder, Some(_)) if !output.is_dir() => bail!(
+            "{} is a folder, so the output must be one too; choose its files with --format",
+            input.display()
+        ),
+        _ => return Ok(None),
+    }))
+}
+
+fn list_folder(args: &Args) -> Result<Vec<Item>> {
+    ensure!(
+        !args.output.is_file(),
+        "{} is a file, but the output for a folder must be a folder",
+        args.output.display()
+    );
+    let mut items = Vec::new();
+    for (input, kind) in find_inputs(&args.input, Some(&args.output))? {
+        let relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
+        let form = match kind {
+            InputKind::Bag => Form::Bag,
+            _ => Form::File(args.files.format_or_default()),
+        };
+        items.push(Item { input, output: PathBuf::new(), form, relative });
+    }
+    name_outputs(&mut items, &args.output);
+
+    let inputs: HashSet<_> = items.iter().flat_map(|item| fs::canonicalize(&item.input)).collect();
+    let in_place = is_same_place(&args.input, &args.output);
+    for item in &items {
+        let looks_like_input = item.format().is_none_or(|format| format.can_read());
+        let is_input = fs::canonicalize(&item.output).is_ok_and(|path| inputs.contains(&path));
+        ensure!(
+            !(is_input || in_place && looks_like_input),
+            "{} would replace an input or be taken for one; choose a separate output folder",
+            item.output.display()
+        );
+    }
+    Ok(items)
+}
+
+/// `a.bin` becomes `a.pcd`. Inputs that would share an output keep their whole names, as in
+/// `a.bin.pcd`, which no two have in common. An input stays with an output that it already has, so
+/// jobs that saw different files in the folder still agree.
+fn name_outputs(items: &mut [Item], folder: &Path) {
+    for item in items.iter_mut() {
+        item.output = whole_name(item, folder);
+        if !has_made_its_output(item)
+            && let Some(stem) = input_stem(&item.input).filter(|_| !item.input.is_dir())
+        {
+            item.output = with_extension(item.output.with_file_name(stem), item);
+        }
+    }
+    // Giving way once can lead to another clash: `a.bin` takes the short name of `a.bin.ply`.
+    loop {
+        let mut claims = HashMap::<PathBuf, Vec<usize>>::new();
+        for (index, item) in items.iter().enumerate() {
+            claims.entry(item.output.clone()).or_default().push(index);
+        }
+        claims.retain(|_, rivals| rivals.len() > 1);
+        if claims.is_empty() {
+            return;
+        }
+        for (output, rivals) in claims {
+            let by_right = rivals.iter().find(|&&k| whole_name(&items[k], folder) == output);
+            let by_use = || rivals.iter().find(|&&k| has_made_its_output(&items[k]));
+            let owner = by_right.or_else(by_use).copied();
+            for index in rivals.into_iter().filter(|&index| Some(index) != owner) {
+                items[index].output = whole_name(&items[index], folder);
+            }
+        }
+    }
+}
+
+fn whole_name(item: &Item, folder: &Path) -> PathBuf {
+    with_extension(folder.join(&item.relative), item)
+}
+
+fn with_extension(mut path: PathBuf, item: &Item) -> PathBuf {
+    let extension = item.format().map_or(BagWriter::EXTENSION, |format| format.extension());
+    path.as_mut_os_string().push(format!(".{extension}"));
+    path
+}
+
+fn has_made_its_output(item: &Item) -> bool {
+    let name = item.input.file_name().unwrap_or_default().to_string_lossy();
+    item.output.is_file() && provenance::read(&item.output).is_some_and(|p| p.input.name == name)
+}
+
+fn is_same_place(first: &Path, second: &Path) -> bool {
+    fs::canonicalize(first).is_ok_and(|first| fs::canonicalize(second).ok() == Some(first))
+}

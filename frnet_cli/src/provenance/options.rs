@@ -1,0 +1,104 @@
+//! The parameters that an output depends on. A new parameter counts unless it is listed here.
+
+use std::collections::BTreeMap;
+
+use frnet_core::{Parameters, Value};
+
+use super::sha256;
+
+/// Those that change how or when the work is done, but not its result.
+const WITHOUT_EFFECT: &[&str] = &[
+    // The model's hash and the backend that ran are recorded instead of these two.
+    "onnx_path",
+    "backend",
+    "build_only",
+    "input_reliability",
+    "input_timeout_ms",
+    "max_acceptable_consecutive_delay_ms",
+    "max_age_ms",
+    "max_allowed_processing_time_ms",
+    "num_points",
+    "num_unique_coors",
+    "output_reliability",
+    "p150.device_id",
+    "p150.dispatch",
+    "p150.profile",
+    "p150.timeout_ms",
+    "queue_depth",
+    "threads",
+    "trt_precision",
+    "use_sim_time",
+    "validation_callback_interval_ms",
+];
+
+/// How the names begin of the other parameters that `4af799b` had.
+const RELEASED_PREFIXES: &[&str] = &[
+    "class_names",
+    "filter.",
+    "fov_",
+    "frustum_",
+    "intensity_scale",
+    "interpolation_",
+    "onnxruntime.",
+    "p150.",
+    "palette",
+    "precision",
+    "publish_interpolated",
+    "sensor_model",
+];
+
+/// Room for Autoware's class names. A file's header cannot hold values of any length.
+const LONGEST_VALUE: usize = 400;
+
+/// Each parameter that can change an output and is not at its default.
+pub fn recorded_parameters(parameters: &Parameters) -> BTreeMap<String, String> {
+    let defaults = Parameters::default();
+    let mut recorded = BTreeMap::new();
+    for &name in Parameters::NAMES.iter().filter(|name| !WITHOUT_EFFECT.contains(name)) {
+        let value = parameters.get(name);
+        if value != defaults.get(name) {
+            recorded
+                .insert(name.into(), shortened(value.as_ref().map(in_full).unwrap_or_default()));
+        }
+    }
+    recorded
+}
+
+pub fn is_released_parameter(name: &str) -> bool {
+    RELEASED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The text itself, or its hash if it is long.
+pub fn shortened(text: String) -> String {
+    if text.len() <= LONGEST_VALUE { text } else { format!("sha256:{}", sha256(text.as_bytes())) }
+}
+
+/// A value's `Display` gives only the length of a long list.
+fn in_full(value: &Value) -> String {
+    match value {
+        Value::List(items) => Vec::from_iter(items.iter().map(in_full)).join(","),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_parameters_that_exist_are_left_out() {
+        assert!(WITHOUT_EFFECT.iter().all(|name| Parameters::NAMES.contains(name)));
+    }
+
+    #[test]
+    fn long_lists_of_one_length_are_told_apart() {
+        let recorded = |last: u8| {
+            let mut parameters = Parameters::default();
+            parameters.palette = Some([vec![200; 299], vec![last]].concat());
+            recorded_parameters(&parameters)
+        };
+        assert_ne!(recorded(1), recorded(2));
+        assert!(recorded(1)["palette"].len() <= LONGEST_VALUE);
+    }
+}
