@@ -9,8 +9,6 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use unsafe_libyaml as libyaml;
-
 const MAX_DEPTH: usize = 64;
 /// About what a value takes in memory, beside its text.
 const VALUE_BYTES: usize = 64;
@@ -103,20 +101,20 @@ enum Event {
 /// Each event of a text with its line, up to the end or a fault of syntax.
 struct Events<'a> {
     /// Allocated apart, because it points to itself.
-    parser: *mut libyaml::yaml_parser_t,
+    parser: *mut unsafe_libyaml::yaml_parser_t,
     text: PhantomData<&'a str>,
 }
 
 #[expect(unsafe_code, reason = "libyaml has the interface of a C library")]
 impl<'a> Events<'a> {
     fn of(text: &'a str) -> Self {
-        let parser = Box::into_raw(Box::<libyaml::yaml_parser_t>::new_uninit()).cast();
+        let parser = Box::into_raw(Box::<unsafe_libyaml::yaml_parser_t>::new_uninit()).cast();
         // SAFETY: `parser` is valid for writes, is initialised first (which cannot fail), and never
         // moves. It keeps a pointer to `text`, which outlives it.
         unsafe {
-            let _ = libyaml::yaml_parser_initialize(parser);
-            libyaml::yaml_parser_set_encoding(parser, libyaml::YAML_UTF8_ENCODING);
-            libyaml::yaml_parser_set_input_string(parser, text.as_ptr(), text.len() as u64);
+            let _ = unsafe_libyaml::yaml_parser_initialize(parser);
+            unsafe_libyaml::yaml_parser_set_encoding(parser, unsafe_libyaml::YAML_UTF8_ENCODING);
+            unsafe_libyaml::yaml_parser_set_input_string(parser, text.as_ptr(), text.len() as u64);
         }
         Self { parser, text: PhantomData }
     }
@@ -127,11 +125,11 @@ impl Iterator for Events<'_> {
     type Item = (Event, u64);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut raw = MaybeUninit::<libyaml::yaml_event_t>::uninit();
+        let mut raw = MaybeUninit::<unsafe_libyaml::yaml_event_t>::uninit();
         // SAFETY: a successful parse fills the event. Its type says which member of the union is
         // set, and its names are null or end in a zero. They are copied before it is deleted.
         unsafe {
-            if libyaml::yaml_parser_parse(self.parser, raw.as_mut_ptr()).fail {
+            if unsafe_libyaml::yaml_parser_parse(self.parser, raw.as_mut_ptr()).fail {
                 return None;
             }
             let raw = raw.assume_init_mut();
@@ -142,25 +140,24 @@ impl Iterator for Events<'_> {
             let open = |anchor, tag| Event::Open { anchor: name(anchor), bytes: length(tag) };
             let data = &raw.data;
             let event = match raw.type_ {
-                libyaml::YAML_SCALAR_EVENT => Some(Event::Scalar {
+                unsafe_libyaml::YAML_SCALAR_EVENT => Some(Event::Scalar {
                     anchor: name(data.scalar.anchor),
                     bytes: data.scalar.length as usize + length(data.scalar.tag),
                 }),
-                libyaml::YAML_SEQUENCE_START_EVENT => {
+                unsafe_libyaml::YAML_SEQUENCE_START_EVENT => {
                     Some(open(data.sequence_start.anchor, data.sequence_start.tag))
                 }
-                libyaml::YAML_MAPPING_START_EVENT => {
+                unsafe_libyaml::YAML_MAPPING_START_EVENT => {
                     Some(open(data.mapping_start.anchor, data.mapping_start.tag))
                 }
-                libyaml::YAML_SEQUENCE_END_EVENT | libyaml::YAML_MAPPING_END_EVENT => {
-                    Some(Event::Close)
-                }
-                libyaml::YAML_ALIAS_EVENT => name(data.alias.anchor).map(Event::Alias),
-                libyaml::YAML_STREAM_END_EVENT | libyaml::YAML_NO_EVENT => None,
+                unsafe_libyaml::YAML_SEQUENCE_END_EVENT
+                | unsafe_libyaml::YAML_MAPPING_END_EVENT => Some(Event::Close),
+                unsafe_libyaml::YAML_ALIAS_EVENT => name(data.alias.anchor).map(Event::Alias),
+                unsafe_libyaml::YAML_STREAM_END_EVENT | unsafe_libyaml::YAML_NO_EVENT => None,
                 _ => Some(Event::Document),
             };
             let line = raw.start_mark.line + 1;
-            libyaml::yaml_event_delete(raw);
+            unsafe_libyaml::yaml_event_delete(raw);
             Some((event?, line))
         }
     }
@@ -171,8 +168,8 @@ impl Drop for Events<'_> {
     fn drop(&mut self) {
         // SAFETY: `of` initialised the parser in a box, and nothing uses it after this.
         unsafe {
-            libyaml::yaml_parser_delete(self.parser);
-            drop(Box::from_raw(self.parser.cast::<MaybeUninit<libyaml::yaml_parser_t>>()));
+            unsafe_libyaml::yaml_parser_delete(self.parser);
+            drop(Box::from_raw(self.parser.cast::<MaybeUninit<unsafe_libyaml::yaml_parser_t>>()));
         }
     }
 }
