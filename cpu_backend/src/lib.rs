@@ -15,7 +15,9 @@ mod strided;
 mod tests;
 mod winograd;
 
-use frnet_core::{Backend, ClassFilter, Error, Grid, Label, Network, Plan, Result};
+use frnet_core::{
+    Backend, ClassFilter, Error, Grid, Label, Network, Plan, Result, normalised_entropy,
+};
 use images::{FrameContext, ImageLayers, ImageState};
 use machine::Machine;
 pub use machine::{FamilyCost, ThreadPool};
@@ -130,6 +132,21 @@ impl Backend for CpuBackend {
 
     fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()> {
         self.run(plan, labels, 1, |row, label| label[0] = Label::decide(row, filter))
+    }
+
+    fn finish_with_entropy(
+        &mut self,
+        plan: &Plan,
+        filter: &ClassFilter,
+        labels: &mut Vec<Label>,
+    ) -> Result<Option<Vec<f32>>> {
+        let mut pairs = vec![];
+        self.run(plan, &mut pairs, 1, |row, pair| {
+            pair[0] = (Label::decide(row, filter), normalised_entropy(row));
+        })?;
+        let entropy;
+        (*labels, entropy) = pairs.into_iter().unzip();
+        Ok(Some(entropy))
     }
 
     fn probabilities(&mut self, plan: &Plan) -> Result<Option<Vec<f32>>> {

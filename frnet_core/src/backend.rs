@@ -22,6 +22,17 @@ pub trait Backend: Send {
     /// `labels` with one for each row. After an error that frame is gone and `labels` means nothing.
     fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()>;
 
+    /// As [`Backend::finish`], and gives each row's [entropy](crate::normalised_entropy) if the
+    /// probabilities pass through the host anyway.
+    fn finish_with_entropy(
+        &mut self,
+        plan: &Plan,
+        filter: &ClassFilter,
+        labels: &mut Vec<Label>,
+    ) -> Result<Option<Vec<f32>>> {
+        self.finish(plan, filter, labels).map(|()| None)
+    }
+
     /// Every class's probability for each row, if the backend brings them to the host.
     /// No frame may be in flight.
     fn probabilities(&mut self, _plan: &Plan) -> Result<Option<Vec<f32>>> {

@@ -14,8 +14,23 @@ pub const MAX_POINTS: usize = 1 << 25;
 const MAX_FIELDS_LISTED: usize = 32;
 
 /// In order of preference.
-const INTENSITY_NAMES: [&str; 6] =
-    ["intensity", "i", "scalar_intensity", "intensities", "reflectivity", "remission"];
+const INTENSITY_NAMES: [&str; 15] = [
+    "intensity",
+    "i",
+    "scalar_intensity",
+    "intensities",
+    "reflectivity",
+    "remission",
+    "reflectance",
+    "scalar_reflectivity",
+    "scalar_reflectance",
+    "remissions",
+    "refl",
+    "reflection",
+    "calibrated_reflectivity",
+    "signal",
+    "amplitude",
+];
 
 /// A field's number type. The discriminants are `PointField`'s codes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -149,11 +164,32 @@ impl Cloud<'_> {
 
     /// The field that holds intensity, under any of its common names.
     pub fn intensity_field(&self) -> Option<&Field> {
-        INTENSITY_NAMES.iter().find_map(|name| self.field(name))
+        self.intensity_candidates().next()
+    }
+
+    pub(crate) fn intensity_candidates(&self) -> impl Iterator<Item = &Field> {
+        INTENSITY_NAMES.iter().filter_map(|name| self.field(name))
+    }
+
+    /// The field that the parameter `intensity_field` names, or else the usual one.
+    pub(crate) fn chosen_intensity(&self, name: Option<&str>) -> Result<Option<&Field>> {
+        let Some(name) = name.filter(|_| self.point_count() > 0) else {
+            return Ok(self.intensity_field());
+        };
+        self.field(name).map(Some).ok_or_else(|| {
+            Error::Cloud(format!(
+                "intensity_field is `{name}`, but the cloud has only [{}]; name one of those",
+                self.field_names()
+            ))
+        })
     }
 
     /// Checks the header against the data, and finds x, y, z and intensity.
     pub fn reader(&self) -> Result<PointReader<'_>> {
+        self.reader_with_intensity(None)
+    }
+
+    pub(crate) fn reader_with_intensity(&self, name: Option<&str>) -> Result<PointReader<'_>> {
         let count = self.point_count();
         if count > MAX_POINTS {
             return Err(Error::Cloud(format!(
@@ -185,7 +221,7 @@ impl Cloud<'_> {
             for (axis, name) in reader.xyz.iter_mut().zip(["x", "y", "z"]) {
                 *axis = self.locate(self.field(name).ok_or_else(|| self.missing(name))?)?;
             }
-            reader.intensity = self.intensity_field().map(|f| self.locate(f)).transpose()?;
+            reader.intensity = self.chosen_intensity(name)?.map(|f| self.locate(f)).transpose()?;
             if let Some(row_step) = self.padded_row_step()? {
                 reader.width = self.width as usize;
                 reader.row_step = row_step;
@@ -194,12 +230,26 @@ impl Cloud<'_> {
         Ok(reader)
     }
 
-    pub(crate) fn missing(&self, name: &str) -> Error {
-        let names: Vec<_> =
-            self.fields.iter().take(MAX_FIELDS_LISTED).map(|field| field.name.as_str()).collect();
+    /// Sets the header for packed, little-endian data that is one row of points.
+    pub(crate) fn describe_one_row(&mut self, fields: Vec<Field>, step: usize, is_dense: bool) {
+        self.fields = fields;
+        (self.width, self.height) = ((self.data.len() / step) as u32, 1);
+        (self.point_step, self.row_step) = (step as u32, self.data.len() as u32);
+        self.is_bigendian = false;
+        self.is_dense = is_dense;
+    }
+
+    /// For a message.
+    pub(crate) fn field_names(&self) -> String {
+        let listed = self.fields.iter().take(MAX_FIELDS_LISTED);
+        let names: Vec<_> = listed.map(|field| field.name.escape_debug().to_string()).collect();
+        names.join(", ")
+    }
+
+    fn missing(&self, name: &str) -> Error {
         Error::Cloud(format!(
             "the cloud has no field `{name}`, only [{}]; set its driver to publish one",
-            names.join(", ")
+            self.field_names()
         ))
     }
 
@@ -277,12 +327,31 @@ impl<'a> PointReader<'a> {
         [read(self.xyz[0]), read(self.xyz[1]), read(self.xyz[2]), self.intensity.map_or(0.0, read)]
     }
 
+    /// One point's position at the precision of the source, and its intensity.
+    #[inline]
+    pub(crate) fn precise(&self, index: usize) -> ([f64; 3], f32) {
+        if self.has_usual_xyz() {
+            let mut point = [[0.0; 4]];
+            self.read(index, &mut point);
+            let [[x, y, z, intensity]] = point;
+            return ([x, y, z].map(f64::from), intensity);
+        }
+        let [x, y, z, intensity] = self.decode(self.record(index));
+        ([x, y, z], intensity as f32)
+    }
+
+    #[inline(always)]
+    fn has_usual_xyz(&self) -> bool {
+        use FieldType::F32;
+        !self.big_endian && self.xyz == [(0, F32), (4, F32), (8, F32)]
+    }
+
     /// Fills `points`, starting from the point at `first`.
     #[inline]
     pub(crate) fn read(&self, first: usize, points: &mut [Point]) {
         use FieldType::{F32, U8};
         let float = |record: &[u8], at: usize| f32::from_le_bytes(leading(&record[at..]));
-        let usual = !self.big_endian && self.xyz == [(0, F32), (4, F32), (8, F32)];
+        let usual = self.has_usual_xyz();
         let with = |r: &[u8], intensity: f32| [float(r, 0), float(r, 4), float(r, 8), intensity];
         match self.intensity {
             Some((at, F32)) if usual => self.fill(first, points, |r| with(r, float(r, at))),

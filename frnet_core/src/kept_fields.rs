@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::FieldType::{F32, U8};
+use crate::FieldType::{self, F32, F64, U8};
 use crate::layout::{Repacker, after_xyz};
 use crate::{Cloud, Error, Field, Label, Result, Segmentation};
 
@@ -20,6 +20,7 @@ impl Segmentation {
     /// Without `keep_fields` it is [`Segmentation::write_segmentation`]'s. With it, it has a row
     /// for each point of `input`, in order: every field bit for bit, packed and little-endian,
     /// then `class_id` and `probability`. A point without a label has [`Label::NO_CLASS`] and 0.
+    /// Only `output_frame` changes x, y and z, and it makes whole-number ones `f32`.
     /// An organised cloud keeps its shape, unless there is a selection.
     pub fn write_labelled(&self, input: &Cloud, output: &mut Cloud<'_>) -> Result<()> {
         if !self.keep_fields {
@@ -28,7 +29,8 @@ impl Segmentation {
         }
         let reader = input.reader()?;
         self.check_input(input)?;
-        let (mut fields, repacker) = own_fields(input)?;
+        let moves = self.view.moves_outputs();
+        let (mut fields, repacker, axes) = own_fields(input, moves)?;
         let label_offset = fields.iter().map(Field::bytes).sum::<usize>();
         let step = label_offset + LABEL_BYTES;
         if u32::try_from(step.saturating_mul(input.point_count())).is_err() {
@@ -45,6 +47,18 @@ impl Segmentation {
         for (index, (row, label)) in data.chunks_exact_mut(step).zip(&labels).enumerate() {
             let (own, added) = row.split_at_mut(label_offset);
             repacker.measured(reader.record(index), own);
+            if moves {
+                let (position, _) = reader.precise(index);
+                // A missing return stays recognisable as one.
+                let moved = if position == [0.0; 3] {
+                    position
+                } else {
+                    self.view.output_position(position)
+                };
+                for (axis, &(offset, datatype)) in moved.into_iter().zip(&axes) {
+                    datatype.write(axis, &mut own[offset..]);
+                }
+            }
             added[0] = class_of(label);
             added[1..].copy_from_slice(&label.map_or(0.0, |label| label.score).to_le_bytes());
         }
@@ -58,13 +72,17 @@ impl Segmentation {
     }
 }
 
+/// The offsets and types of x, y and z.
+type Axes = [(usize, FieldType); 3];
+
 /// The input's fields, packed and with names of their own, and what copies a point into them.
-fn own_fields(input: &Cloud) -> Result<(Vec<Field>, Repacker)> {
+fn own_fields(input: &Cloud, moves: bool) -> Result<(Vec<Field>, Repacker, Axes)> {
+    let mut axes = [(0, F32); 3];
     let sources = Vec::from_iter(input.fields.iter().filter(|field| field.name != PADDING));
     let sizes = check_sizes(&sources, input.point_step as usize);
     // Drivers with nothing to report often send no fields, or no point_step.
     if input.point_count() == 0 && (sources.is_empty() || sizes.is_err()) {
-        return Ok((after_xyz([]), Repacker::default()));
+        return Ok((after_xyz([]), Repacker::default(), axes));
     }
     sizes?;
     let mut end = 0;
@@ -72,12 +90,20 @@ fn own_fields(input: &Cloud) -> Result<(Vec<Field>, Repacker)> {
     let mut repacker = Repacker::with_byte_order(input.is_bigendian);
     for (source, name) in sources.iter().zip(distinct_names(&sources)) {
         let count = source.count.max(1);
-        let field = Field { name, offset: end as u32, datatype: source.datatype, count };
+        let mut field = Field { name, offset: end as u32, datatype: source.datatype, count };
+        let is_source =
+            |name: &&str| input.field(name).is_some_and(|axis| std::ptr::eq(axis, *source));
+        if let Some(axis) = ["x", "y", "z"].iter().position(is_source) {
+            if moves && field.datatype != F64 {
+                field.datatype = F32;
+            }
+            axes[axis] = (end, field.datatype);
+        }
         repacker.add_transfer((source.offset as usize, source.datatype), &field);
         end += field.bytes();
         fields.push(field);
     }
-    Ok((fields, repacker))
+    Ok((fields, repacker, axes))
 }
 
 fn check_sizes(fields: &[&Field], point_step: usize) -> Result<()> {

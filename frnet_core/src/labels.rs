@@ -17,6 +17,14 @@ pub struct Label {
     pub keep: bool,
 }
 
+/// The entropy of one point's probabilities, from 0 for a certain class to 1 for no preference.
+pub fn normalised_entropy(probabilities: &[f32]) -> f32 {
+    // Smaller ones add less than fp32 can show, and most are smaller.
+    let weighty = probabilities.iter().filter(|&&p| p > 1e-9);
+    let nats = weighty.fold(0.0, |sum, &p| sum - p * p.ln());
+    (nats / (probabilities.len().max(2) as f32).ln()).clamp(0.0, 1.0)
+}
+
 impl Label {
     /// The score of a point whose probabilities are all NaN; it gets the last class.
     pub const NO_SCORE: f32 = -1e9;

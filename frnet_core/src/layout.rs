@@ -86,9 +86,13 @@ fn matching_layout(cloud: &Cloud) -> Option<Layout> {
 type Pairing<'a> = (Field, Option<&'a Field>);
 
 /// Each field of the layout, filled from the input's field of that name.
-fn pair_by_name<'a>(cloud: &'a Cloud, layout: Layout) -> Vec<Pairing<'a>> {
+fn pair_by_name<'a>(
+    cloud: &'a Cloud,
+    layout: Layout,
+    intensity: Option<&'a Field>,
+) -> Vec<Pairing<'a>> {
     let pair = |field: Field| match field.name.as_str() {
-        "intensity" => (field, cloud.intensity_field()),
+        "intensity" => (field, intensity),
         name => {
             let source = cloud.field(name);
             (field, source)
@@ -141,13 +145,17 @@ pub(crate) struct Repacker {
 
 impl Repacker {
     /// With no `layout`, the input's own is kept.
-    pub(crate) fn new(cloud: &Cloud, layout: Option<Layout>) -> Result<Self> {
-        let pairings = match layout.or_else(|| matching_layout(cloud)) {
-            Some(layout) => pair_by_name(cloud, layout),
-            None => pair_own_fields(cloud),
+    pub(crate) fn new(
+        cloud: &Cloud,
+        layout: Option<Layout>,
+        intensity: Option<&Field>,
+    ) -> Result<Self> {
+        let pairings = match (layout, matching_layout(cloud)) {
+            (Some(layout), _) => pair_by_name(cloud, layout, intensity),
+            (None, Some(own)) => pair_by_name(cloud, own, cloud.field("intensity")),
+            (None, None) => pair_own_fields(cloud),
         };
         let mut repacker = Self::with_byte_order(cloud.is_bigendian);
-        let intensity = cloud.intensity_field();
         for (field, source) in pairings {
             match source {
                 // An empty cloud may have no fields, and has nothing to copy.

@@ -1,16 +1,18 @@
-//! FRNet without ROS or a device: one sweep flows from a [`Cloud`] through the crop, the
-//! projection and the counting-sort [`Plan`] to a [`Backend`], and back as a [`Segmentation`].
+//! FRNet without ROS or a device: one sweep flows from a [`Cloud`] into the model's
+//! frame, through the crop, the projection and the counting-sort [`Plan`] to a [`Backend`], and back as a [`Segmentation`].
 //! [`Preprocessor::prepare`] and [`PreparedSweep::finish`] are that path.
 
 mod backend;
 mod classes;
 mod cloud;
 mod error;
+mod frames;
 mod hints;
 mod interpolation;
 mod kept_fields;
 mod labels;
 mod layout;
+mod merged;
 mod network;
 mod onnx;
 mod parameters;
@@ -32,11 +34,15 @@ pub use backend::Backend;
 pub use classes::Classes;
 pub use cloud::{Cloud, Field, FieldType, MAX_POINTS, Point, PointReader};
 pub use error::{Error, Result};
-pub use labels::{ClassFilter, Label};
+pub use frames::{
+    Frames, MissingTransform, Placement, Pose, StampedTransform, TransformBuffer, Transforms,
+};
+pub use labels::{ClassFilter, Label, normalised_entropy};
 pub use layout::Layout;
+pub use merged::MergedPoints;
 pub use network::{Conv, Fusion, InputNorm, Linear, Network, Residual, Stage};
 pub use onnx::GraphHash;
-pub use parameters::{Parameters, Settings, Value, parse_yaml};
+pub use parameters::{Lidar, Parameters, Settings, Value, parse_yaml};
 pub use pipeline::{Pipeline, Preprocessor};
 pub use plan::{FEATURES, Plan};
 pub use prepared::PreparedSweep;

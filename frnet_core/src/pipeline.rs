@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use crate::hints::Hints;
-use crate::layout::Repacker;
+use crate::frames::View;
+use crate::hints::{Evidence, Hints};
 use crate::scan::Scratch;
-use crate::{Backend, Cloud, Error, PreparedSweep, Result, Segmentation, Settings, Transform};
+use crate::{
+    Backend, Cloud, Error, Placement, PreparedSweep, Result, Segmentation, Settings, Transform,
+};
 
 /// One sensor's settings and buffers, and the stages that come before the network.
 #[derive(Debug)]
@@ -31,23 +33,51 @@ impl Preprocessor {
         &self.settings
     }
 
+    /// Whether the next results hold each point's entropy, where the backend can give it.
+    pub fn keep_entropy(&mut self, wanted: bool) {
+        self.settings.keep_entropy = wanted;
+    }
+
     /// Takes a cloud as far as the network; [`PreparedSweep`] takes it from there to its labels.
-    /// It is cropped if the box is on and `to_box` takes its points into the box's frame.
-    pub fn prepare(&mut self, cloud: &Cloud, to_box: Option<&Transform>) -> Result<PreparedSweep> {
+    /// It is cropped if the box is on and the placement has a transform into the vehicle's frame.
+    pub fn prepare(
+        &mut self,
+        cloud: &Cloud,
+        placement: impl Into<Placement>,
+    ) -> Result<PreparedSweep> {
+        self.prepare_placed(cloud, &self.settings.frames.complete(placement.into())?)
+    }
+
+    fn prepare_placed(&mut self, cloud: &Cloud, placement: &Placement) -> Result<PreparedSweep> {
         let clock = Instant::now();
-        let Settings { sensor, intensity_scale, crop_box, output_format, .. } = &self.settings;
-        let crop = crop_box.as_ref().zip(to_box);
+        let settings = &self.settings;
+        let Settings { sensor, intensity_scale, crop_box, .. } = settings;
+        let reader = cloud.reader_with_intensity(settings.intensity_field.as_deref())?;
+        let view = View::new(&settings.frames, placement)?;
         let mut result = self.spare.pop().unwrap_or_default();
         let scan = &mut result.scan;
 
-        scan.crop_and_project(cloud, sensor, *intensity_scale, crop, &mut self.scratch)?;
+        scan.crop_and_project(
+            &reader,
+            &view,
+            sensor,
+            *intensity_scale,
+            crop_box.as_ref(),
+            &mut self.scratch,
+        )?;
         scan.interpolate(sensor, &mut self.scratch);
         scan.sort_into_cells(sensor, &self.scratch);
-        result.describe(cloud, &self.settings, Repacker::new(cloud, *output_format)?);
-        for hint in self.hints.review(&result.scan, sensor, cloud.intensity_field().is_some()) {
-            log::warn!("{hint}");
+        view.write_outputs(&reader, scan.points(), scan.sources(), &mut result.output_points);
+        for hint in self.hints.review(&Evidence { cloud, scan, settings, placement }) {
+            match &settings.name {
+                Some(name) => log::warn!("{name}: {hint}"),
+                None => log::warn!("{hint}"),
+            }
         }
 
+        result.view = view;
+        result.pose_warning = self.hints.pose_warning().map(str::to_owned);
+        result.describe(cloud, settings);
         result.times.preprocess = clock.elapsed();
         Ok(PreparedSweep::new(result, &self.settings))
     }

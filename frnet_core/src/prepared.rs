@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use crate::{Backend, ClassFilter, Error, Result, Scan, Segmentation, Settings};
+use crate::{
+    Backend, ClassFilter, Error, Label, Result, Scan, Segmentation, Settings, normalised_entropy,
+};
 
 /// A sweep that is ready for the network. It borrows nothing, so any thread can take it on.
 #[derive(Debug)]
@@ -12,6 +14,14 @@ pub struct PreparedSweep {
     filter: ClassFilter,
     publish_interpolated: bool,
     keep_probabilities: bool,
+    keep_entropy: bool,
+}
+
+/// What a backend gave beside the labels, in the plan's order.
+#[derive(Default)]
+struct Extras {
+    probabilities: Option<Vec<f32>>,
+    entropy: Option<Vec<f32>>,
 }
 
 impl PreparedSweep {
@@ -21,6 +31,7 @@ impl PreparedSweep {
             filter: settings.filter.clone(),
             publish_interpolated: settings.publish_interpolated,
             keep_probabilities: settings.keep_probabilities,
+            keep_entropy: settings.keep_entropy,
         }
     }
 
@@ -46,56 +57,84 @@ impl PreparedSweep {
     /// Waits for the labels. Sweeps must finish in the order in which they started.
     pub fn finish(mut self, backend: &mut dyn Backend) -> Result<Segmentation> {
         let clock = Instant::now();
-        let probabilities_by_row = self.run_network(backend)?;
+        let extras = self.run_network(backend)?;
+        self.check_answer(backend.name(), &extras)?;
         self.result.times.inference += clock.elapsed();
 
         let clock = Instant::now();
-        self.restore_input_order(probabilities_by_row);
+        self.restore_input_order(extras);
         self.result.times.postprocess = clock.elapsed();
         Ok(self.result)
     }
 
-    /// Fills `labels_by_row`, and gives the probabilities if they are wanted.
-    fn run_network(&mut self, backend: &mut dyn Backend) -> Result<Option<Vec<f32>>> {
-        let Segmentation { scan, labels_by_row, classes, .. } = &mut self.result;
-        let name = backend.name();
-        let points = scan.points().len();
-        labels_by_row.clear();
-        if points == 0 {
-            return Ok(self.keep_probabilities.then(Vec::new));
-        }
-        let mut probabilities = None;
-        if self.keep_probabilities {
-            probabilities =
-                backend.labels_and_probabilities(scan.plan(), &self.filter, labels_by_row)?;
-            let Some(found) = probabilities.as_ref().map(Vec::len) else {
-                let text = format!("{name} offers no probabilities; unset `keep_probabilities`");
-                return Err(Error::Backend(text));
-            };
-            if found != points * classes.names().len() {
-                let text = format!("{name} gave {found} probabilities for {points} points");
-                return Err(Error::Backend(text));
-            }
+    /// Fills `labels_by_row`.
+    fn run_network(&mut self, backend: &mut dyn Backend) -> Result<Extras> {
+        let Segmentation { scan, labels_by_row: labels, classes, .. } = &mut self.result;
+        let mut extras = Extras::default();
+        labels.clear();
+        if scan.points().is_empty() {
+            extras.probabilities = self.keep_probabilities.then(Vec::new);
+        } else if self.keep_probabilities {
+            extras.probabilities =
+                backend.labels_and_probabilities(scan.plan(), &self.filter, labels)?;
+            let rows = extras.probabilities.as_ref().map(|all| all.chunks(classes.names().len()));
+            extras.entropy = rows
+                .filter(|_| self.keep_entropy)
+                .map(|rows| rows.map(normalised_entropy).collect());
+        } else if self.keep_entropy {
+            extras.entropy = backend.finish_with_entropy(scan.plan(), &self.filter, labels)?;
         } else {
-            backend.finish(scan.plan(), &self.filter, labels_by_row)?;
+            backend.finish(scan.plan(), &self.filter, labels)?;
         }
-        if labels_by_row.len() != points {
-            let labels = labels_by_row.len();
-            return Err(Error::Backend(format!("{name} gave {labels} labels for {points} points")));
-        }
-        Ok(probabilities)
+        Ok(extras)
     }
 
-    fn restore_input_order(&mut self, probabilities_by_row: Option<Vec<f32>>) {
-        let Segmentation { scan, labels, labels_by_row, probabilities, classes, .. } =
+    fn check_answer(&self, backend: &str, extras: &Extras) -> Result<()> {
+        let labels = &self.result.labels_by_row;
+        let points = self.scan().points().len();
+        let classes = self.result.classes.names().len();
+        if self.keep_probabilities && extras.probabilities.is_none() {
+            let text = format!("{backend} offers no probabilities; unset `keep_probabilities`");
+            return Err(Error::Backend(text));
+        }
+        let counts = [
+            ("probabilities", extras.probabilities.as_ref().map(Vec::len), points * classes),
+            ("labels", Some(labels.len()), points),
+            ("entropies", extras.entropy.as_ref().map(Vec::len), points),
+        ];
+        for (what, found, expected) in counts {
+            if let Some(found) = found.filter(|&found| found != expected) {
+                return Err(Error::Backend(format!(
+                    "{backend} gave {found} {what} for {points} points"
+                )));
+            }
+        }
+        let is_void =
+            |label: &&Label| !(label.score > Label::NO_SCORE && label.score < f32::INFINITY);
+        match labels.iter().filter(is_void).count() {
+            0 => Ok(()),
+            // The cloud's own values can be the cause, so the next cloud may be fine.
+            void => Err(Error::Cloud(format!(
+                "the model gave values that are not finite for {void} of {points} points; check the \
+                 model with `frnet verify`, and the cloud's intensity with `frnet info`"
+            ))),
+        }
+    }
+
+    fn restore_input_order(&mut self, extras: Extras) {
+        let Segmentation { scan, labels, labels_by_row, probabilities, entropy, classes, .. } =
             &mut self.result;
         let rows = scan.plan().rows();
         let rows = if self.publish_interpolated { rows } else { &rows[..scan.sources().len()] };
         labels.clear();
         labels.extend(rows.iter().map(|&row| labels_by_row[row as usize]));
 
+        entropy.clear();
+        if let Some(by_row) = extras.entropy {
+            entropy.extend(rows.iter().map(|&row| by_row[row as usize]));
+        }
         let classes = classes.names().len();
-        *probabilities = probabilities_by_row.map(|by_row| {
+        *probabilities = extras.probabilities.map(|by_row| {
             let mut in_order = Vec::with_capacity(rows.len() * classes);
             for &row in rows {
                 in_order.extend_from_slice(&by_row[row as usize * classes..][..classes]);

@@ -1,8 +1,9 @@
 //! Pre-processing: from a cloud to the network's points and their plan.
 
+use crate::frames::View;
 use crate::interpolation::RangeImage;
-use crate::projection::{BLOCK, Projection, is_usable, vectorized};
-use crate::{Cloud, CropBox, Grid, Plan, Point, Result, Sensor, Transform};
+use crate::projection::{BLOCK, Projection, is_stray, is_usable, vectorized};
+use crate::{Cloud, CropBox, Grid, Plan, Point, PointReader, Result, Sensor, Transform};
 
 /// A pre-processed sweep. Its buffers are reused from frame to frame.
 #[derive(Debug, Clone)]
@@ -11,6 +12,8 @@ pub struct Scan {
     sources: Vec<u32>,
     input_points: usize,
     unusable: usize,
+    /// Of the unusable ones, those that are too far away.
+    stray: usize,
     plan: Plan,
     /// Used by [`Scan::prepare`] alone; a stream has one for all its scans.
     scratch: Scratch,
@@ -31,6 +34,7 @@ impl Default for Scan {
             sources: vec![],
             input_points: 0,
             unusable: 0,
+            stray: 0,
             plan: Plan::empty(Grid::new(1, 1)),
             scratch: Scratch::default(),
         }
@@ -48,29 +52,40 @@ impl Scan {
         crop: Option<(&CropBox, &Transform)>,
     ) -> Result<()> {
         let mut scratch = std::mem::take(&mut self.scratch);
-        self.crop_and_project(cloud, sensor, intensity_scale, crop, &mut scratch)?;
+        let (crop_box, to_box) = crop.unzip();
+        let view = View::unmoved(to_box.copied());
+        self.crop_and_project(
+            &cloud.reader()?,
+            &view,
+            sensor,
+            intensity_scale,
+            crop_box,
+            &mut scratch,
+        )?;
         self.interpolate(sensor, &mut scratch);
         self.sort_into_cells(sensor, &scratch);
         self.scratch = scratch;
         Ok(())
     }
 
-    /// Takes the usable points outside the box, and finds their pixels. It works block by block,
-    /// so that a point is still in the cache when it is projected.
+    /// Takes the usable points outside the box into the network's view, and finds their pixels. It
+    /// works block by block, so that a point is still in the cache when it is projected.
     pub(crate) fn crop_and_project(
         &mut self,
-        cloud: &Cloud,
+        reader: &PointReader,
+        view: &View,
         sensor: &Sensor,
         intensity_scale: f32,
-        crop: Option<(&CropBox, &Transform)>,
+        crop_box: Option<&CropBox>,
         scratch: &mut Scratch,
     ) -> Result<()> {
         sensor.check()?;
-        let reader = cloud.reader()?;
-        self.input_points = cloud.point_count();
+        let crop = crop_box.zip(view.to_vehicle.as_ref());
+        self.input_points = reader.values().len();
         self.points.clear();
         self.sources.clear();
         self.unusable = 0;
+        self.stray = 0;
         scratch.pixels.clear();
         scratch.image.reset(sensor.interpolation);
 
@@ -79,12 +94,16 @@ impl Scan {
         let mut pixels = [[0; BLOCK]; 2];
         for first in (0..self.input_points).step_by(BLOCK) {
             let block = &mut block[..BLOCK.min(self.input_points - first)];
-            reader.read(first, block);
+            view.read(reader, first, block);
             let mut keep = [false; BLOCK];
-            self.unusable += vectorized(
+            let unusable = vectorized(
                 #[inline(always)]
                 || screen(block, intensity_scale, crop, &mut keep),
             );
+            if unusable > 0 {
+                self.unusable += unusable;
+                self.stray += block.iter().map(|point| usize::from(is_stray(point))).sum::<usize>();
+            }
             let kept = self.compact(first as u32, block, &keep);
             projection.project(kept, [sensor.frustum, sensor.interpolation], &mut pixels);
             let [in_frustum, in_interpolation] = &pixels;
@@ -128,7 +147,7 @@ impl Scan {
         self.plan.rebuild(sensor.frustum, &self.points, &scratch.pixels);
     }
 
-    /// Measured points in input order, then interpolated ones row by row.
+    /// As the network sees them: measured points in input order, then interpolated ones row by row.
     pub fn points(&self) -> &[Point] {
         &self.points
     }
@@ -146,9 +165,13 @@ impl Scan {
         self.input_points
     }
 
-    /// Input points dropped for a non-finite value or a range of zero.
+    /// Input points dropped for a non-finite value, a range of zero, or one over 1,000 km.
     pub fn unusable_points(&self) -> usize {
         self.unusable
+    }
+
+    pub(crate) fn stray_points(&self) -> usize {
+        self.stray
     }
 
     /// Input points removed by the crop box.

@@ -3,8 +3,12 @@
 use std::time::Duration;
 
 use crate::FieldType::{F32, U8};
+use crate::frames::View;
 use crate::layout::{Repacker, after_xyz, xyz_bytes};
-use crate::{Classes, Cloud, Error, Field, Label, Point, Result, Scan, Selection, Settings};
+use crate::merged::ClassRole;
+use crate::{
+    Classes, Cloud, Error, Field, Label, Layout, Point, Result, Scan, Selection, Settings,
+};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct StageTimes {
@@ -26,8 +30,17 @@ pub struct Segmentation {
     /// The backend's labels, in the plan's order. Kept only to reuse the buffer.
     pub(crate) labels_by_row: Vec<Label>,
     pub(crate) probabilities: Option<Vec<f32>>,
+    /// For each label, or empty.
+    pub(crate) entropy: Vec<f32>,
     pub(crate) times: StageTimes,
-    repacker: Repacker,
+    pub(crate) view: View,
+    /// The scan's points in the outputs' coordinates, or empty where those are the network's.
+    pub(crate) output_points: Vec<Point>,
+    pub(crate) pose_warning: Option<String>,
+    pub(crate) roles: Vec<ClassRole>,
+    pub(crate) unit_scale: f64,
+    output_format: Option<Layout>,
+    intensity_field: Option<String>,
     pub(crate) classes: Classes,
     pub(crate) keep_fields: bool,
     pub(crate) selection: Selection,
@@ -38,8 +51,11 @@ pub struct Segmentation {
 
 impl Segmentation {
     /// Records what the outputs need to know about the input and the model.
-    pub(crate) fn describe(&mut self, input: &Cloud, settings: &Settings, repacker: Repacker) {
-        self.repacker = repacker;
+    pub(crate) fn describe(&mut self, input: &Cloud, settings: &Settings) {
+        self.roles.clone_from(&settings.roles);
+        self.unit_scale = settings.frames.unit_scale;
+        self.output_format = settings.output_format;
+        self.intensity_field.clone_from(&settings.intensity_field);
         if self.classes != settings.classes {
             self.classes = settings.classes.clone();
         }
@@ -55,8 +71,16 @@ impl Segmentation {
     }
 
     /// The points of the outputs: measured ones, then interpolated ones unless those are withheld.
+    /// They are in the input's frame and units, or in `output_frame` and metres.
     pub fn points(&self) -> &[Point] {
-        &self.scan.points()[..self.labels.len()]
+        let points = if self.view.is_unmoved() { self.scan.points() } else { &self.output_points };
+        &points[..self.labels.len()]
+    }
+
+    /// What is wrong with the sensor's pose, with its remedy. It stands until ten clouds in a row
+    /// have given no cause.
+    pub fn pose_warning(&self) -> Option<&str> {
+        self.pose_warning.as_deref()
     }
 
     /// A label for each of [`Segmentation::points`].
@@ -134,14 +158,19 @@ impl Segmentation {
         self.check_input(input)?;
         let (measured, interpolated) = self.labels.split_at(self.scan.sources().len());
         let kept = self.labels.iter().filter(|label| label.keep).count();
-        let step = packed_step(&self.repacker.fields);
-        let data = self.shape(output, self.repacker.fields.clone(), kept);
+        let intensity = input.chosen_intensity(self.intensity_field.as_deref())?;
+        let repacker = Repacker::new(input, self.output_format, intensity)?;
+        let step = packed_step(&repacker.fields);
+        let data = self.shape(output, repacker.fields.clone(), kept);
 
         // Every point is written and only a kept one advances, which avoids a branch on the label.
         let mut end = 0;
-        for (&source, label) in self.scan.sources().iter().zip(measured) {
+        for ((&source, label), point) in self.sources().iter().zip(measured).zip(self.points()) {
             let Some(out) = data.get_mut(end..end + step) else { break };
-            self.repacker.measured(reader.record(source as usize), out);
+            repacker.measured(reader.record(source as usize), out);
+            if self.view.moves_outputs() {
+                out[..12].copy_from_slice(&xyz_bytes(point));
+            }
             end += step * usize::from(label.keep);
         }
         data[end..].fill(0);
@@ -149,7 +178,7 @@ impl Segmentation {
             self.points()[measured.len()..].iter().zip(interpolated)
         {
             let Some(out) = data.get_mut(end..end + step) else { break };
-            self.repacker.interpolated(&[x, y, z, intensity / self.intensity_scale], out);
+            repacker.interpolated(&[x, y, z, intensity / self.intensity_scale], out);
             end += step * usize::from(label.keep);
         }
         self.retain_selected(output, |label| label.keep);
@@ -171,13 +200,9 @@ impl Segmentation {
         points: usize,
     ) -> &'a mut [u8] {
         let step = packed_step(&fields);
-        output.fields = fields;
-        (output.width, output.height) = (points as u32, 1);
-        (output.point_step, output.row_step) = (step as u32, (points * step) as u32);
-        (output.is_bigendian, output.is_dense) = (false, self.is_dense);
-        let data = output.data.to_mut();
-        data.resize(points * step, 0);
-        data
+        output.data.to_mut().resize(points * step, 0);
+        output.describe_one_row(fields, step, self.is_dense);
+        output.data.to_mut()
     }
 }
 

@@ -27,6 +27,7 @@ mod doctor;
 mod engine;
 mod model;
 mod onnxruntime;
+mod vehicle;
 
 pub use backends::{
     BackendKind, backends, open_backend, open_pipeline, p150_options, prepare_environment,
@@ -34,3 +35,7 @@ pub use backends::{
 pub use doctor::{Check, check_setup};
 pub use engine::{Engine, InFlight, Stream};
 pub use model::{Model, WhenMissing, autoware_model_folder};
+pub use vehicle::{
+    Backlog, Contribution, MergePlacement, MergeSettings, MergeTicket, Merged, Merger,
+    MissingSensor, Turn, VehicleSensor, open_vehicle,
+};

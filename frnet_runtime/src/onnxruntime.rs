@@ -87,6 +87,17 @@ impl Backend for OnnxRuntime {
         Ok(())
     }
 
+    fn finish_with_entropy(
+        &mut self,
+        plan: &Plan,
+        filter: &ClassFilter,
+        labels: &mut Vec<Label>,
+    ) -> Result<Option<Vec<f32>>> {
+        let probabilities = self.labels_and_probabilities(plan, filter, labels)?;
+        Ok(probabilities
+            .map(|all| all.chunks(self.classes).map(frnet_core::normalised_entropy).collect()))
+    }
+
     fn probabilities(&mut self, plan: &Plan) -> Result<Option<Vec<f32>>> {
         self.run(plan).map(Some).map_err(failed("on a frame"))
     }

@@ -77,9 +77,9 @@ def project(points: F32, sensor: Sensor, grid: tuple[int, int]) -> I64:
 
 @np.errstate(invalid="ignore", over="ignore")
 def usable(points: F32) -> Mask:
-    """Mark points whose values are finite and whose range is finite and non-zero."""
+    """Mark points whose values are finite and whose range is above 0 and at most 1,000 km."""
     range2 = squared_range(points)
-    return np.asarray(np.isfinite(points[:, 3]) & np.isfinite(range2) & (range2 > 0))
+    return np.asarray(np.isfinite(points[:, 3]) & (range2 <= 1e12) & (range2 > 0))
 
 
 def inside_box(points: F32, sensor_to_box: F32, box: F32 = EGO_BOX) -> Mask:

@@ -1,21 +1,38 @@
 //! Autoware's parameters and ours, by name, each with a default.
 
+mod lidars;
+mod roles;
 mod settings;
 mod value;
 mod yaml;
 
 use std::path::Path;
 
+pub use lidars::Lidar;
 pub use settings::Settings;
 use value::Convert;
 pub use value::Value;
 pub use yaml::parse_yaml;
 
-use crate::{Error, Layout, Result, SensorModel};
+use crate::{Error, Layout, Pose, Result, SensorModel};
 
 /// Set by ROS itself, and no business of ours.
 const FOREIGN_PREFIXES: [&str; 3] =
     ["qos_overrides.", "start_type_description_service", "diagnostic_updater."];
+
+/// Autoware's `vehicle_info.launch.py` gives these to every node.
+const VEHICLE_INFO: [&str; 10] = [
+    "wheel_radius",
+    "wheel_width",
+    "wheel_base",
+    "wheel_tread",
+    "front_overhang",
+    "rear_overhang",
+    "left_overhang",
+    "right_overhang",
+    "vehicle_height",
+    "max_steer_angle",
+];
 
 macro_rules! parameters {
     ($($(#[$doc:meta])* $name:literal => $field:ident: $type:ty = $default:expr,)*) => {
@@ -24,11 +41,12 @@ macro_rules! parameters {
         #[non_exhaustive]
         pub struct Parameters {
             $($(#[$doc])* pub $field: $type,)*
+            lidars: Vec<lidars::OwnValues>,
         }
 
         impl Default for Parameters {
             fn default() -> Self {
-                Self { $($field: $default,)* }
+                Self { $($field: $default,)* lidars: vec![] }
             }
         }
 
@@ -101,6 +119,36 @@ parameters! {
     /// 0 takes every core.
     "threads" => threads: usize = 0,
     "intensity_scale" => intensity_scale: f64 = 1.0,
+    /// By default, the first field with one of intensity's usual names.
+    "intensity_field" => intensity_field: Option<String> = None,
+    /// The sensor's TF frame, for clouds that arrive in another.
+    "sensor_frame" => sensor_frame: Option<String> = None,
+    /// The sensor's pose in the cloud's frame, instead of `sensor_frame`'s transform.
+    "sensor_pose" => sensor_pose: Option<Pose> = None,
+    /// The sensor's pose in the crop box's frame, instead of its transform.
+    "extrinsics" => extrinsics: Option<Pose> = None,
+    /// The network sees the cloud from an upright sensor that faces forward, at `model_height`.
+    "level" => level: bool = false,
+    /// Metres above the vehicle's ground plane; by default 2.
+    "model_height" => model_height: Option<f64> = None,
+    /// By default, the input's frame.
+    "output_frame" => output_frame: Option<String> = None,
+    /// Multiplies coordinates into metres.
+    "unit_scale" => unit_scale: f64 = 1.0,
+    /// `false` turns the warnings about the sensor's pose off.
+    "check_pose" => check_pose: bool = true,
+    /// The frame of the merged clouds.
+    "merge.frame" => merge_frame: String = "base_link".into(),
+    /// A frame that stands still, such as `odom`, through which the vehicle's motion is removed.
+    "merge.fixed_frame" => merge_fixed_frame: Option<String> = None,
+    /// The most by which the stamps of merged clouds may differ.
+    "merge.window_ms" => merge_window_ms: f64 = 50.0,
+    /// How long to wait for the other sensors' clouds, from the arrival of the first.
+    "merge.timeout_ms" => merge_timeout_ms: f64 = 100.0,
+    /// The classes that are no obstacles; by default the ground's and noise.
+    "obstacles.remove" => obstacles_remove: Option<Vec<String>> = None,
+    /// Changes to the table of Autoware's ids, each as `CLASS=ID`.
+    "segmented.classes" => segmented_classes: Option<Vec<String>> = None,
     /// `false` withholds interpolated points from the outputs.
     "publish_interpolated" => publish_interpolated: bool = true,
     /// `true` gives the segmentation cloud every point and field of the input, then the labels.
@@ -139,6 +187,14 @@ impl Parameters {
     /// Sets one parameter. An unknown name gets a warning with the nearest known one.
     pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
         let wrong = |why| Error::Parameter(format!("parameter {name} is {value}: {why}"));
+        if let Some(path) = name.strip_prefix(lidars::PREFIX) {
+            return self.set_for_lidar(path, value).map_err(wrong);
+        }
+        if name == "lidars" && *value != Value::String(String::new()) {
+            return Err(wrong(
+                "give each sensor's values under its name, as in lidars.top.topic".into(),
+            ));
+        }
         if !self.assign(name, value).map_err(wrong)? && !is_foreign(name) {
             let nearest = nearest(name, Self::NAMES.iter().copied());
             log::warn!("ignoring the unknown parameter `{name}`; the nearest name is `{nearest}`");
@@ -193,7 +249,7 @@ impl Parameters {
 }
 
 fn is_foreign(name: &str) -> bool {
-    FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    VEHICLE_INFO.contains(&name) || FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The candidate most like `name`, whole or in its last dotted part.

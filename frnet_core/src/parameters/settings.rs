@@ -1,9 +1,10 @@
 //! Parameters checked against each other, in the form that the pipeline uses.
 
 use super::{Parameters, nearest};
+use crate::merged::ClassRole;
 use crate::{
-    ClassFilter, Classes, CropBox, Error, Grid, Label, Layout, Network, Result, Selection, Sensor,
-    SensorModel,
+    ClassFilter, Classes, CropBox, Error, Frames, Grid, Label, Layout, Network, Result, Selection,
+    Sensor, SensorModel,
 };
 
 /// In `only` and `without`, the points that `keep_fields` gives no label.
@@ -27,6 +28,14 @@ pub struct Settings {
     pub selection: Selection,
     /// Whether results hold every class's probability. Such frames do not overlap on a device.
     pub keep_probabilities: bool,
+    /// Whether results hold each point's entropy, where the backend can give it.
+    pub keep_entropy: bool,
+    pub intensity_field: Option<String>,
+    pub frames: Frames,
+    /// The sensor's name among several, which begins its warnings.
+    pub name: Option<String>,
+    /// For each class.
+    pub(crate) roles: Vec<ClassRole>,
 }
 
 impl Settings {
@@ -60,6 +69,8 @@ fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
 impl Parameters {
     /// A day; a longer time is a mistake in the unit.
     const MAX_MS: f64 = 86_400_000.0;
+    /// A car's roof, in metres.
+    const MODEL_HEIGHT: f64 = 2.0;
 
     /// Checks every parameter. Sensor values that are not set are those of `sensor_model`, or ot128's.
     pub fn settings(&self) -> Result<Settings> {
@@ -71,24 +82,49 @@ impl Parameters {
             self.class_names.clone().unwrap_or_else(|| built_in.names().to_vec()),
             self.palette.as_deref().unwrap_or(built_in.colours().as_flattened()),
         )?;
+        let crop_box = self.crop_box()?;
         Ok(Settings {
             sensor,
             filter: self.filter(&classes)?,
             selection: self.selection(&classes)?,
+            roles: self.roles(&classes)?,
             classes,
-            crop_box: self.crop_box()?,
+            crop_box,
             output_format: self.output_format,
             intensity_scale: self.intensity_scale as f32,
             publish_interpolated: self.publish_interpolated,
             keep_fields: self.keep_fields,
             keep_probabilities: false,
+            keep_entropy: false,
+            intensity_field: self.intensity_field.clone(),
+            frames: self.frames(crop_box.is_some()),
+            name: None,
         })
+    }
+
+    fn frames(&self, crops: bool) -> Frames {
+        Frames {
+            vehicle_frame: self.reference_frame.clone(),
+            sensor_frame: self.sensor_frame.clone(),
+            output_frame: self.output_frame.clone(),
+            sensor_pose: self.sensor_pose,
+            extrinsics: self.extrinsics,
+            level: self.level,
+            model_height: self.model_height.unwrap_or(Self::MODEL_HEIGHT),
+            unit_scale: self.unit_scale,
+            check_pose: self.check_pose,
+            crops,
+        }
     }
 
     fn check_ranges(&self) -> Result<()> {
         let ranges = [
             ("filter.class_probability_threshold", self.class_probability_threshold, 0.0, 1.0),
             ("intensity_scale", self.intensity_scale, 1e-9, 1e9),
+            ("unit_scale", self.unit_scale, 1e-9, 1e9),
+            ("model_height", self.model_height.unwrap_or(0.0), 0.0, 100.0),
+            ("merge.window_ms", self.merge_window_ms, 0.0, Self::MAX_MS),
+            ("merge.timeout_ms", self.merge_timeout_ms, 0.0, Self::MAX_MS),
             ("threads", self.threads as f64, 0.0, 1024.0),
             ("queue_depth", self.queue_depth as f64, 1.0, 100_000.0),
             ("max_age_ms", self.max_age_ms, 0.0, Self::MAX_MS),
@@ -114,6 +150,9 @@ impl Parameters {
                 _ => format!("parameter {name} is {value}: give {least} to {most}"),
             })?;
         }
+        require(!self.merge_frame.is_empty(), || {
+            "merge.frame is empty; name a frame, such as base_link".into()
+        })?;
         let choices = [
             ("input_reliability", &self.input_reliability, ["best_effort", "reliable"]),
             ("output_reliability", &self.output_reliability, ["best_effort", "reliable"]),
@@ -191,7 +230,7 @@ impl Parameters {
 }
 
 /// The ids of the classes that a parameter names, in any case.
-fn class_ids(parameter: &str, wanted: &[String], names: &[String]) -> Result<Vec<u8>> {
+pub(super) fn class_ids(parameter: &str, wanted: &[String], names: &[String]) -> Result<Vec<u8>> {
     let mut ids = vec![];
     // ROS cannot type an empty list, so people write `[""]`.
     for wanted in wanted.iter().filter(|name| !name.is_empty()) {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Layout, SensorModel};
+use crate::{Layout, Pose, SensorModel};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value {
@@ -115,6 +115,21 @@ macro_rules! convert_names {
 }
 
 convert_names!(Layout, SensorModel);
+
+/// A list of numbers, or the same as text.
+impl Convert for Pose {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let pose = match value {
+            Value::String(text) => text.parse(),
+            _ => Self::from_numbers(&Vec::<f64>::from_value(value)?),
+        };
+        pose.map_err(|error| error.to_string())
+    }
+
+    fn to_value(&self) -> Option<Value> {
+        Some(Value::String(self.to_string()))
+    }
+}
 
 impl<T: Convert> Convert for Vec<T> {
     fn from_value(value: &Value) -> Result<Self, String> {

@@ -1,7 +1,10 @@
 //! The library through its public interface.
 
 mod clouds;
+mod frames;
 mod kept_fields;
+mod lidars;
+mod merged;
 mod outputs;
 mod parameters;
 mod support;

@@ -1,10 +1,10 @@
 use frnet_core::{
-    Backend, ClassFilter, Cloud, Error, Field, FieldType, Label, Parameters, Pipeline, Plan, Point,
-    Result,
+    Backend, ClassFilter, Cloud, Error, Field, FieldType, Label, Parameters, Pipeline, Placement,
+    Plan, Point, Preprocessor, Result, Segmentation, Settings, StampedTransform,
 };
 
 /// The class is the intensity, and intensity 13 is a fault of the device.
-struct ByIntensity;
+pub struct ByIntensity;
 
 impl Backend for ByIntensity {
     fn name(&self) -> &'static str {
@@ -29,6 +29,43 @@ pub fn pipeline(change: impl FnOnce(&mut Parameters)) -> Pipeline {
     let mut parameters = Parameters::default();
     change(&mut parameters);
     Pipeline::new(parameters.settings().unwrap(), Box::new(ByIntensity))
+}
+
+/// From names and YAML values.
+pub fn parameters(values: &[(&str, &str)]) -> Result<Parameters> {
+    let mut parameters = Parameters::default();
+    for (name, value) in values {
+        parameters.set(name, &value.parse()?)?;
+    }
+    Ok(parameters)
+}
+
+pub fn label(
+    settings: Settings,
+    cloud: &Cloud,
+    placement: impl Into<Placement>,
+) -> Result<Segmentation> {
+    Preprocessor::new(settings).prepare(cloud, placement)?.finish(&mut ByIntensity)
+}
+
+/// A turn of `yaw` radians and a shift. With no stamp it is static.
+pub fn link<'a>(
+    parent: &'a str,
+    child: &'a str,
+    stamp_ns: Option<i64>,
+    translation: [f64; 3],
+    yaw: f64,
+) -> StampedTransform<'a> {
+    let rotation = [0.0, 0.0, (yaw / 2.0).sin(), (yaw / 2.0).cos()];
+    StampedTransform { parent, child, stamp_ns, translation, rotation }
+}
+
+#[track_caller]
+pub fn assert_near(found: &[f64], expected: [f64; 3]) {
+    assert!(
+        found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-3),
+        "{found:?} is not {expected:?}"
+    );
 }
 
 pub type Fields<'a> = &'a [(&'a str, u32, FieldType)];

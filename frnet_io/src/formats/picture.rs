@@ -36,7 +36,7 @@ const INK: Rgb888 = Rgb888::new(215, 218, 222);
 
 /// What a picture shows.
 struct Scene<'a> {
-    /// The measured points.
+    /// The measured points, as the network saw them.
     points: &'a [frnet_core::Point],
     /// The class of each of those, and then of any interpolated points of the plan.
     labels: Vec<u8>,
@@ -47,7 +47,7 @@ struct Scene<'a> {
 impl<'a> Scene<'a> {
     fn of_frame(frame: &'a Segmentation) -> Self {
         Self {
-            points: &frame.points()[..frame.sources().len()],
+            points: &frame.scan().points()[..frame.sources().len()],
             labels: frame.labels().iter().map(|label| label.class_id).collect(),
             plan: frame.scan().plan(),
             classes: frame.classes(),
@@ -356,8 +356,8 @@ mod tests {
     fn empty_and_enormous_clouds_are_drawn() {
         let swatch = LEGEND + Point::new(9, 9);
         assert_eq!(picture(&[])(swatch), [PAGE.r(), PAGE.g(), PAGE.b()]);
-        assert_eq!(picture(&[[1e19, -1e18, 0.0, 5.0]])(swatch), CAR);
-        let one_outlier = [vec![[1.0, 0.0, 0.0, 5.0]; 20], vec![[-1e19, 1e18, 0.0, 4.0]]].concat();
+        assert_eq!(picture(&[[9e5, -1e5, 0.0, 5.0]])(swatch), CAR);
+        let one_outlier = [vec![[1.0, 0.0, 0.0, 5.0]; 20], vec![[-9e5, 1e5, 0.0, 4.0]]].concat();
         assert_eq!(picture(&one_outlier)(swatch), CAR);
     }
 }

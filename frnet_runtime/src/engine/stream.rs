@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use frnet_core::{Cloud, Error, Preprocessor, Result, Segmentation, Settings, Transform};
+use frnet_core::{Cloud, Error, Placement, Preprocessor, Result, Segmentation, Settings};
 
 use super::Engine;
 use super::queue::Ticket;
@@ -29,10 +29,14 @@ impl Stream {
         self.preprocessor.settings()
     }
 
-    /// Labels one cloud. It is cropped if the box is on and `to_box` takes its points into the
-    /// box's frame.
-    pub fn segment(&mut self, cloud: &Cloud, to_box: Option<&Transform>) -> Result<Segmentation> {
-        let ticket = self.submit(cloud, to_box)?;
+    /// Labels one cloud. It is cropped if the box is on and the placement has a transform into the
+    /// vehicle's frame.
+    pub fn segment(
+        &mut self,
+        cloud: &Cloud,
+        placement: impl Into<Placement>,
+    ) -> Result<Segmentation> {
+        let ticket = self.submit(cloud, placement)?;
         self.engine.queue.wait(ticket)
     }
 
@@ -46,8 +50,8 @@ impl Stream {
         InFlight { stream: self, frames: VecDeque::new() }
     }
 
-    fn submit(&mut self, cloud: &Cloud, to_box: Option<&Transform>) -> Result<Ticket> {
-        let sweep = self.preprocessor.prepare(cloud, to_box)?;
+    fn submit(&mut self, cloud: &Cloud, placement: impl Into<Placement>) -> Result<Ticket> {
+        let sweep = self.preprocessor.prepare(cloud, placement)?;
         self.engine.queue.submit(sweep, &self.engine.backend)
     }
 }
@@ -78,13 +82,13 @@ impl<T> InFlight<'_, T> {
     pub fn submit(
         &mut self,
         cloud: &Cloud,
-        to_box: Option<&Transform>,
+        placement: impl Into<Placement>,
         tag: T,
     ) -> Result<(), (T, Error)> {
         if !self.has_room() {
             return Err((tag, Error::Backend("finish a frame before submitting another".into())));
         }
-        match self.stream.submit(cloud, to_box) {
+        match self.stream.submit(cloud, placement) {
             Ok(ticket) => self.frames.push_back((tag, ticket)),
             Err(error) => return Err((tag, error)),
         }
@@ -95,6 +99,15 @@ impl<T> InFlight<'_, T> {
     pub fn finish(&mut self) -> Option<(T, Result<Segmentation>)> {
         let (tag, ticket) = self.frames.pop_front()?;
         Some((tag, self.stream.engine.queue.wait(ticket)))
+    }
+
+    /// Whether the next results hold each point's entropy, where the backend can give it.
+    pub fn keep_entropy(&mut self, wanted: bool) {
+        self.stream.preprocessor.keep_entropy(wanted);
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.stream.settings()
     }
 
     /// As [`Stream::recycle`].

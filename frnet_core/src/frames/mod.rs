@@ -1,0 +1,14 @@
+//! Where a cloud is: transforms between named frames, and the view that the network gets.
+
+mod buffer;
+mod placement;
+mod pose;
+mod view;
+
+pub(crate) use buffer::bare;
+pub use buffer::{MissingTransform, StampedTransform, TransformBuffer, Transforms};
+pub(crate) use placement::SuspectFrame;
+pub use placement::{Frames, Placement};
+pub use pose::Pose;
+pub(crate) use pose::isometry;
+pub(crate) use view::View;

@@ -1,0 +1,166 @@
+//! Checks that the network sees the cloud as it was trained to: in metres, from an upright sensor
+//! about 2 m above the ground.
+
+use super::ground::{Ground, MOST_TILT_DEGREES};
+use super::{Evidence, Hint, Kind, LEAST_POINTS, setting, share};
+use crate::frames::SuspectFrame;
+use crate::{Frames, Point};
+
+/// Half the points lie within this many metres of their middle. Streets give 5 to 20.
+const USUAL_SPREAD: std::ops::RangeInclusive<f32> = 0.05..=150.0;
+/// The heights above the ground, in metres, that pass for a roof.
+const USUAL_HEIGHT: std::ops::RangeInclusive<f32> = 0.7..=5.0;
+/// A tilt beyond this is called upside down.
+const INVERTED_DEGREES: f32 = 135.0;
+
+/// The likeliest cause, if the view is wrong.
+pub(super) fn check(frame: &Evidence, sample: &[Point]) -> Option<Hint> {
+    let frames = &frame.settings.frames;
+    let suspect = frame.placement.suspect_frame.as_ref();
+    if let Some(SuspectFrame::Certainly(name)) = suspect {
+        return Some(in_named_frame(name, frames));
+    }
+    if frame.scan.stray_points() > frame.scan.sources().len() {
+        return Some(foreign_frame(
+            "most points lie over 1,000 km from the origin, and are dropped",
+            frames,
+        ));
+    }
+    if sample.len() < LEAST_POINTS {
+        return None;
+    }
+    let centre = [0, 1, 2].map(|axis| median(sample.iter().map(|point| point[axis])));
+    let spread = median(sample.iter().map(|point| distance(point, centre)));
+    if let Some(hint) =
+        check_units(spread, frames).or_else(|| check_centre(sample, centre, spread, frames))
+    {
+        return Some(hint);
+    }
+    let ground = Ground::find(sample);
+    let is_usual = |ground: Ground| ground.is_level() && USUAL_HEIGHT.contains(&ground.height);
+    if let Some(SuspectFrame::ByName(name)) = suspect.filter(|_| !ground.is_some_and(is_usual)) {
+        return Some(in_named_frame(name, frames));
+    }
+    check_mounting(frame).or_else(|| check_ground(ground?, frames))
+}
+
+fn median(values: impl Iterator<Item = f32>) -> f32 {
+    let mut values: Vec<_> = values.collect();
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, f32::total_cmp).1
+}
+
+fn distance(&[x, y, z, _]: &Point, [a, b, c]: [f32; 3]) -> f32 {
+    ((x - a).powi(2) + (y - b).powi(2) + (z - c).powi(2)).sqrt()
+}
+
+fn check_units(spread: f32, frames: &Frames) -> Option<Hint> {
+    let option = setting("unit_scale");
+    let message = if frames.unit_scale != 1.0 && !USUAL_SPREAD.contains(&spread) {
+        format!(
+            "half the points lie within {spread:.3} m of their middle, which is no sweep; correct {option}"
+        )
+    } else if spread > *USUAL_SPREAD.end() {
+        format!(
+            "the ranges are typically {spread:.0}, so the units are not metres and the labels are \
+             wrong; set {option} to 0.001 for millimetres, or 0.01 for centimetres"
+        )
+    } else {
+        return None;
+    };
+    Some(Hint { kind: Kind::Units, message })
+}
+
+/// A sensor with a narrow view has its points' middle well ahead of it too, but has none behind it.
+fn check_centre(sample: &[Point], centre: [f32; 3], spread: f32, frames: &Frames) -> Option<Hint> {
+    let away = distance(&[0.0; 4], centre);
+    let along = |point: &Point| (0..3).map(|axis| point[axis] * centre[axis]).sum::<f32>() / away;
+    let has_points_behind = share(sample, |point| along(point) < -2.0) > 0.0;
+    let is_far = away > 50.0 && away > 2.0 * spread
+        || away > 8.0 && away > 1.2 * spread && has_points_behind;
+    is_far.then(|| {
+        foreign_frame(
+            &format!("the points are centred {away:.0} m from the origin, as in a world frame"),
+            frames,
+        )
+    })
+}
+
+/// The tilt that the transforms give, which needs no ground in view.
+fn check_mounting(frame: &Evidence) -> Option<Hint> {
+    let frames = &frame.settings.frames;
+    let to_vehicle = frame.placement.to_vehicle.filter(|_| !frames.level)?;
+    let mounting =
+        frame.placement.to_sensor.map_or(to_vehicle, |pose| pose.inverse().then(&to_vehicle));
+    let degrees = mounting.tilt_degrees() as f32;
+    (degrees > MOST_TILT_DEGREES).then(|| tilted("by its transform", degrees, frames))
+}
+
+fn check_ground(ground: Ground, frames: &Frames) -> Option<Hint> {
+    if !ground.is_level() {
+        return Some(tilted("by the ground in its cloud", ground.tilt_degrees(), frames));
+    }
+    if USUAL_HEIGHT.contains(&ground.height)
+        || frames.level && (f64::from(ground.height) - frames.model_height).abs() < 1.0
+    {
+        return None;
+    }
+    let cause = format!(
+        "the origin is {:.1} m above the ground, and the model expects about {} m",
+        ground.height, frames.model_height
+    );
+    let remedy = match (frames.level, is_placed(frames)) {
+        (true, _) => format!(
+            "level takes z = 0 of `{}` for the ground, so check the sensor's pose in it",
+            frames.vehicle_frame
+        ),
+        (false, true) => level_remedy(),
+        (false, false) => format!(
+            "if the cloud is in the vehicle's or a world frame, {}; if the sensor is mounted there, {}",
+            frame_remedy(frames),
+            level_remedy()
+        ),
+    };
+    Some(Hint {
+        kind: Kind::Height,
+        message: format!("{cause}, so the labels are wrong; {remedy}"),
+    })
+}
+
+fn tilted(judged: &str, degrees: f32, frames: &Frames) -> Hint {
+    let state = match degrees > INVERTED_DEGREES {
+        true => "upside down".to_owned(),
+        false => format!("tilted by {degrees:.0} degrees"),
+    };
+    let remedy = match frames.level {
+        true => "level is set, so correct the sensor's pose on the vehicle".to_owned(),
+        false => level_remedy(),
+    };
+    let message = format!("{judged}, the sensor is {state}, so the labels may be wrong; {remedy}");
+    Hint { kind: Kind::Tilted, message }
+}
+
+fn in_named_frame(name: &str, frames: &Frames) -> Hint {
+    foreign_frame(
+        &format!("the cloud is in `{}`, not in its sensor's frame", name.escape_debug()),
+        frames,
+    )
+}
+
+fn foreign_frame(cause: &str, frames: &Frames) -> Hint {
+    let message = format!("{cause}, so the labels are wrong; {}", frame_remedy(frames));
+    Hint { kind: Kind::ForeignFrame, message }
+}
+
+fn is_placed(frames: &Frames) -> bool {
+    frames.sensor_frame.is_some() || frames.sensor_pose.is_some()
+}
+
+fn frame_remedy(frames: &Frames) -> String {
+    let verb = if is_placed(frames) { "correct" } else { "set" };
+    format!("{verb} {}, or for a file {}", setting("sensor_frame"), setting("sensor_pose"))
+}
+
+fn level_remedy() -> String {
+    format!("set {}, for a file with --extrinsics", setting("level"))
+}

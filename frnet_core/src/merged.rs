@@ -1,0 +1,156 @@
+//! The two clouds that Autoware's stack takes: `obstacles` as XYZIRC, and `segmented` as XYZCPE.
+
+use crate::FieldType::{F32, U8};
+use crate::layout::xyz_bytes;
+use crate::{Cloud, Field, Layout, Pose, Result, Segmentation};
+
+/// Autoware's ids for the `class_id` of XYZCPE.
+pub(crate) const AUTOWARE_IDS: [(&str, u8); 13] = [
+    ("CAR", 0),
+    ("TRUCK", 1),
+    ("BUS", 2),
+    ("MOTORCYCLE", 3),
+    ("BICYCLE", 4),
+    ("PEDESTRIAN", 5),
+    ("ANIMAL", 6),
+    ("HAZARD", 7),
+    ("FLAT_SURFACE", 8),
+    ("STRUCTURE", 9),
+    ("VEGETATION", 10),
+    ("NOISE", 11),
+    ("INVALID", 255),
+];
+
+/// What drivers call the number of a point's beam, in order of preference.
+const CHANNEL_NAMES: [&str; 6] = ["channel", "ring", "line", "laser_id", "laser_number", "beam"];
+
+/// What becomes of one of the model's classes in the merged clouds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ClassRole {
+    pub(crate) is_obstacle: bool,
+    pub(crate) autoware_id: u8,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct MergedPoint {
+    position: [f32; 3],
+    probability: f32,
+    entropy: f32,
+    channel: u16,
+    intensity: u8,
+    return_type: u8,
+    role: ClassRole,
+}
+
+/// Measured points of one sensor or several, in one frame, with all that the two clouds need.
+#[derive(Debug, Clone, Default)]
+pub struct MergedPoints {
+    points: Vec<MergedPoint>,
+}
+
+impl Segmentation {
+    /// The measured points. `to_frame` takes the input, in metres, into the merged clouds' frame.
+    pub fn points_to_merge(&self, input: &Cloud, to_frame: &Pose) -> Result<MergedPoints> {
+        let reader = input.reader()?;
+        self.check_input(input)?;
+        let to_frame = Pose::scaling(self.unit_scale).then(to_frame);
+        let located = |name: &&str| input.locate(input.field(name)?).ok();
+        let return_type = located(&"return_type");
+        let channel = CHANNEL_NAMES.iter().find_map(located);
+
+        let measured = self.sources().iter().zip(self.points()).zip(&self.labels).enumerate();
+        let points = measured.map(|(index, ((&source, point), label))| {
+            let record = reader.record(source as usize);
+            let value = |field: Option<(usize, crate::FieldType)>| {
+                field.map_or(0.0, |(at, datatype)| datatype.read(&record[at..], input.is_bigendian))
+            };
+            MergedPoint {
+                position: to_frame.apply(reader.precise(source as usize).0).map(|axis| axis as f32),
+                probability: label.score,
+                entropy: self.entropy.get(index).copied().unwrap_or(f32::NAN),
+                channel: value(channel) as u16,
+                intensity: (point[3] + 0.5) as u8,
+                return_type: value(return_type) as u8,
+                role: self.roles[usize::from(label.class_id)],
+            }
+        });
+        Ok(MergedPoints { points: points.collect() })
+    }
+}
+
+impl MergedPoints {
+    pub fn len(&self) -> usize {
+        self.points.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.points.is_empty()
+    }
+
+    /// Appends another sensor's points, moved by `motion` if there is one.
+    pub fn append(&mut self, mut other: Self, motion: Option<&Pose>) {
+        if let Some(motion) = motion {
+            for point in &mut other.points {
+                point.position =
+                    motion.apply(point.position.map(f64::from)).map(|axis| axis as f32);
+            }
+        }
+        if self.points.is_empty() {
+            *self = other;
+        } else {
+            self.points.append(&mut other.points);
+        }
+    }
+
+    /// The points whose label is not in `obstacles.remove`, as XYZIRC.
+    pub fn write_obstacles(&self, output: &mut Cloud<'_>) {
+        let obstacles = self.points.iter().filter(|point| point.role.is_obstacle);
+        write_records(
+            output,
+            Layout::Xyzirc.fields(),
+            obstacles,
+            |point, record: &mut [u8; 16]| {
+                record[12] = point.intensity;
+                record[13] = point.return_type;
+                record[14..].copy_from_slice(&point.channel.to_le_bytes());
+            },
+        );
+    }
+
+    /// Every point, as XYZCPE with Autoware's class ids.
+    pub fn write_segmented(&self, output: &mut Cloud<'_>) {
+        let places = [
+            ("x", 0, F32),
+            ("y", 4, F32),
+            ("z", 8, F32),
+            ("class_id", 12, U8),
+            ("probability", 16, F32),
+            ("entropy", 20, F32),
+        ];
+        let fields = places.map(|(name, offset, datatype)| Field::new(name, offset, datatype));
+        write_records(output, fields.into(), self.points.iter(), |point, record: &mut [u8; 24]| {
+            record[12] = point.role.autoware_id;
+            record[16..20].copy_from_slice(&point.probability.to_le_bytes());
+            record[20..].copy_from_slice(&point.entropy.to_le_bytes());
+        });
+    }
+}
+
+/// Each record begins with the position, and `fill` writes the rest.
+fn write_records<'a, const STEP: usize>(
+    output: &mut Cloud<'_>,
+    fields: Vec<Field>,
+    points: impl Iterator<Item = &'a MergedPoint>,
+    fill: impl Fn(&MergedPoint, &mut [u8; STEP]),
+) {
+    let data = output.data.to_mut();
+    data.clear();
+    for point in points {
+        let [x, y, z] = point.position;
+        let mut record = [0; STEP];
+        record[..12].copy_from_slice(&xyz_bytes(&[x, y, z, 0.0]));
+        fill(point, &mut record);
+        data.extend_from_slice(&record);
+    }
+    output.describe_one_row(fields, STEP, true);
+}

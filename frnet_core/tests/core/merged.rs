@@ -1,0 +1,96 @@
+//! The clouds for Autoware's stack, byte by byte.
+
+use frnet_core::FieldType::{F32, U8, U16};
+use frnet_core::{
+    Backend, ClassFilter, Cloud, Label, MergedPoints, Plan, Pose, Preprocessor, normalised_entropy,
+};
+
+use crate::support::{XYZ, cloud, label, parameters};
+
+/// Road, sidewalk, a car, a cone, noise and `unknown`, with ring 16 and return type 18.
+fn points(values: &[(&str, &str)]) -> MergedPoints {
+    let fields =
+        [XYZ, &[("intensity", 12, F32), ("ring", 16, U16), ("return_type", 18, U8)]].concat();
+    let input = cloud(
+        &fields,
+        20,
+        &[0.0, 2.0, 5.0, 21.0, 25.0, 26.0].map(|class| [9.0, class, 0.0, class]),
+    );
+    let result = label(parameters(values).unwrap().settings().unwrap(), &input, None).unwrap();
+    result.points_to_merge(&input, &"1,0,2,0,0,0".parse().unwrap()).unwrap()
+}
+
+fn column(cloud: &Cloud, offset: usize) -> Vec<u8> {
+    cloud.data.chunks(cloud.point_step as usize).map(|record| record[offset]).collect()
+}
+
+#[test]
+fn obstacles_are_xyzirc_without_the_ground_and_noise() {
+    let mut output = Cloud::default();
+    points(&[]).write_obstacles(&mut output);
+    let car = [[10f32, 5.0, 2.0].map(f32::to_le_bytes).concat(), vec![5, 18, 16, 0]].concat();
+    assert_eq!((output.width, output.row_step, &output.data[..16]), (3, 48, &car[..]));
+    assert_eq!(column(&output, 12), [5, 21, 26]);
+
+    points(&[("obstacles.remove", "[car, unknown]")]).write_obstacles(&mut output);
+    assert_eq!(column(&output, 12), [0, 2, 21, 25]);
+}
+
+#[test]
+fn segmented_is_xyzcpe_with_autowares_ids() {
+    let mut merged = points(&[]);
+    merged.append(
+        points(&[("segmented.classes", "[unknown=hazard, 'sidewalk = STRUCTURE']")]),
+        Some(&Pose::IDENTITY),
+    );
+    let mut output = Cloud::default();
+    merged.write_segmented(&mut output);
+    assert_eq!(column(&output, 12), [8, 8, 0, 7, 11, 255, 8, 9, 0, 7, 11, 7]);
+    let floats = output.data[..24].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+    let [x, _, z, _, probability, entropy] = floats.collect::<Vec<_>>()[..] else { panic!() };
+    assert!([x, z, probability] == [10.0, 2.0, 0.75] && entropy.is_nan());
+
+    for (value, words) in [("[car=LORRY]", "FLAT_SURFACE"), ("[cra=CAR]", "nearest is `car`")] {
+        let error = parameters(&[("segmented.classes", value)]).unwrap().settings().unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+    }
+}
+
+#[test]
+fn entropy_runs_from_certain_to_uniform() {
+    assert_eq!(normalised_entropy(&[0.0, 1.0, 0.0]).to_bits(), 0);
+    assert!((normalised_entropy(&[0.5, 0.5, 0.0, 0.0]) - 0.5).abs() < 1e-6);
+    assert!((normalised_entropy(&[1.0 / 27.0; 27]) - 1.0).abs() < 1e-6);
+}
+
+#[test]
+fn a_model_that_gives_no_numbers_is_an_error() {
+    struct Broken;
+    impl Backend for Broken {
+        fn name(&self) -> &'static str {
+            "broken"
+        }
+
+        fn finish(
+            &mut self,
+            _: &Plan,
+            filter: &ClassFilter,
+            labels: &mut Vec<Label>,
+        ) -> frnet_core::Result<()> {
+            *labels = vec![Label::decide(&[f32::NAN; 27], filter)];
+            Ok(())
+        }
+    }
+    let mut preprocessor = Preprocessor::new(parameters(&[]).unwrap().settings().unwrap());
+    let sweep = preprocessor.prepare(&Cloud::from_points(&[[9.0; 4]]), None).unwrap();
+    assert!(sweep.finish(&mut Broken).unwrap_err().to_string().contains("not finite for 1 of 1"));
+}
+
+#[test]
+fn a_layout_that_the_cloud_cannot_fill_refuses_only_the_filtered_cloud() {
+    let input = Cloud::from_points(&[[9.0; 4]]);
+    let settings = parameters(&[("filter.output_format", "xyzirc")]).unwrap().settings().unwrap();
+    let error =
+        label(settings, &input, None).unwrap().write_filtered(&input, &mut Cloud::default());
+    assert!(error.unwrap_err().to_string().contains("needs the field `return_type`"));
+}

@@ -1,0 +1,123 @@
+//! What one sensor gives to the merged clouds, and what several make together.
+
+use std::time::Duration;
+
+use frnet_core::{
+    Cloud, Frames, MergedPoints, MissingTransform, Parameters, Pose, Result, Segmentation,
+    Transforms,
+};
+
+/// The parameters `merge.*`.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct MergeSettings {
+    pub frame: String,
+    /// `None` for a single sensor too, whose clouds have no motion between them.
+    pub fixed_frame: Option<String>,
+    pub window: Duration,
+    pub timeout: Duration,
+}
+
+impl MergeSettings {
+    /// The parameters' ranges are checked when their sensors are opened.
+    pub fn new(parameters: &Parameters, sensors: usize) -> Self {
+        let duration = |ms: f64| Duration::try_from_secs_f64(ms / 1e3).unwrap_or_default();
+        Self {
+            frame: parameters.merge_frame.clone(),
+            fixed_frame: parameters.merge_fixed_frame.clone().filter(|_| sensors > 1),
+            window: duration(parameters.merge_window_ms),
+            timeout: duration(parameters.merge_timeout_ms),
+        }
+    }
+
+    /// Looks up where a sensor's cloud lies in the merged clouds.
+    pub fn place(
+        &self,
+        frames: &Frames,
+        transforms: &dyn Transforms,
+        frame_id: &str,
+        stamp_ns: i64,
+    ) -> Result<MergePlacement, MissingTransform> {
+        let vehicle_in = |fixed| transforms.at(&self.frame, fixed, stamp_ns);
+        Ok(MergePlacement {
+            to_frame: frames.pose_in(&self.frame, transforms, frame_id, stamp_ns)?,
+            vehicle: self.fixed_frame.as_deref().map(vehicle_in),
+        })
+    }
+}
+
+/// The pose of `merge.frame` in `merge.fixed_frame` at a cloud's stamp, if there is a fixed frame.
+type VehiclePose = Option<Result<Pose, MissingTransform>>;
+
+/// Where one cloud lies in the merged clouds. Made by [`MergeSettings::place`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct MergePlacement {
+    to_frame: Pose,
+    vehicle: VehiclePose,
+}
+
+impl MergePlacement {
+    /// Why the vehicle's motion cannot be removed. The cloud is merged all the same.
+    pub fn missing_motion(&self) -> Option<&MissingTransform> {
+        self.vehicle.as_ref()?.as_ref().err()
+    }
+
+    /// `input` must be the cloud that was placed and labelled.
+    pub fn contribution(self, input: &Cloud, result: &Segmentation) -> Result<Contribution> {
+        Ok(Contribution {
+            points: result.points_to_merge(input, &self.to_frame)?,
+            vehicle: self.vehicle,
+        })
+    }
+}
+
+/// One labelled cloud, in the merged clouds' frame.
+#[derive(Debug, Clone, Default)]
+pub struct Contribution {
+    points: MergedPoints,
+    vehicle: VehiclePose,
+}
+
+/// A sensor that a merged cloud lacks.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MissingSensor {
+    /// Its place among the vehicle's sensors.
+    pub sensor: usize,
+    pub reason: String,
+}
+
+/// The clouds of one moment.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The earliest of their stamps, so that the cloud never looks fresher than it is.
+    pub stamp_ns: i64,
+    /// Sensor by sensor, in `merge.frame`.
+    pub points: MergedPoints,
+    pub missing: Vec<MissingSensor>,
+    /// Why the vehicle's motion is still in it, although `merge.fixed_frame` is set.
+    pub missing_motion: Option<MissingTransform>,
+}
+
+impl Merged {
+    /// From contributions with their stamps. `None` if there are none.
+    pub(super) fn new(
+        parts: Vec<(i64, Contribution)>,
+        missing: Vec<MissingSensor>,
+    ) -> Option<Self> {
+        let (stamp_ns, earliest) = parts.iter().min_by_key(|(stamp_ns, _)| stamp_ns)?;
+        let reference = earliest.vehicle.clone();
+        let mut merged = Self { stamp_ns: *stamp_ns, missing, ..Self::default() };
+        for (stamp_ns, Contribution { points, vehicle }) in parts {
+            let poses = vehicle.zip(reference.clone()).filter(|_| stamp_ns != merged.stamp_ns);
+            let motion = poses.map(|(own, reference)| Ok(own?.then(&reference?.inverse())));
+            let motion = motion.transpose().unwrap_or_else(|missing| {
+                merged.missing_motion = Some(missing);
+                None
+            });
+            merged.points.append(points, motion.as_ref());
+        }
+        Some(merged)
+    }
+}

@@ -1,0 +1,277 @@
+//! Decides which clouds belong together, and when they go out.
+//!
+//! A cloud joins a group as it arrives, before it is labelled. The timeout is thus a wait for the
+//! sensor and not for the network, which on a CPU can take longer than any sensible timeout.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::{Contribution, MergeSettings, Merged, MissingSensor};
+
+/// Groups that have gone out and are remembered, to recognise their late clouds.
+const REMEMBERED: usize = 64;
+/// Labelled groups that may queue behind one, beyond its patience, if the caller's clock stands still.
+const MOST_WAITING: usize = 16;
+/// Groups this near in time go out in the order of their stamps. Beyond it, a clock is wrong.
+const ORDERED_NS: u64 = 1_000_000_000;
+
+const NOT_ARRIVED: &str = "no cloud within merge.window_ms of the others came before \
+                           merge.timeout_ms; check its driver and its clock";
+const TOO_SLOW: &str = "its cloud was not labelled in time; give it a faster model or backend";
+
+/// A cloud's place in a group, from its arrival until it is labelled or lost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct MergeTicket {
+    group: u64,
+    sensor: usize,
+}
+
+#[derive(Debug)]
+enum Progress {
+    Waiting,
+    /// Still waiting, but another cloud of the group was dropped before any was started.
+    Pointless,
+    Started,
+    Labelled(Box<Contribution>),
+    Lost(String),
+}
+
+#[derive(Debug)]
+struct Member {
+    stamp_ns: i64,
+    progress: Progress,
+}
+
+impl Member {
+    fn is_pending(&self) -> bool {
+        matches!(self.progress, Progress::Waiting | Progress::Started)
+    }
+}
+
+/// The earliest and latest stamps of a group, and which sensors are in it.
+#[derive(Debug)]
+struct Span {
+    first_ns: i64,
+    last_ns: i64,
+    sensors: Vec<bool>,
+}
+
+impl Span {
+    /// How far the stamp is from the group, if the sensor's cloud could join it.
+    fn distance(&self, sensor: usize, stamp_ns: i64, window_ns: u64) -> Option<u64> {
+        let distance = stamp_ns.abs_diff(self.first_ns).max(stamp_ns.abs_diff(self.last_ns));
+        (!self.sensors[sensor] && distance <= window_ns).then_some(distance)
+    }
+}
+
+#[derive(Debug)]
+struct Group {
+    id: u64,
+    span: Span,
+    /// By sensor.
+    members: Vec<Option<Member>>,
+    deadline: Duration,
+}
+
+impl Group {
+    fn has(&self, wanted: impl Fn(&Progress) -> bool) -> bool {
+        self.members.iter().flatten().any(|member| wanted(&member.progress))
+    }
+
+    fn has_labels(&self) -> bool {
+        self.has(|progress| matches!(progress, Progress::Labelled(_)))
+    }
+
+    fn is_under_way(&self) -> bool {
+        self.has_labels() || self.has(|progress| matches!(progress, Progress::Started))
+    }
+}
+
+/// Groups a vehicle's clouds by their stamps, and uses each at most once.
+///
+/// It has no clock and no thread. `now` is any time that does not run backwards, such as a
+/// monotonic clock's or a bag's. Call [`Merger::pop`] until it gives nothing, after each other call
+/// and at [`Merger::next_deadline`]. Every ticket must end in `labelled` or `lost`.
+#[derive(Debug)]
+pub struct Merger {
+    window_ns: u64,
+    timeout: Duration,
+    /// How many later groups may have labels before a slow sensor is left behind.
+    patience: usize,
+    /// In the order in which they were opened.
+    open: Vec<Group>,
+    gone: VecDeque<Span>,
+    /// By sensor.
+    latest_stamps: Vec<Option<i64>>,
+    groups_opened: u64,
+}
+
+impl Merger {
+    /// `queue_depth` is the most clouds of one sensor that can wait to be labelled.
+    pub fn new(settings: &MergeSettings, sensors: usize, queue_depth: usize) -> Self {
+        Self {
+            window_ns: settings.window.as_nanos().try_into().unwrap_or(u64::MAX),
+            timeout: settings.timeout,
+            patience: queue_depth.saturating_add(1),
+            open: vec![],
+            gone: VecDeque::new(),
+            latest_stamps: vec![None; sensors],
+            groups_opened: 0,
+        }
+    }
+
+    /// Puts a cloud in a group. `None` if it is late: its group has gone out without it.
+    ///
+    /// # Panics
+    /// If there is no such sensor.
+    pub fn arrived(&mut self, sensor: usize, stamp_ns: i64, now: Duration) -> Option<MergeTicket> {
+        // A bag is being played again, so the same stamps now mean new clouds.
+        if self.latest_stamps[sensor].replace(stamp_ns).is_some_and(|latest| stamp_ns <= latest) {
+            self.gone.clear();
+            self.latest_stamps.fill(None);
+            self.latest_stamps[sensor] = Some(stamp_ns);
+        }
+        let distance = |span: &Span| span.distance(sensor, stamp_ns, self.window_ns);
+        let open = self.open.iter().enumerate();
+        let nearest_open =
+            open.filter_map(|(index, group)| Some((distance(&group.span)?, index))).min();
+        let nearest_gone = self.gone.iter().filter_map(distance).min();
+        let index = match nearest_open {
+            Some((distance, index)) if nearest_gone.is_none_or(|gone| distance <= gone) => index,
+            _ if nearest_gone.is_some() => return None,
+            _ => self.open_group(stamp_ns, now),
+        };
+        let group = &mut self.open[index];
+        group.span.first_ns = group.span.first_ns.min(stamp_ns);
+        group.span.last_ns = group.span.last_ns.max(stamp_ns);
+        group.span.sensors[sensor] = true;
+        group.members[sensor] = Some(Member { stamp_ns, progress: Progress::Waiting });
+        Some(MergeTicket { group: group.id, sensor })
+    }
+
+    /// False if the group has gone out without this cloud.
+    pub fn labelled(&mut self, ticket: MergeTicket, contribution: Contribution) -> bool {
+        self.advance(ticket, Progress::Labelled(Box::new(contribution)))
+    }
+
+    /// The cloud will not be labelled, so nothing waits for it.
+    pub fn lost(&mut self, ticket: MergeTicket, reason: &str) {
+        self.advance(ticket, Progress::Lost(reason.into()));
+    }
+
+    /// The next merged cloud that is due.
+    pub fn pop(&mut self, now: Duration) -> Option<Merged> {
+        loop {
+            let index = (0..self.open.len()).find(|&index| self.is_next(index, now))?;
+            if let Some(merged) = self.close(index) {
+                return Some(merged);
+            }
+        }
+    }
+
+    /// The next time after `now` at which a cloud may become due by waiting alone.
+    pub fn next_deadline(&self, now: Duration) -> Option<Duration> {
+        self.open.iter().map(|group| group.deadline).filter(|&deadline| deadline > now).min()
+    }
+
+    /// Whether another cloud of the ticket's group is being labelled, or has been.
+    pub(super) fn is_awaited(&self, ticket: MergeTicket) -> bool {
+        self.open.iter().any(|group| group.id == ticket.group && group.is_under_way())
+    }
+
+    /// False if labelling the cloud is pointless, and it counts as lost.
+    pub(super) fn start(&mut self, ticket: MergeTicket, reason_if_not: &str) -> bool {
+        let is_pointless =
+            self.member(ticket).is_some_and(|m| matches!(m.progress, Progress::Pointless));
+        self.advance(
+            ticket,
+            if is_pointless { Progress::Lost(reason_if_not.into()) } else { Progress::Started },
+        );
+        !is_pointless
+    }
+
+    /// A newer cloud has taken its place. Unless the group is under way, its others go too.
+    pub(super) fn superseded(&mut self, ticket: MergeTicket, reason: &str) {
+        self.lost(ticket, reason);
+        let group =
+            self.open.iter_mut().find(|group| group.id == ticket.group && !group.is_under_way());
+        for member in group.into_iter().flat_map(|group| group.members.iter_mut().flatten()) {
+            if matches!(member.progress, Progress::Waiting) {
+                member.progress = Progress::Pointless;
+            }
+        }
+    }
+
+    fn member(&mut self, ticket: MergeTicket) -> Option<&mut Member> {
+        self.open.iter_mut().find(|group| group.id == ticket.group)?.members[ticket.sensor].as_mut()
+    }
+
+    fn advance(&mut self, ticket: MergeTicket, progress: Progress) -> bool {
+        self.member(ticket).map(|member| member.progress = progress).is_some()
+    }
+
+    fn open_group(&mut self, stamp_ns: i64, now: Duration) -> usize {
+        let sensors = self.latest_stamps.len();
+        self.open.push(Group {
+            id: self.groups_opened,
+            span: Span { first_ns: stamp_ns, last_ns: stamp_ns, sensors: vec![false; sensors] },
+            members: (0..sensors).map(|_| None).collect(),
+            deadline: now.saturating_add(self.timeout),
+        });
+        self.groups_opened += 1;
+        self.open.len() - 1
+    }
+
+    /// Whether the group is due, and no earlier one could still go out.
+    fn is_next(&self, index: usize, now: Duration) -> bool {
+        let order = |group: &Group| (group.span.first_ns, group.id);
+        let group = &self.open[index];
+        let blocks = |other: &Group| {
+            order(other) < order(group)
+                && other.span.first_ns.abs_diff(group.span.first_ns) < ORDERED_NS
+                && (other.has_labels() || other.members.iter().flatten().any(Member::is_pending))
+        };
+        self.is_due(index, now) && !self.open.iter().any(blocks)
+    }
+
+    fn is_due(&self, index: usize, now: Duration) -> bool {
+        let group = &self.open[index];
+        let has_timed_out = now >= group.deadline;
+        let overtaken_by = self.open[index + 1..].iter().filter(|later| later.has_labels()).count();
+        let is_settled = |(member, latest): (&Option<Member>, &Option<i64>)| match member {
+            Some(member) => !member.is_pending() || has_timed_out && overtaken_by >= self.patience,
+            // A sensor that has moved on will not send the older cloud.
+            None => {
+                let last_chance = group.span.first_ns.saturating_add_unsigned(self.window_ns);
+                has_timed_out || latest.is_some_and(|latest| latest > last_chance)
+            }
+        };
+        // A pointless cloud learns of that from its group, which must therefore wait for it.
+        let keeps_pointless =
+            group.has(|progress| matches!(progress, Progress::Pointless)) && !group.has_labels();
+        overtaken_by >= self.patience.saturating_add(MOST_WAITING)
+            || !keeps_pointless && group.members.iter().zip(&self.latest_stamps).all(is_settled)
+    }
+
+    fn close(&mut self, index: usize) -> Option<Merged> {
+        let Group { span, members, .. } = self.open.remove(index);
+        let mut parts = vec![];
+        let mut missing = vec![];
+        for (sensor, member) in members.into_iter().enumerate() {
+            let reason = match member {
+                Some(Member { stamp_ns, progress: Progress::Labelled(part) }) => {
+                    parts.push((stamp_ns, *part));
+                    continue;
+                }
+                Some(Member { progress: Progress::Lost(reason), .. }) => reason,
+                Some(_) => TOO_SLOW.into(),
+                None => NOT_ARRIVED.into(),
+            };
+            missing.push(MissingSensor { sensor, reason });
+        }
+        let merged = Merged::new(parts, missing)?;
+        self.gone.truncate(REMEMBERED - 1);
+        self.gone.push_front(span);
+        Some(merged)
+    }
+}

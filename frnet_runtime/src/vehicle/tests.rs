@@ -1,0 +1,178 @@
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use frnet_core::{Parameters, Value};
+
+use super::*;
+
+const MS: i64 = 1_000_000;
+
+fn at(ms: i64) -> Duration {
+    Duration::from_millis(ms as u64)
+}
+
+fn merger(sensors: usize) -> Merger {
+    Merger::new(&MergeSettings::new(&Parameters::default(), sensors), sensors, 1)
+}
+
+/// A cloud that is labelled as soon as it arrives. False if it was late.
+fn send(merger: &mut Merger, sensor: usize, stamp_ms: i64, now_ms: i64) -> bool {
+    let ticket = merger.arrived(sensor, stamp_ms * MS, at(now_ms));
+    ticket.is_some_and(|ticket| merger.labelled(ticket, Contribution::default()))
+}
+
+/// The stamp and the missing sensors of everything that is due.
+fn due(merger: &mut Merger, now_ms: i64) -> Vec<(i64, Vec<usize>)> {
+    let outline =
+        |merged: Merged| (merged.stamp_ns / MS, merged.missing.iter().map(|m| m.sensor).collect());
+    std::iter::from_fn(|| merger.pop(at(now_ms))).map(outline).collect()
+}
+
+#[test]
+fn clouds_within_the_window_go_out_together_at_once_with_the_earliest_stamp() {
+    let mut merger = merger(3);
+    send(&mut merger, 1, 1020, 0);
+    send(&mut merger, 0, 1000, 1);
+    assert_eq!(due(&mut merger, 1), []);
+    send(&mut merger, 2, 1050, 2);
+    assert_eq!(due(&mut merger, 2), [(1000, vec![])]);
+    assert_eq!(due(&mut merger, 9999), []);
+}
+
+#[test]
+fn a_dead_sensor_is_named_after_the_timeout_and_its_late_cloud_is_never_used() {
+    let mut merger = merger(2);
+    send(&mut merger, 0, 1000, 0);
+    assert_eq!(merger.next_deadline(at(0)), Some(at(100)));
+    assert_eq!(due(&mut merger, 99), []);
+    assert_eq!(due(&mut merger, 100), [(1000, vec![1])]);
+
+    send(&mut merger, 0, 1100, 101);
+    assert!(!send(&mut merger, 1, 1000, 102));
+    assert_eq!(due(&mut merger, 102), []);
+    assert!(send(&mut merger, 1, 1100, 103));
+    assert_eq!(due(&mut merger, 103), [(1100, vec![])]);
+}
+
+#[test]
+fn a_skipped_cloud_delays_nothing_and_the_order_holds() {
+    let mut merger = merger(2);
+    send(&mut merger, 1, 1100, 0);
+    send(&mut merger, 0, 1000, 1);
+    send(&mut merger, 0, 1100, 2);
+    assert_eq!(due(&mut merger, 2), [(1000, vec![1]), (1100, vec![])]);
+}
+
+#[test]
+fn the_same_stamps_are_merged_again_when_a_bag_is_replayed() {
+    let mut merger = merger(2);
+    send(&mut merger, 0, 1000, 0);
+    assert_eq!(due(&mut merger, 100), [(1000, vec![1])]);
+    send(&mut merger, 0, 1100, 100);
+    send(&mut merger, 1, 1100, 100);
+    assert_eq!(due(&mut merger, 100), [(1100, vec![])]);
+    send(&mut merger, 0, 1000, 500);
+    assert_eq!(due(&mut merger, 500), []);
+    send(&mut merger, 1, 1000, 501);
+    assert_eq!(due(&mut merger, 501), [(1000, vec![])]);
+}
+
+#[test]
+fn a_cloud_that_has_arrived_is_waited_for_until_the_others_have_moved_on() {
+    let mut merger = merger(2);
+    let stuck = merger.arrived(1, 1000 * MS, at(0)).unwrap();
+    send(&mut merger, 0, 1000, 0);
+    send(&mut merger, 0, 1100, 100);
+    assert_eq!(due(&mut merger, 199), []);
+    send(&mut merger, 0, 1200, 200);
+    assert_eq!(due(&mut merger, 200), [(1000, vec![1]), (1100, vec![1])]);
+    assert!(!merger.labelled(stuck, Contribution::default()));
+}
+
+#[test]
+fn a_refused_cloud_gives_its_reason() {
+    let mut merger = merger(2);
+    send(&mut merger, 0, 1000, 0);
+    let ticket = merger.arrived(1, 1000 * MS, at(0)).unwrap();
+    merger.lost(ticket, "no x");
+    assert_eq!(merger.pop(at(0)).unwrap().missing[0].reason, "no x");
+}
+
+#[test]
+fn groups_do_not_pile_up_while_the_clock_stands_still() {
+    let mut merger = merger(2);
+    let mut out = 0;
+    for frame in 0..100 {
+        send(&mut merger, 0, frame * 100, 0);
+        out += due(&mut merger, 0).len();
+    }
+    assert!(out > 80, "{out}");
+}
+
+/// Three 10 Hz sensors, each with a worker, take turns on one engine for 30 s.
+fn simulate(phases_ms: [i64; 3], inference_ms: i64) -> Vec<(i64, Vec<usize>)> {
+    let mut merger = merger(3);
+    let mut backlogs = [(); 3].map(|()| Backlog::new(1));
+    let mut engine = VecDeque::<(usize, Option<MergeTicket>)>::new();
+    let mut worked_ms = 0;
+    let mut outputs = vec![];
+    for now in 0..30_000 {
+        for (sensor, backlog) in backlogs.iter_mut().enumerate() {
+            if now % 100 == phases_ms[sensor] {
+                let ticket = merger.arrived(sensor, now * MS, at(now));
+                backlog.push((), ticket, &mut merger);
+            }
+            while engine.iter().all(|(busy, _)| *busy != sensor)
+                && let Some(turn) = backlog.take(&mut merger)
+            {
+                if let Turn::Label((), ticket) = turn {
+                    engine.push_back((sensor, ticket));
+                }
+            }
+        }
+        worked_ms += i64::from(!engine.is_empty());
+        if worked_ms == inference_ms {
+            worked_ms = 0;
+            merger.labelled(engine.pop_front().unwrap().1.unwrap(), Contribution::default());
+        }
+        outputs.extend(due(&mut merger, now));
+    }
+    outputs
+}
+
+#[test]
+fn an_overloaded_vehicle_drops_whole_moments_and_keeps_its_engine_busy() {
+    for phases in [[0, 0, 0], [0, 20, 40], [45, 3, 17]] {
+        for inference_ms in [10, 37, 61, 150, 433] {
+            let outputs = simulate(phases, inference_ms);
+            let whole = outputs.iter().filter(|(_, missing)| missing.is_empty()).count();
+            let possible = 30_000 / (3 * inference_ms).max(100) as usize;
+            let case = format!("{phases:?}, {inference_ms} ms: {whole} of {}", outputs.len());
+            assert!(whole == outputs.len() && whole + 2 >= possible, "{case}");
+            assert!(outputs.is_sorted(), "{case}");
+        }
+    }
+}
+
+#[test]
+fn sensors_share_a_model_and_may_have_their_own() {
+    let mut parameters = Parameters::default();
+    parameters.onnx_path = Some("demo".into());
+    parameters.sensor_model = Some(frnet_core::SensorModel::Qt128);
+    parameters.backend = "cpu".into();
+    for (name, value) in
+        [("left.topic", "/l"), ("right.level", "true"), ("top.sensor_model", "ot128")]
+    {
+        parameters.set(&format!("lidars.{name}"), &value.parse().unwrap()).unwrap();
+    }
+    let [left, right, top] = &open_vehicle(&parameters, WhenMissing::Refuse).unwrap()[..] else {
+        panic!()
+    };
+    assert!(Arc::ptr_eq(&left.model, &right.model) && !Arc::ptr_eq(&left.model, &top.model));
+    assert!(right.stream.settings().frames.level && !left.stream.settings().frames.level);
+    assert_eq!(top.stream.settings().sensor.frustum.columns, 1024);
+
+    parameters.set("lidars.left.onnx_path", &Value::String("/no/model.onnx".into())).unwrap();
+    let error = open_vehicle(&parameters, WhenMissing::Refuse).err().unwrap();
+    assert!(error.to_string().starts_with("lidars.left: there is no model"), "{error}");
+}
