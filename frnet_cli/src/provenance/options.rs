@@ -31,9 +31,10 @@ const WITHOUT_EFFECT: &[&str] = &[
     "validation_callback_interval_ms",
 ];
 
-/// How the names begin of the other parameters that `4af799b` had.
+/// How the names begin of the other parameters that `4af799b` had, as such or as options.
 const RELEASED_PREFIXES: &[&str] = &[
     "class_names",
+    "extrinsics",
     "filter.",
     "fov_",
     "frustum_",

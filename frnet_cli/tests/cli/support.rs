@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use frnet_core::Point;
+use frnet_core::{Cloud, Point};
+use frnet_io::{BagWriter, Channel, Header, Hooks, Message, ReadOptions, Record, read_cloud};
 use tempfile::TempDir;
 
 /// The options for the model that runs fastest.
@@ -47,6 +48,36 @@ impl Scratch {
     pub fn run(&self, arguments: &str) -> Outcome {
         Outcome::of(&mut self.command(arguments))
     }
+
+    /// `frnet segment` with the small model.
+    pub fn segment(&self, arguments: &str) -> Outcome {
+        self.run(&format!("segment {arguments} {SMALL_MODEL}"))
+    }
+
+    /// Everything in a folder, hidden or not, in order.
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn cloud(&self, name: &str) -> Cloud<'static> {
+        read_cloud(&self.path(name), &ReadOptions::default()).unwrap()
+    }
+
+    /// A bag with these clouds on `/points`, each with its stamp.
+    pub fn write_bag(&self, name: &str, clouds: &[(i64, Cloud)]) {
+        let mut writer = BagWriter::create(&self.path(name), &Hooks::default()).unwrap();
+        let channel = Channel::for_clouds("/points".into());
+        for (log_time, (stamp, cloud)) in (1..).zip(clouds) {
+            let message =
+                Message::from_cloud(&channel, log_time, &Header::new(*stamp, "lidar"), cloud);
+            writer.write(&Record::Message(message)).unwrap();
+        }
+        writer.finish().unwrap();
+    }
 }
 
 impl Outcome {
@@ -75,6 +106,18 @@ impl Outcome {
     }
 
     #[track_caller]
+    pub fn prints(self, words: &str) -> Self {
+        assert!(self.stdout.contains(words), "no {words:?} in: {}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn logs(self, words: &str) -> Self {
+        assert!(self.stderr.contains(words), "no {words:?} in: {}", self.stderr);
+        self
+    }
+
+    #[track_caller]
     pub fn json(self) -> serde_json::Value {
         serde_json::from_str(&self.succeeds().stdout).unwrap()
     }
@@ -90,6 +133,12 @@ pub fn small_sweep() -> Vec<Point> {
         [range * yaw.cos(), range * yaw.sin(), beam * 0.2 - 1.5, beam * 20.0 + step]
     };
     (0..800).map(point).collect()
+}
+
+/// A sixtieth of a generated street, in which the small model finds several classes.
+pub fn street() -> Vec<Point> {
+    let sweep = frnet_models::street_sweep(&frnet_models::Lidar::qt128(), 1);
+    sweep.points.into_iter().step_by(61).collect()
 }
 
 /// A KITTI `.bin`.

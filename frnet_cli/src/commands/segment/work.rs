@@ -165,12 +165,22 @@ fn list_folder(args: &Args) -> Result<Vec<Item>> {
 fn name_outputs(items: &mut [Item], folder: &Path) {
     for item in items.iter_mut() {
         item.output = whole_name(item, folder);
-        if !has_made_its_output(item)
-            && let Some(stem) = input_stem(&item.input).filter(|_| !item.input.is_dir())
-        {
+        if let Some(stem) = input_stem(&item.input).filter(|_| !item.input.is_dir()) {
             item.output = with_extension(item.output.with_file_name(stem), item);
         }
     }
+    settle_clashes(items, folder);
+    // Its rival may have left the folder since.
+    for item in items.iter_mut() {
+        let whole = whole_name(item, folder);
+        if whole != item.output && was_made_from(&whole, item) {
+            item.output = whole;
+        }
+    }
+    settle_clashes(items, folder);
+}
+
+fn settle_clashes(items: &mut [Item], folder: &Path) {
     // Giving way once can lead to another clash: `a.bin` takes the short name of `a.bin.ply`.
     loop {
         let mut claims = HashMap::<PathBuf, Vec<usize>>::new();
@@ -183,7 +193,7 @@ fn name_outputs(items: &mut [Item], folder: &Path) {
         }
         for (output, rivals) in claims {
             let by_right = rivals.iter().find(|&&k| whole_name(&items[k], folder) == output);
-            let by_use = || rivals.iter().find(|&&k| has_made_its_output(&items[k]));
+            let by_use = || rivals.iter().find(|&&k| was_made_from(&output, &items[k]));
             let owner = by_right.or_else(by_use).copied();
             for index in rivals.into_iter().filter(|&index| Some(index) != owner) {
                 items[index].output = whole_name(&items[index], folder);
@@ -202,9 +212,9 @@ fn with_extension(mut path: PathBuf, item: &Item) -> PathBuf {
     path
 }
 
-fn has_made_its_output(item: &Item) -> bool {
+fn was_made_from(output: &Path, item: &Item) -> bool {
     let name = item.input.file_name().unwrap_or_default().to_string_lossy();
-    item.output.is_file() && provenance::read(&item.output).is_some_and(|p| p.input.name == name)
+    output.is_file() && provenance::read(output).is_some_and(|recorded| recorded.input.name == name)
 }
 
 fn is_same_place(first: &Path, second: &Path) -> bool {
