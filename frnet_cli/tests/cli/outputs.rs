@@ -10,6 +10,8 @@ pub const POSE: &str = "--extrinsics 0,0,2,0,0,0";
 const ROAD: u8 = 0;
 const CAR: u8 = 5;
 
+type IsWanted = fn(u8) -> bool;
+
 /// The street with a `timestamp` that no float holds, and a first point that is not finite.
 pub fn stamped_street() -> Cloud<'static> {
     let mut points = street();
@@ -33,7 +35,7 @@ fn with_street() -> Scratch {
     scratch
 }
 
-fn rows_where(cloud: &Cloud, is_wanted: impl Fn(u8) -> bool) -> Vec<u8> {
+fn rows_where(cloud: &Cloud, is_wanted: IsWanted) -> Vec<u8> {
     let rows = cloud.data.chunks(cloud.point_step as usize).zip(cloud.class_ids().unwrap());
     rows.filter(|(_, class)| is_wanted(*class)).flat_map(|(row, _)| row).copied().collect()
 }
@@ -58,7 +60,7 @@ fn only_and_without_choose_rows_by_label_with_the_model_or_without_it() {
     for fields in ["--keep-fields", ""] {
         scratch.segment(&format!("in.pcd -o all.pcd {fields}")).succeeds();
         let all = scratch.cloud("all.pcd");
-        let cases: [(_, fn(u8) -> bool); 2] = [
+        let cases: [(_, IsWanted); 2] = [
             ("--only CAR,drivable_surface", |class| [CAR, ROAD].contains(&class)),
             ("--without car --without unlabelled", |class| ![CAR, 255].contains(&class)),
         ];

@@ -26,6 +26,10 @@ pub fn check_path(args: &Args, work: &Work) -> Result<()> {
         "--stats writes a table, so give {} the extension .csv or .json",
         path.display()
     );
+    let metadata = args.input.join("metadata.yaml");
+    for read in args.model.parameter_files.iter().chain(&args.files.label_ids).chain([&metadata]) {
+        refuse_to_replace(read, path)?;
+    }
     let stats = absolute(path)?;
     for item in &work.items {
         refuse_to_replace(&item.input, path)?;
