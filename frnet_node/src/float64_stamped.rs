@@ -26,6 +26,10 @@ impl Float64Stamped {
         Self { sec: stamp.sec, nanosec: stamp.nanosec, data }
     }
 
+    pub fn is_installed() -> bool {
+        type_support().is_some()
+    }
+
     /// `None` where Autoware's messages are not installed.
     pub fn publisher(node: &mut Node, topic: &str) -> r2r::Result<Option<Publisher<Self>>> {
         let qos = QosProfile::default().keep_last(1);

@@ -1,15 +1,21 @@
-//! PointCloud2 in its C form. r2r's Rust form would copy every cloud once more each way.
+//! Messages in their C form. r2r's Rust form would copy every cloud once more each way, and lose
+//! names that are not UTF-8.
 #![allow(unsafe_code)]
 
 use std::borrow::Cow;
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 
 use frnet_core::{Cloud, Field, FieldType};
 use r2r::builtin_interfaces::msg::Time;
+use r2r::geometry_msgs::msg::TransformStamped;
 use r2r::sensor_msgs::msg::{PointCloud2, PointField};
 use r2r::std_msgs::msg::Header;
+use r2r::tf2_msgs::msg::TFMessage;
 use r2r::{NativeMsg, Publisher, WrappedTypesupport};
 use r2r_rcl::{rosidl_runtime_c__String as NativeString, rosidl_runtime_c__String__assign};
+
+use crate::logging::without_nul;
+use crate::time::nanoseconds;
 
 /// A received message, in the buffer that the middleware filled.
 pub struct InputCloud(NativeMsg<PointCloud2>);
@@ -30,6 +36,10 @@ impl InputCloud {
 
     pub fn stamp(&self) -> Time {
         Time::from_native(&self.0.header.stamp)
+    }
+
+    pub fn stamp_ns(&self) -> i64 {
+        nanoseconds(self.0.header.stamp.sec, self.0.header.stamp.nanosec)
     }
 
     /// Fields of an unknown type are left out, since they may be of no interest.
@@ -63,6 +73,18 @@ impl InputCloud {
     }
 }
 
+pub fn transforms_in(
+    message: &NativeMsg<TFMessage>,
+) -> &[<TransformStamped as WrappedTypesupport>::CStruct] {
+    // SAFETY: a rosidl sequence holds `size` initialised elements, and lives as long as its message.
+    unsafe { elements(message.transforms.data, message.transforms.size) }
+}
+
+/// A frame that a parameter names, as [`publish`] takes it.
+pub fn frame_id(name: &str) -> CString {
+    CString::new(without_nul(name)).unwrap_or_default()
+}
+
 /// r2r's own conversion gives an empty string for one that is not UTF-8.
 pub fn c_string(string: &NativeString) -> &CStr {
     // SAFETY: rosidl initialises every string of a message, and ends it with a NUL.
@@ -71,7 +93,7 @@ pub fn c_string(string: &NativeString) -> &CStr {
 
 /// # Safety
 /// Unless it is null, `data` must point to `size` elements that outlive `'a`.
-pub unsafe fn elements<'a, T>(data: *const T, size: usize) -> &'a [T] {
+unsafe fn elements<'a, T>(data: *const T, size: usize) -> &'a [T] {
     // SAFETY: the caller's promise.
     if data.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(data, size) } }
 }

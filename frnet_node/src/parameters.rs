@@ -1,7 +1,10 @@
 //! Parameters from the command line, and as ROS shows them.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use frnet_core::{Parameters, Settings, Value};
+use frnet_runtime::VehicleSensor;
 use r2r::rcl_interfaces::msg::{ParameterType, ParameterValue};
 
 use crate::arguments::Source;
@@ -25,8 +28,39 @@ pub fn load(sources: &[Source], node: &str) -> Result<Parameters> {
     Ok(parameters)
 }
 
-/// Every parameter that has a value, including those that the model or the sensor supplied.
-pub fn in_effect(parameters: &Parameters, settings: &Settings) -> Values {
+/// Those that are empty until they are set.
+const OPTIONAL_NAMES: [&str; 7] = [
+    "filter.output_format",
+    "intensity_field",
+    "sensor_frame",
+    "sensor_pose",
+    "extrinsics",
+    "output_frame",
+    "merge.fixed_frame",
+];
+const OPTIONAL_LISTS: [&str; 3] = ["only", "without", "segmented.classes"];
+
+/// Every parameter that has a value, including those that the model or the sensor supplied. Under
+/// `lidars.NAME` stand those that were set there, or that differ from the shared ones.
+pub fn in_effect(parameters: &Parameters, sensors: &[VehicleSensor]) -> Values {
+    let shared = values_of(parameters);
+    let set_for_one: BTreeSet<_> = parameters.lidar_values().map(|(name, _)| name).collect();
+    let mut values = shared.clone();
+    for VehicleSensor { lidar, stream, .. } in sensors {
+        let mut own = values_of(&completed(&lidar.parameters, stream.settings()));
+        let Some(sensor) = &lidar.name else { return own };
+        own.insert("topic".into(), to_ros(Value::String(lidar.topic.clone().unwrap_or_default())));
+        for (key, value) in own {
+            let name = format!("lidars.{sensor}.{key}");
+            if set_for_one.contains(&name) || shared.get(&key) != Some(&value) {
+                values.insert(name, value);
+            }
+        }
+    }
+    values
+}
+
+fn completed(parameters: &Parameters, settings: &Settings) -> Parameters {
     let mut all = parameters.clone();
     let sensor = &settings.sensor;
     all.fov_up_deg = Some(sensor.fov_up_deg);
@@ -37,9 +71,21 @@ pub fn in_effect(parameters: &Parameters, settings: &Settings) -> Values {
     all.interpolation_width = Some(sensor.interpolation.columns);
     all.class_names = Some(settings.classes.names().to_vec());
     all.palette = Some(settings.classes.colours().as_flattened().to_vec());
+    all.model_height = Some(settings.frames.model_height);
+    all.obstacles_remove = Some(settings.removed_from_obstacles().map(Into::into).collect());
+    all
+}
 
-    let unset = |name: &str| (name == "filter.output_format").then(|| Value::String(String::new()));
-    let entry = |name: &&str| Some((name.to_string(), to_ros(all.get(name).or(unset(name))?)));
+fn values_of(parameters: &Parameters) -> Values {
+    let entry = |name: &&str| {
+        let value = match parameters.get(name) {
+            Some(value) => value,
+            None if OPTIONAL_NAMES.contains(name) => Value::String(String::new()),
+            None if OPTIONAL_LISTS.contains(name) => Value::List(Vec::new()),
+            None => return None,
+        };
+        Some((name.to_string(), to_ros(value)))
+    };
     Parameters::NAMES.iter().filter_map(entry).collect()
 }
 

@@ -1,49 +1,37 @@
-//! One LiDAR: what the spin thread and its inference thread have in common.
+//! One LiDAR: its name, its limits and the state of its statuses.
 
 use std::fmt::Display;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use frnet_core::Parameters;
+use frnet_core::Lidar;
 
 use crate::diagnostics::{Loss, QUEUE_REMEDY, Statuses};
 use crate::locking::lock;
-use crate::native_cloud::InputCloud;
-use crate::queue::Queue;
 use crate::time;
 
 pub struct Sensor {
     /// Its key under `lidars`. `None` for the one input of a node without that parameter.
     pub name: Option<String>,
-    pub queue: Queue<Arrival>,
     pub statuses: Mutex<Statuses>,
     pub max_age: Option<Duration>,
-}
-
-pub struct Arrival {
-    pub cloud: InputCloud,
-    pub time: Instant,
+    pub tf_timeout: Duration,
 }
 
 impl Sensor {
-    pub fn new(name: Option<&str>, parameters: &Parameters) -> Self {
+    pub fn new(Lidar { name, parameters, .. }: &Lidar) -> Self {
         Self {
-            name: name.map(Into::into),
-            queue: Queue::new(parameters.queue_depth),
+            name: name.clone(),
             statuses: Mutex::new(Statuses::new(parameters)),
             max_age: time::limit(parameters.max_age_ms),
+            tf_timeout: time::duration(parameters.tf_timeout_ms),
         }
     }
 
-    pub fn receive(&self, cloud: InputCloud) {
-        let time = Instant::now();
-        lock(&self.statuses).frames.received(time);
-        if self.queue.push(Arrival { cloud, time }).is_some() {
-            let reason = format!(
-                "Dropping clouds that arrive faster than they are labelled; {QUEUE_REMEDY}"
-            );
-            lock(&self.statuses).frames.lost(Loss::Superseded, &reason, time);
-        }
+    pub fn count_superseded(&self) {
+        let reason =
+            format!("Dropping clouds that arrive faster than they are labelled; {QUEUE_REMEDY}");
+        lock(&self.statuses).frames.lost(Loss::Superseded, &reason, Instant::now());
     }
 
     /// Logs a line, which says which sensor it is about if there are several.

@@ -5,42 +5,75 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use frnet_core::Parameters;
+use frnet_core::Lidar;
 use futures::{FutureExt, StreamExt};
-use r2r::Node;
 use r2r::qos::ReliabilityPolicy;
 use r2r::sensor_msgs::msg::PointCloud2;
+use r2r::tf2_msgs::msg::TFMessage;
+use r2r::{Node, QosProfile};
 
 use crate::diagnostics::Diagnostics;
 use crate::locking::lock;
+use crate::merged_outputs::MergedOutputs;
 use crate::native_cloud::InputCloud;
 use crate::rcl_hooks;
-use crate::sensor::Sensor;
 use crate::sequence::Sequences;
+use crate::shared::Shared;
+use crate::throttle::Throttle;
 use crate::time::duration;
 use crate::topics::{self, Input, Task, cloud_qos};
 
 /// How soon a signal is noticed.
 const POLL: Duration = Duration::from_millis(50);
 
-/// The task hands the topic's clouds to the sensor.
-pub fn subscribe(
+pub fn subscribe_to_transforms(node: &mut Node, shared: &Arc<Shared>) -> r2r::Result<Vec<Task>> {
+    let qos = QosProfile::default().keep_last(100);
+    let mut tasks = Vec::new();
+    for (topic, qos, is_static) in
+        [("/tf", qos.clone(), false), ("/tf_static", qos.transient_local(), true)]
+    {
+        let shared = shared.clone();
+        let mut throttle = Throttle::default();
+        let task = node.subscribe_native::<TFMessage>(topic, qos)?.for_each(move |message| {
+            for error in shared.transforms.learn(&message, is_static) {
+                if throttle.allows(&error.to_string(), Instant::now()) {
+                    log::warn!("{topic}: {error}");
+                }
+            }
+            ready(())
+        });
+        tasks.push(task.boxed_local());
+    }
+    Ok(tasks)
+}
+
+/// `index` is the sensor's place in `shared`.
+pub fn subscribe_to_clouds(
     node: &mut Node,
-    topic: &str,
-    parameters: &Parameters,
-    sensor: Arc<Sensor>,
+    lidar: &Lidar,
+    index: usize,
+    shared: &Arc<Shared>,
+    merged: &MergedOutputs,
 ) -> Result<(Input, Task)> {
-    let qos = cloud_qos(&parameters.input_reliability, parameters.queue_depth);
+    let topic = match (&lidar.topic, &lidar.name) {
+        (Some(topic), _) => topic.clone(),
+        (None, Some(name)) => format!("~/input/{name}/pointcloud"),
+        (None, None) => "~/input/pointcloud".into(),
+    };
+    let qos = cloud_qos(&lidar.parameters.input_reliability, lidar.parameters.queue_depth);
     let input = Input {
-        topic: topics::resolve(node, topic)?,
+        topic: topics::resolve(node, &topic)?,
         is_reliable: qos.reliability == ReliabilityPolicy::Reliable,
     };
+    let shared = shared.clone();
+    let merged = merged.clone();
     let mut sequences = Sequences::default();
-    let task = node.subscribe_native::<PointCloud2>(topic, qos)?.for_each(move |message| {
+    let task = node.subscribe_native::<PointCloud2>(&topic, qos)?.for_each(move |message| {
         if let Some(origin) = rcl_hooks::origin_of(&message) {
-            lock(&sensor.statuses).frames.missed(sequences.missing_before(origin), Instant::now());
+            let missing = sequences.missing_before(origin);
+            lock(&shared.sensors[index].statuses).frames.missed(missing, Instant::now());
         }
-        sensor.receive(InputCloud::new(message));
+        shared.receive(index, InputCloud::new(message), merged.demand());
         ready(())
     });
     Ok((input, task.boxed_local()))

@@ -1,33 +1,74 @@
 //! What the node says about itself at start-up, so that a log alone shows how it was set up.
 
-use frnet_core::{CropBox, Parameters};
-use frnet_runtime::Stream;
+use frnet_core::{CropBox, Frames};
+use frnet_runtime::VehicleSensor;
 use log::Level;
 
+use crate::float64_stamped::Float64Stamped;
 use crate::sensor::Sensor;
-use crate::topics::Input;
+use crate::shared::Shared;
+use crate::time::milliseconds;
+use crate::topics::{CloudTopic, Input};
 
 pub fn describe_sensor(
     sensor: &Sensor,
-    model_name: &str,
-    stream: &Stream,
-    parameters: &Parameters,
+    opened: &VehicleSensor,
     input: &Input,
-    output_topics: &[String],
+    outputs: &[CloudTopic],
 ) {
-    let settings = stream.settings();
+    let settings = opened.stream.settings();
+    let parameters = &opened.lidar.parameters;
     for line in [
         format!(
-            "Model: {model_name}, with a grid of {} and {} classes, on the backend {}",
+            "Model: {}, with a grid of {} and {} classes, on the backend {}",
+            opened.model.name(),
             settings.sensor.frustum,
             settings.classes.names().len(),
-            stream.engine().backend_name()
+            opened.stream.engine().backend_name()
         ),
-        format!("Input: {} ({})", input.topic, parameters.input_reliability),
-        format!("Outputs: {} ({})", output_topics.join(", "), parameters.output_reliability),
-        describe_crop_box(settings.crop_box, &parameters.reference_frame),
+        format!(
+            "Input: {} ({}), {}",
+            input.topic,
+            parameters.input_reliability,
+            describe_view(&settings.frames)
+        ),
+        format!("Outputs: {} ({})", names(outputs), parameters.output_reliability),
+        describe_crop_box(settings.crop_box, &settings.frames.vehicle_frame),
     ] {
         sensor.log(Level::Info, line);
+    }
+}
+
+pub fn describe_shared_outputs(shared: &Shared, outputs: &[CloudTopic]) {
+    let merge = &shared.merge;
+    let rule = format!(
+        ", from clouds within {} ms, after a wait of at most {} ms",
+        milliseconds(merge.window),
+        milliseconds(merge.timeout)
+    );
+    let rule = if shared.sensors.len() > 1 { &rule } else { "" };
+    log::info!("Merged outputs: {} in {}{rule}", names(outputs), merge.frame);
+    if !Float64Stamped::is_installed() {
+        log::info!(
+            "autoware_internal_debug_msgs is not installed, so there are no timing topics; \
+             stage times are in /diagnostics"
+        );
+    }
+}
+
+fn names(topics: &[CloudTopic]) -> String {
+    topics.iter().map(|topic| topic.name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+fn describe_view(frames: &Frames) -> String {
+    let origin = match (&frames.sensor_pose, &frames.sensor_frame) {
+        (Some(_), _) => "sensor_pose",
+        (None, Some(frame)) => frame,
+        (None, None) => "the origin of its own frame",
+    };
+    match frames.level {
+        true => format!("seen from {origin}, levelled at {} m", frames.model_height),
+        false => format!("seen from {origin}"),
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use futures::future::LocalBoxFuture;
 use r2r::qos::ReliabilityPolicy;
+use r2r::sensor_msgs::msg::PointCloud2;
 use r2r::{Node, Publisher, QosProfile, WrappedTypesupport};
 
 use crate::rcl_hooks;
@@ -25,6 +26,25 @@ pub fn resolve(node: &Node, topic: &str) -> Result<String> {
     rcl_hooks::resolve_topic(node, topic).with_context(|| {
         format!("{topic:?} is not a topic's name; use letters, digits, underscores and slashes")
     })
+}
+
+/// A publisher of clouds.
+#[derive(Clone)]
+pub struct CloudTopic {
+    /// After remapping.
+    pub name: String,
+    pub publisher: Publisher<PointCloud2>,
+}
+
+impl CloudTopic {
+    pub fn new(node: &mut Node, topic: &str, qos: &QosProfile) -> Result<Self> {
+        let name = resolve(node, topic)?;
+        Ok(Self { name, publisher: node.create_publisher(topic, qos.clone())? })
+    }
+
+    pub fn subscribers(&self) -> usize {
+        subscribers(&self.publisher)
+    }
 }
 
 /// A subscription to clouds, as the ROS graph knows it.

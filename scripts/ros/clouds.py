@@ -59,6 +59,10 @@ def resampled(points: np.ndarray, count: int) -> np.ndarray:
     return result
 
 
+def positions(points: np.ndarray) -> np.ndarray:
+    return np.column_stack([points[axis] for axis in "xyz"])
+
+
 def stamp(nanoseconds: int) -> Time:
     return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
 

@@ -9,7 +9,6 @@ import numpy as np
 import sweeps
 from clouds import read_bin, to_message, to_points
 from node_client import NO_BOX, RELIABLE, NodeClient, NodeError, node_command
-from rcl_interfaces.srv import GetParameters
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -24,11 +23,6 @@ def parse_arguments() -> argparse.Namespace:
         if path.suffix.lower() != ".bin" or not path.is_file() or path.stat().st_size % 16:
             parser.error(f"{path} is not a .bin file of float32 x, y, z and intensity")
     return arguments
-
-
-def class_names(node: NodeClient) -> list[str]:
-    reply = node.call(GetParameters, "get_parameters", names=["class_names"])
-    return list(reply.values[0].string_array_value)
 
 
 def label(node: NodeClient, number: int, sweep: sweeps.Sweep) -> np.ndarray:
@@ -55,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     rules = [word for rule in arguments.rules for word in ("-p", rule)]
     with NodeClient(node_command(parameters, *rules), True, arguments.timeout) as node:
         node.connect()
-        names = class_names(node)
+        names = node.parameters()["class_names"]
         print(node.log(), end="", file=sys.stderr)
         counts = np.zeros(len(names), int)
         for number, sweep in enumerate(inputs):

@@ -1,23 +1,36 @@
-"""Feeds the node a changing, partly faulty 10 Hz stream on loopback, and reports on it."""
+"""Feeds a three-LiDAR node changing, partly faulty 10 Hz streams on loopback, and reports on it."""
 
 import argparse
 import statistics
 import sys
 import time
+from collections import Counter
 from typing import NamedTuple
 
 import clouds
 import numpy as np
 import sweeps
-from geometry_msgs.msg import TransformStamped
-from node_client import NO_BOX, RELIABLE, NodeClient, node_command
+import vehicle
+from node_client import NO_BOX, OUTPUTS, RELIABLE, NodeClient, node_command
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
+from vehicle import LIDARS, MERGED, MOUNTS, Mount, VehicleClient
 
 PERIOD_NS = 100_000_000
-FRAMES = ("lidar_front", "lidar_rear")
+# Each sensor's stamps lag those of the one before by this much.
+STAGGER_NS = 10_000_000
+METRES_A_SECOND = 10
+# Each of the two side sensors has this share of the roof sensor's points.
+SIDE_SHARE = 0.2
+TOP_FRAMES = ("lidar_top", "lidar_top_renamed")
 LAYOUTS = (clouds.XYZIRCAEDT, clouds.XYZI, clouds.XYZIRADRT_ALIGNED, clouds.XYZIRC)
+SUBSCRIBED = (
+    *MERGED,
+    *(f"top/{output}" for output in OUTPUTS),
+    "left/segmentation",
+    "right/segmentation",
+)
 MEMORY_GROWTH_LIMIT = 1.1
 TENFOLD_LIMIT = 12
 
@@ -29,77 +42,141 @@ class Row(NamedTuple):
 
 
 class Stream:
-    """The cloud for each tick. Layout and frame change every second; some clouds are bad."""
+    """One sensor's cloud for each tick. The layout changes every second; some clouds are bad."""
 
-    def __init__(self, scenes: list[np.ndarray]) -> None:
+    def __init__(self, name: str, scenes: list[np.ndarray]) -> None:
+        self._name = name
+        self._place = list(LIDARS).index(name)
         self._good = [
-            clouds.to_message(clouds.with_layout(scenes[index % len(scenes)], layout))
+            vehicle.cloud(name, clouds.with_layout(scenes[index % len(scenes)], layout))
             for index, layout in enumerate(LAYOUTS)
         ]
-        self._empty = clouds.to_message(scenes[0][:0])
-        self._bad = [clouds.to_message(scenes[0][:1000]) for _ in range(3)]
+        self._empty = vehicle.cloud(name, scenes[0][:0])
+        self._bad = [vehicle.cloud(name, scenes[0][:100]) for _ in range(3)]
         self._bad[0].width *= 1000
         self._bad[1].fields = self._bad[1].fields[1:]
         self._bad[2].point_step = 3
 
-    def cloud(self, tick: int, stamp_ns: int) -> PointCloud2:
+    def cloud(self, tick: int, now_ns: int) -> PointCloud2:
         cloud = self._good[tick // 10 % len(self._good)]
-        if tick % 23 == 11:
+        if tick % 23 == 11 + self._place:
             cloud = self._bad[tick // 23 % len(self._bad)]
-        elif tick % 37 == 17:
+        elif tick % 37 == 17 + self._place:
             cloud = self._empty
-        cloud.header.frame_id = FRAMES[tick // 30 % len(FRAMES)]
-        cloud.header.stamp = clouds.stamp(stamp_ns)
+        if self._name == "top":
+            cloud.header.frame_id = TOP_FRAMES[tick // 30 % len(TOP_FRAMES)]
+        cloud.header.stamp = clouds.stamp(now_ns - self._place * STAGGER_NS)
         return cloud
 
 
-def publish_mounts(node: NodeClient) -> None:
-    mounts = [TransformStamped(child_frame_id=frame) for frame in FRAMES]
-    for mount in mounts:
-        mount.header.frame_id = "base_link"
-        mount.transform.translation.z = 2.0
-        mount.transform.rotation.w = 1.0
-    node.publish_static(TFMessage(transforms=mounts))
+class Record(NamedTuple):
+    sent: Counter[str]
+    # By inbox.
+    returned: Counter[str]
+    memory_mb: list[float]
 
 
-def soak(scenes: list[np.ndarray], arguments: argparse.Namespace) -> list[Row]:
-    stream, ticks = Stream(scenes), arguments.seconds * 10
-    memory, returned = [], 0
-    parameters = {"onnx_path": arguments.model, "use_sim_time": True, **RELIABLE}
-    with NodeClient(node_command(parameters), reliable=True) as node:
-        clock = node.peer.create_publisher(Clock, "/clock", 1)
-        publish_mounts(node)
-        node.connect(raw=True)
-        start = time.monotonic()
-        for tick in range(ticks):
-            # A looping bag: its clock jumps back five times, and its player restarts four times.
-            now_ns = (1 + tick % (ticks // 6 + 1)) * PERIOD_NS
-            if tick and tick % (ticks // 5) == 0:
-                node.restart_publisher()
-            clock.publish(Clock(clock=clouds.stamp(now_ns)))
-            node.publisher.publish(stream.cloud(tick, now_ns))
-            node.spin_until(start + (tick + 1) * PERIOD_NS / 1e9)
-            returned += len(node.inbox["segmentation"])
-            for messages in node.inbox.values():
-                messages.clear()
-            memory.append(node.memory_mb("RssAnon"))
-        node.spin_until(time.monotonic() + 2 + 2 * arguments.max_age_ms / 1000)
-        returned += len(node.inbox["segmentation"])
-        values, status = node.values(), node.stop()
+def odometry(now_ns: int) -> TFMessage:
+    """The vehicle's pose now and a tick ago, between which lie all the stamps of this tick."""
+    return TFMessage(
+        transforms=[
+            Mount((METRES_A_SECOND * stamp / 1e9, 0, 0)).transform("odom", "base_link", stamp)
+            for stamp in (now_ns - PERIOD_NS, now_ns)
+        ]
+    )
 
+
+def drive(node: VehicleClient, streams: dict[str, Stream], ticks: int, settle_s: float) -> Record:
+    record = Record(Counter(), Counter(), [])
+    clock = node.peer.create_publisher(Clock, "/clock", 1)
+    poses = node.peer.create_publisher(TFMessage, "/tf", 10)
+    mounts = vehicle.mounts()
+    mounts.transforms.append(MOUNTS["top"].transform("base_link", TOP_FRAMES[1]))
+    node.publish_static(mounts)
+    node.connect(SUBSCRIBED, raw=True)
+
+    def receive_until(monotonic_time: float) -> None:
+        node.spin_until(monotonic_time)
+        for name, messages in node.inbox.items():
+            record.returned[name] += len(messages)
+            messages.clear()
+
+    start = time.monotonic()
+    for tick in range(ticks):
+        # A looping bag: its clock jumps back five times, and its player restarts four times.
+        now_ns = (2 + tick % (ticks // 6 + 1)) * PERIOD_NS
+        if tick and tick % (ticks // 5) == 0:
+            for name in LIDARS:
+                node.restart_driver(name)
+        clock.publish(Clock(clock=clouds.stamp(now_ns)))
+        poses.publish(odometry(now_ns))
+        # The right sensor is dead for two seconds in every ten.
+        alive = [name for name in LIDARS if name != "right" or not 50 <= tick % 100 < 70]
+        node.send({name: streams[name].cloud(tick, now_ns) for name in alive})
+        record.sent.update(alive)
+        receive_until(start + (tick + 1) * PERIOD_NS / 1e9)
+        record.memory_mb.append(node.memory_mb("RssAnon"))
+    receive_until(time.monotonic() + settle_s)
+    return record
+
+
+def sensor_rows(name: str, values: dict[str, str], record: Record) -> list[Row]:
     received, published, dropped, refused = (
         int(values[key]) for key in ("received", "published", "dropped", "refused")
     )
-    early, late = max(memory[: ticks // 2]), max(memory[ticks // 2 :])
-    worst_age = float(values["worst_age_ms"])
+    sent, returned = record.sent[name], record.returned[f"{name}/segmentation"]
     return [
-        Row("Clouds sent, and received", f"{ticks}, {received}", received >= 0.9 * ticks),
+        Row(f"{name}: clouds sent, and received", f"{sent}, {received}", received >= 0.9 * sent),
         Row(
-            "Received = published + dropped + refused",
+            f"{name}: received = published + dropped + refused",
             f"{received} = {published} + {dropped} + {refused}",
             received == published + dropped + refused,
         ),
-        Row("Published clouds that reached the subscriber", f"{returned}", returned == published),
+        Row(
+            f"{name}: published clouds that reached the subscriber",
+            f"{returned}",
+            0 < returned == published,
+        ),
+    ]
+
+
+def merge_rows(values: dict[str, str], record: Record) -> list[Row]:
+    published, incomplete = int(values["published"]), int(values["incomplete"])
+    returned = [record.returned[name] for name in MERGED]
+    # A fifth lack the dead sensor, and an eighth a sensor whose cloud was bad.
+    return [
+        Row(
+            "Merged clouds, and those that lacked a sensor",
+            f"{published}, {incomplete}",
+            0 < incomplete < published / 2,
+        ),
+        Row(
+            "`obstacles` and `segmented` that reached the subscriber",
+            ", ".join(map(str, returned)),
+            returned == [published] * len(MERGED),
+        ),
+    ]
+
+
+def soak(scenes: list[np.ndarray], arguments: argparse.Namespace) -> list[Row]:
+    side_points = int(SIDE_SHARE * arguments.points)
+    sides = [clouds.resampled(sweep.points, side_points) for sweep in sweeps.generate(2, "qt128")]
+    streams = {name: Stream(name, scenes if name == "top" else sides) for name in LIDARS}
+    ticks = arguments.seconds * 10
+    parameters = {"onnx_path": arguments.model, "use_sim_time": True, "merge.fixed_frame": "odom"}
+    with VehicleClient(parameters) as node:
+        record = drive(node, streams, ticks, settle_s=2 + 2 * arguments.max_age_ms / 1000)
+        frames = {name: node.values(f"{name}/frame_status") for name in LIDARS}
+        merge = node.values("merge_status")
+        status = node.stop()
+
+    early, late = max(record.memory_mb[: ticks // 2]), max(record.memory_mb[ticks // 2 :])
+    worst_age = max(
+        float(values.get("worst_age_ms", "inf")) for values in [*frames.values(), merge]
+    )
+    return [
+        *(row for name in LIDARS for row in sensor_rows(name, frames[name], record)),
+        *merge_rows(merge, record),
         Row(
             "Peak heap and stacks, first and second half",
             f"{early:.0f} MB, {late:.0f} MB",
@@ -139,7 +216,7 @@ def tenfold(scene: np.ndarray, model: str) -> list[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/endurance", description=__doc__)
     parser.add_argument("--seconds", type=int, default=600)
-    parser.add_argument("--points", type=int, default=150_000)
+    parser.add_argument("--points", type=int, default=150_000, help="of the roof sensor")
     parser.add_argument("--model", default="demo")
     parser.add_argument("--max-age-ms", type=float, default=1000, help="the bound on age")
     arguments = parser.parse_args()
@@ -148,7 +225,7 @@ def main() -> int:
 
     scenes = [clouds.resampled(sweep.points, arguments.points) for sweep in sweeps.generate(2)]
     rows = soak(scenes, arguments) + tenfold(scenes[0], arguments.model)
-    print(f"| {arguments.seconds} s of {arguments.points:,}-point clouds at 10 Hz | Result | |")
+    print(f"| {arguments.seconds} s at 10 Hz, {arguments.points:,} points on the roof | Result | |")
     print("|---|---|---|")
     for row in rows:
         print(f"| {row.check} | {row.result} | {'pass' if row.passed else 'FAIL'} |")

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import rclpy
@@ -17,8 +17,10 @@ import yaml
 from builtin_interfaces.msg import Time
 from clouds import XYZI, to_message
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
@@ -75,6 +77,9 @@ class NodeError(RuntimeError):
     pass
 
 
+Client = TypeVar("Client", bound="NodeClient")
+
+
 class NodeClient:
     """A node's process and an rclpy peer, which keeps what it receives in `inbox`, by topic."""
 
@@ -91,7 +96,9 @@ class NodeClient:
         self._executor.add_node(self.peer)
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         self.qos = QoSProfile(depth=20, reliability=policy)
-        self.publisher = self._make_publisher()
+        self.publisher = self.peer.create_publisher(
+            PointCloud2, f"{NAME}/input/pointcloud", self.qos
+        )
         self.peer.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
         self._outputs: list[str] = []
         self._folder = tempfile.TemporaryDirectory()
@@ -100,7 +107,7 @@ class NodeClient:
             environment = {**os.environ, "ROS_LOG_DIR": self._folder.name}
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
 
-    def __enter__(self) -> "NodeClient":  # noqa: PYI034 (Humble's Python has no `Self`)
+    def __enter__(self: Client) -> Client:  # noqa: PYI019 (Humble's Python has no `Self`)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -123,10 +130,6 @@ class NodeClient:
         """A line of the process's /proc status, such as VmRSS, RssAnon or VmHWM."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split(f"{key}:")[1].split()[0]) / 1024
-
-    def restart_publisher(self) -> None:
-        self.peer.destroy_publisher(self.publisher)
-        self.publisher = self._make_publisher()
 
     def listen(self, kind: type, topic: str) -> list[Any]:
         """Subscribes to a reliable topic under the node's name, and returns its inbox."""
@@ -171,14 +174,18 @@ class NodeClient:
         self.wait("an answer to an empty cloud", is_answered)
         inbox.clear()
 
-    def publish_static(self, transforms: TFMessage) -> None:
+    def publish_static(self, transforms: TFMessage | bytes) -> None:
         """Returns once the node holds the message, which it then reads before any later cloud."""
-        qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        publisher = self.peer.create_publisher(TFMessage, "/tf_static", qos)
-        publisher.publish(transforms)
-        self.wait("the node to find /tf_static", publisher.get_subscription_count)
-        briefly = Duration(seconds=0.1)
-        self.wait("the node to take /tf_static", lambda: publisher.wait_for_all_acked(briefly))
+        self._deliver("/tf_static", transforms)
+
+    def publish_moving(self, transforms: TFMessage) -> None:
+        """Likewise, on /tf."""
+        self._deliver("/tf", transforms)
+
+    def parameters(self, name: str = NAME) -> dict[str, Any]:
+        names = self.call(ListParameters, "list_parameters", name).result.names
+        values = self.call(GetParameters, "get_parameters", name, names=names).values
+        return dict(zip(names, map(parameter_value_to_python, values), strict=True))
 
     def call(self, kind: Any, service: str, name: str = NAME, **request: object) -> Any:
         """Calls a read-only service. A reply that precedes discovery is lost, so it asks again."""
@@ -196,8 +203,12 @@ class NodeClient:
     def segment(self, cloud: PointCloud2 | bytes) -> dict[str, Any]:
         """Publishes a cloud, and returns the next message of each subscribed output."""
         self.publisher.publish(cloud)
-        self.wait("the outputs", lambda: all(self.inbox[output] for output in self._outputs))
-        return {output: self.inbox[output].pop(0) for output in self._outputs}
+        return self.take(self._outputs)
+
+    def take(self, outputs: Sequence[str]) -> dict[str, Any]:
+        """Waits for the next message in each of these inboxes."""
+        self.wait(", ".join(outputs), lambda: all(self.inbox[output] for output in outputs))
+        return {output: self.inbox[output].pop(0) for output in outputs}
 
     def values(self, task: str = "frame_status") -> dict[str, str]:
         """The keys of a diagnostic status, as last reported."""
@@ -210,9 +221,11 @@ class NodeClient:
         self.wait_for_counts(pending=0)
         return self.values()
 
-    def wait_for_counts(self, **counts: int) -> None:
+    def wait_for_counts(self, task: str = "frame_status", /, **counts: int) -> None:
         expected = {key: str(count) for key, count in counts.items()}
-        self.wait(f"the counts {counts}", lambda: expected.items() <= self.values().items())
+        self.wait(
+            f"{task} to count {counts}", lambda: expected.items() <= self.values(task).items()
+        )
 
     def wait_for_status(self, task: str, level: bytes, text: str = "") -> DiagnosticStatus:
         """The first status with this level and text; it and those before it are consumed."""
@@ -232,15 +245,21 @@ class NodeClient:
             if self.process.poll() is not None:
                 raise NodeError(f"the node exited with {self.process.returncode}:\n{self.log()}")
             if time.monotonic() > deadline:
-                raise NodeError(f"timed out waiting for {what}: {self.values()}\n{self.log()}")
+                counts = {task: self.values(task) for task in self.statuses}
+                raise NodeError(f"timed out waiting for {what}: {counts}\n{self.log()}")
             self._executor.spin_once(timeout_sec=0.05)
 
     def spin_until(self, monotonic_time: float) -> None:
         while (left := monotonic_time - time.monotonic()) > 0:
             self._executor.spin_once(timeout_sec=left)
 
-    def _make_publisher(self) -> Any:
-        return self.peer.create_publisher(PointCloud2, f"{NAME}/input/pointcloud", self.qos)
+    def _deliver(self, topic: str, transforms: TFMessage | bytes) -> None:
+        qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        publisher = self.peer.create_publisher(TFMessage, topic, qos)
+        publisher.publish(transforms)
+        self.wait(f"the node to find {topic}", publisher.get_subscription_count)
+        briefly = Duration(seconds=0.1)
+        self.wait(f"the node to take {topic}", lambda: publisher.wait_for_all_acked(briefly))
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         self.node_time = message.header.stamp

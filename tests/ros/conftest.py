@@ -8,6 +8,7 @@ import clouds
 import numpy as np
 import pytest
 import sweeps
+import vehicle
 from geometry_msgs.msg import TransformStamped
 from node_client import NO_BOX, RELIABLE, NodeClient, node_command, stay_on_loopback
 from tf2_msgs.msg import TFMessage
@@ -45,6 +46,20 @@ def start():
             base = {**DEMO, **({} if box else NO_BOX), **(RELIABLE if reliable else {})}
             command = node_command({**base, **(parameters or {})}, *arguments)
             return stack.enter_context(NodeClient(command, reliable))
+
+        yield start_node
+
+
+@pytest.fixture
+def start_vehicle():
+    """Starts the example's node with its mounts. Unless told otherwise, merging waits for all."""
+    with contextlib.ExitStack() as stack:
+
+        def start_node(parameters):
+            base = {"onnx_path": "demo", "merge.timeout_ms": 100_000}
+            node = stack.enter_context(vehicle.VehicleClient({**base, **parameters}))
+            node.publish_static(vehicle.mounts())
+            return node
 
         yield start_node
 

@@ -3,21 +3,17 @@
 import clouds
 import numpy as np
 import pytest
+from clouds import positions
 from diagnostic_msgs.msg import DiagnosticStatus
 from node_client import NAME, OUTPUTS
 from rclpy.serialization import serialize_message
 from visualization_msgs.msg import Marker
 
 MARKER = "debug/ego_crop_box_marker"
-XYZ = ["x", "y", "z"]
 
 
 def fields(message):
     return [(field.name, field.offset, field.datatype) for field in message.fields]
-
-
-def positions(points):
-    return np.column_stack([points[axis] for axis in XYZ])
 
 
 def test_every_autoware_layout_gives_the_commands_labels(start, scene, frnet, tmp_path):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import clouds
 import pytest
-from node_client import NAME, node_command, uses_cyclone
+from node_client import node_command, uses_cyclone
 from rcl_interfaces import srv
-from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.parameter import Parameter
 
 CONFIG = Path(os.environ["FRNET_NODE"]).parents[2] / "share/frnet_node/config"
 
@@ -24,12 +24,6 @@ def run(parameters, *arguments, **environment):
         timeout=120,
         env={**os.environ, **environment},
     )
-
-
-def all_parameters(node, name=NAME):
-    names = node.call(srv.ListParameters, "list_parameters", name).result.names
-    values = node.call(srv.GetParameters, "get_parameters", name, names=names).values
-    return dict(zip(names, map(parameter_value_to_python, values), strict=True))
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
@@ -78,6 +72,7 @@ def test_a_missing_model_names_the_demo_and_the_download(tmp_path):
         (["-p", "filter.output_format:=xyzq"], "xyzq"),
         (["-p", "palette:=[0, 1.5]"], "palette"),
         (["-p", "backend:=gpu"], "gpu"),
+        (["-p", "lidars.left.queue_depth:=0"], "lidars.left"),
         (["--params-file", "/absent.yaml"], "/absent.yaml"),
     ],
 )
@@ -88,6 +83,12 @@ def test_a_bad_parameter_ends_start_up_with_one_line(arguments, named):
     assert named in line
 
 
+def test_a_sensors_bad_topic_is_named():
+    result = run({"onnx_path": "demo", "sensor_model": "qt128", "lidars.left.topic": "/a b"})
+    assert result.returncode == 1
+    assert 'the topic of left: "/a b"' in result.stderr.splitlines()[-1]
+
+
 def test_a_bad_ros_argument_is_no_panic():
     result = run({}, "-r", "nonsense")
     assert result.returncode == 1
@@ -96,10 +97,12 @@ def test_a_bad_ros_argument_is_no_panic():
 
 def test_parameters_can_be_listed_and_read_but_not_changed(start):
     node = start({"intensity_scale": 255})
-    values = all_parameters(node)
+    values = node.parameters()
     assert values["intensity_scale"] == 255.0 and isinstance(values["intensity_scale"], float)
     assert values["filter.classes"] == ["drivable_surface"]
     assert (values["frustum_width"], values["use_sim_time"]) == (256, False)
+    assert (values["level"], values["model_height"], values["output_frame"]) == (False, 2.0, "")
+    assert values["obstacles.remove"][0] == "drivable_surface"
 
     under = node.call(srv.ListParameters, "list_parameters", prefixes=["filter"], depth=1).result
     assert "filter.classes" in under.names and under.prefixes == ["filter"]
@@ -117,7 +120,7 @@ def test_parameters_can_be_listed_and_read_but_not_changed(start):
     )
     at_once = node.call(srv.SetParametersAtomically, "set_parameters_atomically", parameters=change)
     assert not at_once.result.successful
-    assert all_parameters(node) == values
+    assert node.parameters() == values
 
 
 def test_the_shipped_files_hold_the_built_in_defaults(start):
@@ -125,7 +128,7 @@ def test_the_shipped_files_hold_the_built_in_defaults(start):
     assert len(files) == 4
     built_in = start({}, "-r", "__node:=built_in", box=True, reliable=False)
     shipped = start({}, *files, box=True, reliable=False)
-    assert all_parameters(shipped) == all_parameters(built_in, "/built_in")
+    assert shipped.parameters() == built_in.parameters("/built_in")
 
 
 def test_files_apply_by_section_and_in_order_however_they_were_saved(start, tmp_path):
@@ -140,7 +143,7 @@ def test_files_apply_by_section_and_in_order_however_they_were_saved(start, tmp_
     later = ["-p", "lidar_frnet:max_age_ms:=20", "-p", "other:max_age_ms:=30"]
     node = start({}, "--params-file", str(file), *later, "-r", "__ns:=/front")
 
-    values = all_parameters(node, "/front/lidar_frnet")
+    values = node.parameters("/front/lidar_frnet")
     names = ["queue_depth", "max_age_ms", "intensity_scale", "filter.classes", "input_timeout_ms"]
     assert [values[name] for name in names] == [3, 20, 2, [], 7]
     (warning,) = (line for line in node.log().splitlines() if "treads" in line)
@@ -156,3 +159,16 @@ def test_every_socket_is_on_loopback(start):
     tables = (table for pattern in ("udp*", "tcp*") for table in process.glob(f"net/{pattern}"))
     rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
     assert {row[1].split(":")[0] for row in rows if f"socket:[{row[9]}]" in owned} == {"0100007F"}
+
+
+def test_autowares_vehicle_values_and_a_repeated_key_pass_in_silence(start, tmp_path):
+    file = tmp_path / "joined.yaml"
+    file.write_text(
+        "/**:\n  ros__parameters:\n    wheel_base: 2.7\n    queue_depth: 3\n    max_age_ms: 5.0\n"
+        "/**:\n  ros__parameters:\n    queue_depth: 4\n    threads: 2\n    threads: 1\n"
+    )
+    inherited = {"wheel_radius": 0.39, "front_overhang": 1.0, "max_steer_angle": 0.7}
+    node = start({**inherited, "input_timeout_ms": 0}, "--params-file", str(file))
+    values = node.parameters()
+    assert [values[name] for name in ("queue_depth", "max_age_ms", "threads")] == [4, 5, 1]
+    assert "[WARN]" not in node.log()

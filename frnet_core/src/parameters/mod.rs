@@ -163,6 +163,8 @@ parameters! {
     "max_age_ms" => max_age_ms: f64 = 0.0,
     /// Input counts as stalled after this long without a cloud; 0 never does.
     "input_timeout_ms" => input_timeout_ms: f64 = 1000.0,
+    /// How long after its arrival a cloud waits in the node for the transforms at its stamp.
+    "tf_timeout_ms" => tf_timeout_ms: f64 = 50.0,
     /// `best_effort` or `reliable`.
     "input_reliability" => input_reliability: String = "best_effort".into(),
     /// Likewise.

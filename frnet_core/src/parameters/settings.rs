@@ -39,6 +39,12 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The classes that `obstacles` leaves out: `obstacles.remove`, or its default for this model.
+    pub fn removed_from_obstacles(&self) -> impl Iterator<Item = &str> {
+        let classes = self.classes.names().iter().zip(&self.roles);
+        classes.filter(|(_, role)| !role.is_obstacle).map(|(name, _)| name.as_str())
+    }
+
     /// Checks that the network is one for this grid and these classes.
     pub fn check_network(&self, network: &Network) -> Result<()> {
         self.check_shape(network.grid, network.classes())
@@ -128,6 +134,7 @@ impl Parameters {
             ("threads", self.threads as f64, 0.0, 1024.0),
             ("queue_depth", self.queue_depth as f64, 1.0, 100_000.0),
             ("max_age_ms", self.max_age_ms, 0.0, Self::MAX_MS),
+            ("tf_timeout_ms", self.tf_timeout_ms, 0.0, Self::MAX_MS),
             ("input_timeout_ms", self.input_timeout_ms, 0.0, Self::MAX_MS),
             ("max_allowed_processing_time_ms", self.max_allowed_processing_time_ms, 0.0, f64::MAX),
             (

@@ -3,11 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::report::{Level, Report};
+use super::report::{HOLD, Level, Report};
 use crate::time::milliseconds;
-
-/// A loss stays in the status this long, so that a monitor polling at 1 Hz sees it.
-const HOLD: Duration = Duration::from_secs(1);
 
 pub const QUEUE_REMEDY: &str = "for replay, raise queue_depth or lower the rate";
 pub const MIDDLEWARE_REMEDY: &str =
@@ -24,6 +21,8 @@ pub enum Loss {
     Unusable,
     /// Pushed out of the queue by a newer cloud.
     Superseded,
+    /// Wanted only for a merged cloud, which went out without it.
+    Unmerged,
     /// No output had a subscriber.
     Unwanted,
 }
@@ -177,7 +176,7 @@ impl Frames {
                 Loss::Failed | Loss::Late if standing => Level::Error,
                 Loss::Unusable if unbroken_for > Some(self.patience) => Level::Error,
                 Loss::Unusable if standing => Level::Warn,
-                Loss::Superseded if recent => Level::Warn,
+                Loss::Superseded | Loss::Unmerged if recent => Level::Warn,
                 Loss::Unwanted if recent => Level::Ok,
                 _ => continue,
             };
@@ -204,7 +203,8 @@ impl Frames {
 
     fn report_counts(&self, report: &mut Report) {
         let count = |loss| self.count(loss);
-        let dropped = count(Loss::Superseded) + count(Loss::Late) + count(Loss::Unwanted);
+        let dropped =
+            [Loss::Superseded, Loss::Late, Loss::Unmerged, Loss::Unwanted].map(count).iter().sum();
         let refused = count(Loss::Unusable) + count(Loss::Failed);
         for (key, value) in [
             ("received", self.received),

@@ -1,8 +1,13 @@
 //! One diagnostic status, formatted as `diagnostic_updater` formats it.
 
+use std::time::Duration;
+
 use r2r::diagnostic_msgs::msg::{DiagnosticStatus, KeyValue};
 
 use crate::logging::without_nul;
+
+/// A fault stays in a status this long, so that a monitor polling at 1 Hz sees it.
+pub const HOLD: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {

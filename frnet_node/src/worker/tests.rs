@@ -8,6 +8,7 @@ use r2r::sensor_msgs::msg::{PointCloud2, PointField};
 
 use super::*;
 use crate::diagnostics::Level;
+use crate::dispatcher::Demand;
 use crate::native_cloud::InputCloud;
 
 #[derive(Clone, Default)]
@@ -60,7 +61,7 @@ impl Sink for Script {
         Ok(())
     }
 
-    fn publish(&mut self, input: &InputCloud, _: Option<&EgoBox>) -> r2r::Result<()> {
+    fn publish(&mut self, input: &InputCloud) -> r2r::Result<()> {
         self.step("publish", input.view().point_count()).map_err(|_| r2r::Error::RCL_RET_ERROR)
     }
 
@@ -91,15 +92,17 @@ fn run(fails_at: &'static str) -> (String, Level) {
     let script = Script { fails_at, ..Script::default() };
     let mut parameters = Parameters::default();
     parameters.queue_depth = 3;
-    let sensor = Sensor::new(None, &parameters);
-    (1..=3).for_each(|width| sensor.receive(cloud(width)));
+    parameters.crop_enabled = false;
+    let shared = Shared::new(&parameters, &parameters.lidars().unwrap());
+    (1..=3).for_each(|width| shared.receive(0, cloud(width), Demand::default()));
     let arrived = Instant::now();
 
     let settings = parameters.settings().unwrap();
     let engine = Engine::with_backend(Box::new(script.clone()), settings.sensor.frustum, 27);
     let mut stream = engine.stream(settings).unwrap();
-    Worker::new(&sensor, None, &mut stream, script.clone()).work_from(sensor.queue.pop().unwrap());
-    let report = lock(&sensor.statuses).frames.report(arrived);
+    Worker::new(&shared, 0, &mut stream, script.clone())
+        .work_from(shared.dispatcher.try_turn(0).unwrap());
+    let report = lock(&shared.sensors[0].statuses).frames.report(arrived);
     assert!(report.values.iter().any(|pair| (&*pair.key, &*pair.value) == ("pending", "0")));
     (lock(&script.events).join(", "), report.level)
 }

@@ -93,6 +93,8 @@ pub struct MissingSensor {
 pub struct Merged {
     /// The earliest of their stamps, so that the cloud never looks fresher than it is.
     pub stamp_ns: i64,
+    /// The `now` at which the first of them arrived.
+    pub first_arrival: Duration,
     /// Sensor by sensor, in `merge.frame`.
     pub points: MergedPoints,
     pub missing: Vec<MissingSensor>,

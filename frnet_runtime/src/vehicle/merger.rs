@@ -70,6 +70,7 @@ struct Group {
     span: Span,
     /// By sensor.
     members: Vec<Option<Member>>,
+    opened: Duration,
     deadline: Duration,
 }
 
@@ -216,6 +217,7 @@ impl Merger {
             id: self.groups_opened,
             span: Span { first_ns: stamp_ns, last_ns: stamp_ns, sensors: vec![false; sensors] },
             members: (0..sensors).map(|_| None).collect(),
+            opened: now,
             deadline: now.saturating_add(self.timeout),
         });
         self.groups_opened += 1;
@@ -254,7 +256,7 @@ impl Merger {
     }
 
     fn close(&mut self, index: usize) -> Option<Merged> {
-        let Group { span, members, .. } = self.open.remove(index);
+        let Group { span, members, opened, .. } = self.open.remove(index);
         let mut parts = vec![];
         let mut missing = vec![];
         for (sensor, member) in members.into_iter().enumerate() {
@@ -269,7 +271,7 @@ impl Merger {
             };
             missing.push(MissingSensor { sensor, reason });
         }
-        let merged = Merged::new(parts, missing)?;
+        let merged = Merged { first_arrival: opened, ..Merged::new(parts, missing)? };
         self.gone.truncate(REMEMBERED - 1);
         self.gone.push_front(span);
         Some(merged)

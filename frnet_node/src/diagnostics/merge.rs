@@ -1,0 +1,136 @@
+//! `merge_status`: whether the merged clouds go out, and which sensors they lack.
+
+use std::time::{Duration, Instant};
+
+use frnet_runtime::Merged;
+
+use super::report::{HOLD, Level, Report};
+use crate::time::milliseconds;
+
+/// Shown until it is over, and for [`HOLD`] at least.
+#[derive(Default)]
+struct Fault {
+    latest: Option<(Instant, String)>,
+    is_over: bool,
+}
+
+impl Fault {
+    /// `None` ends it.
+    fn update(&mut self, reason: Option<&str>, now: Instant) {
+        self.is_over = reason.is_none();
+        if let Some(reason) = reason {
+            self.latest = Some((now, reason.into()));
+        }
+    }
+
+    fn is_standing(&self) -> bool {
+        self.latest.is_some() && !self.is_over
+    }
+
+    fn reason(&self, now: Instant) -> Option<&str> {
+        let (time, reason) = self.latest.as_ref()?;
+        (!self.is_over || now - *time <= HOLD).then_some(reason)
+    }
+}
+
+struct Member {
+    name: String,
+    absence: Fault,
+    /// The published clouds that lacked it.
+    missing: u64,
+}
+
+#[derive(Default)]
+pub struct MergeStatus {
+    /// By sensor.
+    members: Vec<Member>,
+    motion: Fault,
+    withholding: Fault,
+    published: u64,
+    incomplete: u64,
+    withheld: u64,
+    age: Duration,
+    worst_age: Duration,
+}
+
+impl MergeStatus {
+    pub fn new<'a>(sensors: impl Iterator<Item = &'a str>) -> Self {
+        let member =
+            |name: &str| Member { name: name.into(), absence: Fault::default(), missing: 0 };
+        Self { members: sensors.map(member).collect(), ..Self::default() }
+    }
+
+    pub fn published(&mut self, merged: &Merged, age: Duration, now: Instant) {
+        self.published += 1;
+        self.incomplete += u64::from(!merged.missing.is_empty());
+        self.age = age;
+        self.worst_age = self.worst_age.max(age);
+        for (sensor, member) in self.members.iter_mut().enumerate() {
+            let missing = merged.missing.iter().find(|missing| missing.sensor == sensor);
+            member.missing += u64::from(missing.is_some());
+            member.absence.update(missing.map(|missing| missing.reason.as_str()), now);
+        }
+        self.motion.update(merged.missing_motion.as_ref().map(ToString::to_string).as_deref(), now);
+        self.withholding.update(None, now);
+    }
+
+    pub fn withheld(&mut self, reason: &str, now: Instant) {
+        self.withheld += 1;
+        self.withholding.update(Some(reason), now);
+    }
+
+    /// Said at once, since a moment that loses every sensor gives no merged cloud to say it.
+    pub fn left_out(&mut self, sensor: usize, reason: &str, now: Instant) {
+        self.members[sensor].absence.update(Some(reason), now);
+    }
+
+    /// A sentence for each fault.
+    pub fn faults(&self, now: Instant) -> Vec<(Level, String)> {
+        let lacks_all = self.members.iter().all(|member| member.absence.is_standing());
+        let absences = self.members.iter().filter_map(|Member { name, absence, .. }| {
+            let level = if lacks_all { Level::Error } else { Level::Warn };
+            Some((level, format!("The merged clouds lack `{name}`: {}.", absence.reason(now)?)))
+        });
+        let motion = self
+            .motion
+            .reason(now)
+            .map(|reason| (Level::Warn, format!("The vehicle's motion is not removed: {reason}.")));
+        let withheld = self.withholding.reason(now).map(|text| (Level::Error, format!("{text}.")));
+        withheld.into_iter().chain(absences).chain(motion).collect()
+    }
+
+    pub fn report_counts(&self, report: &mut Report) {
+        report.text("published", &self.published.to_string());
+        report.text("incomplete", &self.incomplete.to_string());
+        report.text("withheld", &self.withheld.to_string());
+        for member in &self.members {
+            report.text(&format!("missing_{}", member.name), &member.missing.to_string());
+        }
+        if self.published > 0 {
+            report.number("age_ms", milliseconds(self.age));
+            report.number("worst_age_ms", milliseconds(self.worst_age));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lacking_one_sensor_warns_lacking_all_is_an_error_and_a_whole_cloud_ends_both() {
+        let start = Instant::now();
+        let later = start + 2 * HOLD;
+        let mut status = MergeStatus::new(["top", "left"].into_iter());
+        status.left_out(1, "no transform", start);
+        let warning = "The merged clouds lack `left`: no transform.";
+        assert_eq!(status.faults(later), [(Level::Warn, warning.into())]);
+
+        status.left_out(0, "no transform", start);
+        assert_eq!(status.faults(later)[1], (Level::Error, warning.into()));
+
+        status.published(&Merged::default(), Duration::ZERO, start);
+        assert_eq!(status.faults(start)[1], (Level::Warn, warning.into()));
+        assert_eq!(status.faults(later), []);
+    }
+}
