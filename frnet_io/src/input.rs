@@ -62,7 +62,7 @@ impl InputKind {
 
     fn of_folder(folder: &Path) -> Self {
         let is_one_recording = bag::has_metadata(folder)
-            || bag::is_named_after_its_files(folder) && !holds_other_inputs(folder);
+            || bag::holds_one_recording(folder) && !holds_other_inputs(folder);
         if is_one_recording { Self::Bag } else { Self::Folder }
     }
 }

@@ -15,3 +15,21 @@ pub fn check_unpacked(what: &str, bytes: u64) -> Result<()> {
     );
     Ok(())
 }
+
+/// What any compressed part of a bag may unpack to, however small it is.
+const ALWAYS_ALLOWED_BYTES: u64 = 128 << 20;
+/// Far above what sensor data reaches, and far below the 32,000 of zstd on zeros.
+const MAX_PART_RATIO: u64 = 256;
+/// The same two for a whole file, which takes disk and time but no memory.
+const ALWAYS_ALLOWED_FILE_BYTES: u64 = 512 << 20;
+const MAX_FILE_RATIO: u64 = 1000;
+
+/// The most that a chunk or message of `packed` bytes may unpack to.
+pub fn part_limit(packed: u64) -> u64 {
+    packed.saturating_mul(MAX_PART_RATIO).clamp(ALWAYS_ALLOWED_BYTES, MAX_UNPACKED_BYTES)
+}
+
+/// The most that a bag's file of `packed` bytes may unpack to.
+pub fn file_limit(packed: u64) -> u64 {
+    packed.saturating_mul(MAX_FILE_RATIO).max(ALWAYS_ALLOWED_FILE_BYTES)
+}

@@ -82,7 +82,7 @@ impl Bag {
     /// The clouds of the topic that [`Bag::cloud_topic`] chooses.
     pub fn sweeps(&self) -> Result<impl Iterator<Item = Result<Sweep>> + Send + use<>> {
         let topic = self.cloud_topic(&self.topics()?)?.channel.topic.clone();
-        let bag_name = self.path().display().to_string();
+        let bag_name = crate::files::shown(self.path());
         let is_wanted = move |message: &Message| {
             message.channel.topic == topic && message.channel.holds_clouds()
         };

@@ -1,13 +1,10 @@
 //! zstd, lz4 and bzip2 around files, chunks and messages. All keep what precedes a cut.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::borrow::Cow;
+use std::io::{self, BufRead, Read};
 
 use super::record::Message;
-use crate::error::{Result, bail};
-use crate::limits::{MAX_UNPACKED_BYTES, check_unpacked};
-
-/// The most that is allocated on a header's word alone, before the bytes have been seen.
-const MAX_RESERVED_BYTES: u64 = 64 << 10;
+use crate::limits::part_limit;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Codec {
@@ -18,17 +15,15 @@ pub enum Codec {
 }
 
 impl Codec {
-    pub fn named(name: &str) -> Result<Self> {
-        Ok(match name {
-            "" | "none" => Self::None,
-            "zstd" => Self::Zstd,
-            "lz4" => Self::Lz4,
-            "bz2" => Self::Bzip2,
-            _ => bail!(
-                Unsupported,
-                "chunks use the compression {name:?}; rewrite the bag with zstd or lz4"
-            ),
-        })
+    /// By the name in a chunk's header.
+    pub fn named(name: &[u8]) -> Option<Self> {
+        match name {
+            b"" | b"none" => Some(Self::None),
+            b"zstd" => Some(Self::Zstd),
+            b"lz4" => Some(Self::Lz4),
+            b"bz2" => Some(Self::Bzip2),
+            _ => None,
+        }
     }
 
     /// By the magic number of a zstd or an lz4 frame.
@@ -40,7 +35,8 @@ impl Codec {
         }
     }
 
-    fn decoder<'a>(
+    /// Unpacks as the result is read.
+    pub fn decoder<'a>(
         self,
         packed: impl BufRead + Send + 'a,
     ) -> io::Result<Box<dyn Read + Send + 'a>> {
@@ -52,59 +48,76 @@ impl Codec {
         })
     }
 
-    /// Unpacks at most `limit` bytes. Memory grows with what the stream really holds, not with
-    /// what a header claims.
-    pub fn unpack(self, packed: &[u8], limit: u64) -> Unpacked {
+    /// Unpacks at most `limit` bytes, and says whether that was all of a sound stream. Memory grows
+    /// with what the stream really holds, not with what a header claims.
+    fn unpack(self, packed: &[u8], limit: u64) -> (Cow<'_, [u8]>, bool) {
+        if self == Self::None {
+            return (packed.into(), true);
+        }
         let mut bytes = Vec::new();
-        let read = self.decoder(packed).and_then(|d| d.take(limit).read_to_end(&mut bytes));
-        Unpacked { bytes, is_sound: read.is_ok() }
-    }
-
-    /// Unpacks as the result is read.
-    pub fn unpack_stream(
-        self,
-        packed: impl BufRead + Send + 'static,
-    ) -> io::Result<Box<dyn Read + Send>> {
-        Ok(Box::new(BufReader::new(EndsAtCut(self.decoder(packed)?))))
+        let excess = self.decoder(packed).and_then(|mut decoder| {
+            decoder.by_ref().take(limit).read_to_end(&mut bytes)?;
+            decoder.read(&mut [0])
+        });
+        (bytes.into(), matches!(excess, Ok(0)))
     }
 }
 
-pub struct Unpacked {
-    pub bytes: Vec<u8>,
-    /// False if the stream was damaged or cut, and `bytes` are only what came before that.
-    pub is_sound: bool,
+/// The records of a chunk, as they are stored.
+pub struct PackedChunk<'a> {
+    pub compression: &'a [u8],
+    pub bytes: &'a [u8],
+    /// Of the file on disk. It is less than the chunk's if the file is compressed too.
+    pub file_bytes: u64,
 }
 
-/// Makes a compressed stream that was cut short end like a plain file that was.
-struct EndsAtCut<R>(R);
+impl<'a> PackedChunk<'a> {
+    fn limit(&self) -> u64 {
+        part_limit(self.file_bytes.min(self.bytes.len() as u64))
+    }
 
-impl<R: Read> Read for EndsAtCut<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer) {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(0),
-            other => other,
+    /// Exactly `size` bytes of records, or else what is wrong.
+    pub fn unpack(&self, size: u64) -> Result<Cow<'a, [u8]>, String> {
+        let codec = Codec::named(self.compression).ok_or_else(|| {
+            let name = String::from_utf8_lossy(self.compression);
+            format!("a chunk names the compression {name:?} (if so, rewrite it with zstd or lz4)")
+        })?;
+        if size > self.limit() {
+            return Err(claims_too_much("a chunk", size, self.limit()));
+        }
+        match codec.unpack(self.bytes, size) {
+            (records, true) if records.len() as u64 == size => Ok(records),
+            _ => Err("a chunk does not unpack".into()),
         }
     }
+
+    /// What can be had of a chunk that the file ends in, whose sizes may not be filled in yet.
+    pub fn unpack_start(&self) -> Cow<'a, [u8]> {
+        let codec = Codec::named(self.compression);
+        codec.map(|codec| codec.unpack(self.bytes, self.limit()).0).unwrap_or_default()
+    }
 }
 
-/// The next `count` bytes, or as many as are left.
-pub fn read_up_to(input: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(count.min(MAX_RESERVED_BYTES) as usize);
-    input.take(count.min(MAX_UNPACKED_BYTES)).read_to_end(&mut bytes)?;
-    Ok(bytes)
+pub fn claims_too_much(what: &str, bytes: u64, limit: u64) -> String {
+    format!("{what} claims {bytes} bytes, above the limit of {limit}")
 }
 
-/// Undoes rosbag2's per-message compression, and returns false if the message is beyond use.
-/// CDR starts with a zero byte, so no metadata is needed to tell the two apart.
-pub fn unpack_message(message: &mut Message) -> Result<bool> {
+/// Undoes rosbag2's per-message compression, or says why the message is beyond use. CDR starts
+/// with a zero byte, so no metadata is needed to tell the two apart.
+pub fn unpack_message(message: &mut Message, file_bytes: u64) -> Result<(), String> {
     let codec = Codec::recognise(&message.data);
     if codec == Codec::None || message.channel.encoding != "cdr" {
-        return Ok(true);
+        return Ok(());
     }
-    if let Ok(Some(claimed)) = zstd::zstd_safe::get_frame_content_size(&message.data) {
-        check_unpacked("a message", claimed)?;
+    let limit = part_limit(file_bytes.min(message.data.len() as u64));
+    if let Ok(Some(claimed)) = zstd::zstd_safe::get_frame_content_size(&message.data)
+        && claimed > limit
+    {
+        return Err(claims_too_much("a message", claimed, limit));
     }
-    let unpacked = codec.unpack(&message.data, MAX_UNPACKED_BYTES);
-    message.data = unpacked.bytes;
-    Ok(unpacked.is_sound && (message.data.len() as u64) < MAX_UNPACKED_BYTES)
+    let (data, true) = codec.unpack(&message.data, limit) else {
+        return Err(format!("a compressed message does not unpack within {limit} bytes"));
+    };
+    message.data = data.into_owned();
+    Ok(())
 }

@@ -50,7 +50,12 @@ pub fn open_storage(file: &StorageFile) -> Result<Box<dyn StorageReader>> {
 
 fn container_of(file: &StorageFile) -> Result<&'static Container> {
     let mut start = Vec::new();
-    file.open()?.take(SNIFFED_BYTES).read_to_end(&mut start)?;
+    match file.open()?.unpacked()?.take(SNIFFED_BYTES).read_to_end(&mut start) {
+        Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
+            bail!(Damaged, "it is compressed, and ends before any of it can be unpacked")
+        }
+        read => read?,
+    };
     refuse_lfs_pointer(&start)?;
     match CONTAINERS.iter().find(|container| start.starts_with(container.magic)) {
         Some(container) => Ok(container),

@@ -1,9 +1,12 @@
 //! What reading a bag could not recover.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
+use super::storage::lock;
+use crate::options::Hooks;
 use crate::printable::printable;
 
 /// What a bag has lost, from [`Bag::losses`](crate::Bag::losses). It displays as one line.
@@ -40,7 +43,104 @@ impl fmt::Display for Losses {
         parts.extend(truncated.map(|file| format!("the end of {} (truncated)", file.display())));
         match parts.is_empty() {
             true => formatter.write_str("nothing"),
-            false => formatter.write_str(&printable(&parts.join(", "))),
+            false => formatter.write_str(&printable(&shortened(parts.into_iter()))),
         }
     }
+}
+
+/// Of each kind of loss, only this many get a warning. All are counted.
+const MAX_WARNINGS: usize = 10;
+/// Damaged places are remembered so as to count each once, up to this many.
+const MAX_PLACES: usize = 1 << 20;
+
+/// Collects the losses of every pass over one bag, and warns of each when it is first met.
+pub struct Ledger {
+    hooks: Hooks,
+    entries: Mutex<Entries>,
+}
+
+#[derive(Default)]
+struct Entries {
+    damaged_places: BTreeMap<PathBuf, BTreeSet<u64>>,
+    damaged_parts: usize,
+    missing_messages: BTreeMap<String, u64>,
+    missing_files: BTreeSet<PathBuf>,
+    truncated_files: BTreeSet<PathBuf>,
+}
+
+impl Ledger {
+    pub fn new(hooks: &Hooks) -> Self {
+        Self { hooks: hooks.clone(), entries: Mutex::default() }
+    }
+
+    pub fn losses(&self) -> Losses {
+        let entries = lock(&self.entries);
+        Losses {
+            damaged_parts: entries.damaged_parts as u64,
+            missing_messages: entries.missing_messages.clone(),
+            missing_files: entries.missing_files.iter().cloned().collect(),
+            truncated_files: entries.truncated_files.iter().cloned().collect(),
+        }
+    }
+
+    /// Changes the entries, and warns if `change` gives the number of a loss that is new and early.
+    fn note(&self, warning: &str, change: impl FnOnce(&mut Entries) -> Option<usize>) {
+        let number = change(&mut lock(&self.entries));
+        if number.is_some_and(|number| number <= MAX_WARNINGS) {
+            self.hooks.warn(&printable(warning));
+        }
+    }
+
+    pub fn note_damage(&self, file: &Path, place: u64, how: &str) {
+        let name = file.display();
+        let warning =
+            format!("{name} is damaged: {how}; using the messages that can still be read");
+        self.note(&warning, |entries| {
+            let places = entries.damaged_places.entry(file.to_owned()).or_default();
+            (entries.damaged_parts < MAX_PLACES && places.insert(place)).then(|| {
+                entries.damaged_parts += 1;
+                entries.damaged_parts
+            })
+        });
+    }
+
+    pub fn note_cut(&self, file: &Path) {
+        let warning = format!(
+            "{} is truncated (was the recording cut short?); using every whole message before the \
+             cut",
+            file.display()
+        );
+        self.note(&warning, |entries| add_file(&mut entries.truncated_files, file));
+    }
+
+    /// `why` names the file.
+    pub fn note_missing_file(&self, file: &Path, why: &str) {
+        let warning = format!("{why}; using the splits that can be read");
+        self.note(&warning, |entries| add_file(&mut entries.missing_files, file));
+    }
+
+    /// At the end of a pass.
+    pub fn note_missing_messages(&self, bag: &Path, missing: BTreeMap<String, u64>) {
+        let warning = format!(
+            "{} has lost messages that its index counts: {}",
+            bag.display(),
+            shortened(missing.iter().map(|(topic, count)| format!("{count} on {topic}")))
+        );
+        self.note(&warning, |entries| {
+            entries.missing_messages = missing;
+            (!entries.missing_messages.is_empty()).then_some(1)
+        });
+    }
+}
+
+fn add_file(files: &mut BTreeSet<PathBuf>, file: &Path) -> Option<usize> {
+    files.insert(file.to_owned()).then_some(files.len())
+}
+
+/// The first few of `items` with commas between, and how many more there are.
+pub fn shortened(items: impl ExactSizeIterator<Item = String>) -> String {
+    const MAX_LISTED: usize = 20;
+    let more = items.len().saturating_sub(MAX_LISTED);
+    let list = Vec::from_iter(items.take(MAX_LISTED)).join(", ");
+    if more > 0 { format!("{list} and {more} more") } else { list }
 }

@@ -1,368 +1,351 @@
-//! MCAP, front to back. The `mcap` crate writes our bags, but this reader also has to take the
+//! The records of MCAP. The `mcap` crate writes our bags, but this reader also has to take the
 //! whole messages out of a chunk that was cut short, and to go on past one that is damaged.
 //!
 //! A file is the magic, records, a summary of them, a footer and the magic again. Most records
 //! lie inside chunks, which are records too. Fields are read in the order, and under the names,
 //! that the MCAP specification gives them.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::{Read, SeekFrom};
-use std::sync::Arc;
-
 use mcap::records::op;
 
-use super::compression::{Codec, read_up_to};
-use super::record::{Channel, Extra, McapExtra, Message, Record, Topic};
-use super::storage::{StorageFile, StorageReader};
+use super::compression::{Codec, PackedChunk, claims_too_much};
+use super::contents::Contents;
+use super::mcap_summary::{
+    Catalogue, FOOTER_BODY_BYTES, NO_CHECKSUM, RECORD_HEAD_BYTES, Summary, TAIL_BYTES,
+    split_record, string_map,
+};
+use super::record::McapExtra;
+use super::storage::{StorageFile, StorageReader, Survey};
+use super::walk::{Framing, Item, PEEK_BYTES, Step, Visit, Walker, for_each_in_chunk};
 use crate::bytes::{Bytes, Short};
 use crate::error::Result;
-use crate::limits::{MAX_UNPACKED_BYTES, check_unpacked};
 
-/// A record starts with its opcode and the length of its body.
-const RECORD_HEAD_BYTES: usize = size_of::<u8>() + size_of::<u64>();
-/// The footer holds `summary_start`, `summary_offset_start` and `summary_crc`.
-const FOOTER_BODY_BYTES: usize = 2 * size_of::<u64>() + size_of::<u32>();
-/// A whole file ends with the footer record and the magic.
-const TAIL_BYTES: usize = RECORD_HEAD_BYTES + FOOTER_BODY_BYTES + mcap::MAGIC.len();
-/// No record has this opcode, but a file system that lost power may leave zeros.
-const INVALID_OPCODE: u8 = 0;
-/// The schema id of a channel that has none.
-pub const NO_SCHEMA: u16 = 0;
-/// The checksum of a chunk whose writer computed none.
-const NO_CHECKSUM: u32 = 0;
+/// How far from the last message's time that of a message found by searching may be: a day.
+const MAX_TIME_JUMP_NS: u64 = 86_400 * 1_000_000_000;
 
-struct McapReader {
+struct Mcap {
     file: StorageFile,
-    stream: Box<dyn Read + Send>,
-    /// The footer or a cut was reached, so only the rest of `chunk` is left.
-    ended: bool,
-    /// The unpacked records of the current chunk, and how many of its bytes have been read.
-    chunk: Vec<u8>,
-    chunk_position: usize,
-    catalogue: Catalogue,
-    counts: Option<MessageCounts>,
+    /// Only while the file is surveyed.
+    catalogue: Option<Catalogue>,
+    /// Once a chunk has been seen, a message that a search finds must lie inside a damaged one.
+    has_chunks: bool,
+    last_log_time: Option<u64>,
 }
-
-/// By channel id.
-type MessageCounts = HashMap<u16, u64>;
 
 pub fn open(file: &StorageFile) -> Result<Box<dyn StorageReader>> {
-    let mut stream = file.open()?;
-    read_up_to(&mut stream, mcap::MAGIC.len() as u64)?;
-    // Starting from the summary's channels saves the messages of one whose own record was lost.
-    let Summary { catalogue, counts } = Summary::read(file).unwrap_or_default();
-    Ok(Box::new(McapReader {
-        file: file.clone(),
-        stream,
-        ended: false,
-        chunk: Vec::new(),
-        chunk_position: 0,
-        catalogue,
-        counts,
-    }))
+    let mcap = Mcap { file: file.clone(), catalogue: None, has_chunks: false, last_log_time: None };
+    Ok(Walker::boxed(file, Contents::open(file)?, mcap))
 }
 
-impl StorageReader for McapReader {
-    fn next_record(&mut self) -> Result<Option<Record>> {
-        loop {
-            let record = if self.chunk_position < self.chunk.len() {
-                self.read_in_chunk()
-            } else if self.ended {
-                return Ok(None);
-            } else {
-                self.read_in_file()?
-            };
-            if record.is_some() {
-                return Ok(record);
-            }
+impl Framing for Mcap {
+    const START: u64 = mcap::MAGIC.len() as u64;
+
+    fn read_index(&mut self, contents: &mut Contents) -> Result<Option<Survey>> {
+        match Summary::read(contents) {
+            Some(summary) => summary.survey(&self.file, self.catalogue.get_or_insert_default()),
+            None => Ok(None),
         }
     }
 
-    fn indexed_topics(&mut self) -> Option<Vec<Topic>> {
-        let counts = self.counts.as_ref()?;
-        let topics = self.catalogue.channels.iter().map(|(id, channel)| Topic {
-            channel: Arc::clone(channel),
-            messages: counts.get(id).copied().unwrap_or(0),
-        });
-        Some(topics.collect())
-    }
-}
-
-/// Each `read_` method moves on by one MCAP record. It gives `None` for one that callers do not
-/// see, such as a schema, an index or a malformed record.
-impl McapReader {
-    fn read_in_chunk(&mut self) -> Option<Record> {
-        let mut rest = Bytes(&self.chunk[self.chunk_position..]);
-        let Ok((opcode, body)) = split_record(&mut rest) else {
-            // Without this record's length, nothing after it in the chunk can be found.
-            self.chunk_position = self.chunk.len();
-            return self.skip_malformed();
-        };
-        self.chunk_position = self.chunk.len() - rest.0.len();
-        self.catalogue.interpret(opcode, body).unwrap_or_else(|Short| self.skip_malformed())
-    }
-
-    fn read_in_file(&mut self) -> Result<Option<Record>> {
-        let head = read_up_to(&mut self.stream, RECORD_HEAD_BYTES as u64)?;
-        let mut head = Bytes(&head);
-        let (opcode, length) = match (head.u8(), head.u64()) {
-            (Ok(opcode), Ok(length)) if opcode != INVALID_OPCODE => (opcode, length),
-            _ => {
-                self.end_at_cut();
-                return Ok(None);
-            }
-        };
-        // A huge length is refused only if the bytes are really there; otherwise it is a cut.
-        let body = read_up_to(&mut self.stream, length)?;
-        if body.len() as u64 == MAX_UNPACKED_BYTES {
-            check_unpacked("a record", length)?;
-        }
-        let is_whole = body.len() as u64 == length;
-        if !is_whole {
-            self.end_at_cut();
-        }
+    fn read(&mut self, contents: &mut Contents, position: u64, visit: &mut Visit) -> Result<Step> {
+        let peek = contents.read(position, PEEK_BYTES)?;
+        let Some(head) = Head::parse(peek) else { return Ok(Step::Broken) };
+        let Head { opcode, length, .. } = head;
+        let body_start = position + RECORD_HEAD_BYTES;
+        let next = body_start + length;
+        let damaged = |how: &str| Ok(Step::Damaged { how: how.into(), next });
         match opcode {
-            op::CHUNK => match Chunk::parse(Bytes(&body)) {
-                Ok(chunk) => self.load_chunk(&chunk, is_whole)?,
-                Err(Short) => return Ok(self.skip_malformed()),
-            },
-            op::FOOTER => self.ended = true,
-            _ if is_whole => {
-                let record = self.catalogue.interpret(opcode, Bytes(&body));
-                return Ok(record.unwrap_or_else(|Short| self.skip_malformed()));
+            op::CHUNK => {
+                let Ok(chunk) = Chunk::parse(head.body) else { return Ok(Step::Broken) };
+                return self.read_chunk(contents, position, next, &chunk, visit);
             }
+            _ if head.has_chunk_body() => return damaged("a chunk has lost its opcode"),
+            op::FOOTER if head.is_footer() => {
+                let after = peek.get(TAIL_BYTES as usize..).unwrap_or_default();
+                if after.iter().any(|&byte| byte != 0) {
+                    self.file.note_damage(position, "more data follows its footer");
+                }
+                return Ok(Step::Last);
+            }
+            op::FOOTER => return Ok(Step::Broken),
             _ => {}
         }
-        Ok(None)
+        let indexed = head.indexed_messages();
+        let is_wanted = matches!(opcode, op::MESSAGE | op::ATTACHMENT | op::METADATA)
+            || Catalogue::takes(opcode);
+        let limit = contents.record_limit();
+        let mut checked_to = position + 1;
+        if is_wanted && length <= limit {
+            let Some(body) = contents.read_whole(body_start, length)? else {
+                return Ok(Step::Broken);
+            };
+            if !self.interpret(opcode, Bytes(body), visit)? {
+                return damaged("a record is malformed");
+            }
+            if opcode == op::ATTACHMENT {
+                // Its data has a length of its own, and may well be another MCAP file.
+                checked_to = next;
+            }
+        } else if !contents.reaches(next)? {
+            return Ok(Step::Broken);
+        } else if is_wanted {
+            return damaged(&claims_too_much("a record", length, limit));
+        } else if let Some((catalogue, (id, messages))) = self.catalogue.as_mut().zip(indexed) {
+            catalogue.add_indexed(id, messages);
+        }
+        Ok(Step::Read { next, checked_to })
     }
 
-    fn load_chunk(&mut self, chunk: &Chunk, is_whole: bool) -> Result<()> {
-        let codec = Codec::named(&chunk.compression)?;
-        self.chunk_position = 0;
-        if !is_whole {
-            // The writer may not have filled in the sizes of the chunk that it died in.
-            self.chunk = codec.unpack(chunk.rest, MAX_UNPACKED_BYTES).bytes;
+    fn salvage(&mut self, contents: &mut Contents, position: u64, visit: &mut Visit) -> Result<()> {
+        let file_bytes = contents.file_bytes;
+        if contents.read(position, 1)? != [op::CHUNK] {
             return Ok(());
         }
-        check_unpacked("a chunk", chunk.uncompressed_size)?;
-        let packed = chunk.rest.get(..chunk.compressed_size as usize).unwrap_or(chunk.rest);
-        self.chunk = codec.unpack(packed, chunk.uncompressed_size).bytes;
-        if !chunk.matches(&self.chunk) {
-            self.file.warn_damaged("a chunk fails its checksum or does not unpack");
-            self.chunk.clear();
+        // The writer may not have filled in the lengths of the chunk that it died in.
+        let body = contents.read(position + RECORD_HEAD_BYTES, u64::MAX)?;
+        if let Ok(chunk) = Chunk::parse(body) {
+            let bytes = &body[chunk.header_bytes as usize..];
+            let packed = PackedChunk { compression: &chunk.compression, bytes, file_bytes };
+            self.read_records(&packed.unpack_start(), false, visit)?;
         }
         Ok(())
     }
 
-    fn skip_malformed(&self) -> Option<Record> {
-        // The record at a cut is bound to be malformed, and the cut has had its own warning.
-        if !self.ended {
-            self.file.warn_damaged("a record is malformed");
+    fn is_landmark(&self, bytes: &[u8], _position: u64) -> bool {
+        if !matches!(bytes.first(), Some(op::FOOTER..=op::DATA_END)) {
+            return false;
         }
-        None
-    }
-
-    fn end_at_cut(&mut self) {
-        self.file.warn_cut_short();
-        self.ended = true;
-    }
-}
-
-/// Takes the opcode and the body of the first of `records`.
-fn split_record<'a>(records: &mut Bytes<'a>) -> Result<(u8, Bytes<'a>), Short> {
-    Ok((records.u8()?, Bytes(records.long_prefixed()?)))
-}
-
-/// The body of a chunk record.
-struct Chunk<'a> {
-    uncompressed_size: u64,
-    uncompressed_crc: u32,
-    compression: String,
-    compressed_size: u64,
-    /// All that follows those fields: the compressed records, or what a cut left of them.
-    rest: &'a [u8],
-}
-
-impl<'a> Chunk<'a> {
-    fn parse(mut body: Bytes<'a>) -> Result<Self, Short> {
-        let _message_start_time = body.u64()?;
-        let _message_end_time = body.u64()?;
-        Ok(Self {
-            uncompressed_size: body.u64()?,
-            uncompressed_crc: body.u32()?,
-            compression: body.string()?,
-            compressed_size: body.u64()?,
-            rest: body.0,
+        Head::parse(bytes).is_some_and(|head| match head.opcode {
+            op::CHUNK => head.has_chunk_body(),
+            op::MESSAGE_INDEX => head.indexed_messages().is_some(),
+            op::FOOTER => head.is_footer(),
+            op::DATA_END => head.is_data_end(),
+            op::ATTACHMENT | op::METADATA => head.length_by_fields().ok() == Some(head.length),
+            op::MESSAGE => self.is_likely_message(&head),
+            _ => false,
         })
     }
 
-    fn matches(&self, unpacked: &[u8]) -> bool {
-        let crc = self.uncompressed_crc;
-        unpacked.len() as u64 == self.uncompressed_size
-            && (crc == NO_CHECKSUM || crc == crc32fast::hash(unpacked))
+    /// The footer ends the walk, so a walk that ends otherwise has met none.
+    fn is_complete(&self) -> bool {
+        false
+    }
+
+    fn start_survey(&mut self) {
+        self.catalogue = Some(Catalogue::default());
+    }
+
+    fn end_survey(&mut self) -> Survey {
+        self.catalogue.take().unwrap_or_default().into_survey()
     }
 }
 
-/// The schemas and channels seen so far, by id.
-#[derive(Default)]
-struct Catalogue {
-    /// Each as a channel in which only the type and its definition are set.
-    schemas: HashMap<u16, Channel>,
-    channels: BTreeMap<u16, Arc<Channel>>,
+impl Mcap {
+    fn read_chunk(
+        &mut self,
+        contents: &mut Contents,
+        position: u64,
+        next: u64,
+        chunk: &Chunk,
+        visit: &mut Visit,
+    ) -> Result<Step> {
+        self.has_chunks = true;
+        let start = position + RECORD_HEAD_BYTES + chunk.header_bytes;
+        let checked_to = start.saturating_add(chunk.compressed_size);
+        if checked_to > next {
+            return Ok(Step::Broken);
+        }
+        let file_bytes = contents.file_bytes;
+        let Some(bytes) = contents.read_whole(start, chunk.compressed_size)? else {
+            return Ok(Step::Broken);
+        };
+        let packed = PackedChunk { compression: &chunk.compression, bytes, file_bytes };
+        let records = match packed.unpack(chunk.uncompressed_size) {
+            Ok(records) => records,
+            Err(how) => return Ok(Step::Damaged { how, next }),
+        };
+        let crc = chunk.uncompressed_crc;
+        if crc != NO_CHECKSUM && crc != crc32fast::hash(&records) {
+            return Ok(Step::Damaged { how: "a chunk fails its checksum".into(), next });
+        }
+        if !self.read_records(&records, true, visit)? {
+            self.file.note_damage(position, "a chunk holds a malformed record");
+        }
+        Ok(Step::Read { next, checked_to })
+    }
+
+    /// Returns false if any is malformed.
+    fn read_records(&mut self, records: &[u8], is_whole: bool, visit: &mut Visit) -> Result<bool> {
+        let mut are_sound = true;
+        let fill_chunk = for_each_in_chunk(records, is_whole, split_record, |(opcode, body)| {
+            // The format allows neither in a chunk.
+            let is_misplaced = matches!(opcode, op::ATTACHMENT | op::METADATA);
+            are_sound &= !is_misplaced && self.interpret(opcode, body, visit)?;
+            Ok(())
+        })?;
+        Ok(fill_chunk && are_sound)
+    }
+
+    /// Returns false if the record is malformed.
+    fn interpret(&mut self, opcode: u8, body: Bytes, visit: &mut Visit) -> Result<bool> {
+        match (parse_item(opcode, body), &mut self.catalogue) {
+            (Ok(Some(item)), _) => {
+                if let Item::Message { log_time, .. } = item {
+                    self.last_log_time = Some(log_time);
+                }
+                visit(item).map(|()| true)
+            }
+            (Ok(None), Some(catalogue)) => catalogue.add(&self.file, opcode, body),
+            (Ok(None), None) => Ok(true),
+            (Err(Short), _) => Ok(false),
+        }
+    }
+
+    /// For a file without chunks, whose messages have no better mark than a channel and a time.
+    fn is_likely_message(&self, head: &Head) -> bool {
+        let Some(catalogue) = self.catalogue.as_ref().filter(|_| !self.has_chunks) else {
+            return false;
+        };
+        let body = &head.body[..head.body.len().min(head.length as usize)];
+        let Ok(Some(Item::Message { channel_id, log_time, .. })) =
+            parse_item(op::MESSAGE, Bytes(body))
+        else {
+            return false;
+        };
+        head.length <= u32::MAX.into()
+            && catalogue.channels.contains_key(&channel_id)
+            && self.last_log_time.is_none_or(|last| last.abs_diff(log_time) < MAX_TIME_JUMP_NS)
+    }
 }
 
-impl Catalogue {
-    /// Remembers a schema or a channel, and gives the record if it is one that callers see.
-    fn interpret(&mut self, opcode: u8, mut body: Bytes) -> Result<Option<Record>, Short> {
-        let extra = |extra| Some(Record::Extra(Extra(extra)));
-        Ok(match opcode {
-            op::SCHEMA => {
-                self.add_schema(body)?;
-                None
-            }
-            op::CHANNEL => Some(Record::Channel(self.add_channel(body)?)),
-            op::MESSAGE => Some(Record::Message(Message {
-                channel: Arc::clone(self.channels.get(&body.u16()?).ok_or(Short)?),
-                sequence: body.u32()?,
-                log_time: body.u64()?,
-                publish_time: body.u64()?,
-                data: body.0.to_vec(),
-            })),
-            op::ATTACHMENT => extra(McapExtra::Attachment(mcap::Attachment {
+fn parse_item(opcode: u8, mut body: Bytes<'_>) -> Result<Option<Item<'_>>, Short> {
+    Ok(Some(match opcode {
+        op::MESSAGE => Item::Message {
+            channel_id: body.u16()?.into(),
+            sequence: body.u32()?,
+            log_time: body.u64()?,
+            publish_time: body.u64()?,
+            data: body.0,
+        },
+        op::ATTACHMENT => {
+            let whole = body.0;
+            let attachment = mcap::Attachment {
                 log_time: body.u64()?,
                 create_time: body.u64()?,
                 name: body.string()?,
                 media_type: body.string()?,
                 data: body.long_prefixed()?.to_vec().into(),
-            })),
-            op::METADATA => extra(McapExtra::Metadata(mcap::records::Metadata {
-                name: body.string()?,
-                metadata: string_map(&mut body)?,
-            })),
-            INVALID_OPCODE => return Err(Short),
-            _ => None,
+            };
+            let checked = &whole[..whole.len() - body.0.len()];
+            let crc = body.u32()?;
+            // Some writers take the checksum of the data alone.
+            let is_right = |bytes: &[u8]| crc == crc32fast::hash(bytes);
+            if crc != NO_CHECKSUM && !is_right(checked) && !is_right(&attachment.data) {
+                return Err(Short);
+            }
+            Item::Extra(McapExtra::Attachment(attachment))
+        }
+        op::METADATA => Item::Extra(McapExtra::Metadata(mcap::records::Metadata {
+            name: body.string()?,
+            metadata: string_map(&mut body)?,
+        })),
+        _ => return Ok(None),
+    }))
+}
+
+/// The start of a record.
+struct Head<'a> {
+    opcode: u8,
+    length: u64,
+    /// What was seen after the length, which may be less or more than the record's body.
+    body: &'a [u8],
+}
+
+impl<'a> Head<'a> {
+    /// No file is as long, and positions that it is added to cannot overflow.
+    const MAX_LENGTH: u64 = 1 << 56;
+
+    fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let mut rest = Bytes(bytes);
+        let opcode = rest.u8().ok().filter(|&opcode| opcode != 0)?;
+        let length = rest.u64().ok().filter(|&length| length < Self::MAX_LENGTH)?;
+        Some(Self { opcode, length, body: rest.0 })
+    }
+
+    fn has_chunk_body(&self) -> bool {
+        Chunk::parse(self.body).is_ok_and(|chunk| {
+            let is_plain = chunk.compression.is_empty();
+            self.length.checked_sub(chunk.header_bytes) == Some(chunk.compressed_size)
+                && chunk.compressed_size > 0
+                && Codec::named(&chunk.compression).is_some()
+                && (!is_plain || chunk.compressed_size == chunk.uncompressed_size)
         })
     }
 
-    fn add_schema(&mut self, mut body: Bytes) -> Result<(), Short> {
-        let id = body.u16()?;
-        let schema = Channel {
-            type_name: body.string()?,
-            definition_encoding: body.string()?,
-            definition: body.prefixed()?.to_vec(),
-            ..Channel::default()
+    fn is_footer(&self) -> bool {
+        let after = self.body.get(FOOTER_BODY_BYTES as usize..).unwrap_or_default();
+        self.length == FOOTER_BODY_BYTES && after.starts_with(mcap::MAGIC)
+    }
+
+    /// Its body is a checksum, and the summary or the footer follows.
+    fn is_data_end(&self) -> bool {
+        let starts_summary = |next: Head| {
+            next.is_footer()
+                || matches!(next.opcode, op::SCHEMA | op::CHANNEL | op::CHUNK_INDEX..op::DATA_END)
+                    && (8..1 << 24).contains(&next.length)
         };
-        self.schemas.insert(id, schema);
-        Ok(())
+        self.length == 4 && self.body.get(4..).and_then(Head::parse).is_some_and(starts_summary)
     }
 
-    fn add_channel(&mut self, mut body: Bytes) -> Result<Arc<Channel>, Short> {
-        let id = body.u16()?;
-        let schema = match body.u16()? {
-            NO_SCHEMA => Channel::default(),
-            schema_id => self.schemas.get(&schema_id).ok_or(Short)?.clone(),
+    /// For a message index, its channel and how many messages it lists.
+    fn indexed_messages(&self) -> Option<(u16, u64)> {
+        /// A time and an offset.
+        const ENTRY_BYTES: u64 = 16;
+        let mut body = Bytes(self.body);
+        let channel_id = body.u16().ok()?;
+        let bytes = u64::from(body.u32().ok()?);
+        let fits = self.length == 2 + 4 + bytes && bytes > 0 && bytes % ENTRY_BYTES == 0;
+        (self.opcode == op::MESSAGE_INDEX && fits).then_some((channel_id, bytes / ENTRY_BYTES))
+    }
+
+    /// For an attachment or a metadata record, the length that its named parts add up to.
+    fn length_by_fields(&self) -> Result<u64, Short> {
+        let mut body = Bytes(self.body);
+        let is_attachment = self.opcode == op::ATTACHMENT;
+        if is_attachment {
+            let _times = body.array::<16>()?;
+        }
+        if body.prefixed()?.is_empty() {
+            return Err(Short);
+        }
+        let rest = if is_attachment {
+            let _media_type = body.prefixed()?;
+            body.u64()?.saturating_add(size_of::<u32>() as u64)
+        } else {
+            body.u32()?.into()
         };
-        let channel = Arc::new(Channel {
-            topic: body.string()?,
-            encoding: body.string()?,
-            metadata: string_map(&mut body)?,
-            ..schema
-        });
-        self.channels.insert(id, Arc::clone(&channel));
-        Ok(channel)
+        Ok(rest.saturating_add((self.body.len() - body.0.len()) as u64))
     }
 }
 
-fn string_map(body: &mut Bytes) -> Result<BTreeMap<String, String>, Short> {
-    let mut entries = Bytes(body.prefixed()?);
-    let mut map = BTreeMap::new();
-    while !entries.0.is_empty() {
-        map.insert(entries.string()?, entries.string()?);
-    }
-    Ok(map)
+/// The fields of a chunk that precede its records.
+struct Chunk {
+    uncompressed_size: u64,
+    uncompressed_crc: u32,
+    compression: Vec<u8>,
+    compressed_size: u64,
+    header_bytes: u64,
 }
 
-/// What the end of a whole file says about its contents.
-#[derive(Default)]
-struct Summary {
-    catalogue: Catalogue,
-    /// `None` if the writer left out the counts or the channels, as the format allows.
-    counts: Option<MessageCounts>,
-}
-
-impl Summary {
-    /// `None` if the file has no sound summary, or is compressed whole.
-    fn read(file: &StorageFile) -> Option<Self> {
-        Self::parse(Bytes(&summary_section(file)?)).ok()
+impl Chunk {
+    fn parse(body: &[u8]) -> Result<Self, Short> {
+        let mut rest = Bytes(body);
+        let _message_start_and_end_times = rest.array::<16>()?;
+        Ok(Self {
+            uncompressed_size: rest.u64()?,
+            uncompressed_crc: rest.u32()?,
+            compression: rest.prefixed()?.to_vec(),
+            compressed_size: rest.u64()?,
+            header_bytes: (body.len() - rest.0.len()) as u64,
+        })
     }
-
-    fn parse(mut section: Bytes) -> Result<Self, Short> {
-        let mut records = Vec::new();
-        while !section.0.is_empty() {
-            records.push(split_record(&mut section)?);
-        }
-        // Statistics name channels, which name schemas. By opcode, each follows what it names.
-        records.sort_by_key(|&(opcode, _)| opcode);
-        let mut summary = Self::default();
-        for (opcode, body) in records {
-            match opcode {
-                op::SCHEMA => summary.catalogue.add_schema(body)?,
-                op::CHANNEL => drop(summary.catalogue.add_channel(body)?),
-                op::STATISTICS => summary.counts = message_counts(body, &summary.catalogue),
-                _ => {}
-            }
-        }
-        Ok(summary)
-    }
-}
-
-pub fn indexed_metadata(file: &StorageFile, name: &str) -> Option<BTreeMap<String, String>> {
-    let section = summary_section(file)?;
-    let mut records = Bytes(&section);
-    loop {
-        let (opcode, mut body) = split_record(&mut records).ok()?;
-        if opcode == op::METADATA_INDEX
-            && let (Ok(offset), Ok(length)) = (body.u64(), body.u64())
-            && body.string().ok()? == name
-        {
-            let mut raw = file.open_raw().ok()?;
-            raw.seek(SeekFrom::Start(offset)).ok()?;
-            let record = read_up_to(&mut raw, length).ok()?;
-            let (_, mut body) = split_record(&mut Bytes(&record)).ok()?;
-            body.string().ok()?;
-            return string_map(&mut body).ok();
-        }
-    }
-}
-
-/// The bytes from where the footer says that the summary starts, up to the footer.
-fn summary_section(file: &StorageFile) -> Option<Vec<u8>> {
-    let mut raw = file.open_raw().ok()?;
-    let footer_start = raw.seek(SeekFrom::End(-(TAIL_BYTES as i64))).ok()?;
-    let tail = read_up_to(&mut raw, TAIL_BYTES as u64).ok()?;
-    let footer_body = tail.strip_suffix(mcap::MAGIC)?.get(RECORD_HEAD_BYTES..)?;
-    // Zero stands for no summary.
-    let summary_start = Bytes(footer_body).u64().ok().filter(|&start| start > 0)?;
-    raw.seek(SeekFrom::Start(summary_start)).ok()?;
-    read_up_to(&mut raw, footer_start.checked_sub(summary_start)?).ok()
-}
-
-/// The counts of a statistics record, if they are of known channels and add up to its total.
-fn message_counts(mut statistics: Bytes, catalogue: &Catalogue) -> Option<MessageCounts> {
-    const SCHEMA_COUNT_BYTES: usize = size_of::<u16>();
-    /// Those of channels, attachments, metadata records and chunks.
-    const OTHER_COUNTS_BYTES: usize = 4 * size_of::<u32>();
-    /// Those of the first and the last message.
-    const TIMES_BYTES: usize = 2 * size_of::<u64>();
-
-    let mut uncounted = statistics.u64().ok()?;
-    statistics.take(SCHEMA_COUNT_BYTES + OTHER_COUNTS_BYTES + TIMES_BYTES).ok()?;
-    let mut entries = Bytes(statistics.prefixed().ok()?);
-    let mut counts = HashMap::new();
-    while let (Ok(id), Ok(count)) = (entries.u16(), entries.u64()) {
-        catalogue.channels.get(&id)?;
-        uncounted = uncounted.checked_sub(count)?;
-        counts.insert(id, count);
-    }
-    (uncounted == 0).then_some(counts)
 }

@@ -1,23 +1,38 @@
 //! Recordings of ROS 1 and ROS 2 as one stream of records, with no ROS installed.
+//!
+//! Each storage file is surveyed once, from its index or by reading it through, which gives its
+//! channels, its counts and its blocks. A pass then merges the blocks of all files by time.
 
+mod channel_pool;
 mod compression;
 mod containers;
+mod contents;
 mod folder;
+mod held;
 mod losses;
 mod mcap_reader;
+mod mcap_summary;
+mod pass;
 mod qos;
 mod reader;
 mod record;
 mod ros1_reader;
+mod routes;
+mod scratch;
 mod sink;
+mod split;
+mod sqlite_database;
+mod sqlite_journal;
 mod sqlite_reader;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod topic_choice;
+mod walk;
 mod writer;
 
 pub use self::containers::{storage_extensions, storage_stem};
-pub use self::folder::{METADATA, has_metadata, is_named_after_its_files};
+pub use self::folder::{METADATA, has_metadata, holds_one_recording};
 pub use self::losses::Losses;
 pub use self::reader::Bag;
 pub use self::record::{Channel, Extra, Message, Record, Topic};

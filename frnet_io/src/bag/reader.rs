@@ -2,42 +2,79 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use super::compression::unpack_message;
 use super::containers::open_storage;
-use super::folder::storage_files;
+use super::contents::Contents;
+use super::folder::{Listing, first_split_beside};
 use super::losses::Losses;
-use super::mcap_reader;
-use super::record::{Channel, Message, Record, Topic};
-use super::storage::{StorageFile, StorageReader};
-use crate::error::{Context, Error, ErrorKind, Result};
+use super::mcap_summary::Summary;
+use super::pass::Pass;
+use super::record::{Message, Record, Topic};
+use super::storage::{Shared, StorageFile, Survey, lock};
+use super::topic_choice::choose_cloud_topic;
+use crate::error::{Context, ErrorKind, Result};
 use crate::files::cannot_read;
 use crate::options::ReadOptions;
+use crate::ros::Link;
 
 /// A recording of ROS 1 or ROS 2, which can be read any number of times.
 ///
-/// A bag that is damaged or cut short gives the messages that can still be read. Each distinct
-/// warning about it is given once.
+/// A bag that is damaged or cut short gives the messages that can still be read, and
+/// [`Bag::losses`] says what cannot. Each distinct warning about it is given once.
 #[derive(Clone)]
 pub struct Bag {
     path: PathBuf,
-    files: Vec<StorageFile>,
+    files: Arc<[StorageFile]>,
+    /// By topic, the messages that `metadata.yaml` counts.
+    listed_counts: Arc<BTreeMap<String, u64>>,
     wanted_topic: Option<String>,
+    surveyed: Arc<Mutex<Option<Arc<[Surveyed]>>>>,
+    pub(super) shared: Arc<Shared>,
+}
+
+/// A file that can be read, and its table of contents.
+pub(super) struct Surveyed {
+    pub file: StorageFile,
+    pub survey: Survey,
+    /// Its length on disk.
+    pub bytes: u64,
 }
 
 impl Bag {
-    /// Opens a rosbag2 folder, its `metadata.yaml`, or a bare storage file.
+    /// Opens a rosbag2 folder, its `metadata.yaml`, a folder with the splits of one recording, or
+    /// a bare storage file.
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
-        let files = storage_files(path, &options.hooks.without_repeats())?;
-        Ok(Self { path: path.to_owned(), files, wanted_topic: options.topic.clone() })
+        let shared = Shared::new(&options.hooks);
+        let Listing { files, counts } = Listing::of(path, &shared)?;
+        let on_disk = |path| StorageFile { path, in_memory: None, shared: Arc::clone(&shared) };
+        let files = files.into_iter().map(on_disk).collect();
+        Ok(Self { listed_counts: Arc::new(counts), ..Self::new(path, files, shared, options) })
     }
 
     /// One storage file that is in memory; errors and warnings call it `name`. SQLite needs a real
     /// file, so that container is copied to the temporary folder while it is read.
     pub fn from_bytes(name: &str, bytes: impl Into<Arc<[u8]>>, options: &ReadOptions) -> Self {
-        let file = StorageFile::in_memory(name, bytes.into(), &options.hooks.without_repeats());
-        Self { path: name.into(), files: vec![file], wanted_topic: options.topic.clone() }
+        let shared = Shared::new(&options.hooks);
+        let in_memory = Some(bytes.into());
+        let file = StorageFile { path: name.into(), in_memory, shared: Arc::clone(&shared) };
+        Self::new(name.as_ref(), [file].into(), shared, options)
+    }
+
+    fn new(
+        path: &Path,
+        files: Arc<[StorageFile]>,
+        shared: Arc<Shared>,
+        options: &ReadOptions,
+    ) -> Self {
+        Self {
+            path: path.to_owned(),
+            files,
+            listed_counts: Arc::default(),
+            wanted_topic: options.topic.clone(),
+            surveyed: Arc::default(),
+            shared,
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -49,73 +86,89 @@ impl Bag {
         self.files.iter().filter_map(StorageFile::path_on_disk)
     }
 
-    /// Every topic by name. Files with no index are read through to count their messages.
+    /// Surveys every file, the first time. A damaged split is a loss while another can be read.
+    pub(super) fn surveyed(&self) -> Result<Arc<[Surveyed]>> {
+        let mut known = lock(&self.surveyed);
+        if let Some(surveyed) = &*known {
+            return Ok(Arc::clone(surveyed));
+        }
+        let mut surveyed = Vec::new();
+        let mut unreadable = Vec::new();
+        for file in self.files.iter() {
+            file.check_cancelled()?;
+            let survey = || -> Result<Surveyed> {
+                let survey = open_storage(file)?.survey()?;
+                Ok(Surveyed { file: file.clone(), survey, bytes: file.open()?.length()? })
+            };
+            match survey().with_context(|| cannot_read(&file.path)) {
+                Ok(file) => surveyed.push(file),
+                Err(error) => match error.kind() {
+                    ErrorKind::Damaged | ErrorKind::UnknownFormat => unreadable.push((file, error)),
+                    _ => return Err(error),
+                },
+            }
+        }
+        for (file, error) in unreadable {
+            if surveyed.is_empty() {
+                return Err(error);
+            }
+            self.shared.ledger.note_missing_file(&file.path, &error.to_string());
+        }
+        Ok(Arc::clone(known.insert(surveyed.into())))
+    }
+
+    /// Every topic by name. Files with no index are read through, once, to count their messages.
     pub fn topics(&self) -> Result<BTreeMap<String, Topic>> {
         let mut topics = BTreeMap::<String, Topic>::new();
-        let mut count = |channel: Arc<Channel>, messages: u64| {
-            let topic = topics.entry(channel.topic.clone());
-            let topic = topic.or_insert(Topic { channel: Arc::clone(&channel), messages: 0 });
-            if messages > 0 && (topic.messages == 0 || channel.holds_clouds()) {
-                topic.channel = channel;
-            }
-            topic.messages = topic.messages.saturating_add(messages);
-        };
-        for file in &self.files {
-            let mut reader = open_storage(file)?;
-            if let Some(indexed) = reader.indexed_topics() {
-                indexed.into_iter().for_each(|topic| count(topic.channel, topic.messages));
-                continue;
-            }
-            while let Some(record) = next_unpacked(file, &mut *reader)? {
-                match record {
-                    Record::Channel(channel) => count(channel, 0),
-                    Record::Message(message) => count(message.channel, 1),
-                    Record::Extra(_) => {}
+        for Surveyed { survey, .. } in self.surveyed()?.iter() {
+            for (id, channel) in &survey.channels {
+                let messages = survey.counts.get(id).copied().unwrap_or(0);
+                let topic = topics.entry(channel.topic.clone());
+                let topic = topic.or_insert(Topic { channel: Arc::clone(channel), messages: 0 });
+                if messages > 0 && (topic.messages == 0 || channel.holds_clouds()) {
+                    topic.channel = Arc::clone(channel);
                 }
+                topic.messages = topic.messages.saturating_add(messages);
             }
         }
         Ok(topics)
     }
 
+    /// By topic, the most messages that the files or the metadata count.
+    pub(super) fn expected_counts(&self) -> Result<BTreeMap<String, u64>> {
+        let mut counts = BTreeMap::clone(&self.listed_counts);
+        for (name, topic) in self.topics()? {
+            let count = counts.entry(name).or_default();
+            *count = topic.messages.max(*count);
+        }
+        Ok(counts)
+    }
+
     /// Of this bag's `topics`, the one that [`ReadOptions::topic`] names, or else the only one
-    /// with clouds. The error lists the topics that there are.
+    /// with clouds. A topic and its compressed copies count as one, and the uncompressed one is
+    /// taken. The error lists the topics that there are.
     pub fn cloud_topic<'a>(&self, topics: &'a BTreeMap<String, Topic>) -> Result<&'a Topic> {
-        use ErrorKind::{InvalidArgument, NoCloud};
-        let has_clouds = |topic: &&Topic| topic.channel.holds_clouds() && topic.messages > 0;
-        let clouds: Vec<_> = topics.values().filter(has_clouds).collect();
-        let (kind, problem) = match (&self.wanted_topic, &clouds[..]) {
-            (_, []) => (NoCloud, "has no PointCloud2 messages".into()),
-            (None, [only]) => return Ok(only),
-            (None, _) => {
-                (InvalidArgument, "has several cloud topics; choose one with --topic".into())
-            }
-            (Some(name), _) => match clouds.iter().find(|topic| topic.channel.is_on(name)) {
-                Some(topic) => return Ok(topic),
-                None => {
-                    (InvalidArgument, format!("has no clouds on {name}; choose another --topic"))
-                }
-            },
-        };
-        let listed = if clouds.is_empty() { topics.values().collect() } else { clouds };
-        Err(Error::new(kind, format!("{} {problem}{}", self.path.display(), list_topics(&listed))))
+        choose_cloud_topic(&self.path, topics, self.wanted_topic.as_deref())
     }
 
-    /// Every record in the order it was recorded, holding one chunk in memory at a time. An error
-    /// is the last item.
+    /// Every channel, and then every other record in the order of its log time, however the bag is
+    /// stored. Memory does not grow with the bag. An error is the last item.
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> + Send + use<> {
-        Records { waiting: self.files.clone().into_iter(), current: None }
-    }
-
-    /// What the bag has lost. It is complete once [`Bag::records`], [`Bag::messages`] or
-    /// [`Bag::sweeps`] has been read to its end, and reading again counts nothing twice.
-    pub fn losses(&self) -> Losses {
-        Losses::default()
-    }
-
-    /// The entries of the MCAP metadata record `name`, found through the index without reading any
-    /// message. `None` if there is no such record, or the file is not a finished MCAP.
-    pub fn metadata(&self, name: &str) -> Option<BTreeMap<String, String>> {
-        self.files.iter().rev().find_map(|file| mcap_reader::indexed_metadata(file, name))
+        let mut unstarted = Some(self.clone());
+        let mut pass = None;
+        std::iter::from_fn(move || {
+            if let Some(bag) = unstarted.take() {
+                match Pass::new(&bag) {
+                    Ok(started) => pass = Some(started),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+            let next = pass.as_mut()?.next_record().transpose();
+            if !matches!(next, Some(Ok(_))) {
+                pass = None;
+            }
+            next
+        })
     }
 
     /// The messages among [`Bag::records`].
@@ -126,76 +179,45 @@ impl Bag {
             Err(error) => Some(Err(error)),
         })
     }
-}
 
-struct Records {
-    waiting: std::vec::IntoIter<StorageFile>,
-    current: Option<(StorageFile, Box<dyn StorageReader>)>,
-}
+    /// What the bag has lost. It is complete once [`Bag::records`], [`Bag::messages`] or
+    /// [`Bag::sweeps`] has been read to its end, and reading again counts nothing twice.
+    pub fn losses(&self) -> Losses {
+        self.shared.ledger.losses()
+    }
 
-impl Records {
-    fn advance(&mut self) -> Result<Option<Record>> {
-        loop {
-            if let Some((file, reader)) = &mut self.current
-                && let Some(record) = next_unpacked(file, &mut **reader)?
-            {
-                return Ok(Some(record));
-            }
-            // A reader may hold an unpacked copy of its file, so it goes before the next is made.
-            self.current = None;
-            let Some(file) = self.waiting.next() else { return Ok(None) };
-            file.hooks.check_cancelled()?;
-            let reader = open_storage(&file)?;
-            self.current = Some((file, reader));
+    /// The entries of the MCAP metadata record `name`, found through the index without reading any
+    /// message. `None` if there is no such record, or the file is not a finished MCAP.
+    pub fn metadata(&self, name: &str) -> Option<BTreeMap<String, String>> {
+        self.files.iter().rev().find_map(|file| {
+            let mut contents = Contents::open(file).ok()?;
+            Summary::read(&mut contents)?.metadata(&mut contents, name)
+        })
+    }
+
+    /// For a later split that was opened alone, the static transforms of its recording's first
+    /// split, where recorders put them once. Empty for any other bag, or if that cannot be read.
+    pub fn inherited_transforms(&self) -> Vec<Link> {
+        let is_bare_file = self.files().eq([self.path()]);
+        let first = is_bare_file.then(|| first_split_beside(&self.path)).flatten();
+        // What is wrong with that split is no loss of this one.
+        let hooks = self.shared.hooks.clone().on_warning(|_| {});
+        let options = ReadOptions { hooks, ..ReadOptions::default() };
+        let first = first.and_then(|path| Self::open(&path, &options).ok());
+        first.and_then(|bag| bag.static_transforms().ok()).unwrap_or_default()
+    }
+
+    fn static_transforms(&self) -> Result<Vec<Link>> {
+        let topics = self.topics()?.into_values();
+        let counts = topics.filter(|t| t.channel.holds_static_transforms()).map(|t| t.messages);
+        let count = counts.fold(0, u64::saturating_add);
+        let messages = self.messages().map_while(Result::ok);
+        let messages = messages.filter(|message| message.channel.holds_static_transforms());
+        let links = messages.take(count as usize).flat_map(|m| m.transforms().unwrap_or_default());
+        let mut latest = BTreeMap::new();
+        for link in links {
+            latest.insert(link.child.clone(), link);
         }
+        Ok(latest.into_values().collect())
     }
-}
-
-impl Iterator for Records {
-    type Item = Result<Record>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let next = self.advance();
-        if next.is_err() {
-            self.waiting = Default::default();
-            self.current = None;
-        }
-        next.transpose()
-    }
-}
-
-/// The file's next record, with any compression of a single message undone.
-fn next_unpacked(file: &StorageFile, reader: &mut dyn StorageReader) -> Result<Option<Record>> {
-    let in_file = || cannot_read(&file.path);
-    loop {
-        file.hooks.check_cancelled()?;
-        let mut record = reader.next_record().with_context(in_file)?;
-        if let Some(Record::Message(message)) = &mut record
-            && !unpack_message(message).with_context(in_file)?
-        {
-            file.warn_damaged("a compressed message does not unpack");
-            continue;
-        }
-        return Ok(record);
-    }
-}
-
-/// A line for each topic, and what to do if they hold packets instead of clouds.
-fn list_topics(topics: &[&Topic]) -> String {
-    let mut list = String::new();
-    for Topic { channel, messages } in topics {
-        list += &format!("\n  {}  {}  {messages} message(s)", channel.topic, channel.type_name);
-    }
-    if topics.iter().any(|topic| is_raw_lidar(&topic.channel.type_name)) {
-        list += "\nIt holds raw LiDAR packets. Replay them through the sensor's driver (Nebula \
-                 for Hesai, Velodyne and RoboSense) and record the cloud that it publishes.";
-    }
-    list
-}
-
-fn is_raw_lidar(type_name: &str) -> bool {
-    let name = type_name.to_ascii_lowercase();
-    let marks = ["packet", "udpframe", "livox"];
-    marks.iter().any(|mark| name.contains(mark))
-        || name.ends_with("scan") && !name.starts_with("sensor_msgs/")
 }

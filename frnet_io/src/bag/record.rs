@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use frnet_core::Cloud;
 
+use super::channel_pool::Definition;
 use crate::error::Result;
-use crate::ros::{self, Header, Link};
+use crate::ros::{self, CloudKind, Header, Link, foxglove};
 
 /// A topic as one publisher or one file describes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,12 +17,12 @@ pub struct Channel {
     pub topic: String,
     /// The type of its messages, such as `sensor_msgs/msg/PointCloud2`.
     pub type_name: String,
-    /// `cdr`, `ros1`, or something that can only be copied.
+    /// `cdr`, `ros1`, `protobuf`, or something that can only be copied.
     pub(super) encoding: String,
     /// `ros2msg`, `ros1msg`, `ros2idl`, ...
     pub(super) definition_encoding: String,
     /// Empty if the bag holds none.
-    pub(super) definition: Vec<u8>,
+    pub(super) definition: Definition,
     pub(super) metadata: BTreeMap<String, String>,
 }
 
@@ -38,15 +39,22 @@ impl Channel {
         self.topic.trim_start_matches('/') == topic.trim_start_matches('/')
     }
 
-    /// Whether its messages are for [`Message::cloud`].
+    /// Whether its messages are for [`Message::cloud`]: `PointCloud2`, point_cloud_transport's
+    /// compressed clouds, Livox's `CustomMsg` or Foxglove's `PointCloud`.
     pub fn holds_clouds(&self) -> bool {
-        ros::short_name(&self.type_name) == ros::POINT_CLOUD
+        self.cloud_kind().is_some()
     }
 
-    /// Whether it is `tf` or `tf_static` in any namespace, and so for [`Message::transforms`].
+    pub(super) fn cloud_kind(&self) -> Option<CloudKind> {
+        CloudKind::of(&self.topic, &self.type_name)
+    }
+
+    /// Whether it is for [`Message::transforms`]: `tf` or `tf_static` in any namespace, or
+    /// Foxglove's frame transforms on any topic.
     pub fn holds_transforms(&self) -> bool {
         matches!(self.topic.rsplit('/').next(), Some("tf" | "tf_static"))
             && ros::short_name(&self.type_name) == ros::TRANSFORMS
+            || foxglove::is_transform(&self.type_name)
     }
 
     /// Whether it holds transforms that are true at all times: `tf_static` in any namespace.
@@ -80,14 +88,19 @@ impl Message {
         Self { channel: Arc::clone(channel), log_time, publish_time: log_time, sequence: 0, data }
     }
 
-    /// Decodes a `PointCloud2`, borrowing its points.
+    /// Decodes a cloud. A `PointCloud2` lends its points; the other kinds are unpacked on each call.
     pub fn cloud(&self) -> Result<(Header, Cloud<'_>)> {
-        ros::decode_cloud(&self.channel.encoding, &self.data)
+        let kind = self.channel.cloud_kind().unwrap_or(CloudKind::PointCloud2);
+        kind.decode(&self.channel.encoding, &self.data)
     }
 
-    /// Decodes a `TFMessage`.
+    /// Decodes a message of transforms.
     pub fn transforms(&self) -> Result<Vec<Link>> {
-        ros::decode_transforms(&self.channel.encoding, &self.data)
+        let Channel { type_name, encoding, .. } = &*self.channel;
+        match foxglove::is_transform(type_name) {
+            true => foxglove::decode_transforms(type_name, encoding, &self.data),
+            false => ros::decode_transforms(encoding, &self.data),
+        }
     }
 
     /// A cloud with this message's times, on a channel from [`Channel::for_clouds`].
@@ -100,7 +113,7 @@ impl Message {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Record {
-    /// Announced even if no message follows, and perhaps more than once.
+    /// Announced before any message, even if none follows.
     Channel(Arc<Channel>),
     /// A message of any type.
     Message(Message),

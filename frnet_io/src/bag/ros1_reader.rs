@@ -1,230 +1,348 @@
-//! ROS 1 bags of format 2.0, front to back, so that a bag with no index reads too.
+//! The records of ROS 1 bags of format 2.0.
+//!
+//! A file is the magic, a header, chunks that are each followed by the index of their messages,
+//! and last the connections and a summary of each chunk. A record is a list of `name=value` and
+//! then its data, each after a 32-bit length.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, SeekFrom};
-use std::sync::Arc;
 
-use super::compression::{Codec, Unpacked, read_up_to};
+use super::compression::PackedChunk;
+use super::contents::Contents;
 use super::qos;
-use super::record::{Channel, Message, Record, Topic};
-use super::storage::{StorageFile, StorageReader};
+use super::record::Channel;
+use super::storage::{StorageFile, StorageReader, Survey};
+use super::walk::{
+    Framing, Item, PEEK_BYTES, Step, Visit, Walker, blocks_between, for_each_in_chunk,
+};
 use crate::bytes::{Bytes, Short};
-use crate::error::{OrDamaged, Result, ensure};
-use crate::limits::{MAX_UNPACKED_BYTES, check_unpacked};
+use crate::error::{Result, ensure};
 
 pub const MAGIC: &[u8] = b"#ROSBAG V2.0\n";
 
 // The values of a record's `op` field.
 const MESSAGE: u8 = 2;
+const BAG_HEADER: u8 = 3;
+const INDEX_DATA: u8 = 4;
 const CHUNK: u8 = 5;
 const CHUNK_INFO: u8 = 6;
 const CONNECTION: u8 = 7;
 
-struct Ros1Reader {
+const LENGTH_BYTES: u64 = size_of::<u32>() as u64;
+/// A record's list holds a few numbers, and at most a topic's name.
+const MAX_FIELDS_BYTES: u32 = 64 << 10;
+
+struct Ros1 {
     file: StorageFile,
-    stream: Box<dyn Read + Send>,
-    /// The end of the file was reached, so only the rest of `chunk` is left.
-    ended: bool,
-    /// The unpacked records of the current chunk.
-    chunk: io::Cursor<Vec<u8>>,
-    channels: BTreeMap<u32, Arc<Channel>>,
-    /// Zero if the recorder never closed the bag.
-    index_position: u64,
-    /// According to the bag's header. A whole index has a `CHUNK_INFO` record for each.
-    chunks: u32,
-    chunk_infos_seen: u32,
+    /// `None` if the recorder never closed the bag, or its header is damaged.
+    index: Option<IndexPlace>,
+    has_header: bool,
+    /// Only while the file is surveyed.
+    findings: Option<Findings>,
+}
+
+#[derive(Clone, Copy)]
+struct IndexPlace {
+    position: u64,
+    chunk_count: usize,
+}
+
+#[derive(Default)]
+struct Findings {
+    /// Its counts are those of the `CHUNK_INFO` records.
+    survey: Survey,
+    /// From those records too: each chunk's start and earliest time.
+    chunks: Vec<(u64, u64)>,
+    has_times: bool,
+    /// What the indexes after each chunk add up to. A bag that was cut has only these.
+    indexed_counts: BTreeMap<u64, u64>,
 }
 
 pub fn open(file: &StorageFile) -> Result<Box<dyn StorageReader>> {
-    let mut stream = file.open()?;
-    read_up_to(&mut stream, MAGIC.len() as u64)?;
-    let header = RawRecord::read(&mut stream)?.or_damaged("the bag ends before its header")?;
+    let mut contents = Contents::open(file)?;
+    let start = contents.read(Ros1::START, MAX_FIELDS_BYTES.into())?;
+    let header = Head::parse(start).filter(|head| head.opcode == BAG_HEADER);
     ensure!(
-        header.field("encryptor").is_err(),
+        header.is_some() || start.len() as u64 >= PEEK_BYTES,
+        Damaged,
+        "the bag ends before its header"
+    );
+    ensure!(
+        header.is_none_or(|header| header.field("encryptor").is_err()),
         Unsupported,
         "the bag is encrypted; decrypt it first with `rosbag decrypt`"
     );
-    let mut reader = Ros1Reader {
-        file: file.clone(),
-        stream,
-        ended: false,
-        chunk: io::Cursor::default(),
-        channels: BTreeMap::new(),
-        index_position: header.field("index_pos")?.u64()?,
-        chunks: header.number("chunk_count")?,
-        chunk_infos_seen: 0,
-    };
-    // Reading the index fills `channels`, which saves the messages of one whose own record is lost.
-    reader.indexed_topics();
-    Ok(Box::new(reader))
+    let index = header.and_then(|header| {
+        let position = header.field("index_pos").ok()?.u64().ok().filter(|&at| at > 0)?;
+        Some(IndexPlace { position, chunk_count: header.number("chunk_count").ok()? as usize })
+    });
+    let ros1 = Ros1 { file: file.clone(), index, has_header: header.is_some(), findings: None };
+    Ok(Walker::boxed(file, contents, ros1))
 }
 
-impl Ros1Reader {
-    fn load_chunk(&mut self, mut record: RawRecord) -> Result<()> {
-        let (Ok(codec), Ok(size)) = (record.text("compression"), record.number("size")) else {
-            self.file.warn_damaged("a chunk's header is malformed");
-            return Ok(());
-        };
-        let codec = Codec::named(&codec)?;
-        check_unpacked("a chunk", size.into())?;
-        if self.index_position == 0 && size == 0 && record.data.is_empty() {
-            // The recorder fills in the sizes last, so the open chunk runs to the end of the file.
-            record.data = read_up_to(&mut self.stream, MAX_UNPACKED_BYTES)?;
-            self.end();
-        }
-        // One byte more than the header claims shows a chunk that is too long.
-        let limit = if self.ended { MAX_UNPACKED_BYTES } else { u64::from(size) + 1 };
-        let Unpacked { bytes: mut chunk, is_sound } = codec.unpack(&record.data, limit);
-        if !self.ended && (!is_sound || chunk.len() != size as usize) {
-            self.file.warn_damaged("a chunk does not unpack");
-            chunk.clear();
-        }
-        self.chunk = io::Cursor::new(chunk);
-        Ok(())
-    }
+impl Framing for Ros1 {
+    const START: u64 = MAGIC.len() as u64;
 
-    fn interpret(&mut self, record: RawRecord) -> Result<Option<Record>, Short> {
-        if !record.whole {
-            return Err(Short);
+    fn read_index(&mut self, contents: &mut Contents) -> Result<Option<Survey>> {
+        let Some((index, length)) = self.index.zip(contents.seekable_length()) else {
+            return Ok(None);
+        };
+        let mut position = index.position;
+        while position < length && self.is_landmark(contents.read(position, PEEK_BYTES)?, position)
+        {
+            let Step::Read { next, .. } = self.read(contents, position, &mut |_| Ok(()))? else {
+                break;
+            };
+            position = next;
         }
-        match record.opcode()? {
-            CONNECTION => return Ok(Some(Record::Channel(self.connect(&record)?))),
-            CHUNK_INFO => self.chunk_infos_seen = self.chunk_infos_seen.saturating_add(1),
-            MESSAGE => {
-                let channel = Arc::clone(self.channels.get(&record.number("conn")?).ok_or(Short)?);
-                let mut time = record.field("time")?;
-                let time = u64::from(time.u32()?) * 1_000_000_000 + u64::from(time.u32()?);
-                let message = Message {
-                    channel,
-                    sequence: 0,
-                    log_time: time,
-                    publish_time: time,
-                    data: record.data,
-                };
-                return Ok(Some(Record::Message(message)));
-            }
-            _ => {}
+        let Findings { survey, mut chunks, has_times, .. } =
+            self.findings.take().unwrap_or_default();
+        chunks.sort_unstable();
+        let mut is_whole = position == length
+            && has_times
+            && chunks.len() == index.chunk_count
+            && chunks.windows(2).all(|pair| pair[0].0 < pair[1].0)
+            && survey.counts.keys().all(|id| survey.channels.contains_key(id));
+        // The index has no checksum. If it misplaced a chunk, that and the one before would be lost.
+        for &(start, _) in &chunks {
+            is_whole = is_whole
+                && start < index.position
+                && Head::parse(contents.read(start, PEEK_BYTES)?)
+                    .is_some_and(|h| h.opcode == CHUNK);
         }
+        if is_whole {
+            let blocks = blocks_between(Self::START, index.position, &chunks);
+            return Ok(Some(Survey { blocks, ..survey }));
+        }
+        // Its connections still save the messages of one whose own record is lost.
+        self.findings.get_or_insert_default().survey.channels = survey.channels;
         Ok(None)
     }
 
-    fn connect(&mut self, record: &RawRecord) -> Result<Arc<Channel>, Short> {
-        let property = |name| field(&record.data, name).map(|value| value.0);
-        let type_name = String::from_utf8_lossy(property("type")?);
+    fn read(&mut self, contents: &mut Contents, position: u64, visit: &mut Visit) -> Result<Step> {
+        let file_bytes = contents.file_bytes;
+        let Some(head_bytes) = read_head(contents, position)? else { return Ok(Step::Broken) };
+        let Some(head) = Head::parse(&head_bytes) else { return Ok(Step::Broken) };
+        let start = position + head.bytes();
+        let next = start + head.data_bytes;
+        if matches!(head.opcode, BAG_HEADER | INDEX_DATA) {
+            if !contents.reaches(next)? {
+                return Ok(Step::Broken);
+            }
+            self.count_indexed(&head);
+            return Ok(Step::Read { next, checked_to: start });
+        }
+        // The recorder fills in a chunk's sizes last, so one that it died in claims to be empty.
+        let is_open = head.opcode == CHUNK && head.data_bytes == 0 && self.index.is_none();
+        let Some(data) = contents.read_whole(start, head.data_bytes)?.filter(|_| !is_open) else {
+            return Ok(Step::Broken);
+        };
+        if head.opcode != CHUNK {
+            return Ok(match self.interpret(&head, data, visit)? {
+                true => Step::Read { next, checked_to: start },
+                false => Step::Damaged { how: "a record is malformed".into(), next },
+            });
+        }
+        let (Ok(Bytes(compression)), Ok(size)) = (head.field("compression"), head.number("size"))
+        else {
+            return Ok(Step::Damaged { how: "a chunk's header is malformed".into(), next });
+        };
+        let packed = PackedChunk { compression, bytes: data, file_bytes };
+        let records = match packed.unpack(size.into()) {
+            Ok(records) => records,
+            Err(how) => return Ok(Step::Damaged { how, next }),
+        };
+        if self.read_records(&records, true, visit)? {
+            return Ok(Step::Read { next, checked_to: next });
+        }
+        self.file.note_damage(position, "a chunk holds a malformed record");
+        Ok(Step::Read { next, checked_to: start })
+    }
+
+    fn salvage(&mut self, contents: &mut Contents, position: u64, visit: &mut Visit) -> Result<()> {
+        let file_bytes = contents.file_bytes;
+        let head_bytes = read_head(contents, position)?.unwrap_or_default();
+        if let Some(head) = Head::parse(&head_bytes).filter(|head| head.opcode == CHUNK)
+            && let Ok(Bytes(compression)) = head.field("compression")
+        {
+            let bytes = contents.read(position + head.bytes(), u64::MAX)?;
+            let packed = PackedChunk { compression, bytes, file_bytes };
+            self.read_records(&packed.unpack_start(), false, visit)?;
+        }
+        Ok(())
+    }
+
+    fn is_landmark(&self, bytes: &[u8], position: u64) -> bool {
+        let seen = &bytes[..bytes.len().min(PEEK_BYTES as usize)];
+        Head::parse(seen).is_some_and(|head| match head.opcode {
+            CHUNK | INDEX_DATA | CHUNK_INFO => true,
+            CONNECTION => self.index.is_some_and(|index| position >= index.position),
+            _ => false,
+        })
+    }
+
+    fn is_complete(&self) -> bool {
+        let Some(findings) = &self.findings else { return false };
+        match self.index {
+            Some(index) => findings.chunks.len() >= index.chunk_count,
+            None => !self.has_header && !findings.chunks.is_empty(),
+        }
+    }
+
+    fn start_survey(&mut self) {
+        self.findings = Some(Findings::default());
+    }
+
+    fn end_survey(&mut self) -> Survey {
+        let is_complete = self.is_complete();
+        let Findings { survey, indexed_counts, .. } = self.findings.take().unwrap_or_default();
+        if is_complete { survey } else { Survey { counts: indexed_counts, ..survey } }
+    }
+}
+
+impl Ros1 {
+    /// Returns false if any is malformed.
+    fn read_records(&mut self, records: &[u8], is_whole: bool, visit: &mut Visit) -> Result<bool> {
+        let mut are_sound = true;
+        let fill_chunk = for_each_in_chunk(records, is_whole, split_record, |(head, data)| {
+            are_sound &= head.opcode != CHUNK_INFO && self.interpret(&head, data, visit)?;
+            Ok(())
+        })?;
+        Ok(fill_chunk && are_sound)
+    }
+
+    /// Returns false if the record is malformed.
+    fn interpret(&mut self, head: &Head, data: &[u8], visit: &mut Visit) -> Result<bool> {
+        match (head.opcode, &mut self.findings) {
+            (MESSAGE, _) => {
+                let (Ok(id), Ok(time)) = (head.number("conn"), head.time("time")) else {
+                    return Ok(false);
+                };
+                let channel_id = id.into();
+                let message = Item::Message {
+                    channel_id,
+                    sequence: 0,
+                    log_time: time,
+                    publish_time: time,
+                    data,
+                };
+                visit(message).map(|()| true)
+            }
+            (CONNECTION, Some(findings)) => findings.add_connection(&self.file, head, data),
+            (CHUNK_INFO, Some(findings)) => Ok(findings.add_chunk_info(head, data).is_ok()),
+            (opcode, _) => Ok(matches!(opcode, CONNECTION | CHUNK_INFO)),
+        }
+    }
+
+    fn count_indexed(&mut self, head: &Head) {
+        /// A time and an offset.
+        const ENTRY_BYTES: u64 = 12;
+        if let Some(findings) = &mut self.findings
+            && let (Ok(id), Ok(count)) = (head.number("conn"), head.number("count"))
+            && head.data_bytes == ENTRY_BYTES * u64::from(count)
+            && findings.survey.channels.contains_key(&id.into())
+        {
+            *findings.indexed_counts.entry(id.into()).or_default() += u64::from(count);
+        }
+    }
+}
+
+impl Findings {
+    /// Returns false if the record is malformed, or at odds with an earlier one.
+    fn add_connection(&mut self, file: &StorageFile, head: &Head, data: &[u8]) -> Result<bool> {
+        let property = |name| field(data, name).map(|value| value.0);
+        let (Ok(id), Ok(topic), Ok(type_name)) =
+            (head.number("conn"), head.field("topic"), property("type"))
+        else {
+            return Ok(false);
+        };
+        let topic = String::from_utf8_lossy(topic.0).into_owned();
+        if let Some(known) = self.survey.channels.get(&id.into()) {
+            return Ok(known.topic == topic);
+        }
+        let pool = &file.shared.channels;
         let latched = property("latching").is_ok_and(|value| value == b"1");
-        let channel = Arc::new(Channel {
-            topic: record.text("topic")?,
-            type_name: crate::ros::long_name(&type_name),
+        let channel = pool.channel(Channel {
+            topic,
+            type_name: crate::ros::long_name(&String::from_utf8_lossy(type_name)),
             encoding: "ros1".into(),
             definition_encoding: "ros1msg".into(),
-            definition: property("message_definition").unwrap_or_default().to_vec(),
+            definition: pool.definition(property("message_definition").unwrap_or_default())?,
             metadata: if latched { qos::latched() } else { BTreeMap::new() },
-        });
-        self.channels.insert(record.number("conn")?, Arc::clone(&channel));
-        Ok(channel)
+        })?;
+        self.survey.channels.insert(id.into(), channel);
+        Ok(true)
     }
 
-    fn end(&mut self) {
-        self.ended = true;
-        if self.index_position == 0 || self.chunk_infos_seen < self.chunks {
-            self.file.warn_cut_short();
-        }
-    }
-}
-
-impl StorageReader for Ros1Reader {
-    fn next_record(&mut self) -> Result<Option<Record>> {
-        loop {
-            let record = match RawRecord::read(&mut self.chunk)? {
-                Some(record) => record,
-                None if self.ended => return Ok(None),
-                None => {
-                    let record = RawRecord::read(&mut self.stream)?;
-                    if !record.as_ref().is_some_and(|record| record.whole) {
-                        self.end();
-                    }
-                    let Some(record) = record else { continue };
-                    if matches!(record.opcode(), Ok(CHUNK)) {
-                        self.load_chunk(record)?;
-                        continue;
-                    }
-                    record
-                }
-            };
-            match self.interpret(record) {
-                Ok(Some(record)) => return Ok(Some(record)),
-                Err(Short) if !self.ended => self.file.warn_damaged("a record is malformed"),
-                Ok(None) | Err(Short) => {}
+    fn add_chunk_info(&mut self, head: &Head, data: &[u8]) -> Result<(), Short> {
+        self.chunks.push((head.field("chunk_pos")?.u64()?, head.time("start_time")?));
+        self.has_times |= head.time("end_time")? > 0;
+        let mut counts = Bytes(data);
+        while let (Ok(id), Ok(count)) = (counts.u32(), counts.u32()) {
+            let total = self.survey.counts.entry(id.into()).or_default();
+            *total = total.saturating_add(count.into());
+            // One unknown id is enough to show that the index is not whole.
+            if !self.survey.channels.contains_key(&id.into()) {
+                break;
             }
         }
-    }
-
-    fn indexed_topics(&mut self) -> Option<Vec<Topic>> {
-        if self.index_position == 0 || self.file.is_compressed().ok()? {
-            return None;
-        }
-        let mut file = self.file.open_raw().ok()?;
-        file.seek(SeekFrom::Start(self.index_position)).ok()?;
-        let mut topics = BTreeMap::new();
-        let mut chunks = 0;
-        while let Some(record) = RawRecord::read(&mut file).ok()?.filter(|record| record.whole) {
-            if record.opcode().ok()? == CONNECTION {
-                let topic = Topic { channel: self.connect(&record).ok()?, messages: 0 };
-                topics.insert(record.number("conn").ok()?, topic);
-            } else if record.opcode().ok()? == CHUNK_INFO {
-                chunks += 1;
-                let mut counts = Bytes(&record.data);
-                while let (Ok(connection), Ok(count)) = (counts.u32(), counts.u32()) {
-                    topics.get_mut(&connection)?.messages += u64::from(count);
-                }
-            }
-        }
-        (chunks == self.chunks).then(|| topics.into_values().collect())
+        Ok(())
     }
 }
 
-struct RawRecord {
-    header: Vec<u8>,
-    data: Vec<u8>,
-    /// False if the file ended within `data`.
-    whole: bool,
+/// The bytes of a record before its data, if it starts with a likely length.
+fn read_head(contents: &mut Contents, position: u64) -> Result<Option<Vec<u8>>> {
+    match Bytes(contents.read(position, LENGTH_BYTES)?).u32() {
+        Ok(length @ ..=MAX_FIELDS_BYTES) => {
+            Ok(Some(contents.read(position, u64::from(length) + 2 * LENGTH_BYTES)?.to_vec()))
+        }
+        _ => Ok(None),
+    }
 }
 
-impl RawRecord {
-    /// `None` at the end, or where not even a header is left.
-    fn read(input: &mut impl Read) -> io::Result<Option<Self>> {
-        let Some((header, true)) = read_prefixed(input)?.filter(|(bytes, _)| !bytes.is_empty())
-        else {
-            return Ok(None);
-        };
-        Ok(read_prefixed(input)?.map(|(data, whole)| Self { header, data, whole }))
+fn split_record<'a>(records: &mut &'a [u8]) -> Option<(Head<'a>, &'a [u8])> {
+    let head = Head::parse(records)?;
+    let record = records.split_off(..(head.bytes() + head.data_bytes) as usize)?;
+    Some((head, &record[head.bytes() as usize..]))
+}
+
+/// A record without its data.
+#[derive(Clone, Copy)]
+struct Head<'a> {
+    opcode: u8,
+    fields: &'a [u8],
+    data_bytes: u64,
+}
+
+impl<'a> Head<'a> {
+    fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let mut rest = Bytes(bytes);
+        let fields = rest.prefixed().ok()?;
+        // They must fill their list, or a run of other bytes might pass for a record.
+        let mut unchecked = Bytes(fields);
+        while !unchecked.0.is_empty() {
+            unchecked.prefixed().ok().filter(|field| field.contains(&b'='))?;
+        }
+        let &[opcode] = field(fields, "op").ok()?.0 else { return None };
+        Some(Self { opcode, fields, data_bytes: rest.u32().ok()?.into() })
     }
 
-    fn field(&self, name: &str) -> Result<Bytes<'_>, Short> {
-        field(&self.header, name)
+    fn bytes(&self) -> u64 {
+        self.fields.len() as u64 + 2 * LENGTH_BYTES
     }
 
-    fn opcode(&self) -> Result<u8, Short> {
-        self.field("op")?.u8()
+    fn field(&self, name: &str) -> Result<Bytes<'a>, Short> {
+        field(self.fields, name)
     }
 
     fn number(&self, name: &str) -> Result<u32, Short> {
         self.field(name)?.u32()
     }
 
-    fn text(&self, name: &str) -> Result<String, Short> {
-        Ok(String::from_utf8_lossy(self.field(name)?.0).into_owned())
+    /// In nanoseconds.
+    fn time(&self, name: &str) -> Result<u64, Short> {
+        let mut time = self.field(name)?;
+        Ok(u64::from(time.u32()?) * 1_000_000_000 + u64::from(time.u32()?))
     }
-}
-
-/// The bytes after a length, and whether all of them were there.
-fn read_prefixed(input: &mut impl Read) -> io::Result<Option<(Vec<u8>, bool)>> {
-    let Ok(length) = Bytes(&read_up_to(input, size_of::<u32>() as u64)?).u32() else {
-        return Ok(None);
-    };
-    let bytes = read_up_to(input, length.into())?;
-    let whole = bytes.len() == length as usize;
-    Ok(Some((bytes, whole)))
 }
 
 /// Looks through a list of `name=value`.

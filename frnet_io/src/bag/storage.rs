@@ -1,80 +1,106 @@
 //! One storage file of a bag, and what the reader of each container does with it.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::compression::Codec;
-use super::record::{Record, Topic};
+use super::channel_pool::ChannelPool;
+use super::contents::Stored;
+use super::losses::Ledger;
+use super::record::{Channel, Record};
+use super::scratch::KeptCopies;
 use crate::error::Result;
+use crate::files::open_ordinary;
 use crate::options::Hooks;
 
-/// Reads one storage file. Damage loses records, with a warning; an error means that the file
-/// cannot be used at all.
-pub trait StorageReader: Send {
-    fn next_record(&mut self) -> Result<Option<Record>>;
+/// About how much is read at a time from a file that has no chunks, or small ones.
+pub const BLOCK_BYTES: u64 = 1 << 20;
 
-    /// The topics according to the file's own index, if that is whole.
-    fn indexed_topics(&mut self) -> Option<Vec<Topic>>;
+/// Reads one storage file. Damage loses records and goes into the bag's ledger; an error means
+/// that the file cannot be used at all.
+pub trait StorageReader: Send {
+    /// From the file's index if that is whole, or else by reading the file through.
+    fn survey(&mut self) -> Result<Survey>;
+
+    /// Gives `take` the messages and extras of one of the survey's blocks.
+    fn read_block(&mut self, survey: &Survey, block: &Block, take: &mut Take) -> Result<()>;
 }
 
-pub trait Seekable: BufRead + Seek + Send {}
+pub type Take<'a> = dyn FnMut(Record) -> Result<()> + 'a;
 
-impl<T: BufRead + Seek + Send> Seekable for T {}
+/// A file's table of contents.
+#[derive(Default)]
+pub struct Survey {
+    /// By the file's own ids.
+    pub channels: BTreeMap<u64, Arc<Channel>>,
+    /// By channel id, how many messages the file should give.
+    pub counts: BTreeMap<u64, u64>,
+    /// In the order in which they are stored.
+    pub blocks: Vec<Block>,
+}
+
+/// A part of a file that can be read by itself.
+pub struct Block {
+    /// Byte positions or row ids, as the container has it.
+    pub start: u64,
+    pub end: u64,
+    /// No message in it was recorded before this.
+    pub earliest: u64,
+}
+
+/// What the files of one bag share, through all passes over it.
+pub struct Shared {
+    pub hooks: Hooks,
+    pub ledger: Ledger,
+    pub channels: ChannelPool,
+    pub copies: KeptCopies,
+}
+
+impl Shared {
+    pub fn new(hooks: &Hooks) -> Arc<Self> {
+        let hooks = hooks.without_repeats();
+        let ledger = Ledger::new(&hooks);
+        Arc::new(Self { hooks, ledger, channels: Default::default(), copies: Default::default() })
+    }
+}
 
 /// A file on disk or in memory, which can be opened any number of times.
 #[derive(Clone)]
 pub struct StorageFile {
     /// For a file in memory, only its name in messages.
     pub path: PathBuf,
-    in_memory: Option<Arc<[u8]>>,
-    pub hooks: Hooks,
+    pub in_memory: Option<Arc<[u8]>>,
+    pub shared: Arc<Shared>,
 }
 
 impl StorageFile {
-    pub fn on_disk(path: PathBuf, hooks: &Hooks) -> Self {
-        Self { path, in_memory: None, hooks: hooks.clone() }
-    }
-
-    pub fn in_memory(name: &str, bytes: Arc<[u8]>, hooks: &Hooks) -> Self {
-        Self { path: name.into(), in_memory: Some(bytes), hooks: hooks.clone() }
-    }
-
     pub fn path_on_disk(&self) -> Option<&Path> {
         self.in_memory.is_none().then_some(&self.path)
     }
 
     /// The bytes as they are stored.
-    pub fn open_raw(&self) -> io::Result<Box<dyn Seekable>> {
-        Ok(match &self.in_memory {
-            Some(bytes) => Box::new(Cursor::new(Arc::clone(bytes))),
-            None => Box::new(BufReader::new(File::open(&self.path)?)),
-        })
+    pub fn open(&self) -> Result<Stored> {
+        match &self.in_memory {
+            Some(bytes) => Ok(Stored::Memory(Arc::clone(bytes))),
+            None => Ok(Stored::File(Arc::new(open_ordinary(&self.path)?))),
+        }
     }
 
-    /// The contents, unpacked on the way if the file was compressed whole.
-    pub fn open(&self) -> io::Result<Box<dyn Read + Send>> {
-        let mut raw = self.open_raw()?;
-        Codec::recognise(raw.fill_buf()?).unpack_stream(raw)
+    /// `place` tells this damage from any other in the file, so that it is counted once.
+    pub fn note_damage(&self, place: u64, how: &str) {
+        self.shared.ledger.note_damage(&self.path, place, how);
     }
 
-    pub fn is_compressed(&self) -> io::Result<bool> {
-        Ok(Codec::recognise(self.open_raw()?.fill_buf()?) != Codec::None)
+    pub fn note_cut(&self) {
+        self.shared.ledger.note_cut(&self.path);
     }
 
-    pub fn warn_cut_short(&self) {
-        self.hooks.warn(&format!(
-            "{} is truncated (was the recording cut short?); using every whole message before the \
-             cut",
-            self.path.display()
-        ));
+    pub fn check_cancelled(&self) -> Result<()> {
+        self.shared.hooks.check_cancelled()
     }
+}
 
-    pub fn warn_damaged(&self, how: &str) {
-        self.hooks.warn(&format!(
-            "{} is damaged: {how}; using the messages that can still be read",
-            self.path.display()
-        ));
-    }
+/// What these locks guard stays consistent if a thread panics while it holds one.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,6 @@
 //! Message definitions: parsing ROS 1's, and writing ROS 2's for an MCAP schema.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use super::names::short_name;
@@ -9,6 +9,9 @@ pub const HEADER: &str = "std_msgs/Header";
 
 /// Deeper than any real type; it stops a definition that contains itself.
 pub const MAX_DEPTH: usize = 32;
+/// Far above any real definition with all that it uses, and any real type's name.
+const MAX_DEFINITION_BYTES: usize = 1 << 20;
+const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Repeat {
@@ -61,6 +64,9 @@ fn is_primitive(type_name: &str) -> bool {
 impl Types {
     /// Reads a ROS 1 definition with its dependencies, as ROS 2 would have those types.
     pub fn from_ros1(root: &str, definition: &str) -> Option<Self> {
+        if definition.len() > MAX_DEFINITION_BYTES {
+            return None;
+        }
         let mut sections = vec![(root.to_owned(), Vec::new())];
         for line in definition.lines().map(str::trim) {
             match line.strip_prefix("MSG:") {
@@ -77,6 +83,10 @@ impl Types {
             types.0.insert(name.to_owned(), STANDARD.members(name)?.to_vec());
         }
         Some(types)
+    }
+
+    pub fn member_count(&self) -> usize {
+        self.0.values().map(|members| 1 + members.len()).sum()
     }
 
     pub fn members(&self, type_name: &str) -> Option<&[Member]> {
@@ -101,6 +111,7 @@ impl Types {
     pub fn definition(&self, root: &str) -> Option<String> {
         let mut text = String::new();
         let mut needed = vec![root];
+        let mut seen = BTreeSet::from([root]);
         let mut done = 0;
         while let Some(&name) = needed.get(done) {
             if done > 0 {
@@ -113,7 +124,7 @@ impl Types {
                     Repeat::Fixed(count) => format!("{type_name}[{count}] {name}\n"),
                     Repeat::Counted => format!("{type_name}[] {name}\n"),
                 };
-                if !is_primitive(type_name) && !needed.contains(&type_name.as_str()) {
+                if !is_primitive(type_name) && seen.insert(type_name) {
                     needed.push(type_name);
                 }
             }
@@ -125,7 +136,7 @@ impl Types {
 
 /// Parses the lines of the type `owner`, leaving out comments and constants.
 fn parse_members<'a>(owner: &str, lines: impl Iterator<Item = &'a str>) -> Option<Vec<Member>> {
-    let package = owner.split('/').next()?;
+    let package = owner.split('/').next().filter(|_| owner.len() <= MAX_NAME_BYTES)?;
     let lines = lines.filter_map(|line| line.split('#').next()).map(str::trim);
     let member = |line: &str| {
         let (declared, name) = line.split_once(char::is_whitespace)?;

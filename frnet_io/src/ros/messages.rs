@@ -4,11 +4,11 @@ use frnet_core::{Cloud, Field, FieldType};
 
 use super::wire::{Decoder, Encoder};
 use crate::bytes::Short;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 
 /// Enough for the header and a dozen fields, so that most clouds are encoded in one allocation.
 const USUAL_OVERHEAD_BYTES: usize = 512;
-const NANOSECONDS: i64 = 1_000_000_000;
+pub const NANOSECONDS: i64 = 1_000_000_000;
 
 /// When a cloud was measured, and in which frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,7 +16,8 @@ const NANOSECONDS: i64 = 1_000_000_000;
 pub struct Header {
     /// Seconds and nanoseconds, bit for bit as they came.
     pub(crate) stamp: [u32; 2],
-    /// The TF frame of its coordinates.
+    /// The TF frame of its coordinates, without the leading slash that ROS 1 allows. Bytes that are
+    /// not UTF-8 are replaced here, and written back as they came.
     pub frame_id: String,
     /// The bytes that `frame_id` stands for, if they are not UTF-8.
     raw_frame_id: Option<Vec<u8>>,
@@ -51,17 +52,22 @@ impl Header {
         unchanged.unwrap_or(self.frame_id.as_bytes())
     }
 
-    fn decode(decoder: &mut Decoder) -> Result<Self, Short> {
+    pub(super) fn decode(decoder: &mut Decoder) -> Result<Self, Short> {
         if decoder.ros1 {
             let _sequence_number = decoder.u32()?;
         }
         let stamp = [decoder.u32()?, decoder.u32()?];
-        let frame = decoder.text()?;
-        Ok(Self {
-            stamp,
-            frame_id: String::from_utf8_lossy(frame).into_owned(),
-            raw_frame_id: str::from_utf8(frame).is_err().then(|| frame.to_vec()),
-        })
+        Ok(Self { stamp, ..Self::from_parts(0, decoder.frame()?) })
+    }
+
+    pub(super) fn from_parts(stamp_ns: i64, frame: &[u8]) -> Self {
+        let raw_frame_id = str::from_utf8(frame).is_err().then(|| frame.to_vec());
+        Self { raw_frame_id, ..Self::new(stamp_ns, &String::from_utf8_lossy(frame)) }
+    }
+
+    fn encode(&self, encoder: &mut Encoder) {
+        self.stamp.into_iter().for_each(|part| encoder.u32(part));
+        encoder.string(self.frame_bytes());
     }
 
     /// The stamp, in nanoseconds.
@@ -87,12 +93,15 @@ pub struct Link {
 }
 
 pub fn decode_cloud<'a>(encoding: &str, message: &'a [u8]) -> Result<(Header, Cloud<'a>)> {
-    let mut decoder = Decoder::new(encoding, message)?;
-    let header = Header::decode(&mut decoder)?;
+    decode_cloud_from(&mut Decoder::new(encoding, message)?)
+}
+
+pub fn decode_cloud_from<'a>(decoder: &mut Decoder<'a>) -> Result<(Header, Cloud<'a>)> {
+    let header = Header::decode(decoder)?;
     let height = decoder.u32()?;
     let width = decoder.u32()?;
     let mut fields = Vec::new();
-    for _ in 0..decoder.u32()? {
+    for _ in 0..list_length(decoder)? {
         let name = decoder.string()?;
         let offset = decoder.u32()?;
         let datatype = FieldType::from_code(decoder.u8()?);
@@ -116,8 +125,7 @@ pub fn decode_cloud<'a>(encoding: &str, message: &'a [u8]) -> Result<(Header, Cl
 /// As CDR.
 pub fn encode_cloud(header: &Header, cloud: &Cloud) -> Vec<u8> {
     let mut encoder = Encoder::with_capacity(cloud.data.len() + USUAL_OVERHEAD_BYTES);
-    header.stamp.into_iter().for_each(|part| encoder.u32(part));
-    encoder.string(header.frame_bytes());
+    header.encode(&mut encoder);
     encoder.u32(cloud.height);
     encoder.u32(cloud.width);
     encoder.u32(cloud.fields.len() as u32);
@@ -138,15 +146,37 @@ pub fn encode_cloud(header: &Header, cloud: &Cloud) -> Vec<u8> {
 pub fn decode_transforms(encoding: &str, message: &[u8]) -> Result<Vec<Link>> {
     let mut decoder = Decoder::new(encoding, message)?;
     let mut links = Vec::new();
-    for _ in 0..decoder.u32()? {
+    for _ in 0..list_length(&mut decoder)? {
         let header = Header::decode(&mut decoder)?;
         links.push(Link {
             stamp_ns: header.stamp_ns(),
             parent: header.frame_id,
-            child: decoder.string()?,
+            child: String::from_utf8_lossy(decoder.frame()?).into_owned(),
             translation: [decoder.f64()?, decoder.f64()?, decoder.f64()?],
             rotation: [decoder.f64()?, decoder.f64()?, decoder.f64()?, decoder.f64()?],
         });
     }
     Ok(links)
+}
+
+/// As CDR.
+pub fn encode_transforms<'a>(links: impl ExactSizeIterator<Item = &'a Link>) -> Vec<u8> {
+    let mut encoder = Encoder::with_capacity(USUAL_OVERHEAD_BYTES);
+    encoder.u32(links.len() as u32);
+    for link in links {
+        Header::new(link.stamp_ns, &link.parent).encode(&mut encoder);
+        encoder.string(link.child.as_bytes());
+        for value in link.translation.iter().chain(&link.rotation) {
+            encoder.numbers(size_of::<f64>(), &value.to_le_bytes());
+        }
+    }
+    encoder.finish()
+}
+
+/// Of a cloud's fields or a message's transforms, which take several times their size once decoded.
+fn list_length(decoder: &mut Decoder) -> Result<u32> {
+    const MAX_ENTRIES: u32 = 1 << 16;
+    let length = decoder.u32()?;
+    ensure!(length <= MAX_ENTRIES, Damaged, "the message claims a list of {length} entries");
+    Ok(length)
 }

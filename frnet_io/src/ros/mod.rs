@@ -1,14 +1,21 @@
-//! ROS messages as bytes: the two serialisations, clouds, transforms and definitions.
+//! ROS messages as bytes: their serialisations, clouds, transforms and definitions.
 
+#[cfg(test)]
+mod cloud_tests;
+mod clouds;
 mod definitions;
+pub mod foxglove;
 mod messages;
 mod names;
 mod ros1;
+mod static_transforms;
 #[cfg(test)]
 mod tests;
 mod wire;
 
+pub use self::clouds::{CloudKind, REPUBLISH_REMEDY};
 pub use self::definitions::standard_definition;
-pub use self::messages::{Header, Link, decode_cloud, decode_transforms, encode_cloud};
+pub use self::messages::{Header, Link, decode_transforms, encode_cloud};
 pub use self::names::{POINT_CLOUD, TRANSFORMS, long_name, short_name};
 pub use self::ros1::Ros1Converter;
+pub use self::static_transforms::StaticTransforms;

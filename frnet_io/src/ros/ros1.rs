@@ -1,13 +1,17 @@
 //! Rewrites ROS 1 messages of any type as CDR, guided by the definition that the bag holds.
 
 use super::definitions::{HEADER, MAX_DEPTH, Repeat, STANDARD, Types, primitive_size};
-use super::names::short_name;
+use super::names::{short_name, without_leading_slashes};
 use super::wire::Encoder;
 use crate::bytes::{Bytes, Short};
 
 /// Added to a message's length for what converting it may add: the prefix, padding and
 /// terminators in the output, and members that take no input in the budget.
 const SLACK: usize = 64;
+/// Padding and terminators cannot make a message this many times longer, but empty types could.
+const MAX_GROWTH: usize = 3;
+/// Jazzy added `variance` to this type. Zero says that it is unknown.
+const RANGE: &str = "sensor_msgs/Range";
 
 pub struct Ros1Converter {
     root: String,
@@ -21,6 +25,7 @@ struct Conversion<'a> {
     types: &'a Types,
     input: Bytes<'a>,
     output: Encoder,
+    max_output: usize,
     /// Members that may still be visited. Empty types take no input, so only this bounds them.
     budget: usize,
 }
@@ -34,13 +39,22 @@ impl Ros1Converter {
             if ros1_definition.trim().is_empty() { STANDARD.definition(&root) } else { None };
         let types = Types::from_ros1(&root, assumed.as_deref().unwrap_or(ros1_definition))?;
         let standard = types.same_layout(&STANDARD, &root, 0);
-        let definition = Types::definition(if standard { &STANDARD } else { &types }, &root)?;
+        let mut definition = Types::definition(if standard { &STANDARD } else { &types }, &root)?;
+        if standard && root == RANGE {
+            definition =
+                definition.replacen("float32 range\n", "float32 range\nfloat32 variance\n", 1);
+        }
         Some(Self { root, types, standard, definition })
     }
 
     /// Whether ROS 2 has a standard type of this name and layout.
     pub fn is_standard(&self) -> bool {
         self.standard
+    }
+
+    /// How many fields its types have in all.
+    pub fn member_count(&self) -> usize {
+        self.types.member_count()
     }
 
     /// The `ros2msg` text that describes the converted messages.
@@ -53,9 +67,13 @@ impl Ros1Converter {
             types: &self.types,
             input: Bytes(message),
             output: Encoder::with_capacity(message.len() + SLACK),
+            max_output: (message.len() + SLACK * MAX_DEPTH) * MAX_GROWTH,
             budget: (message.len() + SLACK) * MAX_DEPTH,
         };
         conversion.values(&self.root, 1, 0)?;
+        if self.standard && self.root == RANGE {
+            conversion.output.u32(0.0f32.to_bits());
+        }
         if conversion.input.0.is_empty() { Ok(conversion.output.finish()) } else { Err(Short) }
     }
 }
@@ -92,13 +110,18 @@ impl Conversion<'_> {
                 Repeat::Fixed(count) => count,
                 Repeat::Counted => self.input.u32().inspect(|&count| self.output.u32(count))?,
             };
-            self.values(&member.type_name, count, depth)?;
+            let is_frame = member.name == "frame_id" || member.name.ends_with("_frame_id");
+            if is_frame && member.type_name == "string" && member.repeat == Repeat::Once {
+                self.output.string(without_leading_slashes(self.input.prefixed()?));
+            } else {
+                self.values(&member.type_name, count, depth)?;
+            }
         }
         Ok(())
     }
 
     fn spend(&mut self) -> Result<(), Short> {
         self.budget = self.budget.checked_sub(1).ok_or(Short)?;
-        Ok(())
+        if self.output.written() > self.max_output { Err(Short) } else { Ok(()) }
     }
 }

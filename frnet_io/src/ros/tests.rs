@@ -1,6 +1,7 @@
 use frnet_core::Cloud;
 use proptest::prelude::*;
 
+use super::messages::decode_cloud;
 use super::*;
 use crate::testing::{damaged, seeded};
 
@@ -66,6 +67,7 @@ fn transforms_read_alike_in_both_generations() {
     for (encoding, message) in [("ros1", ros1_transforms()), ("cdr", converted.unwrap())] {
         let [link] = &decode_transforms(encoding, &message).unwrap()[..] else { panic!() };
         assert_eq!((link.parent.as_str(), link.child.as_str()), ("map", "lidar"));
+        assert_eq!(link.stamp_ns, 5_000_000_006);
         assert_eq!((link.translation, link.rotation), ([1.0, 2.0, 3.0], [0.0, 0.0, 0.6, 0.8]));
     }
 }
@@ -106,4 +108,41 @@ proptest! {
             prop_assert!(converted.starts_with(&[0, 1, 0, 0]));
         }
     }
+}
+
+#[test]
+fn conversion_strips_slashes_from_frames_and_from_nothing_else() {
+    let converter =
+        Ros1Converter::new("demo/A", "Header header\nstring child_frame_id\nstring path");
+    let message = [words(&[0, 5, 6]), ["//map", "/a/b", "/c"].map(ros1_string).concat()].concat();
+    let expected = [&[0, 1, 0, 0][..], &words(&[5, 6, 4]), b"map\0\x04\0\0\0a/b\0\x03\0\0\0/c\0"];
+    assert_eq!(converter.unwrap().convert(&message).unwrap(), expected.concat());
+}
+
+#[test]
+fn a_ros1_range_gets_the_variance_that_jazzy_expects() {
+    let converter = Ros1Converter::new("sensor_msgs/Range", "").unwrap();
+    let converted = converter.convert(&[ros1_header(), vec![1], words(&[2, 3, 4, 5])].concat());
+    assert!(converted.unwrap().ends_with(&words(&[1, 2, 3, 4, 5, 0])));
+    assert!(
+        converter.is_standard() && converter.definition().contains("range\nfloat32 variance\n=")
+    );
+}
+
+#[test]
+fn a_frame_that_is_not_utf8_is_written_back_unless_it_is_changed() {
+    let mut message = cloud_message();
+    message[18] = 0xff;
+    let (mut header, cloud) = decode_cloud("cdr", &message).unwrap();
+    assert_eq!(header.frame_id, "li\u{fffd}ar");
+    assert_eq!(encode_cloud(&header.with_stamp_ns(5_000_000_006), &cloud), message);
+    assert_eq!(encode_cloud(&header.with_frame_id("lidar"), &cloud), cloud_message());
+    header.frame_id = "lidar".into();
+    assert_eq!(encode_cloud(&header, &cloud), cloud_message());
+}
+
+#[test]
+fn stamps_before_1970_and_beyond_ros_are_kept_or_clamped() {
+    let stamps = [-1, i64::MAX].map(|stamp| Header::new(stamp, "").stamp_ns());
+    assert_eq!(stamps, [-1, (1 << 31) * 1_000_000_000 - 1]);
 }

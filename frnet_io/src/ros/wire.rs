@@ -1,5 +1,6 @@
 //! CDR and ROS 1 serialisation. They differ in a four-byte prefix, alignment and strings.
 
+use super::names::without_leading_slashes;
 use crate::bytes::{Bytes, Short};
 use crate::error::{Result, bail};
 
@@ -48,6 +49,10 @@ impl<'a> Decoder<'a> {
         self.number().map(u32::from_le_bytes)
     }
 
+    pub fn u64(&mut self) -> Result<u64, Short> {
+        self.number().map(u64::from_le_bytes)
+    }
+
     pub fn f64(&mut self) -> Result<f64, Short> {
         self.number().map(f64::from_le_bytes)
     }
@@ -58,12 +63,23 @@ impl<'a> Decoder<'a> {
     }
 
     /// A string's bytes without their terminator. They need not be UTF-8.
-    pub fn text(&mut self) -> Result<&'a [u8], Short> {
+    fn text(&mut self) -> Result<&'a [u8], Short> {
         let mut text = self.bytes()?;
         while let [rest @ .., 0] = text {
             text = rest;
         }
         Ok(text)
+    }
+
+    /// The name of a TF frame, as ROS 2 would have it.
+    pub fn frame(&mut self) -> Result<&'a [u8], Short> {
+        let name = self.text()?;
+        Ok(if self.ros1 { without_leading_slashes(name) } else { name })
+    }
+
+    /// Whether all of the message has been read. CDR may be padded, so it always counts as read.
+    pub fn is_at_end(&self) -> bool {
+        !self.ros1 || self.rest.0.is_empty()
     }
 
     pub fn string(&mut self) -> Result<String, Short> {
@@ -110,7 +126,7 @@ impl Encoder {
         self.0.push(0);
     }
 
-    fn written(&self) -> usize {
+    pub fn written(&self) -> usize {
         self.0.len() - Self::PREFIX.len()
     }
 

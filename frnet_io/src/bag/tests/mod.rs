@@ -1,14 +1,21 @@
-use std::collections::BTreeMap;
+mod damage;
+mod journals;
+mod order;
+mod recordings;
+mod resources;
+mod topics;
+mod writing;
+
 use std::fs;
-use std::io::{Cursor, Write};
 use std::path::Path;
 
 use proptest::prelude::*;
 use tempfile::TempDir;
 
+use self::recordings::*;
 use super::*;
 use crate::testing::{damaged, seeded};
-use crate::{ErrorKind, Hooks, ReadOptions, Result};
+use crate::{Hooks, ReadOptions, Result};
 
 const MESSAGES: u8 = 12;
 
@@ -21,30 +28,12 @@ fn payloads(length: usize) -> Vec<Vec<u8>> {
     (0..MESSAGES).map(|index| payload(index, length)).collect()
 }
 
+fn entries(messages: &[Vec<u8>]) -> Vec<Entry> {
+    messages.iter().map(|data| ("/blob".into(), 5, data.clone())).collect()
+}
+
 fn mcap_file(options: mcap::WriteOptions, messages: &[Vec<u8>]) -> Vec<u8> {
-    let mut writer = options.chunk_size(Some(200)).create(Cursor::new(Vec::new())).unwrap();
-    let schema = writer.add_schema("demo/msg/Blob", "ros2msg", b"uint8[] data").unwrap();
-    let channel_id = writer.add_channel(schema, "/blob", "cdr", &BTreeMap::new()).unwrap();
-    for (log_time, data) in (0..).zip(messages) {
-        let header =
-            mcap::records::MessageHeader { channel_id, sequence: 0, log_time, publish_time: 0 };
-        writer.write_to_known_channel(&header, data).unwrap();
-    }
-    writer.finish().unwrap();
-    writer.into_inner().into_inner()
-}
-
-fn plain() -> mcap::WriteOptions {
-    mcap::WriteOptions::new().compression(None)
-}
-
-fn prefixed(bytes: &[u8]) -> Vec<u8> {
-    [&(bytes.len() as u32).to_le_bytes(), bytes].concat()
-}
-
-fn ros1_fields(fields: &[(&str, &[u8])]) -> Vec<u8> {
-    let field = |(name, value): &(&str, &[u8])| prefixed(&[name.as_bytes(), b"=", value].concat());
-    prefixed(&fields.iter().flat_map(field).collect::<Vec<u8>>())
+    mcap_of(options, &Vec::from_iter(messages.chunks(3).map(entries)))
 }
 
 /// A bag that was never closed: it has no index, and its last chunk has no sizes yet.
@@ -69,35 +58,8 @@ fn ros1_file(compression: &str, pack: fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
     file
 }
 
-fn lz4(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = lz4::EncoderBuilder::new().build(Vec::new()).unwrap();
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().0
-}
-
-fn bz2(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn zstd(bytes: &[u8]) -> Vec<u8> {
-    zstd::bulk::compress(bytes, 1).unwrap()
-}
-
-/// With the tables of Dashing, the oldest.
 fn sqlite_file(messages: &[Vec<u8>]) -> Vec<u8> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let database = rusqlite::Connection::open(file.path()).unwrap();
-    let tables = "PRAGMA page_size = 512; PRAGMA synchronous = OFF;
-        CREATE TABLE topics(id INTEGER PRIMARY KEY, name, type, serialization_format);
-        CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id, timestamp, data);
-        INSERT INTO topics VALUES (1, '/blob', 'demo/msg/Blob', 'cdr');";
-    database.execute_batch(tables).unwrap();
-    for data in messages {
-        database.execute("INSERT INTO messages VALUES (NULL, 1, 5, ?)", [data]).unwrap();
-    }
-    fs::read(file.path()).unwrap()
+    sqlite_with(&entries(messages), "")
 }
 
 fn every_container() -> Vec<Vec<u8>> {
@@ -112,6 +74,7 @@ fn every_container() -> Vec<Vec<u8>> {
         ros1_file("none", <[u8]>::to_vec),
         ros1_file("lz4", lz4),
         ros1_file("bz2", bz2),
+        ros1_of("none", <[u8]>::to_vec, &Vec::from_iter(messages.chunks(3).map(entries))),
         sqlite_file(&messages),
         sqlite_file(&packed(zstd)),
         lz4(&sqlite_file(&messages)),
@@ -130,14 +93,8 @@ fn data_in(bag: &Bag) -> Result<Vec<Vec<u8>>> {
     bag.messages().map(|message| Ok(message?.data)).collect()
 }
 
-fn on_disk<T>(contents: &[u8], read: impl FnOnce(&Path) -> T) -> T {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(file.path(), contents).unwrap();
-    read(file.path())
-}
-
 fn end_of(part: &[u8], file: &[u8]) -> usize {
-    file.windows(part.len()).position(|window| window == part).unwrap() + part.len()
+    start_of(part, file) + part.len()
 }
 
 #[test]
@@ -160,11 +117,14 @@ fn a_file_cut_anywhere_gives_exactly_its_whole_messages() {
         mcap_file(plain(), &messages),
         mcap_file(plain().use_chunks(false), &messages),
         ros1_file("none", <[u8]>::to_vec),
+        ros1_of("none", <[u8]>::to_vec, &Vec::from_iter(messages.chunks(3).map(entries))),
     ] {
         let ends: Vec<_> = messages.iter().map(|message| end_of(message, &file)).collect();
         for cut in 100..file.len() {
             let whole = ends.iter().filter(|&&end| end <= cut).count();
-            assert_eq!(on_disk(&file[..cut], data_of).unwrap(), messages[..whole], "cut at {cut}");
+            let bag = Bag::from_bytes("cut", &file[..cut], &ReadOptions::default());
+            assert_eq!(data_in(&bag).unwrap(), messages[..whole], "cut at {cut}");
+            assert_eq!(bag.losses().to_string(), "the end of cut (truncated)", "cut at {cut}");
         }
     }
 }
@@ -180,29 +140,6 @@ fn a_cut_sqlite_file_gives_the_messages_before_the_cut_and_invents_none() {
         found = read.len();
     }
     assert_eq!(found, messages.len() - 1);
-}
-
-#[test]
-fn a_chunk_that_fails_its_checksum_costs_only_its_own_messages() {
-    let messages = payloads(250);
-    let mut file = mcap_file(plain(), &messages);
-    let last_byte = end_of(&messages[0], &file) - 1;
-    file[last_byte] ^= 1;
-    assert_eq!(on_disk(&file, data_of).unwrap(), messages[1..]);
-}
-
-#[test]
-fn a_chunk_or_message_that_claims_too_much_is_refused() {
-    let claim = (1u64 << 40).to_le_bytes();
-    let chunk = [&[0; 16][..], &claim, &[0; 4], &prefixed(b"zstd"), &[0; 8]].concat();
-    let length = (chunk.len() as u64).to_le_bytes();
-    let huge_chunk = [mcap::MAGIC, &[mcap::records::op::CHUNK], &length, &chunk].concat();
-    let zstd_header = [&[0x28, 0xb5, 0x2f, 0xfd, 0xc0, 0][..], &claim].concat();
-    for file in [huge_chunk, sqlite_file(&[zstd_header])] {
-        let error = on_disk(&file, data_of).unwrap_err();
-        assert!(error.to_string().contains("above the limit"), "{error}");
-        assert_eq!(error.kind(), ErrorKind::TooLarge);
-    }
 }
 
 #[test]

@@ -1,0 +1,99 @@
+//! Which topic of a bag holds the clouds to read, and what to tell a user when none does.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::record::Topic;
+use crate::error::{Error, ErrorKind, Result};
+use crate::printable::printable;
+use crate::ros::{CloudKind, REPUBLISH_REMEDY};
+
+const MAX_LISTED: usize = 100;
+
+pub fn choose_cloud_topic<'a>(
+    bag: &Path,
+    topics: &'a BTreeMap<String, Topic>,
+    wanted: Option<&str>,
+) -> Result<&'a Topic> {
+    use ErrorKind::{InvalidArgument, NoCloud};
+    let has_clouds = |topic: &&Topic| topic.channel.holds_clouds() && topic.messages > 0;
+    let clouds = Vec::from_iter(topics.values().filter(has_clouds));
+    let sensors = best_of_each_sensor(&clouds);
+    let (kind, problem) = match wanted {
+        _ if clouds.is_empty() => (NoCloud, "has no PointCloud2 messages".into()),
+        None => match Vec::from_iter(sensors.values())[..] {
+            [only] => return Ok(only),
+            _ => (InvalidArgument, "has several cloud topics; choose one with --topic".into()),
+        },
+        Some(name) => {
+            let named = clouds.iter().find(|topic| topic.channel.is_on(name));
+            match named.or(sensors.get(name.trim_start_matches('/'))) {
+                Some(topic) => return Ok(topic),
+                None => {
+                    (InvalidArgument, format!("has no clouds on {name}; choose another --topic"))
+                }
+            }
+        }
+    };
+    let is_listed =
+        |topic: &&Topic| clouds.is_empty() || has_clouds(topic) || is_undecodable(topic);
+    let listed = Vec::from_iter(topics.values().filter(is_listed));
+    let problem = printable(&format!("{} {problem}", bag.display()));
+    Err(Error::new(kind, problem + &list_topics(&listed)))
+}
+
+/// By the name of the uncompressed topic. point_cloud_transport publishes `/points/zstd` and
+/// others beside `/points`, all with the same clouds.
+fn best_of_each_sensor<'a>(clouds: &[&'a Topic]) -> BTreeMap<&'a str, &'a Topic> {
+    let mut sensors = BTreeMap::<&str, (u8, &Topic)>::new();
+    for &topic in clouds {
+        let name = topic.channel.topic.trim_start_matches('/');
+        let is_compressed = topic.channel.cloud_kind() == Some(CloudKind::Compressed);
+        let (sensor, rank) = match name.rsplit_once('/').filter(|_| is_compressed) {
+            Some((base, "zstd")) => (base, 1),
+            Some((base, "zlib")) => (base, 2),
+            Some((base, "compressed")) => (base, 3),
+            _ => (name, 0),
+        };
+        let best = sensors.entry(sensor).or_insert((rank, topic));
+        if rank < best.0 {
+            *best = (rank, topic);
+        }
+    }
+    sensors.into_iter().map(|(sensor, (_, topic))| (sensor, topic)).collect()
+}
+
+/// A line for each topic, and what to do if they hold clouds in a form that cannot be read.
+fn list_topics(topics: &[&Topic]) -> String {
+    let mut list = String::new();
+    for Topic { channel, messages } in topics.iter().take(MAX_LISTED) {
+        let line = format!("{}  {}  {messages} message(s)", channel.topic, channel.type_name);
+        list += &format!("\n  {}", printable(&line));
+    }
+    if topics.len() > MAX_LISTED {
+        list += &format!("\n  and {} more", topics.len() - MAX_LISTED);
+    }
+    if topics.iter().any(|topic| is_raw_lidar(&topic.channel.type_name)) {
+        list += "\nIt holds raw LiDAR packets. Replay them through the sensor's driver (Nebula \
+                 for Hesai, Velodyne and RoboSense) and record the cloud that it publishes.";
+    }
+    if topics.iter().any(is_undecodable) {
+        list += &format!("\nIt holds clouds that are compressed otherwise. {REPUBLISH_REMEDY}.");
+    }
+    list
+}
+
+fn is_undecodable(topic: &&Topic) -> bool {
+    let name = topic.channel.type_name.to_ascii_lowercase();
+    let marks = ["compressedpointcloud", "draco", "cloudini"];
+    !topic.channel.holds_clouds() && marks.iter().any(|mark| name.contains(mark))
+}
+
+fn is_raw_lidar(type_name: &str) -> bool {
+    let name = type_name.to_ascii_lowercase();
+    name.contains("packet")
+        || name.contains("udpframe")
+        || name.ends_with("scan")
+            && !name.ends_with("laserscan")
+            && !name.starts_with("sensor_msgs/")
+}

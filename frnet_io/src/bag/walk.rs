@@ -1,0 +1,312 @@
+//! Walks over a file of records that each give their own length, as MCAP and ROS 1 bags are.
+//! After damage it finds the next record that can be recognised, and goes on from there.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::contents::Contents;
+use super::record::{Channel, Extra, McapExtra, Message, Record};
+use super::storage::{BLOCK_BYTES, Block, StorageFile, StorageReader, Survey, Take};
+use crate::error::{Result, ensure};
+
+/// How much of a record [`Framing::is_landmark`] is shown.
+pub const PEEK_BYTES: u64 = 1024;
+const SEARCH_STEP_BYTES: u64 = 64 << 10;
+/// The end of a walk that runs to the end of the file.
+const END_OF_FILE: u64 = u64::MAX;
+/// Records that overlap could have a file read over and over. After going back by this much in
+/// all, searches only go forwards.
+const MAX_REREAD_BYTES: u64 = 256 << 20;
+const MAX_DAMAGED_PLACES: u32 = 100_000;
+/// Stands for the position of messages whose channel is unknown, so that they count as one loss.
+const UNKNOWN_CHANNELS: u64 = u64::MAX - 1;
+
+/// How one container lays out its records.
+pub trait Framing: Send {
+    /// Where the first record is.
+    const START: u64;
+
+    /// The table of contents that the file carries, if that is whole.
+    fn read_index(&mut self, contents: &mut Contents) -> Result<Option<Survey>>;
+
+    /// Reads the record at `position`, giving `visit` all that it holds.
+    fn read(&mut self, contents: &mut Contents, position: u64, visit: &mut Visit) -> Result<Step>;
+
+    /// Gives `visit` the whole messages of a chunk at `position` that the file ends in.
+    fn salvage(&mut self, contents: &mut Contents, position: u64, visit: &mut Visit) -> Result<()>;
+
+    /// Whether `bytes`, at `position`, can hardly be anything but a record outside any chunk.
+    fn is_landmark(&self, bytes: &[u8], position: u64) -> bool;
+
+    /// Whether the records read so far make a finished file.
+    fn is_complete(&self) -> bool;
+
+    /// Starts to collect channels and counts from the records that are read.
+    fn start_survey(&mut self);
+
+    /// Stops that, and gives the channels, and how many messages the file's own records count.
+    fn end_survey(&mut self) -> Survey;
+}
+
+pub enum Step {
+    /// The bytes from `checked_to` to `next` were skipped on the word of the record's length.
+    Read { next: u64, checked_to: u64 },
+    /// It was the file's last record.
+    Last,
+    /// A whole record whose contents are unusable. It claims to end at `next`.
+    Damaged { how: String, next: u64 },
+    /// No whole record starts here: this is damage if one follows, and otherwise a cut.
+    Broken,
+}
+
+pub enum Item<'a> {
+    Message { channel_id: u64, sequence: u32, log_time: u64, publish_time: u64, data: &'a [u8] },
+    Extra(McapExtra),
+}
+
+pub type Visit<'a> = dyn FnMut(Item) -> Result<()> + 'a;
+
+/// What a walk tells its caller.
+enum Event<'a> {
+    Item(Item<'a>),
+    /// The items since the last of these came from the record at these positions.
+    Record {
+        start: u64,
+        end: u64,
+    },
+}
+
+type Tell<'a> = dyn FnMut(Event) -> Result<()> + 'a;
+
+pub struct Walker<F> {
+    file: StorageFile,
+    contents: Contents,
+    framing: F,
+}
+
+impl<F: Framing + 'static> Walker<F> {
+    pub fn boxed(file: &StorageFile, contents: Contents, framing: F) -> Box<dyn StorageReader> {
+        Box::new(Self { file: file.clone(), contents, framing })
+    }
+
+    fn walk(&mut self, mut position: u64, end: u64, tell: &mut Tell) -> Result<()> {
+        // The record before a broken one may have a wrong length, so a search starts within it.
+        let mut checked_to = position;
+        // Where a damaged record claims to end. If nothing starts there, that is the same damage.
+        let mut after_damage = None;
+        let mut reread_bytes: u64 = 0;
+        let mut damaged_places = 0;
+        while position != end {
+            self.file.check_cancelled()?;
+            let visit: &mut Visit = &mut |item| tell(Event::Item(item));
+            let step = match position < end {
+                true => self.framing.read(&mut self.contents, position, visit)?,
+                false => Step::Broken,
+            };
+            let may_go_back = reread_bytes < MAX_REREAD_BYTES;
+            let (read_to, found) = match step {
+                Step::Last => break,
+                Step::Read { next, checked_to: checked } => {
+                    tell(Event::Record { start: position, end: next })?;
+                    (position, checked_to) = (next, checked);
+                    continue;
+                }
+                Step::Damaged { how, next } => {
+                    self.file.note_damage(position, &format!("{how} (at byte {position})"));
+                    after_damage = Some(next);
+                    // If bytes are missing from it, the next record starts before its end.
+                    let within = match may_go_back && next != end && !self.is_landmark_at(next)? {
+                        true => self.find_landmark(position + 1, next.min(end), position)?,
+                        false => None,
+                    };
+                    (next, within.unwrap_or(next))
+                }
+                Step::Broken => {
+                    let from = if may_go_back { checked_to } else { position };
+                    let found = self.find_landmark(from, end, position)?;
+                    if found.is_none() && end == END_OF_FILE {
+                        return self.end_at_cut(position, tell);
+                    }
+                    if after_damage != Some(position) {
+                        let how = format!("no record can be read at byte {position}");
+                        self.file.note_damage(position, &how);
+                    }
+                    (position, found.unwrap_or(end))
+                }
+            };
+            damaged_places += 1;
+            ensure!(
+                damaged_places <= MAX_DAMAGED_PLACES,
+                Damaged,
+                "it is damaged in more than {MAX_DAMAGED_PLACES} places"
+            );
+            reread_bytes = reread_bytes.saturating_add(read_to.saturating_sub(found));
+            (position, checked_to) = (found, found + 1);
+        }
+        Ok(())
+    }
+
+    /// No whole record is at `position` or after it.
+    fn end_at_cut(&mut self, position: u64, tell: &mut Tell) -> Result<()> {
+        if self.framing.is_complete() {
+            return Ok(());
+        }
+        if !self.contents.ends_at_damage {
+            self.file.note_cut();
+        }
+        let visit: &mut Visit = &mut |item| tell(Event::Item(item));
+        self.framing.salvage(&mut self.contents, position, visit)?;
+        tell(Event::Record { start: position, end: END_OF_FILE })
+    }
+
+    fn is_landmark_at(&mut self, position: u64) -> Result<bool> {
+        Ok(self.framing.is_landmark(self.contents.read(position, PEEK_BYTES)?, position))
+    }
+
+    fn find_landmark(&mut self, mut from: u64, end: u64, except: u64) -> Result<Option<u64>> {
+        while from < end {
+            self.file.check_cancelled()?;
+            let bytes = self.contents.read(from, SEARCH_STEP_BYTES + PEEK_BYTES)?;
+            let step = SEARCH_STEP_BYTES.min(end - from).min(bytes.len() as u64);
+            let is_found = |&position: &u64| {
+                position != except
+                    && self.framing.is_landmark(&bytes[(position - from) as usize..], position)
+            };
+            match (from..from + step).find(is_found) {
+                None if step > 0 => from += step,
+                found => return Ok(found),
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl<F: Framing + 'static> StorageReader for Walker<F> {
+    fn survey(&mut self) -> Result<Survey> {
+        self.framing.start_survey();
+        if let Some(survey) = self.framing.read_index(&mut self.contents)? {
+            return Ok(survey);
+        }
+        let mut tally = Tally::default();
+        self.walk(F::START, END_OF_FILE, &mut |event| tally.add(event))?;
+        let mut survey = self.framing.end_survey();
+        for (id, found) in tally.counts {
+            let count = survey.counts.entry(id).or_default();
+            *count = found.max(*count);
+        }
+        survey.blocks = tally.blocks;
+        Ok(survey)
+    }
+
+    fn read_block(&mut self, survey: &Survey, block: &Block, take: &mut Take) -> Result<()> {
+        let mut has_unknown = false;
+        self.walk(block.start, block.end, &mut |event| {
+            let Event::Item(item) = event else { return Ok(()) };
+            let record = item.into_record(&survey.channels);
+            has_unknown |= record.is_none();
+            record.map_or(Ok(()), &mut *take)
+        })?;
+        if has_unknown {
+            self.file.note_damage(UNKNOWN_CHANNELS, "some messages are on no known topic");
+        }
+        Ok(())
+    }
+}
+
+impl Item<'_> {
+    fn into_record(self, channels: &BTreeMap<u64, Arc<Channel>>) -> Option<Record> {
+        Some(match self {
+            Self::Message { channel_id, sequence, log_time, publish_time, data } => {
+                let channel = Arc::clone(channels.get(&channel_id)?);
+                let data = data.to_vec();
+                Record::Message(Message { channel, sequence, log_time, publish_time, data })
+            }
+            Self::Extra(extra) => Record::Extra(Extra(extra)),
+        })
+    }
+}
+
+/// Counts the messages of a walk, and groups its records into blocks.
+#[derive(Default)]
+struct Tally {
+    counts: BTreeMap<u64, u64>,
+    blocks: Vec<Block>,
+    /// Of the items in the last block, unpacked.
+    block_bytes: u64,
+    /// The same for the record that is being read, and the time of its earliest message.
+    record_bytes: u64,
+    record_earliest: Option<u64>,
+}
+
+impl Tally {
+    /// More than any bag has channels. Messages on made-up ids would otherwise fill `counts`.
+    const MAX_IDS: usize = 1 << 20;
+
+    fn add(&mut self, event: Event) -> Result<()> {
+        match event {
+            Event::Item(Item::Message { channel_id, log_time, data, .. }) => {
+                *self.counts.entry(channel_id).or_default() += 1;
+                ensure!(self.counts.len() <= Self::MAX_IDS, Damaged, "its channel ids are random");
+                self.record_bytes += (size_of::<Message>() + data.len()) as u64;
+                self.record_earliest = Some(log_time.min(self.record_earliest.unwrap_or(log_time)));
+            }
+            Event::Item(Item::Extra(_)) => self.record_bytes += BLOCK_BYTES / 64,
+            Event::Record { start, end } => self.end_record(start, end),
+        }
+        Ok(())
+    }
+
+    fn end_record(&mut self, start: u64, end: u64) {
+        let bytes = std::mem::take(&mut self.record_bytes);
+        // A record without messages is read along with what precedes it.
+        let earliest = self.record_earliest.take();
+        let earliest = earliest.or(self.blocks.last().map(|last| last.earliest)).unwrap_or(0);
+        match self.blocks.last_mut() {
+            Some(last)
+                if last.end == start
+                    && end != END_OF_FILE
+                    && self.block_bytes.max(start - last.start) < BLOCK_BYTES =>
+            {
+                last.end = end;
+                last.earliest = last.earliest.min(earliest);
+                self.block_bytes += bytes;
+            }
+            _ if bytes > 0 => {
+                self.blocks.push(Block { start, end, earliest });
+                self.block_bytes = bytes;
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Gives `read` each record of a chunk, which `split` takes off its front, and returns whether they
+/// filled the chunk. If they do not and the chunk `is_whole`, the damage may have begun within the
+/// last record that can be told apart, so that one is left out.
+pub fn for_each_in_chunk<'a, R>(
+    mut rest: &'a [u8],
+    is_whole: bool,
+    split: impl Fn(&mut &'a [u8]) -> Option<R>,
+    mut read: impl FnMut(R) -> Result<()>,
+) -> Result<bool> {
+    let mut previous = None;
+    let mut is_sound = true;
+    while is_sound && !rest.is_empty() {
+        match split(&mut rest) {
+            Some(record) => previous.replace(record).map_or(Ok(()), &mut read)?,
+            None => is_sound = false,
+        }
+    }
+    previous.filter(|_| is_sound || !is_whole).map_or(Ok(()), read)?;
+    Ok(is_sound)
+}
+
+/// The blocks of a file whose index gives each chunk's start and earliest time. They cover all of
+/// it from `start` to `end`, so that what lies between chunks is read too.
+pub fn blocks_between(start: u64, end: u64, chunks: &[(u64, u64)]) -> Vec<Block> {
+    let starts = std::iter::once(start).chain(chunks.iter().skip(1).map(|&(start, _)| start));
+    let ends = starts.clone().skip(1).chain([end]);
+    let times = chunks.iter().map(|&(_, earliest)| earliest);
+    let blocks = starts.zip(ends).zip(times);
+    blocks.map(|((start, end), earliest)| Block { start, end, earliest }).collect()
+}
