@@ -43,7 +43,8 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        // Messages quote names from files, which must not act on a terminal.
+        Self { kind, message: crate::printable(&message.to_string()) }
     }
 
     /// Another library's error, with all of its causes in the message.
@@ -77,7 +78,7 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn with_context<D: Display>(self, context: impl FnOnce() -> D) -> Result<T> {
         self.map_err(|error| {
             let Error { kind, message } = error.into();
-            Error { kind, message: format!("{}: {message}", context()) }
+            Error::new(kind, format_args!("{}: {message}", context()))
         })
     }
 }

@@ -5,7 +5,6 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Result, ensure};
-use crate::printable;
 
 /// Our own scratch files are hidden, and so are the `._` files that macOS leaves on other disks.
 pub fn is_hidden(path: &Path) -> bool {
@@ -39,12 +38,12 @@ pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
 }
 
 pub fn cannot_read(path: &Path) -> String {
-    format!("cannot read {}", shown(path))
+    format!("cannot read {}", path.display())
 }
 
-/// A path, for a message.
+/// A path, for text other than an error or a warning, which escape their own.
 pub fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy())
+    crate::printable(&path.to_string_lossy())
 }
 
 /// Opens an ordinary file. Opening a pipe can wait for ever, and a device may never end.

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::bag;
 use crate::error::{Context, Result, ensure, error};
 use crate::files::{is_hidden, list_extensions};
-use crate::formats::{cloud_extensions, cloud_stem};
+use crate::formats::{Contents, cloud_extensions, cloud_stem, contents_of};
+use crate::options::Hooks;
+use crate::{bag, layouts};
 
 /// What a path holds, going by names and a bag's metadata.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,13 +23,19 @@ pub enum InputKind {
 }
 
 impl InputKind {
-    /// Fails if there is nothing at `path`, or a file of no known kind.
+    /// Fails if there is nothing at `path`, a pipe or a device, or a file of no known kind.
     pub fn of(path: &Path) -> Result<Self> {
         let metadata = fs::metadata(path)
             .with_context(|| format!("cannot open {} (check the path)", path.display()))?;
         if metadata.is_dir() {
             return Ok(Self::of_folder(path));
         }
+        ensure!(
+            metadata.is_file(),
+            InvalidArgument,
+            "{} is a pipe or a device, not an ordinary file; save the data to a file first",
+            path.display()
+        );
         if path.ends_with(bag::METADATA) {
             return Ok(Self::Bag);
         }
@@ -76,29 +83,57 @@ pub fn input_stem(path: &Path) -> Option<String> {
 pub fn holds_other_inputs(folder: &Path) -> bool {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths = entries.map(|entry| entry.path()).filter(|path| !is_hidden(path));
-    paths.any(|path| path.is_dir() || cloud_stem(&path).is_some())
+    paths.any(|path| {
+        path.is_dir() || cloud_stem(&path).is_some() && contents_of(&path) == Contents::Cloud
+    })
 }
 
-/// The clouds and bags at any depth under `folder`, in order of name. Hidden ones and those in
-/// the folder `except` are left out. Fails if there are none.
-pub fn find_inputs(folder: &Path, except: Option<&Path>) -> Result<Vec<(PathBuf, InputKind)>> {
+/// The clouds and bags at any depth under `folder`, in order of name. Fails if there are none.
+///
+/// Hidden ones, those in the folder `except` and text that is no cloud are left out. So are pipes,
+/// tables that are probably no sweeps, and the voxels, labels and radar of SemanticKITTI and
+/// nuScenes; one warning tells of those. A folder that cannot be listed is given as an input, so
+/// that it fails alone.
+pub fn find_inputs(
+    folder: &Path,
+    except: Option<&Path>,
+    hooks: &Hooks,
+) -> Result<Vec<(PathBuf, InputKind)>> {
     // Links can lead in a circle, so each real folder is entered once.
     let mut entered = BTreeSet::from_iter(except.and_then(|except| fs::canonicalize(except).ok()));
     entered.insert(fs::canonicalize(folder).context(&folder.to_string_lossy())?);
     let mut found = Vec::new();
-    let mut folders = vec![folder.to_owned()];
-    while let Some(folder) = folders.pop() {
-        for path in visible_entries(&folder)? {
-            if !path.is_dir() {
-                found.extend(InputKind::of_file(&path).map(|kind| (path, kind)));
-            } else if entered.insert(fs::canonicalize(&path)?) {
-                match InputKind::of_folder(&path) {
-                    InputKind::Folder => folders.push(path),
-                    kind => found.push((path, kind)),
+    let mut skipped = Vec::new();
+    let mut folders = vec![(folder.to_owned(), None)];
+    while let Some((searched, other_data)) = folders.pop() {
+        let entries = match visible_entries(&searched) {
+            Ok(entries) => entries,
+            Err(error) if searched == folder => return Err(error),
+            Err(_) => {
+                found.push((searched, InputKind::Folder));
+                continue;
+            }
+        };
+        for path in entries.iter().cloned() {
+            if path.is_dir() {
+                if entered.insert(fs::canonicalize(&path).unwrap_or_else(|_| path.clone())) {
+                    let other_data = other_data.or_else(|| layouts::other_data(&path, &entries));
+                    match InputKind::of_folder(&path) {
+                        InputKind::Folder => folders.push((path, other_data)),
+                        kind => found.push((path, kind)),
+                    }
+                }
+            } else if let Some(kind) = InputKind::of_file(&path) {
+                hooks.check_cancelled()?;
+                match contents_in_folder(&path, other_data) {
+                    Contents::Cloud => found.push((path, kind)),
+                    Contents::Doubtful(reason) => skipped.push((path, reason)),
+                    Contents::Other => {}
                 }
             }
         }
     }
+    warn_of_skipped(skipped, hooks);
     ensure!(
         !found.is_empty(),
         NoCloud,
@@ -109,6 +144,31 @@ pub fn find_inputs(folder: &Path, except: Option<&Path>) -> Result<Vec<(PathBuf,
     );
     found.sort_by(|(a, _), (b, _)| a.cmp(b));
     Ok(found)
+}
+
+/// `other_data` is what the file's folder is known to hold instead of sweeps.
+fn contents_in_folder(path: &Path, other_data: Option<&'static str>) -> Contents {
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return Contents::Doubtful("a pipe or a device");
+    }
+    other_data.map_or_else(|| contents_of(path), Contents::Doubtful)
+}
+
+/// Names the first file that each reason applies to.
+fn warn_of_skipped(mut skipped: Vec<(PathBuf, &str)>, hooks: &Hooks) {
+    skipped.sort_by(|a, b| (a.1, &a.0).cmp(&(b.1, &b.0)));
+    let describe = |alike: &[(PathBuf, &str)]| {
+        let (path, reason) = &alike[0];
+        let more =
+            if alike.len() > 1 { format!(" and {} more", alike.len() - 1) } else { String::new() };
+        format!("{}{more} ({reason})", path.display())
+    };
+    if !skipped.is_empty() {
+        let list = Vec::from_iter(skipped.chunk_by(|a, b| a.1 == b.1).map(describe)).join("; ");
+        hooks.warn(&format!(
+            "skipped what seems to be no LiDAR sweep: {list}. To read one, name it"
+        ));
+    }
 }
 
 fn visible_entries(folder: &Path) -> Result<BTreeSet<PathBuf>> {

@@ -40,6 +40,7 @@ mod error;
 mod files;
 mod formats;
 mod input;
+mod layouts;
 mod limits;
 mod options;
 mod output;

@@ -33,3 +33,18 @@ pub fn part_limit(packed: u64) -> u64 {
 pub fn file_limit(packed: u64) -> u64 {
     packed.saturating_mul(MAX_FILE_RATIO).max(ALWAYS_ALLOWED_FILE_BYTES)
 }
+
+/// Refuses a compressed cloud file that claims to unpack to more than any real one of its size.
+/// Sweeps shrink to a tenth at best, so only one that is small anyway may expand further.
+pub fn check_expansion(packed: u64, unpacked: u64) -> Result<()> {
+    const ALWAYS_ALLOWED: u64 = 64 << 20;
+    const MAX_RATIO: u64 = 100;
+    check_unpacked("the compressed data", unpacked)?;
+    ensure!(
+        unpacked <= ALWAYS_ALLOWED.max(MAX_RATIO * packed),
+        TooLarge,
+        "its {packed} bytes claim to unpack to {unpacked}, which no sweep does; if it is sound, \
+         save it without compression"
+    );
+    Ok(())
+}

@@ -11,7 +11,8 @@ use crate::error::{Result, ensure};
 pub struct ReadOptions {
     /// The cloud topic of a bag. By default, its only one.
     pub topic: Option<String>,
-    /// The float32 values of a point in a `.bin`, 3 or more. By default 5 for `.pcd.bin`, else 4.
+    /// The values of a point in a `.bin`, 3 or more. By default 5 for `.pcd.bin` and otherwise 4,
+    /// unless the values show another count.
     pub columns: Option<u8>,
     /// Warnings and cancellation.
     pub hooks: Hooks,
@@ -51,7 +52,13 @@ impl Hooks {
     }
 
     pub(crate) fn warn(&self, warning: &str) {
-        (self.warn)(warning);
+        (self.warn)(&crate::printable(warning));
+    }
+
+    /// These hooks, with `name` before each warning.
+    pub(crate) fn about(&self, name: String) -> Self {
+        let hooks = self.clone();
+        self.clone().on_warning(move |warning| hooks.warn(&format!("{name}: {warning}")))
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {

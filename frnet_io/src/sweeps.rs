@@ -57,7 +57,7 @@ impl Sweeps {
                     self.open_bag = Some(Box::new(Bag::open(&path, &self.options)?.sweeps()?));
                 }
                 InputKind::Folder => {
-                    let inputs = find_inputs(&path, None)?;
+                    let inputs = find_inputs(&path, None, &self.options.hooks)?;
                     self.waiting.extend(inputs.into_iter().rev().map(|(path, _)| path));
                 }
             }

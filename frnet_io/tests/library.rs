@@ -119,11 +119,11 @@ fn failures_have_kinds_that_a_caller_can_map() {
     let usual = ReadOptions::default();
     let missing = ErrorKind::Io(io::ErrorKind::NotFound);
     assert_eq!(kind_of(read_cloud(&path("gone.pcd"), &usual)), Some(missing));
-    assert_eq!(kind_of(find_inputs(folder.path(), None)), Some(ErrorKind::NoCloud));
+    assert_eq!(kind_of(find_inputs(folder.path(), None, &usual.hooks)), Some(ErrorKind::NoCloud));
     assert_eq!(kind_of(write_atomically(folder.path(), b"")), Some(ErrorKind::InvalidArgument));
 
-    fs::write(path("notes.txt"), "no cloud").unwrap();
-    assert_eq!(kind_of(InputKind::of(&path("notes.txt"))), Some(ErrorKind::UnknownFormat));
+    fs::write(path("notes.md"), "no cloud").unwrap();
+    assert_eq!(kind_of(InputKind::of(&path("notes.md"))), Some(ErrorKind::UnknownFormat));
     let topics_of = |bytes: &[u8]| kind_of(Bag::from_bytes("upload", bytes, &usual).topics());
     assert_eq!(topics_of(b"no bag"), Some(ErrorKind::UnknownFormat));
     assert_eq!(topics_of(b"#ROSBAG V1.2\n"), Some(ErrorKind::Unsupported));

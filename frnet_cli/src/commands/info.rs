@@ -75,7 +75,7 @@ fn describe(path: &Path, kind: InputKind, options: &ReadOptions) -> Result<Value
 
 fn describe_folder(folder: &Path, options: &ReadOptions) -> Result<Value> {
     let mut inputs = Map::new();
-    for (path, kind) in find_inputs(folder, None)? {
+    for (path, kind) in find_inputs(folder, None, &options.hooks)? {
         let report = describe_input(&path, kind, options).unwrap_or_else(describe_error);
         interrupt::check()?;
         inputs.insert(path.strip_prefix(folder)?.to_string_lossy().into(), report);

@@ -20,12 +20,12 @@ fn means_are_over_the_finite_points() {
 }
 
 #[test]
-fn a_bin_whose_values_suggest_the_other_count_gets_a_warning() {
+fn a_bin_whose_values_suggest_another_count_is_read_so_with_a_warning() {
     let scratch = Scratch::new();
     scratch.write("four.pcd.bin", bin_file(&[[5.0, -2.0, -1.0, 9.0]; 100]));
-    let misread = scratch.run("info four.pcd.bin --json");
-    assert!(misread.stderr.contains("give --columns 4"), "{}", misread.stderr);
-    assert_eq!(misread.json()["points"], 80);
+    let guessed = scratch.run("info four.pcd.bin --json");
+    assert!(guessed.stderr.contains("give --columns 4"), "{}", guessed.stderr);
+    assert_eq!(guessed.json()["points"], 100);
     let told = scratch.run("info four.pcd.bin --columns 4 --json");
     assert_eq!(told.stderr, "");
     assert_eq!(told.json()["points"], 100);

@@ -12,7 +12,6 @@ use super::text;
 use crate::error::{Context, Result, bail, ensure, error};
 use crate::files::read_start;
 use crate::options::Hooks;
-use crate::printable;
 
 /// Each raw id of SemanticKITTI with its own name, and then Autoware's classes that are nearest.
 const SEMANTIC_KITTI: [(u32, &[&str]); 26] = [
@@ -83,7 +82,7 @@ impl LabelIds {
     /// keys are the names or the numbers of `classes`, `default` for the classes that it leaves
     /// out, and `no_label`. Without `default`, those classes become 0 and get a warning.
     pub fn open(table: &Path, classes: &Classes, hooks: &Hooks) -> Result<Self> {
-        let name = printable(&table.to_string_lossy());
+        let name = table.display();
         let given = if table.as_os_str().eq_ignore_ascii_case("semantickitti") {
             Given::semantic_kitti(classes)
         } else {
@@ -97,7 +96,7 @@ impl LabelIds {
             hooks.warn(&format!(
                 "{name} has no id for {}, which will be 0; name them, or `{OTHER_CLASSES}`, in a \
                  file of lines such as `car: 10`",
-                printable(&left_out.join(", "))
+                left_out.join(", ")
             ));
         }
         let otherwise = given.other_classes.unwrap_or(0);
@@ -139,7 +138,6 @@ impl Given {
         let names = classes.names();
         let mut given = Self { by_class: vec![None; names.len()], ..Self::default() };
         for (key, id) in entries {
-            let key = printable(&key);
             let Some(id) = id.as_u64().and_then(|id| u32::try_from(id).ok()) else {
                 bail!(Damaged, "the id of {key} must be a whole number, as in `car: 10`");
             };
@@ -151,7 +149,7 @@ impl Given {
                 None => bail!(
                     InvalidArgument,
                     "the model has no class {key}; use `{OTHER_CLASSES}`, `{NO_LABEL}` or one of {}",
-                    printable(&names.join(", "))
+                    names.join(", ")
                 ),
             }
         }

@@ -6,6 +6,7 @@ mod delimited;
 mod label;
 mod las;
 mod npy;
+mod npz;
 mod pcd;
 mod picture;
 mod ply;
@@ -19,5 +20,16 @@ mod write_options;
 
 pub use self::label::LabelIds;
 pub use self::picture::class_counts;
-pub use self::registry::{Format, cloud_extensions, cloud_stem, read_cloud, read_comment};
+pub use self::registry::{
+    Format, cloud_extensions, cloud_stem, contents_of, read_cloud, read_comment,
+};
 pub use self::write_options::WriteOptions;
+
+/// What a file holds, for the search of a folder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Contents {
+    Cloud,
+    /// Probably no sweep, since it has this. The user should hear that it was passed over.
+    Doubtful(&'static str),
+    Other,
+}

@@ -16,46 +16,122 @@ const MAX_COLUMNS: u64 = 64;
 /// NumPy's own default limit.
 const MAX_HEADER_BYTES: u32 = 10_000;
 const MALFORMED: &str = "the .npy header is malformed; save the array again with numpy.save";
+/// The most that comes before an array's values.
+pub const MAX_START_BYTES: u64 = MAX_HEADER_BYTES as u64 + 12;
 
 pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
-    let Some(mut body) = file.strip_prefix(MAGIC).map(Bytes) else {
-        bail!(UnknownFormat, "it is not a .npy file; write it with numpy.save");
-    };
-    let header = read_header(&mut body).or_damaged(MALFORMED)?;
-    let mut shape = counts(&header["shape"]).or_damaged(MALFORMED)?;
-    let fortran_order = header["fortran_order"].as_bool().or_damaged(MALFORMED)?;
-    let (columns, big_endian) = match &header["descr"] {
-        Value::Array(fields) => structured_columns(fields)?,
-        Value::String(code) => {
-            let (scalar, big_endian) = scalar(code)?;
-            let [_, .., count @ 3..=MAX_COLUMNS] = shape[..] else {
-                bail!(
-                    NoCloud,
-                    "the array has shape {shape:?}, but a cloud has a row for each point and the \
-                     columns x, y, z and perhaps intensity; reshape or transpose it"
-                );
-            };
-            shape.pop();
-            (Column::positional(scalar, count as usize), big_endian)
+    let array = Array::parse(file)?;
+    array.to_cloud(&file[array.header_bytes..])
+}
+
+/// What an array's header says.
+pub struct Array {
+    pub header_bytes: usize,
+    pub shape: Vec<u64>,
+    fortran_order: bool,
+    /// A code such as `<f4`, or a list of fields.
+    datatype: Value,
+}
+
+impl Array {
+    pub fn parse(start: &[u8]) -> Result<Self> {
+        let Some(mut body) = start.strip_prefix(MAGIC).map(Bytes) else {
+            bail!(UnknownFormat, "it is not a .npy file; write it with numpy.save");
+        };
+        let header = read_header(&mut body).or_damaged(MALFORMED)?;
+        Ok(Self {
+            header_bytes: start.len() - body.0.len(),
+            shape: counts(&header["shape"]).or_damaged(MALFORMED)?,
+            fortran_order: header["fortran_order"].as_bool().or_damaged(MALFORMED)?,
+            datatype: header["descr"].clone(),
+        })
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.datatype.is_string()
+    }
+
+    /// The axes along which a cloud has its points: all but a plain array's last.
+    pub fn grid(&self) -> &[u64] {
+        &self.shape[..self.shape.len().saturating_sub(self.is_plain().into())]
+    }
+
+    /// Whether it has the shape and the types of a cloud. An image has bytes.
+    pub fn is_cloud(&self) -> bool {
+        let has_axes = |columns: &[Column]| {
+            let is_axis =
+                |c: &Column, axis| c.name.eq_ignore_ascii_case(axis) && c.scalar.size() > 1;
+            ["x", "y", "z"].iter().all(|axis| columns.iter().any(|column| is_axis(column, axis)))
+        };
+        matches!(self.grid().len(), 1 | 2) && self.columns().is_ok_and(|(all, _)| has_axes(&all))
+    }
+
+    /// Whether it has a number, or a few, for each point of a cloud of this shape.
+    pub fn is_field_of(&self, grid: &[u64]) -> bool {
+        let is_numbers = self.datatype.as_str().is_some_and(|code| scalar(code).is_ok());
+        is_numbers && matches!(self.shape.strip_prefix(grid), Some([] | [1..=MAX_COLUMNS]))
+    }
+
+    pub fn to_cloud(&self, body: &[u8]) -> Result<Table> {
+        let (columns, big_endian) = self.columns()?;
+        self.fill(columns, big_endian, self.grid(), body)
+    }
+
+    /// For an array that [`Array::is_field_of`] the grid.
+    pub fn to_field(&self, name: &str, grid: &[u64], body: &[u8]) -> Result<Table> {
+        let (scalar, big_endian) = scalar(self.datatype.as_str().or_damaged(MALFORMED)?)?;
+        let count = self.shape.get(grid.len()).map_or(1, |&count| count as usize);
+        // In Fortran's order the elements are stored apart, and so are read as columns.
+        let elements = vec![Column { name: name.into(), scalar, count: 1 }; count];
+        let mut table = self.fill(elements, big_endian, grid, body)?;
+        table.columns = vec![Column { name: name.into(), scalar, count }];
+        Ok(table)
+    }
+
+    /// A cloud's columns, and whether they are big-endian.
+    fn columns(&self) -> Result<(Vec<Column>, bool)> {
+        let code = match &self.datatype {
+            Value::Array(fields) => return structured_columns(fields),
+            other => other.as_str().or_damaged(MALFORMED)?,
+        };
+        let (scalar, big_endian) = scalar(code)?;
+        let [_, .., count @ 3..=MAX_COLUMNS] = self.shape[..] else {
+            bail!(
+                NoCloud,
+                "the array has shape {:?}, but a cloud has a row for each point and the columns x, \
+                 y, z and perhaps intensity; reshape or transpose it",
+                self.shape
+            );
+        };
+        Ok((Column::positional(scalar, count as usize), big_endian))
+    }
+
+    fn fill(
+        &self,
+        columns: Vec<Column>,
+        big_endian: bool,
+        grid: &[u64],
+        body: &[u8],
+    ) -> Result<Table> {
+        let (width, height) = match *grid {
+            [points] => (points, 1),
+            [height, width] => (width, height),
+            _ => {
+                bail!(NoCloud, "the array has {} axes of points; save one sweep a file", grid.len())
+            }
+        };
+        let mut table = Table::new(columns, width, height)?;
+        table.big_endian = big_endian;
+        if self.fortran_order && self.is_plain() {
+            table.fill_by_column(body)?;
+        } else {
+            table.fill_by_row(body)?;
         }
-        _ => bail!(Damaged, "{MALFORMED}"),
-    };
-    let (width, height) = match shape[..] {
-        [points] => (points, 1),
-        [height, width] => (width, height),
-        _ => bail!(NoCloud, "the array has {} axes of points; save one sweep a file", shape.len()),
-    };
-    let mut table = Table::new(columns, width, height)?;
-    table.big_endian = big_endian;
-    if fortran_order && header["descr"].is_string() {
-        table.fill_by_column(body.0)?;
-    } else {
-        table.fill_by_row(body.0)?;
+        if self.fortran_order {
+            table.transpose_grid();
+        }
+        Ok(table)
     }
-    if fortran_order {
-        table.transpose_grid();
-    }
-    Ok(table)
 }
 
 /// A structured array with one axis.
@@ -110,7 +186,7 @@ fn counts(list: &Value) -> Option<Vec<u64>> {
 fn scalar(code: &str) -> Result<(Scalar, bool)> {
     let parse = || {
         let (kind, size) = code.get(1..)?.split_at_checked(1)?;
-        Scalar::from_code(if kind == "b" { "u" } else { kind }, size.parse().ok()?)
+        Scalar::from_code(kind, size.parse().ok()?)
     };
     let scalar = parse().ok_or_else(|| {
         error!(NoCloud, "the dtype {code:.40} is not a number; save the array as float32")

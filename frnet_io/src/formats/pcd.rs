@@ -1,4 +1,7 @@
 //! The Point Cloud Library's format: ascii, binary and binary_compressed.
+//!
+//! VIEWPOINT is never applied. Some programs write it beside points in the sensor's frame and
+//! others beside points in the world's, and the file does not say which.
 
 use std::collections::HashMap;
 
@@ -213,5 +216,7 @@ fn read_compressed(mut body: Bytes, table: &mut Table) -> Result<()> {
         packed.len()
     );
     let by_column = lzf::decompress(packed, size).ok().filter(|data| data.len() == size);
-    table.fill_by_column(&by_column.or_damaged("the file is damaged: its data does not unpack")?)
+    // Where compressing would gain nothing, pypcd stores the columns as they are.
+    let by_column = by_column.as_deref().or(Some(packed).filter(|packed| packed.len() == size));
+    table.fill_by_column(by_column.or_damaged("the file is damaged: its data does not unpack")?)
 }

@@ -1,5 +1,6 @@
 //! The table of formats. Reading, writing, folder searches, help and messages all come from it.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -7,7 +8,9 @@ use frnet_core::{Cloud, Point, Segmentation, Settings};
 
 use super::rows::Rows;
 use super::table::Table;
-use super::{WriteOptions, bin, comment, delimited, label, las, npy, pcd, picture, ply};
+use super::{
+    Contents, WriteOptions, bin, comment, delimited, label, las, npy, npz, pcd, picture, ply,
+};
 use crate::error::{Context, Result, bail, ensure, error};
 use crate::files::{
     cannot_read, list_extensions, open_ordinary, read_start, refuse_lfs_pointer, strip_extension,
@@ -28,8 +31,22 @@ static FORMATS: &[Format] = &[
         .writes(ply::write)
         .comments(ply::read_comment),
     Format::new("npy").starts_with(&[npy::MAGIC]).reads(npy::read).writes(npy::write),
-    Format::new("las").starts_with(&[las::MAGIC]).writes(las::write).comments(las::read_comment),
-    Format::new("csv").writes(delimited::write),
+    Format::new("npz").starts_with(&[npz::MAGIC]).reads(npz::read).may_hold_other(npz::contents),
+    Format::new("las")
+        .starts_with(&[las::MAGIC])
+        .reads(las::read)
+        .writes(las::write)
+        .comments(las::read_comment),
+    Format::new("laz").reads(las::read),
+    Format::new("csv")
+        .reads(delimited::read)
+        .may_hold_other(delimited::contents)
+        .writes(delimited::write),
+    Format::new("tsv").reads(delimited::read).may_hold_other(delimited::contents),
+    Format::new("txt").reads(delimited::read).may_hold_other(delimited::contents),
+    Format::new("asc").reads(delimited::read).may_hold_other(delimited::contents),
+    Format::new("xyz").reads(delimited::read),
+    Format::new("pts").reads(delimited::read),
     Format::new("bin").headerless().reads(bin::read_kitti),
     Format::new("pcd.bin").headerless().reads(bin::read_nuscenes),
     Format::new("label").writes(label::write).writes_frames(label::write_frame),
@@ -59,6 +76,8 @@ pub struct Format {
     /// Such a format would take any bytes for points, so other formats' files are refused for it.
     headerless: bool,
     reader: Option<Reader>,
+    /// Tells whether a file holds a cloud, for an extension that other data has too.
+    judge: Option<fn(File) -> Contents>,
     writer: Option<Writer>,
     frame_writer: Option<FrameWriter>,
     comment_reader: Option<CommentReader>,
@@ -72,6 +91,7 @@ impl Format {
             signatures: &[],
             headerless: false,
             reader: None,
+            judge: None,
             writer: None,
             frame_writer: None,
             comment_reader: None,
@@ -88,6 +108,10 @@ impl Format {
 
     const fn reads(self, reader: Reader) -> Self {
         Self { reader: Some(reader), ..self }
+    }
+
+    const fn may_hold_other(self, judge: fn(File) -> Contents) -> Self {
+        Self { judge: Some(judge), ..self }
     }
 
     const fn writes(self, writer: Writer) -> Self {
@@ -214,13 +238,18 @@ fn check_comment(options: &WriteOptions) -> Result<()> {
 /// Reads a cloud file of the format that its name gives, with all of its fields.
 pub fn read_cloud(path: &Path, options: &ReadOptions) -> Result<Cloud<'static>> {
     let read = || {
+        // A search passes on a folder that it could not list, and this gives the cause.
+        if path.is_dir() {
+            path.read_dir()?;
+        }
         let (_, format) = split_cloud_name(path)
             .ok_or_else(|| error!(UnknownFormat, "its name does not end as a cloud's does"))?;
         let file = open_ordinary(path)?;
         check_unpacked("the file", file.metadata()?.len())?;
         let mut contents = Vec::new();
         file.take(MAX_UNPACKED_BYTES).read_to_end(&mut contents)?;
-        format.decode(&contents, options)
+        let hooks = options.hooks.about(path.display().to_string());
+        format.decode(&contents, &ReadOptions { hooks, ..options.clone() })
     };
     read().with_context(|| cannot_read(path))
 }
@@ -233,6 +262,18 @@ pub fn read_comment(path: &Path) -> Result<Option<String>> {
     let format = path.extension().and_then(|extension| Format::named(extension.to_str()?));
     let Some(read) = format.and_then(|format| format.comment_reader) else { return Ok(None) };
     Ok(read(&read_start(path, START_BYTES).with_context(|| cannot_read(path))?))
+}
+
+/// What a file that is named as a cloud holds. One that cannot be opened counts as a cloud, so
+/// that reading it reports why.
+pub fn contents_of(path: &Path) -> Contents {
+    let Some(judge) = split_cloud_name(path).and_then(|(_, format)| format.judge) else {
+        return Contents::Cloud;
+    };
+    if crate::layouts::is_note(path) {
+        return Contents::Other;
+    }
+    open_ordinary(path).map_or(Contents::Cloud, judge)
 }
 
 /// The name of a cloud file without its extension; `None` for any other name.

@@ -6,27 +6,30 @@ use frnet_core::{Cloud, Field, FieldType};
 
 use crate::error::{Result, ensure, error};
 use crate::limits::check_unpacked;
-use crate::printable;
 
 const CLASS_FIELD: &str = "class_id";
 /// These would end or quote a name in some format's header.
 const PUNCTUATION: &str = ",;\"'#\\()";
 
-/// Evaluates `$body` with `$number` as the value of `$cell` in `$row`, in its own Rust type.
+/// Evaluates `$body` with `$number` as the value in `$bytes`, in the Rust type of `$datatype`.
 macro_rules! with_number {
-    ($cell:expr, $row:expr, $number:ident => $body:expr) => {
-        with_number!($cell, $row, $number, $body,
+    ($bytes:expr, $datatype:expr, $number:ident => $body:expr) => {
+        with_number!($bytes, $datatype, $number, $body,
             I8 i8 U8 u8 I16 i16 U16 u16 I32 i32 U32 u32 F32 f32 F64 f64 I64 i64 U64 u64)
     };
-    ($cell:expr, $row:expr, $number:ident, $body:expr, $($variant:ident $rust:ty)*) => {
-        match $cell.datatype {
+    ($bytes:expr, $datatype:expr, $number:ident, $body:expr, $($variant:ident $rust:ty)*) => {
+        match $datatype {
             $(FieldType::$variant => {
-                let bytes = $cell.bytes($row).try_into().unwrap_or_default();
-                let $number = <$rust>::from_le_bytes(bytes);
+                let $number = <$rust>::from_le_bytes($bytes.try_into().unwrap_or_default());
                 $body
             })*
         }
     };
+}
+
+/// The value of exactly as many little-endian bytes as the type has.
+pub fn number_in(bytes: &[u8], datatype: FieldType) -> f64 {
+    with_number!(bytes, datatype, number => number as f64)
 }
 
 /// One number of every row.
@@ -48,12 +51,12 @@ impl Cell {
     }
 
     pub fn value(&self, row: &[u8]) -> f64 {
-        with_number!(self, row, number => number as f64)
+        number_in(self.bytes(row), self.datatype)
     }
 
     /// The shortest text that reads back as the same number.
     pub fn text(&self, row: &[u8]) -> String {
-        with_number!(self, row, number => format!("{number:?}"))
+        with_number!(self.bytes(row), self.datatype, number => format!("{number:?}"))
     }
 }
 
@@ -81,7 +84,7 @@ impl Rows {
         if cloud.fields.is_empty() && points == 0 {
             return Self::of(&Cloud::from_points(&[]));
         }
-        cloud.reader().map_err(|missing| error!(NoCloud, "{}", printable(&missing.to_string())))?;
+        cloud.reader().map_err(|missing| error!(NoCloud, "{missing}"))?;
 
         let mut names = Names::default();
         let mut fields = Vec::new();
@@ -91,7 +94,7 @@ impl Rows {
                 field.offset as usize + bytes_of(field) <= source_step,
                 InvalidArgument,
                 "field `{}` ends past the point_step of {source_step}; correct its source",
-                printable(&field.name)
+                field.name
             );
             let name = names.claim(&plain_name(&field.name));
             let count = field.count.max(1);
@@ -117,10 +120,13 @@ impl Rows {
         let mut names = Names::taken(self.fields.iter().map(|field| field.name.as_str()));
         let mut cells = Vec::new();
         for field in &self.fields {
+            // A cloud needs these names, and only the first element of each counts.
+            let is_axis = ["x", "y", "z"].iter().any(|axis| field.name.eq_ignore_ascii_case(axis));
             for element in 0..field.count as usize {
-                let name = match field.count {
-                    1 => field.name.clone(),
-                    _ => names.claim(&format!("{}_{element}", field.name)),
+                let name = if element == 0 && (field.count == 1 || is_axis) {
+                    field.name.clone()
+                } else {
+                    names.claim(&format!("{}_{element}", field.name))
                 };
                 cells.push(Cell::of(field, element, name));
             }

@@ -2,6 +2,7 @@
 
 use frnet_core::{Cloud, Field, FieldType, MAX_POINTS};
 
+use crate::bytes::Bytes;
 use crate::error::{Result, ensure, error};
 use crate::limits::check_unpacked;
 
@@ -30,11 +31,17 @@ const HALF: Scalar = Scalar::Float(2);
 
 /// The letter that PCD gives a type.
 pub fn type_code(datatype: FieldType) -> char {
-    match FIELD_TYPES.iter().find(|(_, known)| *known == datatype) {
-        Some((Scalar::Signed(_), _)) => 'I',
-        Some((Scalar::Unsigned(_), _)) => 'U',
-        _ => 'F',
+    match Scalar::of(datatype) {
+        Scalar::Signed(_) => 'I',
+        Scalar::Unsigned(_) => 'U',
+        Scalar::Float(_) => 'F',
     }
+}
+
+/// Whether a field of this name would be taken for intensity.
+pub fn is_intensity(name: &str) -> bool {
+    let header = Cloud { fields: vec![Field::new(name, 0, FieldType::F32)], ..Cloud::default() };
+    header.intensity_field().is_some()
 }
 
 /// A count too large for this machine stays huge, so that [`Table::new`] refuses it.
@@ -43,10 +50,17 @@ pub fn saturating_usize(count: u64) -> usize {
 }
 
 impl Scalar {
+    pub fn of(datatype: FieldType) -> Self {
+        let pair = FIELD_TYPES.iter().find(|(_, known)| *known == datatype);
+        pair.map_or(Self::Float(4), |pair| pair.0)
+    }
+
     pub fn from_code(code: &str, size: u64) -> Option<Self> {
         match (code, size as usize) {
             ("i", size @ (1 | 2 | 4 | 8)) => Some(Self::Signed(size)),
             ("u", size @ (1 | 2 | 4 | 8)) => Some(Self::Unsigned(size)),
+            // A bool, which PCL and NumPy store as a byte.
+            ("b", 1) => Some(Self::Unsigned(1)),
             ("f", size @ (2 | 4 | 8)) => Some(Self::Float(size)),
             _ => None,
         }
@@ -116,6 +130,28 @@ impl Table {
         let table = Self { columns, width, height, big_endian: false, data: Vec::new() };
         check_unpacked("the header", table.bytes().max(table.point_bytes()) as u64)?;
         Ok(table)
+    }
+
+    /// One little-endian table with the columns of all, which must have the same points.
+    pub fn side_by_side(tables: Vec<Self>) -> Result<Self> {
+        let (width, height) = tables.first().map_or((0, 1), |table| (table.width, table.height));
+        let columns = tables.iter().flat_map(|table| table.columns.clone()).collect();
+        let mut joined = Self::new(columns, width as u64, height as u64)?;
+        joined.data.reserve_exact(joined.bytes());
+        let mut rests = Vec::from_iter(tables.iter().map(|table| Bytes(&table.data)));
+        for _ in 0..joined.points() {
+            for (table, rest) in tables.iter().zip(&mut rests) {
+                for column in &table.columns {
+                    for value in rest.take(column.bytes())?.chunks_exact(column.scalar.size()) {
+                        match table.big_endian {
+                            true => joined.data.extend(value.iter().rev()),
+                            false => joined.data.extend(value),
+                        }
+                    }
+                }
+            }
+        }
+        Ok(joined)
     }
 
     pub fn points(&self) -> usize {

@@ -78,16 +78,17 @@ pub fn check_room(lines: &Lines, points: u64) -> Result<()> {
     Ok(())
 }
 
+/// Whether a word in lower case is how Microsoft's C library prints a number that is not finite.
+pub fn is_microsofts_nan(word: &str) -> bool {
+    ["nan(", ".#qnan", ".#ind", ".#inf"].iter().any(|mark| word.contains(mark))
+}
+
 /// Appends the little-endian bytes of one value of `column`.
 pub fn push_value(word: &str, column: &Column, data: &mut Vec<u8>) -> Result<()> {
     let name = &column.name;
-    let lower = || word.to_ascii_lowercase();
     let number = match word.parse::<f64>() {
         Ok(number) => number,
-        // As Microsoft's C library prints it.
-        Err(_) if ["nan(", ".#qnan", ".#ind", ".#inf"].iter().any(|m| lower().contains(m)) => {
-            f64::NAN
-        }
+        Err(_) if is_microsofts_nan(&word.to_ascii_lowercase()) => f64::NAN,
         Err(_) if word.contains([',', ';']) => bail!(
             Damaged,
             "{word:.40} is not a number: separate values by spaces, and use a point for decimals"

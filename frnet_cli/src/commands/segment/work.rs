@@ -135,7 +135,8 @@ fn list_folder(args: &Args) -> Result<Vec<Item>> {
         args.output.display()
     );
     let mut items = Vec::new();
-    for (input, kind) in find_inputs(&args.input, Some(&args.output))? {
+    let hooks = args.reading.to_read_options().hooks;
+    for (input, kind) in find_inputs(&args.input, Some(&args.output), &hooks)? {
         let relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
         let form = match kind {
             InputKind::Bag => Form::Bag,

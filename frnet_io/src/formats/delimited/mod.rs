@@ -1,18 +1,12 @@
 //! Text with a point a line: CSV, and the `.txt`, `.xyz` and `.pts` of other programs.
 
-use super::WriteOptions;
-use super::rows::Rows;
-use crate::error::Result;
+mod cells;
+mod dialect;
+mod headerless;
+mod names;
+mod read;
+mod write;
 
-/// CSV with a header. No name or number needs quotes.
-pub fn write(rows: &Rows, _: &WriteOptions) -> Result<Vec<u8>> {
-    let cells = rows.cells()?;
-    let mut text = Vec::from_iter(cells.iter().map(|cell| cell.name.as_str())).join(",") + "\n";
-    for row in rows.iter() {
-        for (index, cell) in cells.iter().enumerate() {
-            text += &cell.text(row);
-            text.push(if index + 1 < cells.len() { ',' } else { '\n' });
-        }
-    }
-    Ok(text.into_bytes())
-}
+pub use self::dialect::contents;
+pub use self::read::read;
+pub use self::write::write;

@@ -1,9 +1,12 @@
 //! The ASPRS's LAS, versions 1.0 to 1.4, and its compressed form LAZ.
 
+mod compressed;
+mod read;
 mod write;
 
 use frnet_core::FieldType;
 
+pub use self::read::read;
 pub use self::write::{read_comment, write};
 
 pub const MAGIC: &[u8] = b"LASF";

@@ -2,6 +2,7 @@
 
 use frnet_core::FieldType;
 
+use super::read::read_record;
 use super::{
     DESCRIPTOR_BYTES, EXTRA_BYTES_RECORD, EXTRA_TYPES, MAGIC, NAME_BYTES, NO_POSITION,
     RECORD_HEADER_BYTES,
@@ -31,6 +32,7 @@ pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
     let classes = rows.classes(options.classes.names().len());
     let positions = Positions::of(rows, classes.as_deref())?;
     let intensity = rows.cell("intensity");
+    let time = gps_time(rows);
     let extras = extra_fields(rows)?;
     let (format, standard_bytes) = if classes.is_some() { COLOURED_POINTS } else { PLAIN_POINTS };
     let point_bytes = standard_bytes + extras.iter().map(|e| e.datatype.size()).sum::<usize>();
@@ -50,8 +52,9 @@ pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
         let flags = if position.is_some() { 0 } else { NO_POSITION };
         let classification = class.map_or(0, |class| class.unwrap_or(u8::MAX));
         file.extend([FIRST_OF_ONE_RETURN, flags, classification]);
-        // User data, scan angle, source and GPS time.
-        file.extend([0; 13]);
+        // User data, scan angle and source.
+        file.extend([0; 5]);
+        file.extend(time.as_ref().map_or(0.0, |cell| cell.value(row)).to_le_bytes());
         if let Some(class) = class {
             // Colours have 16 bits, and repeating the byte takes 255 to 65,535.
             file.extend(colour_of(&options.classes, class).map(|byte| [byte; 2]).as_flattened());
@@ -63,13 +66,8 @@ pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
 
 /// The comment, if the first record is ours.
 pub fn read_comment(start: &[u8]) -> Option<String> {
-    let (owner, _) = COMMENT_RECORD;
-    let mut record = Bytes(start.get(HEADER_BYTES..)?);
-    let [_reserved, name, _number] = [2, 16, 2].map(|bytes| record.take(bytes).ok());
-    let length = record.u16().ok()?;
-    let _description = record.take(32).ok()?;
-    let text = record.take(length.into()).ok()?;
-    String::from_utf8(text.to_vec()).ok().filter(|_| name == Some(&padded::<16>(owner)))
+    let (owner, _, text) = read_record(&mut Bytes(start.get(HEADER_BYTES..)?)).ok()?;
+    String::from_utf8(text.to_vec()).ok().filter(|_| owner == comment::MARK.as_bytes())
 }
 
 /// Coordinates as LAS stores them: whole steps from an offset.
@@ -121,11 +119,17 @@ fn offset_for(values: impl Iterator<Item = f64> + Clone) -> f64 {
     ((least / 2.0 + greatest / 2.0) / 1000.0).round() * 1000.0 + 0.0
 }
 
+fn gps_time(rows: &Rows) -> Option<Cell> {
+    rows.cell("gps_time").filter(|cell| cell.datatype == FieldType::F64)
+}
+
 /// Every value that the standard fields do not hold exactly.
 fn extra_fields(rows: &Rows) -> Result<Vec<Cell>> {
     let is_small = |cell: &Cell| matches!(cell.datatype, FieldType::U8 | FieldType::U16);
     let whole_intensity = rows.cell("intensity").filter(is_small);
-    let held = Vec::from_iter(rows.coordinates()?.into_iter().chain(whole_intensity));
+    let held = Vec::from_iter(
+        rows.coordinates()?.into_iter().chain(whole_intensity).chain(gps_time(rows)),
+    );
     let mut extras = rows.cells()?;
     extras.retain(|cell| held.iter().all(|held| held.name != cell.name));
     let most = usize::from(u16::MAX) / DESCRIPTOR_BYTES;

@@ -1,12 +1,12 @@
+mod archives;
+mod bins;
+mod text_tables;
 mod writing;
-
-use std::path::Path;
 
 use frnet_core::Cloud;
 use proptest::prelude::*;
 
-use super::registry::split_cloud_name;
-use super::{Format, bin};
+use super::Format;
 use crate::ErrorKind::{self, Damaged, NoCloud, TooLarge, UnknownFormat, Unsupported};
 use crate::testing::{damaged, seeded};
 use crate::{ReadOptions, Result};
@@ -23,6 +23,13 @@ fn decode(format: &str, file: &[u8]) -> Result<Cloud<'static>> {
 
 fn values(format: &str, file: &[u8]) -> Vec<[f64; 4]> {
     decode(format, file).unwrap().reader().unwrap().values().collect()
+}
+
+fn warnings_of(format: &str, file: &[u8]) -> Vec<String> {
+    let (hooks, warnings) = crate::testing::listening();
+    let options = ReadOptions { hooks, ..ReadOptions::default() };
+    Format::named(format).unwrap().decode(file, &options).unwrap();
+    warnings.try_iter().collect()
 }
 
 #[track_caller]
@@ -87,6 +94,8 @@ fn every_encoding(points: &[[f64; 4]]) -> Vec<(&'static str, Vec<u8>)> {
         ("npy", npy("'>f4'", "False", &shape, &big_endian)),
         ("npy", npy("'<f4'", "True", &shape, &columns)),
         ("npy", npy(named, "False", &format!("({count},)"), &rows)),
+        ("npz", archives::npz(&[("points", npy("'<f4'", "False", &shape, &rows))])),
+        ("csv", format!("x;y;z;intensity\n{}", text.replace(' ', ";").replace('.', ",")).into()),
         ("bin", rows),
     ]
 }
@@ -265,7 +274,7 @@ fn what_cannot_be_read_rightly_is_refused_by_name() {
         ("npy", npy("'<f4'", "False", "(4, 100)", &[0; 1600]), NoCloud, "transpose"),
         ("npy", npy("'|O'", "False", "(1, 4)", &[0; 32]), NoCloud, "not a number"),
         ("pcd", b"<html>".to_vec(), UnknownFormat, "line 1 does not belong"),
-        ("png", vec![], Unsupported, "give .pcd, .ply, .npy or .bin"),
+        ("png", vec![], Unsupported, "give .pcd, .ply, .npy, .npz"),
         ("bin", vec![0; 20], Damaged, "--columns"),
         ("bin", ascii(2, ROWS), UnknownFormat, "rename it to end in .pcd"),
     ] {
@@ -274,14 +283,23 @@ fn what_cannot_be_read_rightly_is_refused_by_name() {
 }
 
 #[test]
-fn the_name_of_a_bin_gives_its_columns_and_its_values_may_disagree() {
-    let format = |name: &str| split_cloud_name(Path::new(name)).unwrap().1.extension();
-    assert_eq!(format("a.PCD.bin"), "pcd.bin");
-    assert_eq!(format("pcd.BIN"), "bin");
-    let rows = |extra: &[f64]| floats(&[&POINTS[0], extra, &POINTS[1], extra].concat().repeat(10));
-    let (four, five) = (rows(&[]), rows(&[31.0]));
-    assert_eq!([4, 5].map(|read_as| bin::likelier_columns(&four, read_as)), [None, Some(4)]);
-    assert_eq!([4, 5].map(|read_as| bin::likelier_columns(&five, read_as)), [Some(5), None]);
+fn a_compressed_pcd_may_be_stored_as_it_is_and_a_field_may_be_a_bool() {
+    let fields = "FIELDS x y z intensity is_ground\nSIZE 4 4 4 4 1\nTYPE F F F F B";
+    let columns = [floats(&by_column(&POINTS)), vec![1, 0]].concat();
+    let stored = [[34u32.to_le_bytes(); 2].as_flattened(), &columns].concat();
+    for file in [
+        pcd(fields, 2, "binary_compressed", &stored),
+        pcd(fields, 2, "ascii", b"1 -2.5 0.25 10 1\n-4 5 -6 200 0\n"),
+    ] {
+        assert_eq!(values("pcd", &file), POINTS);
+        assert_eq!(writing::column(&decode("pcd", &file).unwrap(), "is_ground"), [1.0, 0.0]);
+    }
+}
+
+#[test]
+fn a_viewpoint_moves_no_point() {
+    let file = format!("{XYZI}\nVIEWPOINT 100 200 3 0 0 0 1\nPOINTS 2\nDATA ascii\n{ROWS}");
+    assert_eq!(values("pcd", file.as_bytes()), POINTS);
 }
 
 proptest! {
@@ -293,10 +311,19 @@ proptest! {
     ) {
         let exact: Vec<_> = points.iter().map(|point| point.map(f64::from)).collect();
         let ours = ("pcd", Format::named("pcd").unwrap().encode_points(&points).unwrap());
-        for (format, file) in every_encoding(&exact).into_iter().chain([ours]) {
+        // A `.bin` is judged by its values, and those of any size are no sweep's.
+        let is_judged = |format: &str| format == "bin" && points.len() >= 8;
+        let files = every_encoding(&exact).into_iter().filter(|(format, _)| !is_judged(format));
+        for (format, file) in files.chain([ours]) {
             prop_assert_eq!(&values(format, &file), &exact);
         }
     }
+}
+
+/// LAS and LAZ are added here, since they round.
+fn samples() -> Vec<Vec<u8>> {
+    let exact = every_encoding(&POINTS).into_iter().map(|(_, file)| file);
+    exact.chain([archives::las(&POINTS), archives::laz(&POINTS)]).collect()
 }
 
 proptest! {
@@ -304,7 +331,7 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_refused_or_holds_no_more_than_its_bytes_can(
-        file in damaged(every_encoding(&POINTS).into_iter().map(|(_, file)| file).collect()),
+        file in damaged(samples()),
     ) {
         for cloud in Format::all().flat_map(|format| format.decode(&file, &ReadOptions::default())) {
             prop_assert!(cloud.reader().unwrap().values().collect::<Vec<_>>().len() <= file.len());

@@ -8,7 +8,7 @@ use super::decode;
 use crate::formats::rows::Rows;
 use crate::{ErrorKind, Format, Hooks, LabelIds, WriteOptions, read_comment};
 
-fn cloud_of(columns: &[(&str, FieldType)], rows: &[&[f64]]) -> Cloud<'static> {
+pub fn cloud_of(columns: &[(&str, FieldType)], rows: &[&[f64]]) -> Cloud<'static> {
     let mut cloud = Cloud { width: rows.len() as u32, height: 1, ..Cloud::default() };
     for &(name, datatype) in columns {
         cloud.fields.push(Field::new(name, cloud.point_step, datatype));
@@ -23,7 +23,7 @@ fn cloud_of(columns: &[(&str, FieldType)], rows: &[&[f64]]) -> Cloud<'static> {
     Cloud { data: data.into(), ..cloud }
 }
 
-const LABELLED: [(&str, FieldType); 4] = [("x", F64), ("y", F64), ("z", F32), ("class_id", U8)];
+pub const LABELLED: [(&str, FieldType); 4] = [("x", F64), ("y", F64), ("z", F32), ("class_id", U8)];
 
 /// A car, a point with no label, and road.
 fn labelled() -> Cloud<'static> {
@@ -35,7 +35,7 @@ fn encode(format: &str, cloud: &Cloud, options: &WriteOptions) -> crate::Result<
 }
 
 /// The cloud as it reads back from a file.
-fn rewritten(format: &str, cloud: &Cloud) -> Cloud<'static> {
+pub fn rewritten(format: &str, cloud: &Cloud) -> Cloud<'static> {
     decode(format, &encode(format, cloud, &WriteOptions::default()).unwrap()).unwrap()
 }
 

@@ -1,0 +1,139 @@
+//! NumPy's `.npz`: a zip of arrays. One holds the points, and others of its length become fields.
+
+use std::fs::File;
+use std::io::{Cursor, Read, Seek};
+
+use zip::ZipArchive;
+use zip::result::ZipError;
+
+use super::Contents;
+use super::npy::{self, Array};
+use super::table::{Table, is_intensity};
+use crate::error::{Context, Error, ErrorKind, Result, bail, ensure, error};
+use crate::limits::check_expansion;
+use crate::options::ReadOptions;
+
+pub const MAGIC: &[u8] = b"PK\x03\x04";
+const MAX_ARRAYS: usize = 256;
+/// What the array of points is called, in order of preference, if several have a cloud's shape.
+const POINTS_NAMES: &str =
+    "points xyzi xyz point_cloud pointcloud cloud pc pts lidar coords coord vertices scan data";
+/// An array of fewer rows, under a name of no meaning, is a pose or a calibration.
+const MIN_UNNAMED_ROWS: u64 = 5;
+
+struct Entry {
+    index: usize,
+    name: String,
+    array: Array,
+}
+
+pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
+    let mut archive = ZipArchive::new(Cursor::new(file))?;
+    let entries = list(&mut archive)?;
+    let main = find_points(&entries)?;
+    // Without one array of points, the array `x` gives the cloud's shape.
+    let is_by_axis = main.name.eq_ignore_ascii_case("x") && !main.array.is_cloud();
+    let shape = if is_by_axis { &main.array.shape } else { main.array.grid() };
+    let (fields, others): (Vec<_>, Vec<_>) = entries
+        .iter()
+        .filter(|entry| is_by_axis || entry.index != main.index)
+        .partition(|entry| entry.array.is_field_of(shape));
+    if let Some(misfit) = others.iter().find(|entry| is_intensity(&entry.name)) {
+        options.hooks.warn(&format!(
+            "the array `{}` is left out: its shape is {:?}, but the points' is {shape:?}",
+            misfit.name, misfit.array.shape
+        ));
+    }
+
+    let mut unpacked = 0;
+    let mut body_of = |entry: &Entry| -> Result<Vec<u8>> {
+        let member = archive.by_index(entry.index)?;
+        unpacked = member.size().saturating_add(unpacked);
+        check_expansion(file.len() as u64, unpacked)?;
+        // One byte more reaches the end, where the checksum is compared.
+        let most = member.size() + 1;
+        let mut bytes = Vec::new();
+        member.take(most).read_to_end(&mut bytes).map_err(ZipError::Io)?;
+        bytes.drain(..entry.array.header_bytes.min(bytes.len()));
+        Ok(bytes)
+    };
+    let in_array = |entry: &Entry| format!("in the array `{}`", entry.name);
+    let mut tables = Vec::new();
+    if !is_by_axis {
+        let mut table = main.array.to_cloud(&body_of(main)?).with_context(|| in_array(main))?;
+        // An array of that name says more than the place of a column.
+        if main.array.is_plain() && fields.iter().any(|f| f.name.eq_ignore_ascii_case("intensity"))
+        {
+            table.columns.iter_mut().skip(3).take(1).for_each(|c| c.name = "column_3".into());
+        }
+        tables.push(table);
+    }
+    for field in fields {
+        let table = field.array.to_field(&field.name, shape, &body_of(field)?);
+        tables.push(table.with_context(|| in_array(field))?);
+    }
+    Table::side_by_side(tables)
+}
+
+/// Damage counts as a cloud, so that it is reported and not passed over.
+pub fn contents(file: File) -> Contents {
+    let entries = ZipArchive::new(file).map_err(Error::from).and_then(|mut zip| list(&mut zip));
+    match entries.and_then(|entries| find_points(&entries).map(drop)) {
+        Err(error) if error.kind() == ErrorKind::NoCloud => {
+            Contents::Doubtful("no array of points")
+        }
+        _ => Contents::Cloud,
+    }
+}
+
+/// Reads the headers alone.
+fn list(archive: &mut ZipArchive<impl Read + Seek>) -> Result<Vec<Entry>> {
+    ensure!(
+        archive.len() <= MAX_ARRAYS,
+        NoCloud,
+        "it has over {MAX_ARRAYS} arrays; save one sweep"
+    );
+    let mut entries = Vec::new();
+    for index in 0..archive.len() {
+        let member = archive.by_index(index)?;
+        let name = String::from_utf8_lossy(member.name_raw());
+        let Some(name) = name.strip_suffix(".npy").map(str::to_owned) else { continue };
+        let mut start = Vec::new();
+        member.take(npy::MAX_START_BYTES).read_to_end(&mut start).map_err(ZipError::Io)?;
+        let array = Array::parse(&start).with_context(|| format!("in the array `{name}`"))?;
+        entries.push(Entry { index, name, array });
+    }
+    Ok(entries)
+}
+
+/// The array of points, or else the array `x`, if there are also `y` and `z`.
+fn find_points(entries: &[Entry]) -> Result<&Entry> {
+    let named = |name: &str| entries.iter().find(|entry| entry.name.eq_ignore_ascii_case(name));
+    let well_named = POINTS_NAMES.split(' ').filter_map(named).find(|e| e.array.is_cloud());
+    if let Some(entry) = well_named.or(named("z").and(named("y")).and(named("x"))) {
+        return Ok(entry);
+    }
+    let is_long = |array: &Array| {
+        array.grid().iter().copied().fold(1, u64::saturating_mul) >= MIN_UNNAMED_ROWS
+    };
+    let is_candidate = |e: &&Entry| e.array.is_cloud() && (entries.len() == 1 || is_long(&e.array));
+    let describe = |entry: &Entry| format!("{} {:?}", entry.name, entry.array.shape);
+    match Vec::from_iter(entries.iter().filter(is_candidate))[..] {
+        [only] => Ok(only),
+        _ => bail!(
+            NoCloud,
+            "it is not clear which of its arrays ({:.400}) holds the points; save them as \
+             `points`, with a row for each and the columns x, y, z and perhaps intensity",
+            Vec::from_iter(entries.iter().map(describe)).join(", ")
+        ),
+    }
+}
+
+impl From<ZipError> for Error {
+    fn from(why: ZipError) -> Self {
+        error!(
+            Damaged,
+            "it is no whole .npz file ({why}); copy it again, or write it with numpy.savez"
+        )
+    }
+}
