@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use frnet_core::{Parameters, SensorModel, Transform, Value};
+use frnet_core::{Parameters, Pose, SensorModel, Value};
 use frnet_io::{Hooks, ReadOptions};
 use frnet_runtime::{Engine, Model, Stream, WhenMissing, backends};
 
@@ -32,6 +32,9 @@ pub struct ModelOptions {
     /// Multiplies intensity, which the model expects in 0..255 (255 for KITTI)
     #[arg(long, value_name = "F")]
     pub intensity_scale: Option<f64>,
+    /// The field that holds intensity [default: the first with one of its usual names]
+    #[arg(long, value_name = "NAME")]
+    pub intensity_field: Option<String>,
     /// A parameter file of the node; repeat for more. Later files win, and options win over all
     #[arg(long = "params", value_name = "FILE")]
     pub parameter_files: Vec<PathBuf>,
@@ -77,11 +80,6 @@ impl ModelOptions {
     /// Each command calls this first, before it starts a thread, since it also sets the
     /// environment variables that the p150 needs.
     pub fn parameters(&self) -> Result<Parameters> {
-        fn replace<T: Clone + Into<U>, U>(parameter: &mut U, option: &Option<T>) {
-            if let Some(value) = option {
-                *parameter = value.clone().into();
-            }
-        }
         let mut parameters = Parameters::default();
         for file in &self.parameter_files {
             parameters.load_file(file, None)?;
@@ -95,6 +93,7 @@ impl ModelOptions {
         replace(&mut parameters.precision, &self.precision);
         replace(&mut parameters.threads, &self.threads);
         replace(&mut parameters.intensity_scale, &self.intensity_scale);
+        replace(&mut parameters.intensity_field, &self.intensity_field);
         replace(&mut parameters.onnxruntime_provider, &self.provider);
         replace(&mut parameters.p150_device_id, &self.device_id);
         replace(&mut parameters.p150_timeout_ms, &self.timeout_ms);
@@ -102,7 +101,9 @@ impl ModelOptions {
         replace(&mut parameters.p150_point_capacity, &self.capacity);
         replace(&mut parameters.p150_recipe, &self.recipe);
         parameters.normalise_case();
-        frnet_runtime::prepare_environment(&parameters);
+        for lidar in parameters.lidars()? {
+            frnet_runtime::prepare_environment(&lidar.parameters);
+        }
         Ok(parameters)
     }
 }
@@ -141,79 +142,50 @@ impl InputOptions {
 }
 
 #[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Crop box")]
-pub struct CropOptions {
-    /// The sensor's pose in the box's frame, instead of a bag's TF: x,y,z,roll,pitch,yaw (metres,
+#[command(next_help_heading = "Frames and the crop box")]
+pub struct FrameOptions {
+    /// The sensor's pose on the vehicle, instead of a bag's TF: x,y,z,roll,pitch,yaw (metres,
     /// radians), x,y,z,qx,qy,qz,qw, or the 16 values of a 4x4 matrix by rows
-    #[arg(long, value_name = "POSE", value_parser = parse_extrinsics, allow_hyphen_values = true)]
-    pub extrinsics: Option<Transform>,
+    #[arg(long, value_name = "POSE", allow_hyphen_values = true)]
+    pub extrinsics: Option<Pose>,
+    /// Show the network the cloud as from an upright sensor that faces forward
+    #[arg(long)]
+    pub level: bool,
+    /// The height above the ground from which a levelled cloud is seen [default: 2]
+    #[arg(long, value_name = "METRES")]
+    pub model_height: Option<f64>,
+    /// The sensor's TF frame, for a bag whose clouds are in another, such as base_link or map
+    #[arg(long, value_name = "FRAME")]
+    pub sensor_frame: Option<String>,
+    /// The sensor's pose in a file that is in the vehicle's or a world frame, written as --extrinsics
+    #[arg(long, value_name = "POSE", allow_hyphen_values = true)]
+    pub sensor_pose: Option<Pose>,
+    /// Multiplies coordinates into metres (0.001 for millimetres)
+    #[arg(long, value_name = "F")]
+    pub unit_scale: Option<f64>,
+    /// The frame of the outputs [default: the input's]
+    #[arg(long, value_name = "FRAME")]
+    pub output_frame: Option<String>,
     /// Keep the points inside the vehicle's box
     #[arg(long)]
     pub no_crop: bool,
 }
 
-impl CropOptions {
+impl FrameOptions {
     pub fn apply(&self, parameters: &mut Parameters) {
+        replace(&mut parameters.extrinsics, &self.extrinsics);
+        replace(&mut parameters.model_height, &self.model_height);
+        replace(&mut parameters.sensor_frame, &self.sensor_frame);
+        replace(&mut parameters.sensor_pose, &self.sensor_pose);
+        replace(&mut parameters.unit_scale, &self.unit_scale);
+        replace(&mut parameters.output_frame, &self.output_frame);
+        parameters.level |= self.level;
         parameters.crop_enabled &= !self.no_crop;
     }
 }
 
-fn parse_extrinsics(text: &str) -> Result<Transform, String> {
-    let words = text.split(|c: char| c.is_whitespace() || ",[]".contains(c));
-    let number = |word: &str| word.parse().map_err(|_| format!("{word} is not a number"));
-    let numbers: Vec<f64> =
-        words.filter(|w| !w.is_empty()).map(number).collect::<Result<_, _>>()?;
-    let transform = match numbers[..] {
-        [_, _, _, roll, pitch, yaw] if [roll, pitch, yaw].iter().any(|angle| angle.abs() > 6.3) => {
-            return Err("an angle is over a full turn; give radians, not degrees".into());
-        }
-        [x, y, z, roll, pitch, yaw] => Transform::from_euler([x, y, z], [roll, pitch, yaw]),
-        [x, y, z, qx, qy, qz, qw] => Transform::from_quaternion([x, y, z], [qx, qy, qz, qw]),
-        _ if numbers.len() == 16 => return parse_matrix(numbers.as_chunks().0),
-        _ => return Err(format!("give 6, 7 or 16 numbers between commas, not {}", numbers.len())),
-    };
-    transform.map_err(|error| error.to_string())
-}
-
-fn parse_matrix(rows: &[[f64; 4]]) -> Result<Transform, String> {
-    let dot = |a: usize, b: usize| (0..3).map(|k| rows[a][k] * rows[b][k]).sum::<f64>();
-    let orthonormal =
-        (0..3).all(|a| (0..3).all(|b| (dot(a, b) - f64::from(u8::from(a == b))).abs() < 1e-2));
-    let minor = |a: usize, b: usize| rows[1][a] * rows[2][b] - rows[1][b] * rows[2][a];
-    let determinant: f64 = (0..3).map(|k| rows[0][k] * minor((k + 1) % 3, (k + 2) % 3)).sum();
-    let finite = rows.as_flattened().iter().all(|value| value.is_finite());
-    if !(orthonormal && determinant > 0.0 && finite && rows[3] == [0.0, 0.0, 0.0, 1.0]) {
-        return Err("the matrix must be a rotation and a translation, ending in 0,0,0,1".into());
-    }
-    Ok(Transform([0, 1, 2].map(|row| rows[row].map(|value| value as f32))))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_three_spellings_of_a_pose_agree() {
-        let matrix = parse_extrinsics("[[0,-1,0,1], [1,0,0,-2], [0,0,1,3], [0,0,0,1]]").unwrap();
-        for text in ["1,-2,3,0,0,1.5707963268", "1 -2 3 0 0 0.70710678 0.70710678"] {
-            let found = parse_extrinsics(text).unwrap().0;
-            let mut pairs = found.as_flattened().iter().zip(matrix.0.as_flattened());
-            assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-6), "{text}: {found:?}");
-        }
-    }
-
-    #[test]
-    fn what_is_no_pose_is_refused() {
-        for (text, words) in [
-            ("1,2,3", "not 3"),
-            ("1,2,3,0,0,90", "radians"),
-            ("1,2,3,0,0,0,0", "unit quaternion"),
-            ("nan,2,3,0,0,0", "finite"),
-            ("1,2,z,0,0,0", "z is not a number"),
-            ("1,0,0,0, 0,1,0,0, 0,0,1,0, 1,2,3,1", "ending in 0,0,0,1"),
-            ("1,0,0,0, 0,1,0,0, 0,0,-1,0, 0,0,0,1", "must be a rotation"),
-        ] {
-            assert!(parse_extrinsics(text).unwrap_err().contains(words), "{text}");
-        }
+fn replace<T: Clone + Into<U>, U>(parameter: &mut U, option: &Option<T>) {
+    if let Some(value) = option {
+        *parameter = value.clone().into();
     }
 }

@@ -50,7 +50,7 @@ mod sweeps;
 #[cfg(test)]
 mod testing;
 
-pub use bag::{Bag, BagWriter, Channel, Extra, Losses, Message, Record, Topic};
+pub use bag::{Bag, BagTransforms, BagWriter, Channel, Extra, Losses, Message, Record, Topic};
 pub use error::{Error, ErrorKind, Result};
 pub use formats::{Format, LabelIds, WriteOptions, class_counts, read_cloud, read_comment};
 pub use input::{InputKind, find_inputs, holds_other_inputs, input_stem};

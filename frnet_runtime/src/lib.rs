@@ -37,5 +37,5 @@ pub use engine::{Engine, InFlight, Stream};
 pub use model::{Model, WhenMissing, autoware_model_folder};
 pub use vehicle::{
     Backlog, Contribution, MergePlacement, MergeSettings, MergeTicket, Merged, Merger,
-    MissingSensor, Turn, VehicleSensor, open_vehicle,
+    MissingSensor, SensorSetup, Turn, VehicleSensor, open_vehicle,
 };

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use frnet_core::{Cloud, Segmentation, Transform};
+use frnet_core::{Cloud, Segmentation};
 use frnet_runtime::Stream;
 use serde_json::json;
 
 use crate::console::{print, print_json};
 use crate::input::first_cloud;
-use crate::options::{CropOptions, InputOptions, ModelOptions, find_model, open_stream};
+use crate::options::{FrameOptions, InputOptions, ModelOptions, find_model, open_stream};
 use crate::output::refuse_to_replace;
 
 const STAGES: [&str; 4] = ["preprocess", "inference", "postprocess", "total"];
@@ -35,14 +35,14 @@ pub struct Args {
     #[command(flatten)]
     reading: InputOptions,
     #[command(flatten)]
-    crop: CropOptions,
+    frames: FrameOptions,
     #[command(flatten)]
     model: ModelOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
-    args.crop.apply(&mut parameters);
+    args.frames.apply(&mut parameters);
     if let Some(profile) = args.profile {
         refuse_to_replace(&args.input, profile.as_ref())?;
         parameters.p150_profile = Some(profile);
@@ -50,7 +50,6 @@ pub fn run(args: Args) -> Result<()> {
     let mut bench = Bench {
         cloud: first_cloud(&args.input, &args.reading)?,
         stream: open_stream(&find_model(&parameters)?, &parameters)?,
-        to_box: args.crop.extrinsics,
         outputs: Default::default(),
         size: [0; 2],
     };
@@ -93,7 +92,6 @@ pub fn run(args: Args) -> Result<()> {
 struct Bench {
     cloud: Cloud<'static>,
     stream: Stream,
-    to_box: Option<Transform>,
     outputs: [Cloud<'static>; 3],
     /// The network's points and cells.
     size: [usize; 2],
@@ -102,7 +100,7 @@ struct Bench {
 impl Bench {
     fn time_frame(&mut self) -> Result<[Duration; STAGES.len()]> {
         let start = Instant::now();
-        let frame = self.stream.segment(&self.cloud, self.to_box.as_ref())?;
+        let frame = self.stream.segment(&self.cloud, None)?;
         let labelled = Instant::now();
         build_clouds(&frame, &self.cloud, &mut self.outputs)?;
         let end = Instant::now();
@@ -119,9 +117,7 @@ impl Bench {
         let mut frames = self.stream.in_flight();
         loop {
             if left > 0 && frames.has_room() {
-                frames
-                    .submit(&self.cloud, self.to_box.as_ref(), ())
-                    .map_err(|((), error)| error)?;
+                frames.submit(&self.cloud, None, ()).map_err(|((), error)| error)?;
                 left -= 1;
             } else if let Some(((), frame)) = frames.finish() {
                 let frame = frame?;

@@ -8,7 +8,7 @@ use tt_backend::planner::{Budget, Question, Report};
 
 use crate::console::print;
 use crate::input::first_cloud;
-use crate::options::{CropOptions, InputOptions, ModelOptions};
+use crate::options::{FrameOptions, InputOptions, ModelOptions};
 use crate::output::{refuse_to_replace, write_atomically};
 use crate::subject::Subject;
 
@@ -40,14 +40,14 @@ pub struct Args {
     #[command(flatten)]
     reading: InputOptions,
     #[command(flatten)]
-    crop: CropOptions,
+    frames: FrameOptions,
     #[command(flatten)]
     model: ModelOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
-    args.crop.apply(&mut parameters);
+    args.frames.apply(&mut parameters);
     let Subject { name, network, settings } = if args.full_size {
         Subject::full_size(&parameters)?
     } else {
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<()> {
 
     let prepare = |input: &PathBuf| {
         let cloud = first_cloud(input, &args.reading)?;
-        let sweep = Preprocessor::new(settings).prepare(&cloud, args.crop.extrinsics.as_ref())?;
+        let sweep = Preprocessor::new(settings).prepare(&cloud, None)?;
         ensure!(!sweep.scan().points().is_empty(), "{} has no usable points", input.display());
         Ok(sweep)
     };

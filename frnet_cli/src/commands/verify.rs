@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use frnet_core::{Backend, Cloud, Preprocessor, Transform};
+use frnet_core::{Backend, Cloud, Preprocessor};
 use frnet_runtime::{Model, WhenMissing, open_backend};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use self::comparison::{Answer, Comparison, GATE};
 use super::demo::generated_sweep;
 use crate::console::{print, print_json};
 use crate::input::for_each_cloud;
-use crate::options::{CropOptions, InputOptions, ModelOptions, backend_names, find_model};
+use crate::options::{FrameOptions, InputOptions, ModelOptions, backend_names, find_model};
 
 const GENERATED_SWEEPS: u64 = 3;
 
@@ -39,7 +39,7 @@ pub struct Args {
     #[command(flatten)]
     reading: InputOptions,
     #[command(flatten)]
-    crop: CropOptions,
+    frames: FrameOptions,
     #[command(flatten)]
     model: ModelOptions,
 }
@@ -83,13 +83,12 @@ struct Trial {
     preprocessor: Preprocessor,
     subject: Box<dyn Backend>,
     judge: Box<dyn Backend>,
-    to_box: Option<Transform>,
 }
 
 impl Trial {
     fn open(args: &Args) -> Result<Self> {
         let mut parameters = args.model.parameters()?;
-        args.crop.apply(&mut parameters);
+        args.frames.apply(&mut parameters);
         let model = find_model(&parameters)?;
         let settings = model.settings(&parameters)?;
 
@@ -113,17 +112,11 @@ impl Trial {
             format!("{} on {}", model.name(), backend.name())
         };
         let title = format!("{}, against {}", side(&model, &*subject), side(judges_model, &*judge));
-        Ok(Self {
-            title,
-            preprocessor: Preprocessor::new(settings),
-            subject,
-            judge,
-            to_box: args.crop.extrinsics,
-        })
+        Ok(Self { title, preprocessor: Preprocessor::new(settings), subject, judge })
     }
 
     fn compare(&mut self, cloud: &Cloud) -> Result<Option<Comparison>> {
-        let sweep = self.preprocessor.prepare(cloud, self.to_box.as_ref())?;
+        let sweep = self.preprocessor.prepare(cloud, None)?;
         let plan = sweep.scan().plan();
         let filter = &self.preprocessor.settings().filter;
         if plan.points().is_empty() {

@@ -12,6 +12,7 @@ const WITHOUT_EFFECT: &[&str] = &[
     "onnx_path",
     "backend",
     "build_only",
+    "check_pose",
     "input_reliability",
     "input_timeout_ms",
     "max_acceptable_consecutive_delay_ms",
@@ -34,6 +35,7 @@ const WITHOUT_EFFECT: &[&str] = &[
 /// How the names begin of the other parameters that `4af799b` had, as such or as options.
 const RELEASED_PREFIXES: &[&str] = &[
     "class_names",
+    "extrinsics",
     "extrinsics",
     "filter.",
     "fov_",

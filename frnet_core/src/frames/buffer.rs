@@ -132,9 +132,10 @@ impl Link {
         &self.samples[self.samples.len() - 1]
     }
 
-    fn add(&mut self, sample: Sample) {
+    fn add(&mut self, sample: Sample, replaces: bool) {
         match self.samples.binary_search_by_key(&sample.stamp_ns, |other| other.stamp_ns) {
-            Ok(same_time) => self.samples[same_time] = sample,
+            Ok(same_time) if replaces => self.samples[same_time] = sample,
+            Ok(_) => {}
             Err(place) => self.samples.insert(place, sample),
         }
     }
@@ -237,7 +238,8 @@ impl TransformBuffer {
         }
         link.is_static = transform.stamp_ns.is_none();
         let stamp_ns = transform.stamp_ns.unwrap_or(0);
-        link.add(Sample { stamp_ns, parent, pose });
+        // Some publishers never change their stamp. A pose from later in a recording must not win.
+        link.add(Sample { stamp_ns, parent, pose }, !self.keeps_all_times);
         if !self.keeps_all_times {
             link.keep_near(stamp_ns);
         }

@@ -89,7 +89,7 @@ impl Frames {
                 Err(missing) if self.level => return Err(missing),
                 Err(missing) => {
                     placement.to_vehicle = self.latest_to_vehicle(transforms, frame_id, &placement);
-                    placement.missing_for_box = Some(missing);
+                    placement.missing_for_box = self.crops.then_some(missing);
                 }
             }
         }

@@ -59,7 +59,12 @@ impl Hints {
     pub(crate) fn review(&mut self, frame: &Evidence) -> Vec<String> {
         let measured = &frame.scan.points()[..frame.scan.sources().len()];
         let sample: Vec<Point> = spread_over(measured.len()).map(|index| measured[index]).collect();
-        let pose = frame.settings.frames.check_pose.then(|| pose::check(frame, &sample)).flatten();
+        let pose = frame
+            .settings
+            .frames
+            .check_pose
+            .then(|| pose::check(frame, &sample, self.sound_frames > 0))
+            .flatten();
         // A wrong pose would explain these two as well.
         let consequences = match pose {
             None => [outside_view(frame, &sample), stray_points(frame)],
@@ -120,10 +125,12 @@ fn outside_view(frame: &Evidence, sample: &[Point]) -> Option<Hint> {
         kind: Kind::OutsideView,
         message: format!(
             "{:.0} % of the points lie outside the model's field of view ({} to {} degrees); choose \
-             the right sensor (--sensor, or the parameter sensor_model)",
+             the right sensor (--sensor, or the parameter sensor_model), or if it is \
+             tilted set {}",
             100.0 * outside,
             sensor.fov_down_deg,
-            sensor.fov_up_deg
+            sensor.fov_up_deg,
+setting("level")
         ),
     })
 }

@@ -10,11 +10,13 @@ use crate::{Frames, Point};
 const USUAL_SPREAD: std::ops::RangeInclusive<f32> = 0.05..=150.0;
 /// The heights above the ground, in metres, that pass for a roof.
 const USUAL_HEIGHT: std::ops::RangeInclusive<f32> = 0.7..=5.0;
+/// The share of the points on tilted ground that outweighs an upright transform.
+const SUPPORT_AGAINST_TF: f32 = 0.25;
 /// A tilt beyond this is called upside down.
 const INVERTED_DEGREES: f32 = 135.0;
 
 /// The likeliest cause, if the view is wrong.
-pub(super) fn check(frame: &Evidence, sample: &[Point]) -> Option<Hint> {
+pub(super) fn check(frame: &Evidence, sample: &[Point], was_sound: bool) -> Option<Hint> {
     let frames = &frame.settings.frames;
     let suspect = frame.placement.suspect_frame.as_ref();
     if let Some(SuspectFrame::Certainly(name)) = suspect {
@@ -36,12 +38,18 @@ pub(super) fn check(frame: &Evidence, sample: &[Point]) -> Option<Hint> {
     {
         return Some(hint);
     }
-    let ground = Ground::find(sample);
+    let ground = Ground::find(sample, was_sound);
     let is_usual = |ground: Ground| ground.is_level() && USUAL_HEIGHT.contains(&ground.height);
     if let Some(SuspectFrame::ByName(name)) = suspect.filter(|_| !ground.is_some_and(is_usual)) {
         return Some(in_named_frame(name, frames));
     }
-    check_mounting(frame).or_else(|| check_ground(ground?, frames))
+    // Where the transforms say that the view is upright, a small plane is more likely a lorry's side.
+    let convinces = |ground: &Ground| {
+        ground.is_level()
+            || frame.placement.to_vehicle.is_none()
+            || ground.support >= SUPPORT_AGAINST_TF
+    };
+    check_mounting(frame).or_else(|| check_ground(ground.filter(convinces)?, frames))
 }
 
 fn median(values: impl Iterator<Item = f32>) -> f32 {
@@ -71,13 +79,21 @@ fn check_units(spread: f32, frames: &Frames) -> Option<Hint> {
     Some(Hint { kind: Kind::Units, message })
 }
 
-/// A sensor with a narrow view has its points' middle well ahead of it too, but has none behind it.
+/// A sensor that looks one way has its points' middle well ahead of it too. But it has no points
+/// behind it, and if its view is over 120 degrees wide, it has some near it.
 fn check_centre(sample: &[Point], centre: [f32; 3], spread: f32, frames: &Frames) -> Option<Hint> {
     let away = distance(&[0.0; 4], centre);
     let along = |point: &Point| (0..3).map(|axis| point[axis] * centre[axis]).sum::<f32>() / away;
-    let has_points_behind = share(sample, |point| along(point) < -2.0) > 0.0;
-    let is_far = away > 50.0 && away > 2.0 * spread
-        || away > 8.0 && away > 1.2 * spread && has_points_behind;
+    let behind = share(sample, |point| along(point) < -2.0);
+    let range = |point: &Point| distance(point, [0.0; 3]);
+    let is_wide = share(sample, |point| along(point) < 0.5 * range(point)) > 0.01;
+    let starts_far = share(sample, |point| range(point) < 0.5 * away) < 0.02;
+    let is_far = match away {
+        ..8.0 => false,
+        12.0.. if behind > 0.05 || is_wide && starts_far => true,
+        50.0.. if away > 2.0 * spread => true,
+        _ => behind > 0.0 && away > 1.2 * spread,
+    };
     is_far.then(|| {
         foreign_frame(
             &format!("the points are centred {away:.0} m from the origin, as in a world frame"),
@@ -98,7 +114,7 @@ fn check_mounting(frame: &Evidence) -> Option<Hint> {
 
 fn check_ground(ground: Ground, frames: &Frames) -> Option<Hint> {
     if !ground.is_level() {
-        return Some(tilted("by the ground in its cloud", ground.tilt_degrees(), frames));
+        return Some(tilted("by the ground in its cloud", ground.tilt_degrees, frames));
     }
     if USUAL_HEIGHT.contains(&ground.height)
         || frames.level && (f64::from(ground.height) - frames.model_height).abs() < 1.0

@@ -74,6 +74,42 @@ fn a_photon_count_is_passed_over_for_the_reflectivity_beside_it() {
 }
 
 #[test]
+fn each_wrong_pose_gets_one_warning_and_its_remedy_none() {
+    let cases = [
+        ("0.9,0,2,0,0,0", "sensor_frame", "sensor_pose"),
+        ("20,-9,0,0,0,1", "centred", "sensor_pose"),
+        ("3000,-900,40,0,0,1", "centred", "sensor_pose"),
+        ("0,0,-30,0,0,0", "--sensor-pose", "sensor_pose"),
+        ("2e6,0,0,0,0,0", "1,000 km", ""),
+        ("0,0,0,0,0.5236,0", "tilted by", "level"),
+        // On its side, a house front can pass for ground at the wrong height.
+        ("0,0,0,1.5708,0,0", "--level", "level"),
+        ("0,0,0,3.1416,0,0", "upside down", "level"),
+    ];
+    for seed in 0..8 {
+        let points = street(seed);
+        assert_eq!(warnings(&Cloud::from_points(&points), &[]), [""; 0], "street {seed}");
+        for (text, words, remedy) in cases {
+            let pose: Pose = text.parse().unwrap();
+            let cloud = moved(&points, &pose);
+            let given = warnings(&cloud, &[]);
+            assert!(
+                given.len() == 1 && given[0].contains(words),
+                "{text}, street {seed}: {given:?}"
+            );
+
+            let mounting = pose.inverse().then(&Pose::shift([0.0, 0.0, 2.0])).to_string();
+            let mended = match remedy {
+                "sensor_pose" => warnings(&cloud, &[("sensor_pose", text)]),
+                "level" => warnings(&cloud, &[("level", "true"), ("extrinsics", &mounting)]),
+                _ => continue,
+            };
+            assert_eq!(mended, [""; 0], "{text}, street {seed}");
+        }
+    }
+}
+
+#[test]
 fn wrong_units_are_named_in_both_directions() {
     let in_millimetres = moved(&street(1), &Pose::scaling(1000.0));
     let given = warnings(&in_millimetres, &[]);
@@ -113,4 +149,19 @@ fn frames_names_and_transforms_count_where_no_ground_is_in_view() {
         assert_eq!(given.len(), usize::from(expected.is_some()), "{frame}: {given:?}");
         assert!(expected.is_none_or(|text| given[0].contains(text)), "{frame}: {given:?}");
     }
+}
+
+#[test]
+fn a_pose_warning_stands_until_ten_sound_frames_in_a_row() {
+    let sound = Cloud::from_points(&street(1));
+    let inverted = moved(&street(1), &"0,0,0,3.14,0,0".parse().unwrap());
+    let settings = settings(&[]);
+    let mut hints = Hints::default();
+    let mut stands_after = |cloud| {
+        review(&mut hints, cloud, &settings, &Placement::default());
+        hints.pose_warning().is_some()
+    };
+    assert!(!stands_after(&sound) && stands_after(&inverted));
+    assert!((0..9).all(|_| stands_after(&sound)) && stands_after(&inverted));
+    assert!((0..9).all(|_| stands_after(&sound)) && !stands_after(&sound));
 }

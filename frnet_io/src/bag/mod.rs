@@ -28,6 +28,7 @@ mod storage;
 #[cfg(test)]
 mod tests;
 mod topic_choice;
+mod transforms;
 mod walk;
 mod writer;
 
@@ -36,4 +37,5 @@ pub use self::folder::{METADATA, has_metadata, holds_one_recording};
 pub use self::losses::Losses;
 pub use self::reader::Bag;
 pub use self::record::{Channel, Extra, Message, Record, Topic};
+pub use self::transforms::BagTransforms;
 pub use self::writer::BagWriter;

@@ -23,7 +23,11 @@ pub fn choose_cloud_topic<'a>(
         _ if clouds.is_empty() => (NoCloud, "has no PointCloud2 messages".into()),
         None => match Vec::from_iter(sensors.values())[..] {
             [only] => return Ok(only),
-            _ => (InvalidArgument, "has several cloud topics; choose one with --topic".into()),
+            _ => (
+                InvalidArgument,
+                "has several cloud topics; choose one with --topic, or name each under `lidars`"
+                    .into(),
+            ),
         },
         Some(name) => {
             let named = clouds.iter().find(|topic| topic.channel.is_on(name));

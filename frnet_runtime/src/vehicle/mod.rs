@@ -8,12 +8,21 @@ mod tests;
 
 use std::sync::Arc;
 
-use frnet_core::{Error, Lidar, Parameters, Result};
+use frnet_core::{Error, Lidar, Parameters, Result, Settings};
 
 use crate::{Engine, Model, Stream, WhenMissing};
 pub use backlog::{Backlog, Turn};
 pub use contribution::{Contribution, MergePlacement, MergeSettings, Merged, MissingSensor};
 pub use merger::{MergeTicket, Merger};
+
+/// One of a vehicle's sensors, with its model loaded and its settings checked.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct SensorSetup {
+    pub lidar: Lidar,
+    pub model: Arc<Model>,
+    pub settings: Settings,
+}
 
 /// One of a vehicle's sensors, ready for its clouds.
 #[non_exhaustive]
@@ -23,47 +32,60 @@ pub struct VehicleSensor {
     pub stream: Stream,
 }
 
-/// Opens a stream for each of the parameters' [`lidars`](Parameters::lidars). Sensors with the same
-/// model and backend share an engine, and all engines share the threads or the card.
+/// Opens a stream for each of the parameters' [`lidars`](Parameters::lidars).
 pub fn open_vehicle(
     parameters: &Parameters,
     when_missing: WhenMissing,
 ) -> Result<Vec<VehicleSensor>> {
-    let mut sensors = Vec::new();
-    for lidar in parameters.lidars()? {
-        let name = lidar.name.clone();
-        let sensor = open_sensor(lidar, when_missing, &sensors);
-        sensors.push(sensor.map_err(|error| naming(name.as_deref(), error))?);
-    }
-    Ok(sensors)
+    let setups = SensorSetup::load(parameters.lidars()?, when_missing)?;
+    let engines = SensorSetup::open_engines(&setups)?;
+    let open = |(SensorSetup { lidar, model, settings }, engine): (_, Engine)| {
+        Ok(VehicleSensor { lidar, model, stream: engine.stream(settings)? })
+    };
+    setups.into_iter().zip(engines).map(open).collect()
 }
 
-fn open_sensor(
-    lidar: Lidar,
-    when_missing: WhenMissing,
-    others: &[VehicleSensor],
-) -> Result<VehicleSensor> {
-    let parameters = &lidar.parameters;
-    let names_same_model = |other: &&VehicleSensor| {
-        let theirs = &other.lidar.parameters;
-        theirs.onnx_path == parameters.onnx_path && theirs.sensor_model == parameters.sensor_model
-    };
-    let model = match others.iter().find(names_same_model) {
-        Some(other) => other.model.clone(),
-        None => Arc::new(Model::find(parameters, when_missing)?),
-    };
-    let mut settings = model.settings(parameters)?;
-    settings.name.clone_from(&lidar.name);
+impl SensorSetup {
+    /// Loads each model once.
+    pub fn load(lidars: Vec<Lidar>, when_missing: WhenMissing) -> Result<Vec<Self>> {
+        let mut setups = Vec::<Self>::new();
+        for lidar in lidars {
+            let parameters = &lidar.parameters;
+            let named = |error| naming(&lidar, error);
+            let names_same_model = |other: &&Self| {
+                let theirs = &other.lidar.parameters;
+                theirs.onnx_path == parameters.onnx_path
+                    && theirs.sensor_model == parameters.sensor_model
+            };
+            let model = match setups.iter().find(names_same_model) {
+                Some(other) => other.model.clone(),
+                None => Arc::new(Model::find(parameters, when_missing).map_err(named)?),
+            };
+            let mut settings = model.settings(parameters).map_err(named)?;
+            settings.name.clone_from(&lidar.name);
+            setups.push(Self { lidar, model, settings });
+        }
+        Ok(setups)
+    }
 
-    let runs_the_same = |other: &&VehicleSensor| {
-        other.model.bytes() == model.bytes() && same_backend(&other.lidar.parameters, parameters)
-    };
-    let engine = match (others.iter().find(runs_the_same), others.first()) {
-        (Some(twin), _) => twin.stream.engine().clone(),
-        (None, Some(first)) => first.stream.engine().open_beside(&model, parameters)?,
-        (None, None) => Engine::open(&model, parameters)?,
-    };
-    Ok(VehicleSensor { stream: engine.stream(settings)?, lidar, model })
+    /// An engine for each sensor. Those with the same model and backend share one, and all share
+    /// the threads or the card.
+    pub fn open_engines(setups: &[Self]) -> Result<Vec<Engine>> {
+        let mut engines = Vec::<Engine>::new();
+        for Self { lidar, model, .. } in setups {
+            let runs_the_same = |(other, _): &(&Self, _)| {
+                other.model.bytes() == model.bytes()
+                    && same_backend(&other.lidar.parameters, &lidar.parameters)
+            };
+            let engine = match (setups.iter().zip(&engines).find(runs_the_same), engines.first()) {
+                (Some((_, twin)), _) => Ok(twin.clone()),
+                (None, Some(first)) => first.open_beside(model, &lidar.parameters),
+                (None, None) => Engine::open(model, &lidar.parameters),
+            };
+            engines.push(engine.map_err(|error| naming(lidar, error))?);
+        }
+        Ok(engines)
+    }
 }
 
 fn same_backend(a: &Parameters, b: &Parameters) -> bool {
@@ -75,9 +97,9 @@ fn same_backend(a: &Parameters, b: &Parameters) -> bool {
     Parameters::NAMES.iter().filter(chooses).all(|name| a.get(name) == b.get(name))
 }
 
-fn naming(lidar: Option<&str>, error: Error) -> Error {
-    let Some(lidar) = lidar else { return error };
-    let text = format!("lidars.{lidar}: {error}");
+fn naming(lidar: &Lidar, error: Error) -> Error {
+    let Some(name) = &lidar.name else { return error };
+    let text = format!("lidars.{name}: {error}");
     match error {
         Error::Model(_) => Error::Model(text),
         Error::Backend(_) => Error::Backend(text),

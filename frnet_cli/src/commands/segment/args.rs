@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use frnet_core::Parameters;
 use frnet_io::{BagWriter, Format, InputKind};
 
-use crate::options::{CropOptions, InputOptions, ModelOptions};
+use crate::options::{FrameOptions, InputOptions, ModelOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +36,7 @@ pub struct Args {
     #[command(flatten)]
     pub reading: InputOptions,
     #[command(flatten)]
-    pub crop: CropOptions,
+    pub frames: FrameOptions,
     #[command(flatten)]
     pub model: ModelOptions,
 }
@@ -45,7 +45,7 @@ impl Args {
     /// The node's parameters, with every option that is one of them applied.
     pub fn parameters(&self) -> Result<Parameters> {
         let mut parameters = self.model.parameters()?;
-        self.crop.apply(&mut parameters);
+        self.frames.apply(&mut parameters);
         let points = &self.points;
         parameters.publish_interpolated &= !points.no_interpolated;
         parameters.keep_fields |= points.keep_fields;
@@ -123,18 +123,30 @@ fn parse_range(text: &str) -> Result<f32, &'static str> {
 #[group(id = "bags")]
 #[command(next_help_heading = "Bags")]
 pub struct BagOptions {
-    /// The topic of the segmentation cloud; the other two go beside it [default:
+    /// The topic of the segmentation cloud; the others go beside it [default:
     /// /lidar_frnet/segmentation]
     #[arg(long, value_name = "TOPIC", value_parser = parse_topic)]
     pub output_topic: Option<String>,
     /// Add the coloured cloud too
     #[arg(long, alias = "visualisation")]
     pub visualization: bool,
+    /// Add every sensor's points that are not ground or noise, as one cloud for a planner
+    #[arg(long)]
+    pub obstacles: bool,
+    /// Add every sensor's points with Autoware's class ids, as one cloud for a detector
+    #[arg(long)]
+    pub segmented: bool,
 }
 
 impl BagOptions {
     pub fn output_topic_or_default(&self) -> &str {
         self.output_topic.as_deref().unwrap_or("/lidar_frnet/segmentation")
+    }
+
+    /// What the topics of the other clouds begin with.
+    pub fn namespace(&self) -> &str {
+        let topic = self.output_topic_or_default();
+        topic.strip_suffix("/segmentation").unwrap_or(topic)
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use frnet_core::Error;
 use frnet_runtime::Engine;
 use indicatif::ProgressBar;
 
 use super::freshness::{self, Freshness, Reason};
-use super::item::{self, GetEngine, Status};
+use super::item::{self, GetEngines, Status};
 use super::report;
 use super::request::Request;
 use super::work::Item;
@@ -26,7 +26,7 @@ struct Task<'a> {
 }
 
 /// Gives a status for each item. It fails only on a signal, or if no engine opens.
-pub fn label_folder(request: &Request, items: &[Item], open: GetEngine) -> Result<Vec<Status>> {
+pub fn label_folder(request: &Request, items: &[Item], open: GetEngines) -> Result<Vec<Status>> {
     interrupt::catch()?;
     let mut statuses = Vec::new();
     let mut tasks = Vec::new();
@@ -72,47 +72,45 @@ struct Batch<'a> {
 type Queue<'a> = Mutex<VecDeque<Task<'a>>>;
 
 impl Batch<'_> {
-    fn label_all(&self, tasks: Vec<Task>, open: GetEngine) -> Result<()> {
+    fn label_all(&self, tasks: Vec<Task>, open: GetEngines) -> Result<()> {
         let (bags, clouds): (VecDeque<_>, VecDeque<_>) =
             tasks.into_iter().partition(|task| task.item.is_bag());
         let bags = Mutex::new(bags);
         let clouds = Mutex::new(clouds);
         // A backend that has failed may have lost track of its frames, so the rest get a new one.
         while !lock(&clouds).is_empty() || !lock(&bags).is_empty() {
-            let engine = self.request.model.is_some().then(open).transpose()?;
-            let engine = engine.as_ref();
+            let engines = &open()?;
             self.backend_failed.store(false, Ordering::Relaxed);
             // A card stays busy only if other threads read and write files meanwhile. A bag keeps
             // several of its own frames in flight.
-            let depth = engine.map_or(1, Engine::depth);
+            let depth = engines.first().map_or(1, Engine::depth);
             let helpers = if depth > 1 { depth } else { 0 };
             std::thread::scope(|scope| {
                 for _ in 0..helpers {
-                    scope.spawn(|| self.work_through(&clouds, engine));
+                    scope.spawn(|| self.work_through(&clouds, engines));
                 }
-                self.work_through(&clouds, engine);
+                self.work_through(&clouds, engines);
             });
-            self.work_through(&bags, engine);
+            self.work_through(&bags, engines);
             interrupt::check()?;
         }
         Ok(())
     }
 
-    fn work_through(&self, queue: &Queue, engine: Option<&Engine>) {
+    fn work_through(&self, queue: &Queue, engines: &[Engine]) {
         let next = || lock(queue).pop_front();
         while !interrupt::is_requested()
             && !self.backend_failed.load(Ordering::Relaxed)
             && let Some(task) = next()
         {
-            let status = about(&task.item.input, || self.label(&task, engine));
+            let status = about(&task.item.input, || self.label(&task, engines));
             lock(&self.statuses).push((task.index, status));
             self.bar.inc(1);
         }
     }
 
-    fn label(&self, task: &Task, engine: Option<&Engine>) -> Status {
-        let engine = || engine.cloned().context("no engine is open");
-        match item::label(self.request, task.item, &engine) {
+    fn label(&self, task: &Task, engines: &[Engine]) -> Status {
+        match item::label(self.request, task.item, &|| Ok(engines.to_vec())) {
             Ok(outcome) => {
                 report::print_progress(self.request, task.item, &outcome);
                 Status::Labelled { outcome, replaces: task.replaces }
@@ -187,8 +185,8 @@ mod tests {
         let opened = Cell::new(0);
         let open = || {
             opened.set(opened.get() + 1);
-            let grid = request.settings.sensor.frustum;
-            Ok(Engine::with_backend(Box::new(Fragile { depth }), grid, 27))
+            let grid = request.sensors[0].settings.sensor.frustum;
+            Ok(vec![Engine::with_backend(Box::new(Fragile { depth }), grid, 27)])
         };
         let statuses = label_folder(&request, &work.items, &open).unwrap();
         let id = |(item, status): (&Item, &Status)| {

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use frnet_core::{Cloud, Error, Label, Segmentation, Selection};
 use frnet_io::{Format, WriteOptions, read_cloud};
 
-use super::item::{Effort, GetEngine, Outcome};
-use super::request::Request;
+use super::item::{Effort, GetEngines, Outcome};
+use super::request::{Request, Sensor};
 use super::work::Item;
 use crate::console::warn_once;
 use crate::counts::FrameCounts;
@@ -21,34 +21,45 @@ pub const LOST_TO_A_CHANGE: &str = "what was written to the input while it was r
 /// A cloud and its labels.
 #[derive(Clone, Copy)]
 pub struct Labelled<'a> {
+    pub sensor: &'a Sensor,
     pub input: &'a Cloud<'a>,
     /// `None` if the labels are the input's own `class_id`.
     pub frame: Option<&'a Segmentation>,
 }
 
-pub fn label(request: &Request, item: &Item, format: Format, engine: GetEngine) -> Result<Outcome> {
+pub fn label(
+    request: &Request,
+    item: &Item,
+    format: Format,
+    engines: GetEngines,
+) -> Result<Outcome> {
     let clock = Instant::now();
+    let [sensor] = &request.sensors[..] else {
+        bail!(
+            "`lidars` names several sensors, and a file has no topic to tell which is its own; give that sensor's values as options"
+        );
+    };
     refuse_to_replace(&item.input, &item.output)?;
     let files = InputFiles::of_cloud(&item.input);
     let input = read_cloud(&item.input, &request.args.reading.to_read_options())?;
     let identity = files.identity()?;
 
-    let engine = request.model.is_some().then(engine).transpose()?;
+    let engine = engines()?.pop();
     let mut frame = None;
     if let Some(engine) = &engine {
-        let mut stream = engine.stream(request.settings.clone())?;
-        frame = Some(stream.segment(&input, request.args.crop.extrinsics.as_ref())?);
+        let mut stream = engine.stream(sensor.settings.clone())?;
+        frame = Some(stream.segment(&input, None)?);
     }
 
-    let labelled = Labelled { input: &input, frame: frame.as_ref() };
-    let frames = vec![labelled.counts(request)?];
+    let labelled = Labelled { sensor, input: &input, frame: frame.as_ref() };
+    let frames = vec![labelled.counts()?];
     let lost = identity.sha256.is_none().then(|| LOST_TO_A_CHANGE.to_owned());
     let provenance = Provenance {
         counts: frames.clone(),
         lost: lost.clone(),
         ..request.provenance(item, identity, engine.as_ref())
     };
-    let mut options = request.write_options.clone();
+    let mut options = sensor.write_options.clone();
     options.title.clone_from(&provenance.input.name);
     let points_written = labelled.save(request, &item.output, format, options, provenance)?;
     let effort = Effort { time: clock.elapsed(), refused: 0, points_written };
@@ -56,12 +67,12 @@ pub fn label(request: &Request, item: &Item, format: Format, engine: GetEngine) 
 }
 
 impl Labelled<'_> {
-    pub fn counts(&self, request: &Request) -> Result<FrameCounts> {
+    pub fn counts(&self) -> Result<FrameCounts> {
         if let Some(frame) = self.frame {
             return Ok(FrameCounts::of(frame));
         }
         let class_ids = self.input.class_ids()?;
-        let last = request.settings.classes.last();
+        let last = self.sensor.settings.classes.last();
         let unknown = class_ids.iter().find(|&&id| id > last && id != Label::NO_CLASS);
         ensure!(
             unknown.is_none(),
@@ -100,7 +111,7 @@ impl Labelled<'_> {
     }
 
     fn contents(&self, request: &Request, format: Format) -> Result<Contents<'_>> {
-        let selection = &request.settings.selection;
+        let selection = &self.sensor.settings.selection;
         // A .label has an id for each point of the input, whatever the parameters say.
         let is_selected = !selection.is_everything() && !is_label(format);
         let Some(frame) = self.frame else {
@@ -110,10 +121,10 @@ impl Labelled<'_> {
         let mut cloud = Cloud::default();
         if format.holds_fields() && request.args.points.filtered {
             frame.write_filtered(self.input, &mut cloud)?;
-        } else if format.holds_fields() && (request.settings.keep_fields || is_selected) {
+        } else if format.holds_fields() && (self.sensor.settings.keep_fields || is_selected) {
             frame.write_labelled(self.input, &mut cloud)?;
         } else if is_selected {
-            cloud = measured_points(frame, request);
+            cloud = measured_points(frame, selection);
         } else {
             return Ok(Contents::Frame(frame));
         }
@@ -135,14 +146,14 @@ pub fn is_picture(format: Format) -> bool {
     format.extension() == "png"
 }
 
-/// The selected points without the interpolated ones, which would blur a picture's outlines.
-fn measured_points(frame: &Segmentation, request: &Request) -> Cloud<'static> {
-    let measured = &frame.labels()[..frame.sources().len()];
-    let is_selected = |label: &&Label| request.settings.selection.contains(label.class_id);
-    let mut cloud = Cloud::default();
-    frame.write_segmentation(&mut cloud);
-    cloud.width = measured.iter().filter(is_selected).count() as u32;
-    cloud.row_step = cloud.width * cloud.point_step;
-    cloud.data.to_mut().truncate(cloud.row_step as usize);
+/// The selected points as a picture shows them: as the network saw them, and without the
+/// interpolated ones, which would blur its outlines.
+fn measured_points(frame: &Segmentation, selection: &Selection) -> Cloud<'static> {
+    let measured = frame.scan().points().iter().zip(frame.labels()).take(frame.sources().len());
+    let selected = measured.filter(|(_, label)| selection.contains(label.class_id));
+    let points =
+        Vec::from_iter(selected.map(|(&[x, y, z, _], label)| [x, y, z, label.class_id.into()]));
+    let mut cloud = Cloud::from_points(&points);
+    cloud.fields[3].name = "class_id".into();
     cloud
 }

@@ -76,7 +76,7 @@ fn difference(
     files: &InputFiles,
     recorded: &Provenance,
 ) -> Result<Option<Reason>> {
-    let backend = &request.parameters.backend;
+    let backend = &request.sensors[0].lidar.parameters.backend;
     Ok(if recorded.partial {
         Some(Reason::Partial)
     } else if recorded.model_sha256 != request.model_sha256 {

@@ -9,7 +9,7 @@ use frnet_core::Parameters;
 use super::args::{Args, BagOptions, FileOptions, PointOptions};
 use super::file::{is_label, is_picture};
 use super::work::{Form, Item, Work};
-use crate::options::{CropOptions, InputOptions};
+use crate::options::InputOptions;
 use crate::provenance::shortened;
 
 pub const LABEL_IDS: &str = "--label-ids";
@@ -18,7 +18,6 @@ pub const LABEL_IDS: &str = "--label-ids";
 #[derive(Clone, Copy)]
 struct Scope(&'static str, fn(&Item) -> bool);
 
-const ANY: Scope = Scope("any input", |_| true);
 const BAGS: Scope = Scope("a bag", Item::is_bag);
 const BIN_FILES: Scope = Scope("a .bin file", |item| {
     item.input.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin"))
@@ -67,9 +66,9 @@ fn output_options(args: &Args) -> Vec<Given> {
                 no_interpolated: _,
             },
         files: FileOptions { label_ids, picture_range, format: _ },
-        bags: BagOptions { output_topic, visualization },
+        bags: BagOptions { output_topic, visualization, obstacles, segmented },
         reading: InputOptions { topic, columns },
-        crop: CropOptions { extrinsics, no_crop: _ },
+        frames: _,
         input: _,
         output: _,
         folders: _,
@@ -79,9 +78,10 @@ fn output_options(args: &Args) -> Vec<Given> {
     let table = [
         ("--topic", topic.clone(), BAGS, Released),
         ("--columns", value(columns), BIN_FILES, Released),
-        ("--extrinsics", value(&extrinsics.map(|pose| pose.0)), ANY, Released),
         ("--output-topic", output_topic.clone(), OUTPUT_BAGS, Released),
         ("--visualization", switch(*visualization), OUTPUT_BAGS, Released),
+        ("--obstacles", switch(*obstacles), OUTPUT_BAGS, New),
+        ("--segmented", switch(*segmented), OUTPUT_BAGS, New),
         ("--filtered", switch(*filtered), FIELDS, Released),
         ("--use-labels", switch(*use_labels), FILES, Binding),
         (LABEL_IDS, value(label_ids), LABELS, New),
@@ -163,6 +163,30 @@ pub fn check(args: &Args, parameters: &Parameters, work: &Work) -> Result<()> {
     ignore_if(!work.items.iter().any(takes_format), "--format", format_scope);
     ignore_if(args.folders.shard.is_some() && !work.is_folder, "--shard", "a folder of inputs");
     check_model_options(args, &parameters.backend);
+    check_frame_options(args, parameters)
+}
+
+fn check_frame_options(args: &Args, parameters: &Parameters) -> Result<()> {
+    let frames = &args.frames;
+    for (name, is_given) in [
+        ("--level", frames.level),
+        ("--model-height", frames.model_height.is_some()),
+        ("--sensor-frame", frames.sensor_frame.is_some()),
+        ("--sensor-pose", frames.sensor_pose.is_some()),
+        ("--unit-scale", frames.unit_scale.is_some()),
+        ("--output-frame", frames.output_frame.is_some()),
+        ("--intensity-field", args.model.intensity_field.is_some()),
+    ] {
+        ensure!(
+            !(is_given && args.points.use_labels),
+            "{name} applies only to a run of the model; leave it out, or --use-labels"
+        );
+    }
+    let levels = parameters.lidars()?.iter().any(|lidar| lidar.parameters.level);
+    ensure!(
+        frames.model_height.is_none() || levels,
+        "--model-height applies only with --level; add that, or leave it out"
+    );
     Ok(())
 }
 
@@ -177,7 +201,7 @@ fn check_model_options(args: &Args, backend: &str) {
         ("--precision", model.precision.is_some(), for_any),
         ("--threads", model.threads.is_some(), for_any),
         ("--intensity-scale", model.intensity_scale.is_some(), for_any),
-        ("--extrinsics", args.crop.extrinsics.is_some(), for_any),
+        ("--extrinsics", args.frames.extrinsics.is_some(), for_any),
         ("--no-interpolated", args.points.no_interpolated, for_any),
         ("--provider", model.provider.is_some(), for_onnx),
         ("--device-id", model.device_id.is_some(), for_p150),

@@ -12,8 +12,8 @@ use super::{bag, file};
 use crate::counts::FrameCounts;
 use crate::panics::without_panic;
 
-/// Gives the engine. It is called once the input has opened, since preparing a model takes time.
-pub type GetEngine<'a> = &'a dyn Fn() -> Result<Engine>;
+/// Gives each sensor's engine. It is called once the input has opened, since preparing a model takes time.
+pub type GetEngines<'a> = &'a dyn Fn() -> Result<Vec<Engine>>;
 
 /// What an output holds.
 #[derive(Debug, Default)]
@@ -66,9 +66,9 @@ impl Status {
 
 /// Writes the item's output with its provenance, whether or not there is one already. Each item
 /// has a stream of its own, so its labels and warnings owe nothing to the items before it.
-pub fn label(request: &Request, item: &Item, engine: GetEngine) -> Result<Outcome> {
+pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outcome> {
     without_panic(|| match item.form {
-        Form::File(format) => file::label(request, item, format, engine),
-        Form::Bag | Form::Frames(_) => bag::label(request, item, engine),
+        Form::File(format) => file::label(request, item, format, engines),
+        Form::Bag | Form::Frames(_) => bag::label(request, item, engines),
     })
 }

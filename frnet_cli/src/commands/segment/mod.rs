@@ -6,8 +6,6 @@
 mod args;
 mod bag;
 mod batch;
-mod crop;
-mod destination;
 mod file;
 mod freshness;
 mod given;
@@ -38,7 +36,7 @@ pub fn run(args: Args) -> Result<()> {
     work.remove_abandoned_files();
 
     let statuses = match work.is_folder {
-        true => batch::label_folder(&request, &work.items, &|| request.open_engine()),
+        true => batch::label_folder(&request, &work.items, &|| request.open_engines()),
         false => label_alone(&request, &work.items[0]).map(|status| vec![status]),
     };
     console::report_withheld_warnings();
@@ -51,15 +49,15 @@ pub fn run(args: Args) -> Result<()> {
 /// An input that is named itself is labelled even if its output is current.
 fn label_alone(request: &Request, item: &Item) -> Result<Status> {
     // Until there is a temporary file to remove, Ctrl-C may simply end the process.
-    let open_engine = || {
-        let engine = request.open_engine()?;
+    let open_engines = || {
+        let engines = request.open_engines()?;
         interrupt::catch()?;
-        Ok(engine)
+        Ok(engines)
     };
     if !matches!(item.form, Form::File(_)) || request.args.points.use_labels {
         interrupt::catch()?;
     }
-    Ok(match console::about(&item.input, || item::label(request, item, &open_engine)) {
+    Ok(match console::about(&item.input, || item::label(request, item, &open_engines)) {
         Ok(outcome) => Status::Labelled { outcome, replaces: None },
         Err(error) => Status::Failed(error),
     })

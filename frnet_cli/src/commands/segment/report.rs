@@ -42,7 +42,7 @@ pub fn print_progress(request: &Request, item: &Item, outcome: &Outcome) {
 fn item_line(request: &Request, item: &Item, outcome: &Outcome) -> String {
     let total = FrameCounts::sum(&outcome.frames);
     let Effort { time, refused, points_written } = outcome.effort.unwrap_or_default();
-    let ran_model = request.model.is_some();
+    let ran_model = request.runs_model();
     let verb = if ran_model { "labelled" } else { "used the labels of" };
     let mut line = format!("{}: {verb} ", item.output.display());
     if item.is_bag() {
@@ -158,8 +158,7 @@ fn as_json(request: &Request, work: &Work, statuses: &[Status]) -> Value {
         entry["lost"] = status.lost().into();
         if let frames @ [_, ..] = status.frames() {
             entry["frames"] = frames.len().into();
-            for (key, value) in counts_as_json(&FrameCounts::sum(frames), &request.settings.classes)
-            {
+            for (key, value) in counts_as_json(&FrameCounts::sum(frames), request.classes()) {
                 entry[key] = value;
             }
         }

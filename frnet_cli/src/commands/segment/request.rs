@@ -2,62 +2,92 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use frnet_core::{Parameters, Settings};
+use anyhow::{Result, bail, ensure};
+use frnet_core::{Classes, Lidar, Parameters, Settings};
 use frnet_io::{Hooks, LabelIds, WriteOptions};
-use frnet_runtime::{Engine, Model};
+use frnet_runtime::{Engine, SensorSetup, WhenMissing};
 
 use super::args::Args;
 use super::given;
 use super::work::Item;
-use crate::options::find_model;
 use crate::provenance::{self, InputIdentity, Provenance};
 
 pub struct Request {
     pub args: Args,
     pub parameters: Parameters,
-    pub settings: Settings,
-    pub write_options: WriteOptions,
-    /// `None` if the labels come with the input.
-    pub model: Option<Model>,
+    /// One, unless the parameters have `lidars`.
+    pub sensors: Vec<Sensor>,
+    /// The first sensor's. Any other's is among the recorded parameters.
     pub model_sha256: Option<String>,
+    /// By sensor, or empty if the labels come with the input.
+    setups: Vec<SensorSetup>,
     /// The part of each output's provenance that is the same for all.
     recorded_parameters: BTreeMap<String, String>,
 }
 
-impl Request {
-    /// Loads and checks everything that is not an input, but opens no engine.
-    pub fn new(args: Args, parameters: Parameters) -> Result<Self> {
-        let use_labels = args.points.use_labels;
-        // With --use-labels, a named model still gives the classes and the field of view.
-        let is_wanted = !use_labels || parameters.onnx_path.is_some();
-        let model = is_wanted.then(|| find_model(&parameters)).transpose()?;
-        let (settings, completed) = match &model {
-            Some(model) => (model.settings(&parameters)?, model.complete(&parameters)?),
-            None => (parameters.settings()?, parameters.clone()),
-        };
-        let model = model.filter(|_| !use_labels);
+pub struct Sensor {
+    pub lidar: Lidar,
+    pub settings: Settings,
+    pub write_options: WriteOptions,
+}
 
+impl Sensor {
+    fn new(args: &Args, lidar: Lidar, settings: Settings) -> Result<Self> {
         let mut write_options = WriteOptions::for_settings(&settings);
         write_options.picture_range = args.files.picture_range;
         if let Some(table) = &args.files.label_ids {
             write_options.label_ids =
                 Some(LabelIds::open(table, &settings.classes, &Hooks::default())?);
         }
-        Ok(Self {
-            recorded_parameters: provenance::recorded_parameters(&completed),
-            model_sha256: model.as_ref().map(|model| provenance::sha256(model.bytes())),
-            args,
-            parameters,
-            settings,
-            write_options,
-            model,
-        })
+        Ok(Self { lidar, settings, write_options })
+    }
+}
+
+impl Request {
+    /// Loads and checks everything that is not an input, but opens no engine.
+    pub fn new(args: Args, parameters: Parameters) -> Result<Self> {
+        let use_labels = args.points.use_labels;
+        let lidars = chosen_lidars(&args, &parameters)?;
+        let mut sensors = Vec::new();
+        let mut setups = Vec::new();
+        let mut recorded_parameters = BTreeMap::new();
+        // With --use-labels, a named model still gives the classes and the field of view.
+        if use_labels && lidars[0].parameters.onnx_path.is_none() {
+            recorded_parameters = provenance::recorded_parameters(&lidars[0].parameters);
+            sensors.push(Sensor::new(&args, lidars[0].clone(), lidars[0].parameters.settings()?)?);
+        } else {
+            setups = SensorSetup::load(lidars, WhenMissing::UseDemo)?;
+        }
+        for setup in &setups {
+            recorded_parameters.extend(recorded(setup)?);
+            sensors.push(Sensor::new(&args, setup.lidar.clone(), setup.settings.clone())?);
+        }
+        setups.retain(|_| !use_labels);
+
+        let counts_by_class = args.reporting.stats.is_some() || args.reporting.json;
+        let names = |sensor: &Sensor| sensor.settings.classes.names().to_vec();
+        ensure!(
+            !counts_by_class || sensors.iter().all(|sensor| names(sensor) == names(&sensors[0])),
+            "the sensors' models have different classes, which --stats and --json cannot count together; \
+             choose one sensor with --topic"
+        );
+        let model_sha256 = setups.first().map(|setup| provenance::sha256(setup.model.bytes()));
+        Ok(Self { args, parameters, sensors, model_sha256, setups, recorded_parameters })
     }
 
-    pub fn open_engine(&self) -> Result<Engine> {
-        let model = self.model.as_ref().context("--use-labels runs no model")?;
-        Ok(Engine::open(model, &self.parameters)?)
+    /// False if the labels come with the input.
+    pub fn runs_model(&self) -> bool {
+        !self.setups.is_empty()
+    }
+
+    /// Those of every sensor, where classes are counted.
+    pub fn classes(&self) -> &Classes {
+        &self.sensors[0].settings.classes
+    }
+
+    /// One for each sensor, or none if no model runs.
+    pub fn open_engines(&self) -> Result<Vec<Engine>> {
+        Ok(SensorSetup::open_engines(&self.setups)?)
     }
 
     /// The parameters and options that the item's output depends on.
@@ -66,9 +96,9 @@ impl Request {
         options.extend(given::recorded(&self.args, item));
         // The table counts, and not the name of its file.
         if let Some((recorded, table)) =
-            options.get_mut(given::LABEL_IDS).zip(self.write_options.label_ids.as_ref())
+            options.get_mut(given::LABEL_IDS).zip(self.sensors[0].write_options.label_ids.as_ref())
         {
-            let classes = (0..=self.settings.classes.last()).map(Some).chain([None]);
+            let classes = (0..=self.classes().last()).map(Some).chain([None]);
             let ids = Vec::from_iter(classes.map(|class| table.id_of(class).to_string()));
             *recorded = provenance::shortened(ids.join(","));
         }
@@ -93,4 +123,31 @@ impl Request {
             counts: Vec::new(),
         }
     }
+}
+
+/// All of them, or those on the `--topic`.
+fn chosen_lidars(args: &Args, parameters: &Parameters) -> Result<Vec<Lidar>> {
+    let mut lidars = parameters.lidars()?;
+    let Some(wanted) = args.reading.topic.as_ref().filter(|_| !args.points.use_labels) else {
+        return Ok(lidars);
+    };
+    let bare = |topic: &str| topic.trim_start_matches('/').to_owned();
+    lidars.retain(|lidar| lidar.topic.as_deref().is_none_or(|topic| bare(topic) == bare(wanted)));
+    if lidars.is_empty() {
+        bail!(
+            "no sensor under `lidars` has the topic {wanted}; name one of theirs, or leave --topic out"
+        );
+    }
+    Ok(lidars)
+}
+
+/// A named sensor's values stand under `lidars.NAME.`.
+fn recorded(setup: &SensorSetup) -> Result<BTreeMap<String, String>> {
+    let SensorSetup { lidar, model, .. } = setup;
+    let mut values = provenance::recorded_parameters(&model.complete(&lidar.parameters)?);
+    let Some(name) = &lidar.name else { return Ok(values) };
+    values.insert("topic".into(), lidar.topic.clone().unwrap_or_default());
+    values.insert("backend".into(), lidar.parameters.backend.clone());
+    values.insert("model_sha256".into(), provenance::sha256(model.bytes()));
+    Ok(values.into_iter().map(|(key, value)| (format!("lidars.{name}.{key}"), value)).collect())
 }

@@ -50,7 +50,7 @@ pub fn write(request: &Request, work: &Work, statuses: &[Status]) -> Result<()> 
     if !statuses.is_empty() && statuses.iter().all(|status| status.outcome().is_none()) {
         return Ok(());
     }
-    let classes = &request.settings.classes;
+    let classes = request.classes();
     let frames = work.items.iter().zip(statuses).flat_map(|(item, status)| {
         status.frames().iter().map(|frame| (item.input.as_path(), frame))
     });

@@ -9,8 +9,9 @@ use frnet_core::{Cloud, Segmentation};
 use frnet_io::{Bag, BagWriter, Channel, Hooks, Record, Topic};
 
 use super::super::args::Args;
-use super::super::request::Request;
+use super::super::request::{Request, Sensor};
 use super::super::work::Item;
+use super::merging;
 use super::sink::{BagCloud, Sink};
 use crate::counts::FrameCounts;
 use crate::output::refuse_to_replace;
@@ -23,11 +24,15 @@ enum Product {
     Filtered,
 }
 
-/// The clouds to add, each with its topic.
-fn products(args: &Args) -> Vec<(Product, String)> {
-    let topic = args.bags.output_topic_or_default();
-    let namespace = topic.strip_suffix("/segmentation").unwrap_or(topic);
-    let mut products = vec![(Product::Segmentation, topic.to_owned())];
+/// The clouds to add for one sensor, each with its topic.
+fn products(args: &Args, sensor: &Sensor) -> Vec<(Product, String)> {
+    let mut namespace = args.bags.namespace().to_owned();
+    let mut segmentation = args.bags.output_topic_or_default().to_owned();
+    if let Some(name) = &sensor.lidar.name {
+        namespace = format!("{namespace}/{name}");
+        segmentation = format!("{namespace}/segmentation");
+    }
+    let mut products = vec![(Product::Segmentation, segmentation)];
     if args.bags.visualization {
         products.push((Product::Visualization, format!("{namespace}/visualization")));
     }
@@ -37,10 +42,15 @@ fn products(args: &Args) -> Vec<(Product, String)> {
     products
 }
 
+struct SensorOutputs {
+    products: Vec<(Product, Arc<Channel>)>,
+    output_frame: Option<String>,
+}
+
 pub struct BagCopy {
     writer: BagWriter,
     path: PathBuf,
-    products: Vec<(Product, Arc<Channel>)>,
+    sensors: Vec<SensorOutputs>,
     /// Reused between frames, to avoid allocating.
     cloud: Cloud<'static>,
 }
@@ -57,7 +67,9 @@ impl BagCopy {
             refuse_to_replace(file, &item.output)?;
             refuse_to_replace(file, &BagWriter::partial_name(&item.output))?;
         }
-        for (_, added) in products(&request.args) {
+        let own = request.sensors.iter().flat_map(|sensor| products(&request.args, sensor));
+        let merged = merging::products(&request.args.bags).into_iter();
+        for added in own.map(|(_, topic)| topic).chain(merged.map(|(_, topic)| topic)) {
             ensure!(
                 !topics.values().any(|topic| topic.channel.is_on(&added) && topic.messages > 0),
                 "{} already has messages on {added}; choose another --output-topic",
@@ -68,13 +80,17 @@ impl BagCopy {
     }
 
     pub fn create(request: &Request, item: &Item) -> Result<Self> {
-        let products = products(&request.args).into_iter();
+        let outputs = |sensor: &Sensor| SensorOutputs {
+            products: products(&request.args, sensor)
+                .into_iter()
+                .map(|(product, topic)| (product, Channel::for_clouds(topic)))
+                .collect(),
+            output_frame: sensor.settings.frames.output_frame.clone(),
+        };
         Ok(Self {
             writer: BagWriter::create(&item.output, &Hooks::default())?,
             path: item.output.clone(),
-            products: products
-                .map(|(product, topic)| (product, Channel::for_clouds(topic)))
-                .collect(),
+            sensors: request.sensors.iter().map(outputs).collect(),
             cloud: Cloud::default(),
         })
     }
@@ -87,20 +103,24 @@ impl Sink for BagCopy {
 
     fn write(
         &mut self,
+        sensor: usize,
         input: &BagCloud,
         frame: Option<&Segmentation>,
         _: &FrameCounts,
     ) -> Result<()> {
         let frame = frame.context("--use-labels writes files, not a bag")?;
+        let SensorOutputs { products, output_frame } = &self.sensors[sensor];
+        let moved = output_frame.as_ref().map(|name| input.header.with_frame_id(name));
+        let header = moved.as_ref().unwrap_or(&input.header);
         // All are built before any is written, so that a refused cloud adds nothing.
         let mut messages = Vec::new();
-        for (product, channel) in &self.products {
+        for (product, channel) in products {
             match product {
                 Product::Segmentation => frame.write_labelled(&input.cloud, &mut self.cloud)?,
                 Product::Visualization => frame.write_visualization(&mut self.cloud),
                 Product::Filtered => frame.write_filtered(&input.cloud, &mut self.cloud)?,
             }
-            messages.push(input.message.with_cloud(channel, &input.header, &self.cloud));
+            messages.push(input.message.with_cloud(channel, header, &self.cloud));
         }
         messages.into_iter().try_for_each(|message| self.copy(&Record::Message(message)))
     }

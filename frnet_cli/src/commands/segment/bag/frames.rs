@@ -8,7 +8,7 @@ use frnet_core::Segmentation;
 use frnet_io::Format;
 
 use super::super::file::Labelled;
-use super::super::request::Request;
+use super::super::request::{Request, Sensor};
 use super::super::work::Item;
 use super::sink::{BagCloud, Sink};
 use crate::counts::FrameCounts;
@@ -31,14 +31,19 @@ impl<'a> FrameFolder<'a> {
         Self { request, folder, format, provenance: provenance.clone(), written: HashSet::new() }
     }
 
+    fn folder_of(&self, sensor: &Sensor) -> PathBuf {
+        sensor.lidar.name.as_ref().map_or(self.folder.clone(), |name| self.folder.join(name))
+    }
+
     /// The stamp in nanoseconds, padded so that names sort by time. Some drivers repeat a stamp or
     /// leave it at zero, and then the frame's number follows.
-    fn path_for(&self, input: &BagCloud) -> PathBuf {
+    fn path_for(&self, sensor: &Sensor, input: &BagCloud) -> PathBuf {
         let stamp = input.place.stamp_ns;
         let extension = self.format.extension();
-        let plain = self.folder.join(format!("{stamp:019}.{extension}"));
+        let folder = self.folder_of(sensor);
+        let plain = folder.join(format!("{stamp:019}.{extension}"));
         match self.written.contains(&plain) {
-            true => self.folder.join(format!("{stamp:019}_{:07}.{extension}", input.place.frame)),
+            true => folder.join(format!("{stamp:019}_{:07}.{extension}", input.place.frame)),
             false => plain,
         }
     }
@@ -47,18 +52,20 @@ impl<'a> FrameFolder<'a> {
 impl Sink for FrameFolder<'_> {
     fn write(
         &mut self,
+        sensor: usize,
         input: &BagCloud,
         frame: Option<&Segmentation>,
         counts: &FrameCounts,
     ) -> Result<()> {
-        let path = self.path_for(input);
+        let sensor = &self.request.sensors[sensor];
+        let path = self.path_for(sensor, input);
         let place = &input.place;
-        let mut options = self.request.write_options.clone();
+        let mut options = sensor.write_options.clone();
         options.picture_range.get_or_insert(PICTURE_RANGE);
         options.title =
             format!("{}, frame {}, stamp {} ns", place.topic, place.frame, place.stamp_ns);
         let provenance = Provenance { counts: vec![counts.clone()], ..self.provenance.clone() };
-        let labelled = Labelled { input: &input.cloud, frame };
+        let labelled = Labelled { sensor, input: &input.cloud, frame };
         labelled.save(self.request, &path, self.format, options, provenance)?;
         self.written.insert(path);
         Ok(())
@@ -69,7 +76,12 @@ impl Sink for FrameFolder<'_> {
         let is_other = |path: &PathBuf| {
             path.extension().is_some_and(|own| own == extension) && !self.written.contains(path)
         };
-        let entries = std::fs::read_dir(&self.folder)?.flatten();
+        let folders = self
+            .request
+            .sensors
+            .iter()
+            .flat_map(|sensor| std::fs::read_dir(self.folder_of(sensor)));
+        let entries = folders.flatten().flatten();
         let others = entries.map(|entry| entry.path()).filter(is_other).count();
         if others > 0 && !provenance.partial {
             log::warn!(

@@ -3,7 +3,9 @@
 
 mod copy;
 mod frames;
+mod merging;
 mod pass;
+mod sensors;
 mod sink;
 mod stored;
 
@@ -11,41 +13,58 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use frnet_io::Bag;
+use frnet_io::{Bag, BagTransforms, printable};
 
 use self::copy::BagCopy;
 use self::frames::FrameFolder;
+use self::merging::Merging;
 use self::sink::{Delivery, Sink};
 use super::file::LOST_TO_A_CHANGE;
-use super::item::{Effort, GetEngine, Outcome};
+use super::item::{Effort, GetEngines, Outcome};
 use super::request::Request;
 use super::work::{Form, Item};
 use crate::provenance::{InputFiles, Provenance};
 
-pub fn label(request: &Request, item: &Item, engine: GetEngine) -> Result<Outcome> {
-    let bag = Bag::open(&item.input, &request.args.reading.to_read_options())?;
+pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outcome> {
+    let options = request.args.reading.to_read_options();
+    let bag = Bag::open(&item.input, &options)?;
     let files = InputFiles::of_bag(&bag);
     let topics = bag.topics()?;
-    let clouds = match request.model {
-        Some(_) => bag.cloud_topic(&topics)?,
-        None => stored::labelled_topic(request, &bag, &topics)?,
+    let clouds = match request.runs_model() {
+        true => sensors::find_topics(request, &bag, &topics)?,
+        false => vec![Some(stored::labelled_topic(request, &bag, &topics)?)],
     };
-    let topic = &clouds.channel.topic;
+    let expected_frames =
+        clouds.iter().flatten().map(|topic| topic.messages).fold(0, u64::saturating_add);
+    let cloud_topics =
+        Vec::from_iter(clouds.iter().map(|topic| topic.map(|topic| topic.channel.topic.clone())));
     if let Form::Bag = item.form {
         BagCopy::check(request, item, &bag, &topics)?;
     }
 
-    let engine = request.model.is_some().then(engine).transpose()?;
+    let engines = engines()?;
     let clock = Instant::now();
-    let mut provenance = request.provenance(item, files.identity()?, engine.as_ref());
+    let mut provenance = request.provenance(item, files.identity()?, engines.first());
     let mut sink: Box<dyn Sink> = match item.form {
         Form::Frames(format) => Box::new(FrameFolder::new(request, item, format, &provenance)),
         _ => Box::new(BagCopy::create(request, item)?),
     };
-    let mut delivery = Delivery::new(request, &mut *sink, clouds.messages);
-    let passed = match &engine {
-        Some(engine) => pass::label_clouds(request, &bag, &topics, topic, engine, &mut delivery),
-        None => stored::use_labels(&bag, topic, &mut delivery),
+    let mut delivery = Delivery::new(request, &mut *sink, expected_frames);
+    let mut merging = Merging::new(request).filter(|_| matches!(item.form, Form::Bag));
+    let passed = match &cloud_topics[..] {
+        [Some(topic)] if engines.is_empty() => stored::use_labels(&bag, topic, &mut delivery),
+        _ => {
+            let transforms = BagTransforms::new(&bag, &topics, &options.hooks);
+            pass::label_clouds(
+                request,
+                &bag,
+                transforms,
+                &cloud_topics,
+                &engines,
+                merging.as_mut(),
+                &mut delivery,
+            )
+        }
     };
     let (frames, refused) = delivery.finish();
 
@@ -58,7 +77,11 @@ pub fn label(request: &Request, item: &Item, engine: GetEngine) -> Result<Outcom
         sink.lost(),
         provenance.input.sha256.is_none().then(|| LOST_TO_A_CHANGE.to_owned()),
     ];
-    let lost = losses.into_iter().flatten().reduce(|all, part| format!("{all}, {part}"));
+    let of_vehicle = sensors::absent(request, &cloud_topics)
+        .into_iter()
+        .chain(merging.iter().flat_map(Merging::losses));
+    let lost =
+        losses.into_iter().flatten().chain(of_vehicle).reduce(|all, part| format!("{all}, {part}"));
     let provenance = Provenance { lost: lost.clone(), counts: frames.clone(), ..provenance };
     if let Err(error) = passed {
         // If writing is what failed, this fails too and nothing is left behind.
@@ -68,12 +91,18 @@ pub fn label(request: &Request, item: &Item, engine: GetEngine) -> Result<Outcom
         return Err(error.context(format!(
             "stopped after {} of {} frames, which are in {}",
             frames.len(),
-            clouds.messages,
+            expected_frames,
             place.display()
         )));
     }
     if frames.is_empty() {
-        bail!("no cloud on {topic} could be labelled; the warnings above say why");
+        let names = Vec::from_iter(cloud_topics.iter().flatten().map(|topic| printable(topic)));
+        bail!("no cloud on {} could be labelled; the warnings above say why", names.join(", "));
+    }
+    if merging.is_some_and(|merging| !merging.has_written()) {
+        bail!(
+            "no cloud could be merged for --obstacles or --segmented; the warnings above say why"
+        );
     }
     sink.finish(provenance)?;
     let effort = Effort { time: clock.elapsed(), refused, points_written: None };

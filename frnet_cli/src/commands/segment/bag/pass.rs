@@ -1,61 +1,159 @@
-//! The one pass over a bag: reads each record, places each cloud, and submits it to the engine.
+//! The one pass over a bag: reads each record, places each sensor's clouds, and has them labelled.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use anyhow::Result;
-use frnet_io::{Bag, Record, Topic};
+use frnet_core::{Error, MissingTransform, Placement};
+use frnet_io::{Bag, BagTransforms, Message, Record};
 use frnet_runtime::{Engine, InFlight};
 
-use super::super::crop::CropFromTf;
-use super::super::destination;
 use super::super::request::Request;
+use super::merging::{MergeClaim, Merging};
 use super::sink::{BagCloud, Delivery};
+use crate::console::warn_once;
 
-/// Hands `delivery` every record, and the labels of each cloud on `topic`.
+/// What a frame carries through the engine.
+type Tag = (Rc<BagCloud>, Option<MergeClaim>);
+
+struct Pass<'a, 'b> {
+    request: &'a Request,
+    /// By sensor. One whose topic the bag lacks has none.
+    topics: &'a [Option<String>],
+    /// Likewise.
+    frames: Vec<InFlight<'a, Tag>>,
+    /// The sensor of each frame in flight, oldest first.
+    order: VecDeque<usize>,
+    /// The most frames in flight, of all sensors together, so that none waits long for its turn.
+    depth: usize,
+    transforms: BagTransforms,
+    merging: Option<&'a mut Merging>,
+    delivery: &'a mut Delivery<'b>,
+}
+
+/// Hands `delivery` every record, and the labels of each cloud on the sensors' `topics`.
 pub fn label_clouds(
     request: &Request,
     bag: &Bag,
-    topics: &BTreeMap<String, Topic>,
-    topic: &str,
-    engine: &Engine,
+    transforms: BagTransforms,
+    topics: &[Option<String>],
+    engines: &[Engine],
+    merging: Option<&mut Merging>,
     delivery: &mut Delivery,
 ) -> Result<()> {
-    let has_transforms = topics.values().any(|t| t.channel.holds_transforms() && t.messages > 0);
-    let from_tf = request.settings.crop_box.is_some() && request.args.crop.extrinsics.is_none();
-    let box_frame = &request.parameters.reference_frame;
-    let crop = from_tf.then(|| CropFromTf::new(bag, box_frame, has_transforms));
-
-    let mut stream = engine.stream(request.settings.clone())?;
-    let mut frames = stream.in_flight();
-    let submitted = submit_all(request, bag, topic, crop, &mut frames, delivery);
-    submitted.and(destination::drain(&mut frames, delivery))
+    let mut streams = Vec::new();
+    for (sensor, engine) in request.sensors.iter().zip(engines) {
+        let mut settings = sensor.settings.clone();
+        settings.keep_entropy = request.args.bags.segmented;
+        streams.push(engine.stream(settings)?);
+    }
+    let mut pass = Pass {
+        request,
+        topics,
+        frames: streams.iter_mut().map(|stream| stream.in_flight()).collect(),
+        order: VecDeque::new(),
+        depth: engines.iter().map(Engine::depth).min().unwrap_or(1),
+        transforms,
+        merging,
+        delivery,
+    };
+    let read = bag.records().try_for_each(|record| pass.take(record?));
+    read.and(pass.finish())
 }
 
-fn submit_all(
-    request: &Request,
-    bag: &Bag,
-    topic: &str,
-    mut crop: Option<CropFromTf>,
-    frames: &mut InFlight<Rc<BagCloud>>,
-    delivery: &mut Delivery,
-) -> Result<()> {
-    for record in bag.records() {
-        let record = record?;
-        delivery.copy(&record)?;
-        let Record::Message(message) = record else { continue };
-        if let Some(crop) = &mut crop {
-            crop.observe(&message);
+impl Pass<'_, '_> {
+    fn take(&mut self, record: Record) -> Result<()> {
+        if let (Record::Message(message), Some(merging)) = (&record, &mut self.merging) {
+            merging.write_due(message.log_time, self.delivery)?;
         }
-        if message.channel.topic != topic || !message.channel.holds_clouds() {
-            continue;
+        self.delivery.copy(&record)?;
+        let Record::Message(message) = record else { return Ok(()) };
+        self.transforms.observe(&message);
+        let sensors = self.sensors_of(&message);
+        if sensors.is_empty() {
+            return Ok(());
         }
-        let Some(input) = delivery.decode(message) else { continue };
-        let to_box = match &mut crop {
-            Some(crop) => crop.for_frame(&input.header.frame_id)?,
-            None => request.args.crop.extrinsics,
-        };
-        destination::submit(frames, &input.cloud, to_box.as_ref(), Rc::clone(&input), delivery)?;
+        let Some(input) = self.delivery.decode(message) else { return Ok(()) };
+        sensors.into_iter().try_for_each(|sensor| self.submit(sensor, &input))
     }
-    Ok(())
+
+    fn sensors_of(&self, message: &Message) -> Vec<usize> {
+        let channel = &message.channel;
+        let listens = |&sensor: &usize| self.topics[sensor].as_ref() == Some(&channel.topic);
+        (0..self.topics.len()).filter(listens).filter(|_| channel.holds_clouds()).collect()
+    }
+
+    /// Submits a cloud, and delivers results until there is room for the next one.
+    fn submit(&mut self, sensor: usize, input: &Rc<BagCloud>) -> Result<()> {
+        let frames = &self.request.sensors[sensor].settings.frames;
+        let claim = self
+            .merging
+            .as_mut()
+            .and_then(|merging| merging.arrived(sensor, frames, &self.transforms, input));
+        let tag = (Rc::clone(input), claim);
+        let submitted = match self.place(sensor, input) {
+            Ok(placement) => self.frames[sensor].submit(&input.cloud, placement, tag),
+            Err(missing) => Err((tag, Error::Cloud(missing.to_string()))),
+        };
+        match submitted {
+            Ok(()) => self.order.push_back(sensor),
+            Err((tag, error)) => self.refuse_or_stop(tag, error)?,
+        }
+        while self.order.len() >= self.depth {
+            self.deliver_oldest()?;
+        }
+        Ok(())
+    }
+
+    /// Unlike the node, this labels a cloud that it can never crop.
+    fn place(&self, sensor: usize, input: &BagCloud) -> Result<Placement, MissingTransform> {
+        let frames = &self.request.sensors[sensor].settings.frames;
+        let frame_id = &input.header.frame_id;
+        let placement = frames.place(&self.transforms, frame_id, input.header.stamp_ns())?;
+        if placement.missing_for_box().is_some_and(|missing| !missing.is_connected()) {
+            let cause = match self.transforms.is_empty() {
+                true => "the bag has no /tf_static or /tf to join",
+                false => "the bag's /tf_static and /tf never join",
+            };
+            warn_once(&format!(
+                "{cause} {frame_id:?} to {:?}, so its clouds stay uncropped; give --extrinsics to \
+                 crop them, or --no-crop",
+                frames.vehicle_frame
+            ));
+        }
+        Ok(placement)
+    }
+
+    fn deliver_oldest(&mut self) -> Result<()> {
+        let Some(sensor) = self.order.pop_front() else { return Ok(()) };
+        match self.frames[sensor].finish() {
+            Some(((input, claim), Ok(frame))) => {
+                self.delivery.deliver(sensor, &input, Some(&frame))?;
+                if let Some((merging, claim)) = self.merging.as_mut().zip(claim) {
+                    merging.labelled(claim, &input, &frame);
+                }
+                self.frames[sensor].recycle(frame);
+                Ok(())
+            }
+            Some((tag, Err(error))) => self.refuse_or_stop(tag, error),
+            None => Ok(()),
+        }
+    }
+
+    /// After a fault of one cloud, the next may be fine.
+    fn refuse_or_stop(&mut self, (input, claim): Tag, error: Error) -> Result<()> {
+        if let Some((merging, claim)) = self.merging.as_mut().zip(claim) {
+            merging.lost(&claim, &error.to_string());
+        }
+        let Error::Cloud(cause) = error else { return Err(error.into()) };
+        self.delivery.refuse(&input.message, &cause);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        while !self.order.is_empty() {
+            self.deliver_oldest()?;
+        }
+        self.merging.as_mut().map_or(Ok(()), |merging| merging.write_rest(self.delivery))
+    }
 }

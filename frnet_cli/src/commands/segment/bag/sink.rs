@@ -9,7 +9,6 @@ use frnet_core::{Cloud, Segmentation};
 use frnet_io::{Header, Message, Record};
 use indicatif::ProgressBar;
 
-use super::super::destination::Destination;
 use super::super::file::Labelled;
 use super::super::request::Request;
 use crate::console::progress_bar;
@@ -33,9 +32,10 @@ pub trait Sink {
         Ok(())
     }
 
-    /// `frame` is `None` if the labels are the cloud's own.
+    /// `sensor` is an index into the request's. `frame` is `None` if the labels are the cloud's own.
     fn write(
         &mut self,
+        sensor: usize,
         input: &BagCloud,
         frame: Option<&Segmentation>,
         counts: &FrameCounts,
@@ -91,12 +91,19 @@ impl<'a> Delivery<'a> {
     }
 
     /// A cloud that its output cannot hold is refused. Any other failure stops the bag.
-    pub fn deliver(&mut self, input: &BagCloud, frame: Option<&Segmentation>) -> Result<()> {
+    pub fn deliver(
+        &mut self,
+        sensor: usize,
+        input: &BagCloud,
+        frame: Option<&Segmentation>,
+    ) -> Result<()> {
         let written =
-            Labelled { input: &input.cloud, frame }.counts(self.request).and_then(|counts| {
-                let counts = FrameCounts { place: Some(input.place.clone()), ..counts };
-                self.sink.write(input, frame, &counts).map(|()| counts)
-            });
+            Labelled { sensor: &self.request.sensors[sensor], input: &input.cloud, frame }
+                .counts()
+                .and_then(|counts| {
+                    let counts = FrameCounts { place: Some(input.place.clone()), ..counts };
+                    self.sink.write(sensor, input, frame, &counts).map(|()| counts)
+                });
         match written {
             Ok(counts) => {
                 self.frames.push(counts);
@@ -116,7 +123,7 @@ impl<'a> Delivery<'a> {
         (self.frames, self.refused)
     }
 
-    fn refuse(&mut self, message: &Message, cause: &str) {
+    pub fn refuse(&mut self, message: &Message, cause: &str) {
         self.refused += 1;
         self.bar.inc(1);
         if self.refused <= MAX_REFUSALS_LOGGED {
@@ -131,16 +138,4 @@ impl<'a> Delivery<'a> {
 
 fn is_fault_of_cloud(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(frnet_core::Error::Cloud(_)))
-}
-
-impl Destination for Delivery<'_> {
-    type Tag = Rc<BagCloud>;
-
-    fn labelled(&mut self, input: Rc<BagCloud>, frame: &Segmentation) -> Result<()> {
-        self.deliver(&input, Some(frame))
-    }
-
-    fn refused(&mut self, input: Rc<BagCloud>, cause: &str) {
-        self.refuse(&input.message, cause);
-    }
 }

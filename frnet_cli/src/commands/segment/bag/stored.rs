@@ -28,7 +28,7 @@ pub fn use_labels(bag: &Bag, topic: &str, delivery: &mut Delivery) -> Result<()>
             && message.channel.holds_clouds()
             && let Some(input) = delivery.decode(message)
         {
-            delivery.deliver(&input, None)?;
+            delivery.deliver(0, &input, None)?;
         }
     }
     Ok(())

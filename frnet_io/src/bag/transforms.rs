@@ -1,0 +1,129 @@
+//! A bag's transforms, looked up by their stamps and not by their order in the file.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use frnet_core::{MissingTransform, Pose, StampedTransform, TransformBuffer, Transforms};
+
+use super::{Bag, Message, Topic};
+use crate::options::Hooks;
+use crate::printable;
+
+/// The transforms on a bag's `/tf_static` and `/tf`, for a caller that reads its messages in turn.
+///
+/// Static transforms that have been observed answer at once. Any other lookup first reads the whole
+/// bag's transforms, once.
+pub struct BagTransforms {
+    /// `None` if it has no transforms.
+    bag: Option<Bag>,
+    hooks: Hooks,
+    /// What a node would know by now.
+    so_far: TransformBuffer,
+    observed: usize,
+    whole_bag: OnceLock<WholeBag>,
+}
+
+struct WholeBag {
+    all_times: TransformBuffer,
+    /// Each frame's first pose, which stands in for the latest until there is one.
+    first: TransformBuffer,
+}
+
+impl BagTransforms {
+    /// `topics` are the bag's. Transforms that tf2 would ignore are reported to `hooks`.
+    pub fn new(bag: &Bag, topics: &BTreeMap<String, Topic>, hooks: &Hooks) -> Self {
+        let has_any =
+            topics.values().any(|topic| topic.channel.holds_transforms() && topic.messages > 0);
+        Self {
+            bag: has_any.then(|| bag.clone()),
+            hooks: hooks.without_repeats(),
+            so_far: TransformBuffer::default(),
+            observed: 0,
+            whole_bag: OnceLock::new(),
+        }
+    }
+
+    /// Whether the bag has no transforms at all.
+    pub fn is_empty(&self) -> bool {
+        self.bag.is_none()
+    }
+
+    /// Takes each of [`Bag::messages`] in turn, since a static transform holds until the next one.
+    pub fn observe(&mut self, message: &Message) {
+        if !message.channel.holds_transforms() {
+            return;
+        }
+        self.observed += 1;
+        let is_sound = for_each_transform(message, |transform| {
+            if let Err(ignored) = self.so_far.insert(transform) {
+                self.hooks.warn(&ignored.to_string());
+            } else if let Some(whole_bag) =
+                self.whole_bag.get_mut().filter(|_| transform.stamp_ns.is_none())
+            {
+                whole_bag.all_times.insert(transform).ok();
+            }
+        });
+        if !is_sound {
+            self.hooks.warn(&format!(
+                "ignoring malformed transforms on {}",
+                printable(&message.channel.topic)
+            ));
+        }
+    }
+
+    /// Faults are passed over here, since the caller's own reading meets and reports them.
+    fn read_whole_bag(&self) -> WholeBag {
+        let mut all_times = TransformBuffer::for_all_times();
+        let mut first = TransformBuffer::default();
+        let messages = self.bag.iter().flat_map(Bag::messages).map_while(Result::ok);
+        for (index, message) in
+            messages.filter(|message| message.channel.holds_transforms()).enumerate()
+        {
+            for_each_transform(&message, |transform| {
+                let is_first = !first.has_pose_of(transform.child);
+                if is_first {
+                    first.insert(transform).ok();
+                }
+                if is_first || transform.stamp_ns.is_some() || index < self.observed {
+                    all_times.insert(transform).ok();
+                }
+            });
+        }
+        if all_times.was_thinned() {
+            self.hooks.warn(
+                "the bag has over a million transforms, so some are skipped and poses are \
+                 interpolated over longer spans; label its splits one by one to use them all",
+            );
+        }
+        WholeBag { all_times, first }
+    }
+
+    fn whole_bag(&self) -> &WholeBag {
+        self.whole_bag.get_or_init(|| self.read_whole_bag())
+    }
+}
+
+impl Transforms for BagTransforms {
+    fn at(&self, from: &str, to: &str, stamp_ns: i64) -> Result<Pose, MissingTransform> {
+        if stamp_ns == 0 || self.so_far.is_static(from, to) {
+            return self.so_far.at(from, to, 0).or_else(|_| self.whole_bag().first.at(from, to, 0));
+        }
+        self.whole_bag().all_times.at(from, to, stamp_ns)
+    }
+}
+
+/// False if the message cannot be decoded.
+fn for_each_transform(message: &Message, mut take: impl FnMut(&StampedTransform)) -> bool {
+    let Ok(links) = message.transforms() else { return false };
+    let is_static = message.channel.holds_static_transforms();
+    for link in &links {
+        take(&StampedTransform {
+            parent: &link.parent,
+            child: &link.child,
+            stamp_ns: (!is_static).then_some(link.stamp_ns),
+            translation: link.translation,
+            rotation: link.rotation,
+        });
+    }
+    true
+}

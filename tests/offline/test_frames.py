@@ -1,0 +1,204 @@
+"""Any mounting and any frame give the upright sweep's labels, or a warning.
+
+With -s, the tests on public sweeps print the figures of docs/frames.md and docs/vehicle.md.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rig
+from conftest import DATA, frnet, public
+from rig import MS, START, into_child, into_parent, option, pose
+
+from frnet.evaluate import CLASS_IDS
+from frnet.testing import read_sweep
+
+DEMO = ["--model", "demo", "--backend", "cpu"]
+ROOF = pose(0.9, 0, 1.9)
+PITCHED = pose(0.9, 0, 1.9, pitch=30)
+INVERTED = pose(0.9, 0, 1.9, roll=180)
+# The vehicle is here at the cloud's stamp, halfway between two transforms.
+IN_MAP = pose(1200, -800, 35, yaw=40)
+AROUND_THE_STAMP = {
+    -50 * MS: pose(1199.5, -800, 35, yaw=39),
+    50 * MS: pose(1200.5, -800, 35, yaw=41),
+}
+PEDESTRIANS = {"semantickitti": [30, 254], "pandaset": [30, 31]}
+needs_data = pytest.mark.skipif(not DATA, reason="set FRNET_TEST_DATA to the public recordings")
+
+
+def posed_bag(path, upright, frame, mounting):
+    """The transforms are recorded well after the cloud."""
+    in_vehicle = into_parent(ROOF, upright)
+    points = {
+        "lidar": upright if mounting is ROOF else into_child(mounting, in_vehicle),
+        "base_link": in_vehicle,
+        "map": into_parent(IN_MAP, in_vehicle),
+    }[frame]
+    later = START + 5000 * MS
+    messages = [
+        (START, "/points", rig.cloud(frame, START, points)),
+        (later, "/tf_static", rig.transforms(("base_link", "lidar", mounting))),
+    ]
+    for offset, placed in AROUND_THE_STAMP.items():
+        message = rig.transforms(("map", "base_link", placed), stamp=START + offset)
+        messages.append((later - offset, "/tf", message))
+    return rig.write_bag(path, messages), points.astype("f4")
+
+
+def label(bag, *options):
+    output = bag.with_suffix(".mcap")
+    result = frnet("segment", bag, "-o", output, "--keep-fields", *DEMO, *options)
+    [(frame, _, points)] = rig.read_clouds(output, "/lidar_frnet/segmentation")
+    return points, frame, result.stderr.splitlines()
+
+
+def check_every_pose(folder, sweep, *model):
+    upright, _ = posed_bag(folder / "upright", sweep, "lidar", ROOF)
+    expected = {}
+    for level in [(), ("--level",)]:
+        points, _, warnings = label(upright, *model, *level)
+        assert warnings == []
+        expected[level] = points["class_id"]
+
+    for name, frame, mounting, remedy, words in [
+        ("vehicle", "base_link", ROOF, ["--sensor-frame", "lidar"], "is in `base_link`"),
+        ("world", "map", ROOF, ["--sensor-frame", "lidar"], "is in `map`"),
+        ("pitched", "lidar", PITCHED, [], "tilted by 30 degrees"),
+        ("inverted", "lidar", INVERTED, [], "upside down"),
+    ]:
+        bag, given = posed_bag(folder / name, sweep, frame, mounting)
+        points, _, [warning] = label(bag, *model)
+        assert words in warning
+        assert (remedy or ["--level"])[0] in warning
+        figures = [np.mean(points["class_id"] == expected[()])]
+        for level in expected if remedy else [("--level",)]:
+            points, output_frame, warnings = label(bag, *model, *remedy, *level)
+            figures.append(np.mean(points["class_id"] == expected[level]))
+            assert figures[-1] >= 0.98
+            assert (output_frame, warnings) == (frame, [])
+            assert np.array_equal(rig.xyz(points), given[:, :3])
+        print(name, "unchanged, without and with the option:", np.round(figures, 4))
+
+
+def test_a_generated_street_gets_the_same_labels_in_every_pose(street, tmp_path):
+    check_every_pose(tmp_path, read_sweep(street)[::3], "--sensor", "qt128")
+
+
+@pytest.mark.parametrize("path", public("labelled/derived_pandaset_001_00.bin"))
+def test_a_real_sweep_gets_the_same_labels_in_every_pose(path, tmp_path):
+    check_every_pose(tmp_path, read_sweep(path))
+
+
+def test_the_outputs_can_be_in_a_moving_frame(street, tmp_path):
+    sweep = read_sweep(street)[::20]
+    bag, _ = posed_bag(tmp_path / "bag", sweep, "lidar", PITCHED)
+    points, frame, _ = label(bag, "--sensor", "qt128", "--level", "--output-frame", "map")
+    assert frame == "map"
+    assert (
+        np.abs(rig.xyz(points) - into_parent(IN_MAP, into_parent(ROOF, sweep))[:, :3]).max() < 1e-3
+    )
+
+
+def test_a_file_in_millimetres_and_a_world_frame_is_placed_by_its_options(street, tmp_path):
+    sweep = read_sweep(street)[::3]
+    sensor = pose(300, -200, 12, pitch=20, yaw=70)
+    np.save(tmp_path / "upright.npy", sweep)
+    np.save(tmp_path / "world.npy", into_parent(sensor, sweep) * [1000, 1000, 1000, 1])
+
+    def classes(name, *options):
+        output = tmp_path / f"{name}.label"
+        model = [*DEMO, "--sensor", "qt128", "--extrinsics", option(ROOF)]
+        assert (
+            frnet("segment", tmp_path / f"{name}.npy", "-o", output, *model, *options).stderr == ""
+        )
+        return np.fromfile(output, "<u4")
+
+    placed = classes("world", "--unit-scale", 0.001, "--sensor-pose", option(sensor))
+    assert np.mean(placed == classes("upright")) >= 0.98
+
+
+def pose_warnings(folder, tmp_path):
+    """By input's name. The network's answer does not matter here, so it is the fastest one."""
+    options = ["--format", "label", *DEMO, "--sensor", "qt128"]
+    lines = frnet("segment", folder, "-o", tmp_path / "labels", *options).stderr.splitlines()
+    about_pose = [line for line in lines if "labels are wrong" in line or "may be wrong" in line]
+    return {
+        path.stem: [line for line in about_pose if path.name in line] for path in folder.iterdir()
+    }
+
+
+@needs_data
+def test_level_streets_get_no_warning_and_the_same_streets_askew_get_one(tmp_path):
+    patterns = ["labelled/*.bin", "scans/*street*", "scans/*.bin", "scans/autoware*"]
+    paths = [path for pattern in patterns for path in sorted(Path(DATA).glob(pattern))]
+    poses = {"raised": (ROOF, "above the ground"), "pitched": (pose(pitch=30), "tilted by")}
+    poses |= {"inverted": (pose(roll=180), "--level"), "far": (pose(60, 90, 2), "centred")}
+    folder = tmp_path / "sweeps"
+    folder.mkdir()
+    expected = {}
+    for index, path in enumerate(paths):
+        (folder / path.name).symlink_to(path)
+        expected[path.stem] = None
+        sweep = read_sweep(path)
+        # One pose for each sweep, in turn, which keeps the test short.
+        name, (placed, words) = list(poses.items())[index % len(poses)]
+        np.save(
+            folder / f"{index}_{name}.npy",
+            into_parent(placed, sweep[sweep[:, :3].any(1)][::7]).astype("f4"),
+        )
+        expected[f"{index}_{name}"] = words
+    for name, warnings in pose_warnings(folder, tmp_path).items():
+        assert len(warnings) == (expected[name] is not None), (name, warnings)
+        assert all(expected[name] in warning for warning in warnings), (name, warnings)
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("dataset", "scale", "height"), [("semantickitti", 255, 1.73), ("pandaset", 1, 2.0)]
+)
+def test_obstacles_lose_the_ground_and_keep_the_vehicles(dataset, scale, height, tmp_path):
+    paths = sorted(Path(DATA).glob(f"labelled/*{dataset}*.bin"))
+    sweeps = [read_sweep(path) for path in paths]
+    stamps = [START + 100 * MS * index for index in range(len(paths))]
+    messages = [
+        (t, "/points", rig.cloud("lidar", t, s)) for t, s in zip(stamps, sweeps, strict=True)
+    ]
+    mounting = pose(z=height)
+    messages.append((START, "/tf_static", rig.transforms(("base_link", "lidar", mounting))))
+    bag, output = rig.write_bag(tmp_path / "bag", messages), tmp_path / "out.mcap"
+    frnet(
+        "segment",
+        bag,
+        "-o",
+        output,
+        "--obstacles",
+        "--no-crop",
+        *DEMO,
+        "--intensity-scale",
+        scale,
+    )
+
+    def keys(positions):
+        return np.ascontiguousarray(positions, "<f4").view("V12").ravel()
+
+    clouds = rig.read_clouds(output, "/lidar_frnet/obstacles")
+    kept = np.concatenate(
+        [
+            np.isin(keys(into_parent(mounting, sweep)[:, :3]), keys(rig.xyz(points)))
+            for sweep, (_, _, points) in zip(sweeps, clouds, strict=True)
+        ]
+    )
+    truth = np.concatenate(
+        [np.fromfile(path.with_suffix(".label"), "<u4") & 0xFFFF for path in paths]
+    )
+    groups = [*CLASS_IDS[dataset][:2], PEDESTRIANS[dataset]]
+    ground, vehicles, pedestrians = (kept[np.isin(truth, ids)].mean() for ids in groups)
+    print(
+        f"{dataset}: removed {1 - ground:.3f} of the ground; kept {vehicles:.3f} of vehicles",
+        end="",
+    )
+    print(f" and {pedestrians:.3f} of pedestrians")
+    assert 1 - ground >= 0.90
+    assert vehicles >= 0.95

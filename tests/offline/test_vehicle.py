@@ -1,0 +1,120 @@
+"""A bag of three sensors, labelled and merged in one pass."""
+
+import numpy as np
+import pytest
+import rig
+from conftest import frnet
+from rig import MS, START, into_child, into_parent, pose
+
+from frnet.testing import read_sweep
+
+MOUNTINGS = {
+    "top": pose(0.9, 0, 2),
+    "left": pose(1, 1, 1.2, pitch=35, yaw=90),
+    "right": pose(1, -1, 1.2, roll=180),
+}
+LAGS = {"top": 0, "left": 20 * MS, "right": 40 * MS}
+METRES_A_SECOND = 10
+PARAMETERS = """
+/**:
+  ros__parameters:
+    onnx_path: demo
+    sensor_model: qt128
+    filter.ego_crop_box.enabled: false
+    lidars:
+      top: {topic: /top}
+      left: {topic: /left, level: true}
+      right: {topic: /right, level: true, output_frame: base_link}
+"""
+
+
+def vehicle_at(stamp):
+    return pose(METRES_A_SECOND * (stamp - START) / 1e9)
+
+
+@pytest.fixture(scope="module")
+def drive(street, tmp_path_factory):
+    """Three moments of a still street, of which `left` misses the second. Also gives the street."""
+    folder = tmp_path_factory.mktemp("drive")
+    world = into_parent(MOUNTINGS["top"], read_sweep(street)[::17])
+    links = [("base_link", name, mounting) for name, mounting in MOUNTINGS.items()]
+    messages = [(START, "/tf_static", rig.transforms(*links, ("top", "top", pose())))]
+    for stamp in range(START - 100 * MS, START + 400 * MS, 70 * MS):
+        messages.append(
+            (stamp, "/tf", rig.transforms(("odom", "base_link", vehicle_at(stamp)), stamp=stamp))
+        )
+    for moment in range(3):
+        for name, mounting in MOUNTINGS.items():
+            stamp = START + moment * 100 * MS + LAGS[name]
+            points = into_child(mounting, into_child(vehicle_at(stamp), world))
+            if (moment, name) != (1, "left"):
+                messages.append((stamp + 5 * MS, f"/{name}", rig.cloud(name, stamp, points)))
+    (folder / "vehicle.yaml").write_text(PARAMETERS)
+    return rig.write_bag(folder / "bag", messages), folder / "vehicle.yaml", world
+
+
+def segment(drive, output, *options, status=0):
+    return frnet("segment", drive[0], "-o", output, "--params", drive[1], *options, status=status)
+
+
+def test_merged_clouds_hold_each_sensors_points_without_the_vehicles_motion(drive, tmp_path):
+    output, world = tmp_path / "out.mcap", drive[2]
+    result = segment(drive, output, "--obstacles", "--segmented", "-p", "merge.fixed_frame:=odom")
+    assert "lost `left` in 1 of 3 merged cloud(s)" in result.stdout
+    assert "joins a frame to itself" in result.stderr
+
+    own = {name: rig.read_clouds(output, f"/lidar_frnet/{name}/segmentation") for name in MOUNTINGS}
+    assert [(len(clouds), clouds[0][0]) for clouds in own.values()] == [
+        (3, "top"),
+        (2, "left"),
+        (3, "base_link"),
+    ]
+    merged = [
+        rig.read_clouds(output, f"/lidar_frnet/{name}") for name in ["segmented", "obstacles"]
+    ]
+    for moment, sensors, (frame, stamp, segmented), (_, _, obstacles) in zip(
+        range(3), [3, 2, 3], *merged, strict=True
+    ):
+        assert (frame, stamp) == ("base_link", START + moment * 100 * MS)
+        seen = np.tile(into_child(vehicle_at(stamp), world), (sensors, 1))
+        assert np.abs(rig.xyz(segmented) - seen[:, :3]).max() < 1e-4
+        is_obstacle = ~np.isin(segmented["class_id"], [8, 11])
+        assert 0 < is_obstacle.mean() < 1
+        assert np.array_equal(rig.xyz(obstacles), rig.xyz(segmented)[is_obstacle])
+        assert np.array_equal(obstacles["intensity"], np.floor(seen[is_obstacle, 3] + 0.5))
+
+        top = segmented[: len(world)]
+        assert np.array_equal(
+            top["probability"], own["top"][moment][2]["probability"][: len(world)]
+        )
+        # The least and the most entropy that 27 classes can have beside this largest probability.
+        largest = top["probability"].astype("f8").clip(max=1 - 1e-9)
+        most = -largest * np.log(largest) - (1 - largest) * np.log((1 - largest) / 26)
+        nats = top["entropy"] * np.log(27)
+        assert np.all((nats >= -np.log(largest) - 1e-4) & (nats <= most + 1e-4))
+
+
+def test_a_missing_sensor_is_a_loss_and_one_sensor_can_be_chosen(drive, tmp_path):
+    result = segment(
+        drive, tmp_path / "a.mcap", "--strict", "-p", "lidars.rear.topic:=/rear", status=1
+    )
+    assert "lost the sensor `rear`" in result.stdout
+    segment(drive, tmp_path / "frames", "--format", "pcd", "--topic", "/left")
+    assert [path.parent.name for path in (tmp_path / "frames").rglob("*.pcd")] == ["left"] * 2
+
+
+def test_clouds_that_cannot_be_placed_are_refused_and_never_guessed(drive, tmp_path):
+    result = segment(drive, tmp_path / "a.mcap", "-p", "lidars.top.sensor_frame:=roof")
+    assert "refused 3" in result.stdout
+    assert "no transform joins `top` to `roof`" in result.stderr
+    result = segment(
+        drive,
+        tmp_path / "b.mcap",
+        "--topic",
+        "/top",
+        "--obstacles",
+        "-p",
+        "merge.frame:=kit",
+        status=1,
+    )
+    assert "no cloud could be merged" in result.stderr
