@@ -2,21 +2,28 @@
 
 import clouds
 import numpy as np
+import vehicle
+import yaml
+from node_client import OUTPUTS
 from rclpy.serialization import deserialize_message, serialize_message
 from rosbags.rosbag2 import Reader, Writer
 from rosbags.typesys import Stores, get_typestore
 from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
+from vehicle import LIDARS, MERGED, Mount
 
 
-def write_bag(path, mounting, messages):
+def write_bag(path, records):
+    """Each record is a topic and a message."""
     store = get_typestore(Stores.ROS2_JAZZY)
+    kinds = {TFMessage: "tf2_msgs/msg/TFMessage", PointCloud2: "sensor_msgs/msg/PointCloud2"}
     with Writer(path, version=8) as bag:
-        static = bag.add_connection("/tf_static", "tf2_msgs/msg/TFMessage", typestore=store)
-        points = bag.add_connection("/points", "sensor_msgs/msg/PointCloud2", typestore=store)
-        bag.write(static, 1, serialize_message(mounting))
-        for number, message in enumerate(messages):
-            bag.write(points, 2 + number, serialize_message(message))
+        topics = {topic: kinds[type(message)] for topic, message in records}
+        connections = {
+            t: bag.add_connection(t, kind, typestore=store) for t, kind in topics.items()
+        }
+        for log_time, (topic, message) in enumerate(records, 1):
+            bag.write(connections[topic], log_time, serialize_message(message))
 
 
 def read_topic(path, topic, kind):
@@ -37,7 +44,7 @@ def test_lock_step_replay_gives_the_same_bytes_as_offline(start, scenes, mountin
         for number, (sweep, layout) in enumerate(zip(sweeps, layouts, strict=True))
     ]
     bag = tmp_path / "drive"
-    write_bag(bag, mounting, recorded)
+    write_bag(bag, [("/tf_static", mounting), *(("/points", cloud) for cloud in recorded)])
     frnet("segment", bag, "-o", tmp_path / "labelled.mcap")
     offline = read_topic(tmp_path / "labelled.mcap", "/lidar_frnet/segmentation", PointCloud2)
 
@@ -50,6 +57,52 @@ def test_lock_step_replay_gives_the_same_bytes_as_offline(start, scenes, mountin
 
     assert len(live) == 3 and live == offline
     assert clouds.to_points(live[0])["y"][0] != on_the_roof["y"][0]
+
+
+def test_a_moving_vehicle_gives_the_same_bytes_as_offline(start_vehicle, scenes, frnet, tmp_path):
+    parameters = {
+        "merge.fixed_frame": "odom",
+        "merge.timeout_ms": 100_000,
+        "queue_depth": 3,
+        "lidars.top.output_frame": "odom",
+        "lidars.left.keep_fields": True,
+        "lidars.right.output_frame": "lidar_right",
+        "lidars.right.model_height": 1.8,
+    }
+    # The vehicle drives and sways, and no cloud has the stamp of a pose.
+    poses = [Mount((7.0 * n, 0.3 * n, 0), 0.05 * n) for n in range(2)]
+    odometry = TFMessage(
+        transforms=[
+            pose.transform("odom", "base_link", n * 10**9) for n, pose in enumerate(poses, 1)
+        ]
+    )
+    sent = [
+        (name, vehicle.cloud(name, scenes[place % 2][moment::3], stamp_ms * 10**6))
+        for moment in range(3)
+        for place, name in enumerate(LIDARS)
+        for stamp_ms in [1100 + 100 * moment + 13 * place]
+        if (moment, name) != (1, "left")
+    ]
+    records = [(LIDARS[name]["topic"], cloud) for name, cloud in sent]
+    write_bag(tmp_path / "drive", [("/tf_static", vehicle.mounts()), *records, ("/tf", odometry)])
+    (tmp_path / "own.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
+    options = ["--params", vehicle.EXAMPLE, "--params", tmp_path / "own.yaml"]
+    options += ["--visualization", "--filtered", "--obstacles", "--segmented"]
+    frnet("segment", tmp_path / "drive", "-o", tmp_path / "labelled.mcap", *options)
+
+    outputs = [*MERGED, *(f"{name}/{output}" for name in LIDARS for output in OUTPUTS)]
+    node = start_vehicle(parameters)
+    node.publish_moving(odometry)
+    node.connect(outputs)
+    for name, cloud in sent:
+        node.send({name: cloud})
+    for output in outputs:
+        offline = read_topic(tmp_path / "labelled.mcap", f"/lidar_frnet/{output}", PointCloud2)
+        assert len(offline) == (2 if output.startswith("left") else 3), output
+        live = [node.take([output])[output] for _ in offline]
+        assert live == offline and live[0].width > 1000, output
+    node.wait_for_counts("merge_status", published=3, incomplete=1, missing_left=1)
+    assert "motion is not removed" not in node.log()
 
 
 def test_large_best_effort_clouds_all_come_back(start, scene):
