@@ -26,10 +26,16 @@ pub struct InputIdentity {
     pub bytes: u64,
     /// Of its files one after another. `None` if they changed while they were read.
     pub sha256: Option<String>,
+    /// For a split that is labelled alone, a hash of the transforms that it takes from the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited_transforms: Option<String>,
 }
 
 /// The files of one input, as they were when first looked at.
-pub struct InputFiles(Vec<(PathBuf, Option<FileState>)>);
+pub struct InputFiles {
+    files: Vec<(PathBuf, Option<FileState>)>,
+    inherited_transforms: Option<String>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 struct FileState {
@@ -47,7 +53,7 @@ impl FileState {
 
 impl InputFiles {
     pub fn of_cloud(path: &Path) -> Self {
-        Self(vec![(path.to_owned(), FileState::of(path))])
+        Self { files: vec![(path.to_owned(), FileState::of(path))], inherited_transforms: None }
     }
 
     pub fn of_bag(bag: &Bag) -> Self {
@@ -61,29 +67,35 @@ impl InputFiles {
                 files.push((log, Some(state)));
             }
         }
-        Self(files)
+        let links = bag.inherited_transforms().into_iter();
+        let links = Vec::from_iter(links.map(|l| (l.parent, l.child, l.translation, l.rotation)));
+        let hash = || super::sha256(format!("{links:?}").as_bytes());
+        Self { files, inherited_transforms: (!links.is_empty()).then(hash) }
     }
 
     pub fn have_changed(&self) -> bool {
-        self.0.iter().any(|(path, state)| FileState::of(path) != *state)
+        self.files.iter().any(|(path, state)| FileState::of(path) != *state)
     }
 
     /// Reads the files through.
     pub fn identity(&self) -> Result<InputIdentity> {
-        let first = self.0.first().and_then(|(path, _)| path.file_name()).unwrap_or_default();
+        let first = self.files.first().and_then(|(path, _)| path.file_name()).unwrap_or_default();
         let sha256 = self.sha256()?;
         Ok(InputIdentity {
             name: first.to_string_lossy().into(),
-            files: self.0.len(),
+            files: self.files.len(),
             bytes: self.bytes(),
             sha256: (!self.have_changed()).then_some(sha256),
+            inherited_transforms: self.inherited_transforms.clone(),
         })
     }
 
     /// Whether these are the contents that `output` says it was made from.
     pub fn are(&self, recorded: &InputIdentity, output: &Path) -> Result<bool> {
         let Some(sha256) = &recorded.sha256 else { return Ok(false) };
-        if (self.0.len(), self.bytes()) != (recorded.files, recorded.bytes) {
+        if (self.files.len(), self.bytes()) != (recorded.files, recorded.bytes)
+            || self.inherited_transforms != recorded.inherited_transforms
+        {
             return Ok(false);
         }
         let is_trusted = recorded.bytes > ALWAYS_HASHED_BYTES && self.are_untouched_since(output);
@@ -92,7 +104,7 @@ impl InputFiles {
 
     pub fn are_newer_than(&self, output: &Path) -> bool {
         let written = FileState::of(output).map(|output| output.modified);
-        self.0.iter().any(|(_, state)| state.is_none_or(|input| Some(input.modified) > written))
+        self.files.iter().any(|(_, state)| state.is_none_or(|input| Some(input.modified) > written))
     }
 
     /// Goes by the change time, which a copy that keeps the modification time cannot set back.
@@ -101,17 +113,17 @@ impl InputFiles {
         let is_older = |input: fs::Metadata| {
             (input.ctime(), input.ctime_nsec()) < (output.mtime(), output.mtime_nsec())
         };
-        self.0.iter().all(|(path, _)| fs::metadata(path).is_ok_and(is_older))
+        self.files.iter().all(|(path, _)| fs::metadata(path).is_ok_and(is_older))
     }
 
     fn bytes(&self) -> u64 {
-        self.0.iter().filter_map(|(_, state)| *state).map(|state| state.bytes).sum()
+        self.files.iter().filter_map(|(_, state)| *state).map(|state| state.bytes).sum()
     }
 
     fn sha256(&self) -> Result<String> {
         let mut hasher = Sha256::new();
         let mut buffer = vec![0; READ_BYTES];
-        for (path, state) in &self.0 {
+        for (path, state) in &self.files {
             let Some(state) = state else { continue };
             let cannot_read = || format!("cannot read {}", path.display());
             // A file that is still being recorded would never end.
@@ -149,7 +161,13 @@ mod tests {
         let [input, output] = ["in", "out"].map(|name| folder.path().join(name));
         let bytes = ALWAYS_HASHED_BYTES + 1;
         File::create(&input).unwrap().set_len(bytes).unwrap();
-        let other = InputIdentity { name: "in".into(), files: 1, bytes, sha256: Some("0".into()) };
+        let other = InputIdentity {
+            name: "in".into(),
+            files: 1,
+            bytes,
+            sha256: Some("0".into()),
+            inherited_transforms: None,
+        };
         let hour = Duration::from_secs(3600);
         for (written, is_trusted) in
             [(SystemTime::now() + hour, true), (SystemTime::now() - hour, false)]

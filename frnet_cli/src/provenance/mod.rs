@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::input::{InputFiles, InputIdentity};
 pub use self::options::{is_released_parameter, recorded_parameters, shortened};
-pub use self::storage::{attach_to_bag, read, read_with_counts, write_file};
+pub use self::storage::{attach_to_bag, create_bag, read, read_with_counts, write_file};
 use crate::counts::FrameCounts;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -58,6 +58,15 @@ pub fn write_file(
     Ok(pending.commit()?)
 }
 
+/// A bag that will not copy its input's own provenance.
+pub fn create_bag(path: &Path) -> Result<BagWriter> {
+    let mut writer = BagWriter::create(path, &Hooks::default())?;
+    for record in [BAG_RECORD, BAG_COUNTS_RECORD] {
+        writer.set_metadata(record, BTreeMap::new());
+    }
+    Ok(writer)
+}
+
 pub fn attach_to_bag(writer: &mut BagWriter, mut provenance: Provenance) -> Result<()> {
     let counts = serde_json::to_string(&std::mem::take(&mut provenance.counts))?;
     let rest = serde_json::to_string(&provenance)?;

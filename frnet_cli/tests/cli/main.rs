@@ -2,6 +2,7 @@
 
 mod bench;
 mod cards;
+mod cases;
 mod demo;
 mod download;
 mod folders;

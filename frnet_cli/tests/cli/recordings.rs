@@ -7,7 +7,7 @@ use frnet_core::Cloud;
 use frnet_io::{ReadOptions, sweeps};
 
 use crate::outputs::{POSE, stamped_street};
-use crate::support::{SMALL_MODEL, Scratch, small_sweep};
+use crate::support::{SMALL_MODEL, Scratch, bin_file, small_sweep, street};
 
 fn small_frames(count: i64) -> Vec<(i64, Cloud<'static>)> {
     (0..count).map(|stamp| (stamp, Cloud::from_points(&small_sweep()))).collect()
@@ -51,6 +51,18 @@ fn frames_are_named_by_their_stamps_and_hold_what_the_output_bag_does() {
 }
 
 #[test]
+fn a_picture_of_a_selection_is_that_of_the_selected_cloud() {
+    let scratch = Scratch::new();
+    scratch.write("a.bin", bin_file(&street()));
+    scratch.segment("a.bin -o a.pcd --keep-fields").succeeds();
+    scratch.segment("a.pcd -o direct.png --only car").succeeds();
+    scratch.run("segment a.pcd -o stored.png --only car --use-labels --sensor qt128").succeeds();
+    scratch.segment("a.pcd -o other.png --without car").succeeds();
+    assert!(pixels(&scratch, "direct.png") == pixels(&scratch, "stored.png"));
+    assert!(pixels(&scratch, "direct.png") != pixels(&scratch, "other.png"));
+}
+
+#[test]
 fn the_pictures_of_a_bag_have_one_scale_which_an_option_sets() {
     let scratch = Scratch::new();
     scratch.write_bag("in.mcap", &small_frames(1));
@@ -60,6 +72,32 @@ fn the_pictures_of_a_bag_have_one_scale_which_an_option_sets() {
     };
     let by_default = draw("");
     assert!(by_default == draw("--picture-range 40") && by_default != draw("--picture-range 10"));
+}
+
+#[test]
+fn a_loss_is_in_every_summary_and_strict_fails_even_once_the_output_is_finished() {
+    let scratch = Scratch::new();
+    let mut frames = small_frames(2);
+    scratch.write_bag("in/whole.mcap", &frames);
+    let whole = scratch.read("in/whole.mcap");
+    scratch.write("in/cut.mcap", &whole[..whole.len() - 20]);
+    frames[1].1.fields[0].name = "u".into();
+    scratch.write_bag("in/malformed.mcap", &frames);
+
+    scratch.segment("in/whole.mcap -o one.mcap --strict").succeeds();
+    let refused = "lost the labels of 1 refused frame(s)";
+    scratch.segment("in/malformed.mcap -o one.mcap").succeeds().prints(refused);
+    scratch.segment("in/cut.mcap -o frames --strict").fails_with("--strict").prints("truncated");
+    assert_eq!(scratch.names("frames").len(), 2);
+
+    scratch.segment("in -o out").succeeds().prints("0 failed, 2 with losses");
+    let rerun = scratch.segment("in -o out --strict").fails_with("2 output(s) lack");
+    rerun.prints("labelled 0, skipped 3").prints(refused).prints("in/cut.mcap: lost the end of");
+    scratch.run("info out/malformed.mcap").succeeds().prints("1 refused frame(s)");
+
+    // An output with no provenance cannot say what it lacks, so its input is read.
+    scratch.write("out/cut.mcap", &whole);
+    scratch.segment("in -o out --strict").fails_with("2 output(s) lack").prints("skipped 3");
 }
 
 /// Starts labelling `in.mcap`, and returns once the output's temporary file is there.

@@ -31,7 +31,8 @@ fn set_age(scratch: &Scratch, name: &str, seconds: u64) {
 #[test]
 fn every_format_says_what_made_it_and_has_the_same_bytes_from_a_copy_of_its_input() {
     let scratch = with_inputs();
-    for (input, extension) in FORMATS.map(|f| ("a.bin", f)) {
+    for (input, extension) in FORMATS.map(|f| ("a.bin", f)).into_iter().chain([("b.mcap", "mcap")])
+    {
         let contents = scratch.read(&format!("in/{input}"));
         scratch.write(&format!("copy/{input}"), &contents);
         let [first, second] = ["out/first", "second"].map(|name| format!("{name}.{extension}"));
@@ -50,7 +51,7 @@ fn every_format_says_what_made_it_and_has_the_same_bytes_from_a_copy_of_its_inpu
     // Only a file system without extended attributes needs the hidden folder.
     let probe = rustix::fs::getxattr(scratch.path("out"), "user.none", &mut [0; 0][..]);
     let has_attributes = probe != Err(rustix::io::Errno::NOTSUP);
-    assert_eq!(scratch.names("out").len(), FORMATS.len() + usize::from(!has_attributes));
+    assert_eq!(scratch.names("out").len(), FORMATS.len() + 1 + usize::from(!has_attributes));
 }
 
 #[test]

@@ -96,6 +96,11 @@ impl BagWriter {
         }
     }
 
+    /// By topic, how many ROS 1 messages could not be converted, and so are not in this bag.
+    pub fn left_out(&self) -> &BTreeMap<String, u64> {
+        &self.routes.caveats.left_out
+    }
+
     /// Closes the bag and gives it its name.
     pub fn finish(self) -> Result<()> {
         self.close()?.commit()

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use frnet_core::{Cloud, Error, Label, Segmentation, Selection};
 use frnet_io::{Format, WriteOptions, read_cloud};
 
@@ -34,6 +34,10 @@ pub fn label(
     engines: GetEngines,
 ) -> Result<Outcome> {
     let clock = Instant::now();
+    // The search of a folder gives a subfolder as an input only if it could not be listed.
+    if item.input.is_dir() {
+        item.input.read_dir().context("cannot list this folder; check its permissions")?;
+    }
     let [sensor] = &request.sensors[..] else {
         bail!(
             "`lidars` names several sensors, and a file has no topic to tell which is its own; give that sensor's values as options"

@@ -106,6 +106,12 @@ fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
         // A recorder that died leaves a folder with no metadata. Asking for a bag as the output
         // says that it is one recording.
         (InputKind::Bag | InputKind::Folder, _) if output_is_bag => Form::Bag,
+        // To `4af799b` these were a folder of bags, and its commands still give a bag.
+        (InputKind::Bag, _)
+            if output_is_folder && args.files.format.is_none() && is_ros1_splits(input) =>
+        {
+            return Ok(None);
+        }
         (InputKind::Bag, _) if output_is_folder && !output.is_file() => {
             ensure!(
                 !is_same_place(input, output),
@@ -136,8 +142,15 @@ fn list_folder(args: &Args) -> Result<Vec<Item>> {
     );
     let mut items = Vec::new();
     let hooks = args.reading.to_read_options().hooks;
-    for (input, kind) in find_inputs(&args.input, Some(&args.output), &hooks)? {
-        let relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
+    let found = match InputKind::of(&args.input)? {
+        InputKind::Bag => vec![(args.input.clone(), InputKind::Bag)],
+        _ => find_inputs(&args.input, Some(&args.output), &hooks)?,
+    };
+    for (input, kind) in found {
+        let mut relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
+        if relative.as_os_str().is_empty() {
+            relative = fs::canonicalize(&input)?.file_name().unwrap_or_default().into();
+        }
         let form = match kind {
             InputKind::Bag => Form::Bag,
             _ => Form::File(args.files.format_or_default()),
@@ -216,6 +229,11 @@ fn with_extension(mut path: PathBuf, item: &Item) -> PathBuf {
 fn was_made_from(output: &Path, item: &Item) -> bool {
     let name = item.input.file_name().unwrap_or_default().to_string_lossy();
     output.is_file() && provenance::read(output).is_some_and(|recorded| recorded.input.name == name)
+}
+
+fn is_ros1_splits(path: &Path) -> bool {
+    let is_ros1 = |file: PathBuf| file.extension().is_some_and(|e| e.eq_ignore_ascii_case("bag"));
+    path.read_dir().into_iter().flatten().flatten().any(|entry| is_ros1(entry.path()))
 }
 
 fn is_same_place(first: &Path, second: &Path) -> bool {

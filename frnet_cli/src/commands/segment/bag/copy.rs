@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use frnet_core::{Cloud, Segmentation};
-use frnet_io::{Bag, BagWriter, Channel, Hooks, Record, Topic};
+use frnet_io::{Bag, BagWriter, Channel, Record, Topic};
 
 use super::super::args::Args;
 use super::super::request::{Request, Sensor};
@@ -88,7 +88,7 @@ impl BagCopy {
             output_frame: sensor.settings.frames.output_frame.clone(),
         };
         Ok(Self {
-            writer: BagWriter::create(&item.output, &Hooks::default())?,
+            writer: provenance::create_bag(&item.output)?,
             path: item.output.clone(),
             sensors: request.sensors.iter().map(outputs).collect(),
             cloud: Cloud::default(),
@@ -123,6 +123,12 @@ impl Sink for BagCopy {
             messages.push(input.message.with_cloud(channel, header, &self.cloud));
         }
         messages.into_iter().try_for_each(|message| self.copy(&Record::Message(message)))
+    }
+
+    fn lost(&self) -> Option<String> {
+        let left_out = self.writer.left_out().iter();
+        let parts = left_out.map(|(topic, count)| format!("{count} ROS 1 message(s) on {topic}"));
+        parts.reduce(|all, part| format!("{all}, {part}"))
     }
 
     fn finish(mut self: Box<Self>, provenance: Provenance) -> Result<PathBuf> {

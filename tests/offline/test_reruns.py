@@ -1,0 +1,41 @@
+"""Provenance and losses, on bags that only other libraries can write or inspect."""
+
+import numpy as np
+from conftest import frnet, frnet_json
+from mcap.reader import make_reader
+from rosbags import rosbag1
+from test_bags import CLOUD, MODEL, ROS1, TEXT, cloud_message, write_bag
+
+# The box crops the first point, once the bag's transform places the sensor.
+SWEEP = np.array([[1, 0, -2, 9], [20, 0, -2, 9]], "f4")
+
+
+def test_a_folder_of_ros1_splits_becomes_a_bag_unless_a_format_is_named(tmp_path):
+    (tmp_path / "day").mkdir()
+    for split in (0, 1):
+        write_bag(tmp_path / f"day/drive_{split}.bag", [SWEEP], "ros1", tf=split == 0)
+    for options, suffixes in (([], [".mcap"]), (["--format", "csv"], [".csv", ".csv"])):
+        output = tmp_path / f"out{len(options)}"
+        (entry,) = frnet_json("segment", tmp_path / "day", "-o", output, *options, *MODEL)["inputs"]
+        assert (entry["frames"], entry["cropped"]) == (2, 2)
+        assert [path.suffix for path in output.glob("[!.]*")] == suffixes
+
+
+def test_a_ros1_message_that_cannot_be_converted_is_a_loss(tmp_path):
+    with rosbag1.Writer(tmp_path / "in.bag") as writer:
+        notes = writer.add_connection("/note", TEXT, typestore=ROS1)
+        clouds = writer.add_connection("/points", CLOUD, typestore=ROS1)
+        writer.write(notes, 1, b"\xff\xff\xff\xff")
+        writer.write(clouds, 2, ROS1.serialize_ros1(cloud_message(ROS1, SWEEP, 0), CLOUD))
+    run = frnet("segment", "in.bag", "-o", "out.mcap", "--strict", *MODEL, status=1, cwd=tmp_path)
+    assert "lost 1 ROS 1 message(s) on /note" in run.stdout
+
+
+def test_a_bag_that_is_labelled_twice_has_only_its_own_provenance(tmp_path):
+    frnet("segment", write_bag(tmp_path / "in", [SWEEP]), "-o", tmp_path / "once.mcap", *MODEL)
+    again = ["--topic", "/points", "--output-topic", "/again"]
+    frnet("segment", "once.mcap", "-o", "twice.mcap", *again, *MODEL, cwd=tmp_path)
+    with (tmp_path / "twice.mcap").open("rb") as file:
+        names = [record.name for record in make_reader(file).iter_metadata()]
+    assert names == ["frnet", "frnet_counts"]
+    assert frnet_json("info", tmp_path / "twice.mcap")["provenance"]["input"]["name"] == "once.mcap"
