@@ -1,5 +1,6 @@
 """Bags that other libraries wrote go in, and those libraries read what comes out."""
 
+import gzip
 import os
 import resource
 import signal
@@ -164,6 +165,96 @@ def test_a_recording_cut_by_a_power_loss_gives_its_whole_messages(sweeps, expect
     (tmp_path / "cut.mcap").write_bytes(whole[: whole.index(bytes(sweeps[2])) + 100])
     assert "warning" in frnet("segment", "cut.mcap", "-o", "out.mcap", *MODEL, cwd=tmp_path).stderr
     assert [m.data.tobytes() for _, m in read_bag(tmp_path / "out.mcap")[OUTPUT]] == expected[:2]
+
+
+def write_messages(path, store, messages):
+    """In the order given, each as its topic, its log time and itself."""
+    writer = rosbag1.Writer(path) if store is ROS1 else rosbag2.Writer(path, version=9)
+    serialise = store.serialize_ros1 if store is ROS1 else store.serialize_cdr
+    with writer:
+        connections = {}
+        for topic, log_time, message in messages:
+            kind = message.__msgtype__
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=store)
+            writer.write(connections[topic], log_time, serialise(message, kind))
+    return path
+
+
+def labels_in(path):
+    return [message.data.tobytes() for _, message in read_bag(path)[OUTPUT]]
+
+
+def test_ros1_splits_share_the_static_transforms_of_the_first(sweeps, expected, tmp_path):
+    (tmp_path / "in").mkdir()
+    for number in range(2):
+        cloud = cloud_message(ROS1, sweeps[number], number)
+        cloud.header.frame_id = "/lidar"
+        messages = [("/tf_static", 1, mounting(ROS1)), ("/points", 2 + number, cloud)][number:]
+        name = f"drive_2024-05-01-10-0{number}-00_{number}.bag"
+        last = write_messages(tmp_path / "in" / name, ROS1, messages)
+    for output, bag in [("all.mcap", "all.mcap"), ("out", "out/in.mcap")]:
+        frnet("segment", "in", "-o", output, "--strict", *MODEL, cwd=tmp_path)
+        assert labels_in(tmp_path / bag) == expected[:2]
+    frnet("segment", last, "-o", tmp_path / "last.mcap", *MODEL)
+    assert labels_in(tmp_path / "last.mcap") == expected[1:2]
+    topics = read_bag(tmp_path / "last.mcap")
+    assert {topics[topic][0][1].header.frame_id for topic in ("/points", OUTPUT)} == {"lidar"}
+
+
+@pytest.mark.parametrize("store", [ROS1, ROS2], ids=["ros1", "ros2"])
+def test_livox_messages_are_clouds(store, sweeps, tmp_path):
+    point, custom = (f"livox_ros_driver2/msg/Custom{name}" for name in ("Point", "Msg"))
+    for name, fields in {
+        point: "uint32 offset_time,float32 x,float32 y,float32 z,uint8 reflectivity,uint8 tag,"
+        "uint8 line",
+        custom: "std_msgs/Header header,uint64 timebase,uint32 point_num,uint8 lidar_id,"
+        "uint8[3] rsvd,CustomPoint[] points",
+    }.items():
+        store.register(get_types_from_msg(fields.replace(",", "\n"), name))
+    sweep = sweeps[0][:500]
+    points = [store.types[point](7, x, y, z, int(i), 16, 3) for x, y, z, i in sweep]
+    head = header(store, "livox_frame", 1), 9, len(points), 0, np.zeros(3, "u1")
+    messages = [("/livox/lidar", 1, store.types[custom](*head, points))]
+    bag = write_messages(tmp_path / ("in.bag" if store is ROS1 else "in"), store, messages)
+    first = frnet_json("info", bag)["topics"]["/livox/lidar"]["first"]
+    means = [first[f"mean_{name}"] for name in ("x", "y", "z", "intensity")]
+    assert means == pytest.approx(np.c_[sweep[:, :3], sweep[:, 3] // 1].mean(0, dtype="f8"))
+    frnet("segment", bag, "-o", tmp_path / "out.mcap", *MODEL)
+    assert len(labels_in(tmp_path / "out.mcap")) == 1
+
+
+def test_a_compressed_topic_gets_the_labels_of_the_raw_one(sweeps, expected, tmp_path):
+    kind = "point_cloud_interfaces/msg/CompressedPointCloud2"
+    fields = (
+        "std_msgs/Header header,uint32 height,uint32 width,sensor_msgs/PointField[] fields,"
+        "bool is_bigendian,uint32 point_step,uint32 row_step,uint8[] compressed_data,"
+        "bool is_dense,string format"
+    )
+    ROS2.register(get_types_from_msg(fields.replace(",", "\n"), kind))
+    raw = cloud_message(ROS2, sweeps[0], 0)
+    shape = raw.header, 1, raw.width, raw.fields, False, 16, raw.row_step
+    data = np.frombuffer(gzip.compress(raw.data), "u1")
+    cloud = ROS2.types[kind](*shape, data, True, "zlib")
+    messages = [("/tf_static", 1, mounting(ROS2)), ("/points/zlib", 2, cloud)]
+    bag = write_messages(tmp_path / "in", ROS2, messages)
+    frnet("segment", bag, "-o", tmp_path / "out.mcap", *MODEL)
+    assert labels_in(tmp_path / "out.mcap") == expected[:1]
+
+
+def test_a_damaged_chunk_is_in_the_summary_and_two_runs_agree(sweeps, tmp_path):
+    whole = next(write_bag(tmp_path / "in", sweeps * 12).glob("*.mcap"))
+    with whole.open("rb") as file:
+        chunks = make_reader(file).get_summary().chunk_indexes
+    start, damaged = chunks[1].chunk_start_offset, bytearray(whole.read_bytes())
+    damaged[start : start + 512] = bytes(512)
+    (tmp_path / "bad.mcap").write_bytes(damaged)
+    lost = (chunks[1].message_index_length - 15) // 16
+    for output in ("a.mcap", "b.mcap"):
+        run = frnet("segment", "bad.mcap", "-o", output, "--strict", *MODEL, cwd=tmp_path, status=1)
+        assert f"1 damaged part(s), {lost} message(s) on /points" in run.stdout
+    assert len(chunks) > 2 and len(labels_in(tmp_path / "a.mcap")) == 36 - lost
+    assert (tmp_path / "a.mcap").read_bytes() == (tmp_path / "b.mcap").read_bytes()
 
 
 def test_ctrl_c_leaves_a_valid_bag_under_a_name_that_says_so(sweeps, expected, tmp_path):

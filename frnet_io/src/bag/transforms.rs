@@ -8,14 +8,17 @@ use frnet_core::{MissingTransform, Pose, StampedTransform, TransformBuffer, Tran
 use super::{Bag, Message, Topic};
 use crate::options::Hooks;
 use crate::printable;
+use crate::ros::Link;
 
 /// The transforms on a bag's `/tf_static` and `/tf`, for a caller that reads its messages in turn.
 ///
 /// Static transforms that have been observed answer at once. Any other lookup first reads the whole
 /// bag's transforms, once.
 pub struct BagTransforms {
-    /// `None` if it has no transforms.
+    /// `None` if it has no transforms of its own.
     bag: Option<Bag>,
+    /// The static ones of an earlier split.
+    inherited: Vec<Link>,
     hooks: Hooks,
     /// What a node would know by now.
     so_far: TransformBuffer,
@@ -34,10 +37,12 @@ impl BagTransforms {
     pub fn new(bag: &Bag, topics: &BTreeMap<String, Topic>, hooks: &Hooks) -> Self {
         let has_any =
             topics.values().any(|topic| topic.channel.holds_transforms() && topic.messages > 0);
+        let inherited = bag.inherited_transforms();
         Self {
             bag: has_any.then(|| bag.clone()),
             hooks: hooks.without_repeats(),
-            so_far: TransformBuffer::default(),
+            so_far: with_static(TransformBuffer::default(), &inherited),
+            inherited,
             observed: 0,
             whole_bag: OnceLock::new(),
         }
@@ -45,7 +50,7 @@ impl BagTransforms {
 
     /// Whether the bag has no transforms at all.
     pub fn is_empty(&self) -> bool {
-        self.bag.is_none()
+        self.bag.is_none() && self.inherited.is_empty()
     }
 
     /// Takes each of [`Bag::messages`] in turn, since a static transform holds until the next one.
@@ -73,8 +78,8 @@ impl BagTransforms {
 
     /// Faults are passed over here, since the caller's own reading meets and reports them.
     fn read_whole_bag(&self) -> WholeBag {
-        let mut all_times = TransformBuffer::for_all_times();
-        let mut first = TransformBuffer::default();
+        let mut all_times = with_static(TransformBuffer::for_all_times(), &self.inherited);
+        let mut first = with_static(TransformBuffer::default(), &self.inherited);
         let messages = self.bag.iter().flat_map(Bag::messages).map_while(Result::ok);
         for (index, message) in
             messages.filter(|message| message.channel.holds_transforms()).enumerate()
@@ -116,14 +121,23 @@ impl Transforms for BagTransforms {
 fn for_each_transform(message: &Message, mut take: impl FnMut(&StampedTransform)) -> bool {
     let Ok(links) = message.transforms() else { return false };
     let is_static = message.channel.holds_static_transforms();
-    for link in &links {
-        take(&StampedTransform {
-            parent: &link.parent,
-            child: &link.child,
-            stamp_ns: (!is_static).then_some(link.stamp_ns),
-            translation: link.translation,
-            rotation: link.rotation,
-        });
-    }
+    links.iter().for_each(|link| take(&stamped(link, is_static)));
     true
+}
+
+fn with_static(mut buffer: TransformBuffer, links: &[Link]) -> TransformBuffer {
+    for link in links {
+        buffer.insert(&stamped(link, true)).ok();
+    }
+    buffer
+}
+
+fn stamped(link: &Link, is_static: bool) -> StampedTransform<'_> {
+    StampedTransform {
+        parent: &link.parent,
+        child: &link.child,
+        stamp_ns: (!is_static).then_some(link.stamp_ns),
+        translation: link.translation,
+        rotation: link.rotation,
+    }
 }
