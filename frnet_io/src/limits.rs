@@ -48,3 +48,28 @@ pub fn check_expansion(packed: u64, unpacked: u64) -> Result<()> {
     );
     Ok(())
 }
+
+/// What is left of the bytes that one pass may unpack from chunks or from messages. Compression
+/// within compression would otherwise make hours of work of a few kilobytes.
+pub struct UnpackingBudget(u64);
+
+impl UnpackingBudget {
+    /// One layer of zstd never gives more.
+    const RATIO: u64 = 1 << 15;
+
+    pub fn for_file_of(bytes: u64) -> Self {
+        Self(bytes.saturating_mul(Self::RATIO).saturating_add(ALWAYS_ALLOWED_FILE_BYTES))
+    }
+
+    pub fn spend(&mut self, bytes: u64) -> Result<()> {
+        ensure!(
+            bytes <= self.0,
+            TooLarge,
+            "its parts unpack to more than {} times its size, which is above the limit; if it is \
+             sound, rewrite it with one compression only",
+            Self::RATIO
+        );
+        self.0 -= bytes;
+        Ok(())
+    }
+}

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 
 use super::record::Message;
-use crate::limits::part_limit;
+use crate::error::Result;
+use crate::limits::{UnpackingBudget, part_limit};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Codec {
@@ -102,22 +103,27 @@ pub fn claims_too_much(what: &str, bytes: u64, limit: u64) -> String {
     format!("{what} claims {bytes} bytes, above the limit of {limit}")
 }
 
-/// Undoes rosbag2's per-message compression, or says why the message is beyond use. CDR starts
-/// with a zero byte, so no metadata is needed to tell the two apart.
-pub fn unpack_message(message: &mut Message, file_bytes: u64) -> Result<(), String> {
+/// Undoes rosbag2's per-message compression. The inner error says why the message is beyond use.
+/// CDR starts with a zero byte, so no metadata is needed to tell the two apart.
+pub fn unpack_message(
+    message: &mut Message,
+    file_bytes: u64,
+    budget: &mut UnpackingBudget,
+) -> Result<Result<(), String>> {
     let codec = Codec::recognise(&message.data);
     if codec == Codec::None || message.channel.encoding != "cdr" {
-        return Ok(());
+        return Ok(Ok(()));
     }
     let limit = part_limit(file_bytes.min(message.data.len() as u64));
     if let Ok(Some(claimed)) = zstd::zstd_safe::get_frame_content_size(&message.data)
         && claimed > limit
     {
-        return Err(claims_too_much("a message", claimed, limit));
+        return Ok(Err(claims_too_much("a message", claimed, limit)));
     }
-    let (data, true) = codec.unpack(&message.data, limit) else {
-        return Err(format!("a compressed message does not unpack within {limit} bytes"));
-    };
+    let (data, is_sound) = codec.unpack(&message.data, limit);
+    budget.spend(data.len() as u64)?;
     message.data = data.into_owned();
-    Ok(())
+    Ok(is_sound
+        .then_some(())
+        .ok_or_else(|| format!("a compressed message does not unpack within {limit} bytes")))
 }

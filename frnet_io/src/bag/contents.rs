@@ -9,7 +9,7 @@ use super::compression::Codec;
 use super::scratch::{nameless_file, unpack_into};
 use super::storage::StorageFile;
 use crate::error::{Result, ensure};
-use crate::limits::{file_limit, part_limit};
+use crate::limits::{UnpackingBudget, file_limit, part_limit};
 
 const READ_AHEAD_BYTES: u64 = 16 << 10;
 /// Going back in a compressed stream means starting it again. After this many times it is cheaper
@@ -79,6 +79,7 @@ pub struct Contents {
     window: Vec<u8>,
     window_start: u64,
     restarts: u32,
+    budget: UnpackingBudget,
     /// The compressed stream stops at damage, so its early end is no truncation.
     pub ends_at_damage: bool,
 }
@@ -98,6 +99,7 @@ impl Contents {
             window: Vec::new(),
             window_start: 0,
             restarts: 0,
+            budget: UnpackingBudget::for_file_of(file_bytes),
             ends_at_damage: false,
         };
         if let Some(copy) = file.shared.copies.get(file) {
@@ -114,6 +116,11 @@ impl Contents {
     /// The most that one record of this file may take.
     pub fn record_limit(&self) -> u64 {
         part_limit(self.file_bytes)
+    }
+
+    /// Call it before unpacking a chunk that claims `size`. One above the limit is never unpacked.
+    pub fn charge_for_chunk(&mut self, size: u64) -> Result<()> {
+        if size > self.record_limit() { Ok(()) } else { self.budget.spend(size) }
     }
 
     /// The `count` bytes at `position`, or as many as the file has.

@@ -154,6 +154,7 @@ impl Mcap {
         if checked_to > next {
             return Ok(Step::Broken);
         }
+        contents.charge_for_chunk(chunk.uncompressed_size)?;
         let file_bytes = contents.file_bytes;
         let Some(bytes) = contents.read_whole(start, chunk.compressed_size)? else {
             return Ok(Step::Broken);

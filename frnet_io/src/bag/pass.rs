@@ -15,7 +15,7 @@ use super::record::{Channel, Record};
 use super::storage::StorageReader;
 use crate::error::{Context, Result};
 use crate::files::cannot_read;
-use crate::limits::file_limit;
+use crate::limits::{UnpackingBudget, file_limit};
 
 /// Splits that overlap in time are open together, up to this many.
 const MAX_OPEN_FILES: usize = 64;
@@ -31,6 +31,7 @@ pub struct Pass {
     unread_counts: Vec<usize>,
     readers: BTreeMap<usize, Box<dyn StorageReader>>,
     held: Held,
+    budget: UnpackingBudget,
     /// By topic, how many of the messages that the bag counts have not been given yet.
     outstanding: BTreeMap<String, u64>,
 }
@@ -48,13 +49,15 @@ impl Pass {
             unread.extend(times.map(|(block, time)| Turn { time, file, block, record: 0 }));
         }
         unread.sort_unstable_by_key(|&turn| Reverse(turn));
+        let bag_bytes = files.iter().map(|file| file.bytes).sum();
         Ok(Self {
             bag: bag.clone(),
             unannounced,
             unread,
             unread_counts: files.iter().map(|file| file.survey.blocks.len()).collect(),
             readers: BTreeMap::new(),
-            held: Held::new(file_limit(files.iter().map(|file| file.bytes).sum())),
+            held: Held::new(file_limit(bag_bytes)),
+            budget: UnpackingBudget::for_file_of(bag_bytes),
             outstanding: bag.expected_counts()?,
             files,
         })
@@ -81,7 +84,8 @@ impl Pass {
             };
             if let Record::Message(message) = &mut record {
                 let Surveyed { file, bytes, .. } = &self.files[turn.file];
-                if let Err(how) = unpack_message(message, *bytes) {
+                let unpacked = unpack_message(message, *bytes, &mut self.budget);
+                if let Err(how) = unpacked.with_context(|| cannot_read(&file.path))? {
                     file.note_damage(message.log_time, &how);
                     continue;
                 }

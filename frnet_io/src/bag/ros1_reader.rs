@@ -131,6 +131,7 @@ impl Framing for Ros1 {
             self.count_indexed(&head);
             return Ok(Step::Read { next, checked_to: start });
         }
+        contents.charge_for_chunk(head.number("size").unwrap_or(0).into())?;
         // The recorder fills in a chunk's sizes last, so one that it died in claims to be empty.
         let is_open = head.opcode == CHUNK && head.data_bytes == 0 && self.index.is_none();
         let Some(data) = contents.read_whole(start, head.data_bytes)?.filter(|_| !is_open) else {

@@ -147,6 +147,20 @@ fn a_whole_file_that_unpacks_to_gigabytes_is_refused() {
 }
 
 #[test]
+fn compression_within_compression_is_refused_before_it_takes_hours() {
+    capped(|| {
+        let bomb = zstd_bomb(b"", 0, 100);
+        let message = mcap_record(5, &[&[1, 0], &[0; 20], &bomb]);
+        let messages = mcap_in_one_chunk(&[channel_record(1, 0), message.repeat(5000)].concat());
+        let chunks = zstd(&mcap_around(&mcap_chunk("zstd", 100 << 20, &bomb).repeat(5000)));
+        for file in [messages, chunks] {
+            let bag = Bag::from_bytes("upload", file, &ReadOptions::default());
+            assert_eq!(bag.messages().find_map(Result::err).unwrap().kind(), ErrorKind::TooLarge);
+        }
+    });
+}
+
+#[test]
 fn a_gigabyte_stored_by_topic_is_read_in_order_within_the_cap() {
     capped(|| {
         let file = tempfile::NamedTempFile::new().unwrap();
