@@ -14,8 +14,25 @@ pub struct ReadOptions {
     /// The values of a point in a `.bin`, 3 or more. By default 5 for `.pcd.bin` and otherwise 4,
     /// unless the values show another count.
     pub columns: Option<u8>,
+    /// The most that a compressed cloud file (`.pcd`, `.laz`, `.npz`) may unpack to, for callers
+    /// that take files from strangers. It can only lower the built-in limits.
+    pub max_unpacked_bytes: Option<u64>,
     /// Warnings and cancellation.
     pub hooks: Hooks,
+}
+
+impl ReadOptions {
+    /// Call it before unpacking.
+    pub(crate) fn check_allowance(&self, unpacked: u64) -> Result<()> {
+        let most = self.max_unpacked_bytes.unwrap_or(u64::MAX);
+        ensure!(
+            unpacked <= most,
+            TooLarge,
+            "it unpacks to {unpacked} bytes or more, above the limit of {most} that is set here; \
+             give a smaller cloud"
+        );
+        Ok(())
+    }
 }
 
 /// Where warnings go, and when to stop. By default they go to the `log` crate, and nothing stops.

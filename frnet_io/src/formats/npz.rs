@@ -50,6 +50,7 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
         let member = archive.by_index(entry.index)?;
         unpacked = member.size().saturating_add(unpacked);
         check_expansion(file.len() as u64, unpacked)?;
+        options.check_allowance(unpacked)?;
         // One byte more reaches the end, where the checksum is compared.
         let most = member.size() + 1;
         let mut bytes = Vec::new();

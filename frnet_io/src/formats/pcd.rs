@@ -21,7 +21,7 @@ const PADDING: &str = "_";
 /// LZF's longest back-reference takes 3 bytes and unpacks to 264.
 const MAX_LZF_RATIO: usize = 264 / 3;
 
-pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
+pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     let file = text::normalise(file);
     let mut lines = Lines::new(&file);
     let header = Header::read(&mut lines)?;
@@ -31,7 +31,7 @@ pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
         _ if table.points() == 0 => {}
         Some("ascii") => read_ascii(lines, &mut table)?,
         Some("binary") => table.fill_by_row(lines.rest)?,
-        Some("binary_compressed") => read_compressed(Bytes(lines.rest), &mut table)?,
+        Some("binary_compressed") => read_compressed(Bytes(lines.rest), &mut table, options)?,
         other => bail!(
             Unsupported,
             "DATA is {:.40}, not ascii, binary or binary_compressed",
@@ -197,11 +197,12 @@ fn read_ascii(mut lines: Lines, table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-fn read_compressed(mut body: Bytes, table: &mut Table) -> Result<()> {
+fn read_compressed(mut body: Bytes, table: &mut Table, options: &ReadOptions) -> Result<()> {
     let truncated = "the file is truncated; copy or save it again";
     let packed_size = body.u32().context(truncated)? as usize;
     let size = body.u32().context(truncated)? as usize;
     check_unpacked("the compressed block", size as u64)?;
+    options.check_allowance(size as u64)?;
     let packed = body.take(packed_size).context(truncated)?;
     // PCL leaves padding out of the block.
     if size != table.bytes() {

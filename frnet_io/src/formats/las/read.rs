@@ -23,7 +23,7 @@ const COMPRESSED: u8 = 0b1100_0000;
 /// Of the byte that has a point's flags, in the wide formats.
 const FLAGS_AT: usize = 15;
 
-pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
+pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     ensure!(file.starts_with(MAGIC), UnknownFormat, "it is not a LAS file: it lacks `LASF`");
     let header = Header::read(file).context(TRUNCATED)?;
     let Some(&standard_bytes) = STANDARD_BYTES.get(usize::from(header.format)) else {
@@ -42,6 +42,7 @@ pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
     let mut table = Table::new(sources.iter().map(Source::column).collect(), header.points, 1)?;
 
     let records = if header.is_compressed && header.points > 0 {
+        options.check_allowance(header.points * header.point_bytes as u64)?;
         Cow::Owned(compressed::unpack(file, &header, standard_bytes)?)
     } else {
         let mut body = Bytes(file.get(header.first_point..).or_damaged(TRUNCATED)?);

@@ -101,6 +101,27 @@ fn every_encoding(points: &[[f64; 4]]) -> Vec<(&'static str, Vec<u8>)> {
 }
 
 #[test]
+fn a_caller_can_lower_what_a_compressed_file_may_unpack_to() {
+    let rows = floats(POINTS.as_flattened());
+    let array = npy("'<f4'", "False", "(2, 4)", &rows);
+    let block = lzf_block(&floats(&by_column(&POINTS)));
+    let files = [
+        ("pcd", pcd(XYZI, 2, "binary_compressed", &block), rows.len()),
+        ("npz", archives::npz(&[("points", array.clone())]), array.len()),
+        ("laz", archives::laz(&POINTS), 2 * 34),
+    ];
+    for (format, file, unpacked) in files {
+        let decode_within = |most: usize| {
+            let options =
+                ReadOptions { max_unpacked_bytes: Some(most as u64), ..ReadOptions::default() };
+            Format::named(format).unwrap().decode(&file, &options)
+        };
+        assert_eq!(decode_within(unpacked).unwrap().point_count(), 2, "{format}");
+        assert_eq!(decode_within(unpacked - 1).unwrap_err().kind(), TooLarge, "{format}");
+    }
+}
+
+#[test]
 fn text_as_people_save_it_gives_the_same_points() {
     let vertices = format!("element vertex 2\n{PLY_XYZI}");
     let clean = [
