@@ -10,6 +10,21 @@ from test_bags import CLOUD, MODEL, ROS1, TEXT, cloud_message, write_bag
 SWEEP = np.array([[1, 0, -2, 9], [20, 0, -2, 9]], "f4")
 
 
+def test_a_split_is_redone_when_the_first_arrives_with_its_transforms(tmp_path):
+    def segment():
+        report = frnet_json("segment", tmp_path / "in", "-o", tmp_path / "out", *MODEL)
+        return [(entry["status"], entry["cropped"]) for entry in report["inputs"]]
+
+    (tmp_path / "in").mkdir()
+    # With a cloud beside them, each split is an input of its own.
+    SWEEP.tofile(tmp_path / "in/z.bin")
+    write_bag(tmp_path / "in/drive_1.bag", [SWEEP], "ros1", tf=False)
+    assert segment() == [("labelled", 0), ("labelled", 0)]
+    write_bag(tmp_path / "in/drive_0.bag", [SWEEP], "ros1")
+    assert segment() == [("labelled", 1), ("labelled", 1), ("skipped", 0)]
+    assert segment() == [("skipped", 1), ("skipped", 1), ("skipped", 0)]
+
+
 def test_a_folder_of_ros1_splits_becomes_a_bag_unless_a_format_is_named(tmp_path):
     (tmp_path / "day").mkdir()
     for split in (0, 1):
