@@ -18,6 +18,8 @@ use std::io::Write;
 use clap::{Parser, Subcommand};
 use log::LevelFilter;
 
+pub use crate::commands::segment::Job;
+
 /// Labels every point of a LiDAR sweep with FRNet, Autoware's segmentation network.
 #[derive(Parser)]
 #[command(name = "frnet", version)]

@@ -230,6 +230,17 @@ impl Cloud<'_> {
         Ok(reader)
     }
 
+    /// The same points, with no bytes between the rows or after the last.
+    pub fn without_row_padding(&self) -> Result<Cloud<'_>> {
+        let reader = self.reader()?;
+        let data = match self.data.len() == reader.count * reader.point_step {
+            true => Cow::Borrowed(&*self.data),
+            false => (0..reader.count).flat_map(|index| reader.record(index)).copied().collect(),
+        };
+        let row_step = self.width.saturating_mul(self.point_step);
+        Ok(Cloud { fields: self.fields.clone(), row_step, data, ..*self })
+    }
+
     /// Sets the header for packed, little-endian data that is one row of points.
     pub(crate) fn describe_one_row(&mut self, fields: Vec<Field>, step: usize, is_dense: bool) {
         self.fields = fields;

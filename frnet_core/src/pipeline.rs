@@ -33,6 +33,12 @@ impl Preprocessor {
         &self.settings
     }
 
+    /// Starts over with other settings, keeping only the buffers. Warnings are given again.
+    pub fn restart(&mut self, settings: Settings) {
+        self.settings = settings;
+        self.hints = Hints::default();
+    }
+
     /// Whether the next results hold each point's entropy, where the backend can give it.
     pub fn keep_entropy(&mut self, wanted: bool) {
         self.settings.keep_entropy = wanted;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use frnet_core::Cloud;
 
-use crate::bag::{Bag, Message};
+use crate::bag::{Bag, BagTransforms, Message};
 use crate::error::{Context, ErrorKind, Result};
 use crate::formats::read_cloud;
 use crate::input::{InputKind, find_inputs};
@@ -19,6 +19,10 @@ pub struct Sweep {
     pub name: String,
     /// The time and the frame, if it came from a bag.
     pub header: Option<Header>,
+    /// Its topic, if it came from a bag.
+    pub topic: Option<String>,
+    /// Its bag's transforms as of this cloud, if [`ReadOptions::with_transforms`] is set.
+    pub transforms: Option<BagTransforms>,
     /// The points, with all of their fields.
     pub cloud: Cloud<'static>,
 }
@@ -51,10 +55,21 @@ impl Sweeps {
                 InputKind::Cloud => {
                     let cloud = read_cloud(&path, &self.options)?;
                     let name = path.to_string_lossy().into_owned();
-                    return Ok(Some(Sweep { name, header: None, cloud }));
+                    return Ok(Some(Sweep {
+                        name,
+                        header: None,
+                        topic: None,
+                        transforms: None,
+                        cloud,
+                    }));
                 }
                 InputKind::Bag => {
-                    self.open_bag = Some(Box::new(Bag::open(&path, &self.options)?.sweeps()?));
+                    let bag = Bag::open(&path, &self.options)?;
+                    let transforms = match self.options.with_transforms {
+                        true => Some(BagTransforms::new(&bag, &bag.topics()?, &self.options.hooks)),
+                        false => None,
+                    };
+                    self.open_bag = Some(Box::new(bag.sweeps_with(transforms)?));
                 }
                 InputKind::Folder => {
                     let inputs = find_inputs(&path, None, &self.options.hooks)?;
@@ -81,19 +96,35 @@ impl Iterator for Sweeps {
 impl Bag {
     /// The clouds of the topic that [`Bag::cloud_topic`] chooses.
     pub fn sweeps(&self) -> Result<impl Iterator<Item = Result<Sweep>> + Send + use<>> {
+        self.sweeps_with(None)
+    }
+
+    fn sweeps_with(
+        &self,
+        mut transforms: Option<BagTransforms>,
+    ) -> Result<impl Iterator<Item = Result<Sweep>> + Send + use<>> {
         let topic = self.cloud_topic(&self.topics()?)?.channel.topic.clone();
         let bag_name = crate::files::shown(self.path());
-        let is_wanted = move |message: &Message| {
-            message.channel.topic == topic && message.channel.holds_clouds()
-        };
-        let wanted = self.messages().filter(move |read| read.as_ref().map_or(true, &is_wanted));
-        Ok(wanted.enumerate().map(move |(index, message)| {
-            let message = message?;
-            let name = format!("{bag_name}, cloud {index}");
+        let mut clouds = 0;
+        let mut sweep_of = move |message: Message| {
+            if let Some(transforms) = &mut transforms {
+                transforms.observe(&message);
+            }
+            if message.channel.topic != topic || !message.channel.holds_clouds() {
+                return Ok(None);
+            }
+            let name = format!("{bag_name}, cloud {clouds}");
+            clouds += 1;
             let (header, cloud) = message.cloud().context(&name)?;
-            let cloud = owned(cloud);
-            Ok(Sweep { name, header: Some(header), cloud })
-        }))
+            Ok(Some(Sweep {
+                name,
+                header: Some(header),
+                topic: Some(topic.clone()),
+                transforms: transforms.clone(),
+                cloud: owned(cloud),
+            }))
+        };
+        Ok(self.messages().filter_map(move |read| read.and_then(&mut sweep_of).transpose()))
     }
 }
 

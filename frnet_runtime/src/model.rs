@@ -38,8 +38,8 @@ impl Model {
         Self::find_or_advise(parameters, when_missing, demo_option)
     }
 
-    /// `demo_option` is how the caller's user would ask for the demo model.
-    pub(crate) fn find_or_advise(
+    /// As [`Model::find`]. `demo_option` is how the caller's user would ask for the demo model.
+    pub fn find_or_advise(
         parameters: &Parameters,
         when_missing: WhenMissing,
         demo_option: &str,

@@ -1,7 +1,7 @@
 //! A bag's transforms, looked up by their stamps and not by their order in the file.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use frnet_core::{MissingTransform, Pose, StampedTransform, TransformBuffer, Transforms};
 
@@ -13,7 +13,8 @@ use crate::ros::Link;
 /// The transforms on a bag's `/tf_static` and `/tf`, for a caller that reads its messages in turn.
 ///
 /// Static transforms that have been observed answer at once. Any other lookup first reads the whole
-/// bag's transforms, once.
+/// bag's transforms, once. A clone is cheap, and goes on answering as of the last message observed.
+#[derive(Clone)]
 pub struct BagTransforms {
     /// `None` if it has no transforms of its own.
     bag: Option<Bag>,
@@ -21,11 +22,19 @@ pub struct BagTransforms {
     inherited: Vec<Link>,
     hooks: Hooks,
     /// What a node would know by now.
-    so_far: TransformBuffer,
+    so_far: Arc<TransformBuffer>,
     observed: usize,
-    whole_bag: OnceLock<WholeBag>,
+    /// Shared with the clones that have observed the same static transforms.
+    whole_bag: Arc<OnceLock<WholeBag>>,
 }
 
+impl std::fmt::Debug for BagTransforms {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("BagTransforms").finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone)]
 struct WholeBag {
     all_times: TransformBuffer,
     /// Each frame's first pose, which stands in for the latest until there is one.
@@ -41,10 +50,10 @@ impl BagTransforms {
         Self {
             bag: has_any.then(|| bag.clone()),
             hooks: hooks.without_repeats(),
-            so_far: with_static(TransformBuffer::default(), &inherited),
+            so_far: Arc::new(with_static(TransformBuffer::default(), &inherited)),
             inherited,
             observed: 0,
-            whole_bag: OnceLock::new(),
+            whole_bag: Arc::default(),
         }
     }
 
@@ -60,10 +69,12 @@ impl BagTransforms {
         }
         self.observed += 1;
         let is_sound = for_each_transform(message, |transform| {
-            if let Err(ignored) = self.so_far.insert(transform) {
+            let is_static = transform.stamp_ns.is_none();
+            let before = is_static.then(|| self.static_pose(transform));
+            if let Err(ignored) = Arc::make_mut(&mut self.so_far).insert(transform) {
                 self.hooks.warn(&ignored.to_string());
-            } else if let Some(whole_bag) =
-                self.whole_bag.get_mut().filter(|_| transform.stamp_ns.is_none())
+            } else if before.is_some_and(|before| before != self.static_pose(transform))
+                && let Some(whole_bag) = Arc::make_mut(&mut self.whole_bag).get_mut()
             {
                 whole_bag.all_times.insert(transform).ok();
             }
@@ -74,6 +85,14 @@ impl BagTransforms {
                 printable(&message.channel.topic)
             ));
         }
+    }
+
+    /// How static transforms have joined these two frames so far.
+    fn static_pose(
+        &self,
+        &StampedTransform { parent, child, .. }: &StampedTransform,
+    ) -> Option<Pose> {
+        self.so_far.is_static(child, parent).then(|| self.so_far.latest(child, parent)).flatten()
     }
 
     /// Faults are passed over here, since the caller's own reading meets and reports them.

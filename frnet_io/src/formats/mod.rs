@@ -1,6 +1,7 @@
 //! Files that hold one sweep, or what was made from it. `registry.rs` has the table of formats.
 
 mod bin;
+mod chosen_cloud;
 mod comment;
 mod delimited;
 mod label;

@@ -29,6 +29,13 @@ impl Stream {
         self.preprocessor.settings()
     }
 
+    /// Makes this a new stream of the same engine, but with the buffers that it has already.
+    pub fn restart(&mut self, settings: Settings) -> Result<()> {
+        settings.check_shape(self.engine.grid, self.engine.classes)?;
+        self.preprocessor.restart(settings);
+        Ok(())
+    }
+
     /// Labels one cloud. It is cropped if the box is on and the placement has a transform into the
     /// vehicle's frame.
     pub fn segment(

@@ -115,24 +115,16 @@ impl Labelled<'_> {
     }
 
     fn contents(&self, request: &Request, format: Format) -> Result<Contents<'_>> {
-        let selection = &self.sensor.settings.selection;
-        // A .label has an id for each point of the input, whatever the parameters say.
-        let is_selected = !selection.is_everything() && !is_label(format);
+        let settings = &self.sensor.settings;
         let Some(frame) = self.frame else {
-            let selection = if is_selected { selection } else { &Selection::default() };
+            // A .label has an id for each point of the input, whatever the parameters say.
+            let selection =
+                if is_label(format) { &Selection::default() } else { &settings.selection };
             return Ok(Contents::Cloud(selection.apply(self.input)?));
         };
-        let mut cloud = Cloud::default();
-        if format.holds_fields() && request.args.points.filtered {
-            frame.write_filtered(self.input, &mut cloud)?;
-        } else if format.holds_fields() && (self.sensor.settings.keep_fields || is_selected) {
-            frame.write_labelled(self.input, &mut cloud)?;
-        } else if is_selected {
-            cloud = measured_points(frame, selection);
-        } else {
-            return Ok(Contents::Frame(frame));
-        }
-        Ok(Contents::Cloud(cloud))
+        let cloud =
+            format.chosen_cloud(frame, self.input, settings, request.args.points.filtered)?;
+        Ok(cloud.map_or(Contents::Frame(frame), Contents::Cloud))
     }
 }
 
@@ -148,16 +140,4 @@ pub fn is_label(format: Format) -> bool {
 
 pub fn is_picture(format: Format) -> bool {
     format.extension() == "png"
-}
-
-/// The selected points as a picture shows them: as the network saw them, and without the
-/// interpolated ones, which would blur its outlines.
-fn measured_points(frame: &Segmentation, selection: &Selection) -> Cloud<'static> {
-    let measured = frame.scan().points().iter().zip(frame.labels()).take(frame.sources().len());
-    let selected = measured.filter(|(_, label)| selection.contains(label.class_id));
-    let points =
-        Vec::from_iter(selected.map(|(&[x, y, z, _], label)| [x, y, z, label.class_id.into()]));
-    let mut cloud = Cloud::from_points(&points);
-    cloud.fields[3].name = "class_id".into();
-    cloud
 }

@@ -10,6 +10,7 @@ mod file;
 mod freshness;
 mod given;
 mod item;
+mod job;
 mod report;
 mod request;
 mod stats;
@@ -19,6 +20,7 @@ use anyhow::{Result, ensure};
 
 pub use self::args::Args;
 use self::item::Status;
+pub use self::job::Job;
 use self::request::Request;
 use self::work::{Form, Item, Work};
 use crate::{console, interrupt};

@@ -138,32 +138,35 @@ fn folder_line(request: &Request, statuses: &[Status]) -> String {
     line
 }
 
+/// One entry of the summary's `inputs`.
+pub fn item_as_json(request: &Request, item: &Item, status: &Status) -> Value {
+    let mut entry = json!({
+        "input": item.input.to_string_lossy(),
+        "output": item.output.to_string_lossy(),
+    });
+    match status {
+        Status::Labelled { replaces, .. } => {
+            entry["status"] = "labelled".into();
+            entry["redone_for"] = replaces.map(|reason| reason.to_string()).into();
+        }
+        Status::Skipped(_) => entry["status"] = "skipped".into(),
+        Status::Failed(error) => {
+            entry["status"] = "failed".into();
+            entry["error"] = format!("{error:#}").into();
+        }
+    }
+    entry["lost"] = status.lost().into();
+    if let frames @ [_, ..] = status.frames() {
+        entry["frames"] = frames.len().into();
+        for (key, value) in counts_as_json(&FrameCounts::sum(frames), request.classes()) {
+            entry[key] = value;
+        }
+    }
+    entry
+}
+
 fn as_json(request: &Request, work: &Work, statuses: &[Status]) -> Value {
-    let describe = |(item, status): (&Item, &Status)| {
-        let mut entry = json!({
-            "input": item.input.to_string_lossy(),
-            "output": item.output.to_string_lossy(),
-        });
-        match status {
-            Status::Labelled { replaces, .. } => {
-                entry["status"] = "labelled".into();
-                entry["redone_for"] = replaces.map(|reason| reason.to_string()).into();
-            }
-            Status::Skipped(_) => entry["status"] = "skipped".into(),
-            Status::Failed(error) => {
-                entry["status"] = "failed".into();
-                entry["error"] = format!("{error:#}").into();
-            }
-        }
-        entry["lost"] = status.lost().into();
-        if let frames @ [_, ..] = status.frames() {
-            entry["frames"] = frames.len().into();
-            for (key, value) in counts_as_json(&FrameCounts::sum(frames), request.classes()) {
-                entry[key] = value;
-            }
-        }
-        entry
-    };
+    let describe = |(item, status)| item_as_json(request, item, status);
     let tally = Tally::of(statuses);
     json!({
         "ok": tally.failed == 0 && !(request.args.reporting.strict && tally.with_losses > 0),

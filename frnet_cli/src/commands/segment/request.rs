@@ -90,6 +90,11 @@ impl Request {
         Ok(SensorSetup::open_engines(&self.setups)?)
     }
 
+    /// Differs between two requests whose models or parameters would give other outputs.
+    pub fn identity(&self) -> String {
+        format!("{:?} {:?}", self.model_sha256, self.recorded_parameters)
+    }
+
     /// The parameters and options that the item's output depends on.
     pub fn recorded_options(&self, item: &Item) -> BTreeMap<String, String> {
         let mut options = self.recorded_parameters.clone();

@@ -68,6 +68,16 @@ impl Work {
         Ok(Self { items: vec![item], is_folder: false })
     }
 
+    /// Only the item of [`Work::list`] that has these paths, found without listing a folder.
+    pub fn only(args: &Args, input: PathBuf, output: PathBuf) -> Result<Self> {
+        let named = if input == args.input { form_of_named_input(args)? } else { None };
+        // Labelling reports an input that cannot be opened.
+        let in_folder = || form_in_folder(args, InputKind::of(&input).unwrap_or(InputKind::Cloud));
+        let form = named.unwrap_or_else(in_folder);
+        let item = Item { input, output, form, relative: PathBuf::new() };
+        Ok(Self { items: vec![item], is_folder: named.is_none() })
+    }
+
     /// Drops the items of other shards.
     pub fn keep_share(&mut self, shard: Option<(usize, usize)>) {
         if let Some((index, count)) = shard {
@@ -134,6 +144,13 @@ fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
     }))
 }
 
+fn form_in_folder(args: &Args, kind: InputKind) -> Form {
+    match kind {
+        InputKind::Bag => Form::Bag,
+        _ => Form::File(args.files.format_or_default()),
+    }
+}
+
 fn list_folder(args: &Args) -> Result<Vec<Item>> {
     ensure!(
         !args.output.is_file(),
@@ -151,10 +168,7 @@ fn list_folder(args: &Args) -> Result<Vec<Item>> {
         if relative.as_os_str().is_empty() {
             relative = fs::canonicalize(&input)?.file_name().unwrap_or_default().into();
         }
-        let form = match kind {
-            InputKind::Bag => Form::Bag,
-            _ => Form::File(args.files.format_or_default()),
-        };
+        let form = form_in_folder(args, kind);
         items.push(Item { input, output: PathBuf::new(), form, relative });
     }
     name_outputs(&mut items, &args.output);

@@ -1,0 +1,116 @@
+//! `frnet segment` an item at a time, for a scheduler that spreads a folder over many processes.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Result, ensure};
+use clap::{Args as _, FromArgMatches};
+use frnet_core::Error;
+use frnet_runtime::Engine;
+
+use super::args::Args;
+use super::freshness::{self, Freshness};
+use super::item::{self, Status};
+use super::request::Request;
+use super::work::{Item, Work};
+use super::{given, report};
+use crate::panics::without_panic;
+
+/// One run's options and models. It prints nothing and catches no signal.
+pub struct Job {
+    request: Request,
+    /// Opened for the first item that needs them.
+    engines: Mutex<Option<Vec<Engine>>>,
+}
+
+impl Job {
+    /// `arguments` are the words that follow `frnet segment`.
+    pub fn new(arguments: Vec<OsString>) -> Result<Self> {
+        let command = Args::augment_args(clap::Command::new("frnet segment").no_binary_name(true));
+        let args = Args::from_arg_matches(&command.try_get_matches_from(arguments)?)?;
+        ensure!(
+            args.reporting.stats.is_none(),
+            "--stats needs every item in one process; run `frnet segment` with it afterwards, \
+             which labels nothing again"
+        );
+        let parameters = args.parameters()?;
+        Ok(Self { request: Request::new(args, parameters)?, engines: Mutex::default() })
+    }
+
+    /// Differs between processes that found other model or parameter files under the same names.
+    pub fn identity(&self) -> String {
+        self.request.identity()
+    }
+
+    /// The backend that each sensor asks for.
+    pub fn backends(&self) -> impl Iterator<Item = &str> {
+        self.request.sensors.iter().map(|sensor| sensor.lidar.parameters.backend.as_str())
+    }
+
+    /// Each input of the `--shard`, and its output.
+    pub fn items(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        Ok(self.work()?.items.into_iter().map(|item| (item.input, item.output)).collect())
+    }
+
+    /// Clears the output folders of the temporary files that killed processes left.
+    pub fn remove_abandoned_files(&self) -> Result<()> {
+        self.work().map(|work| work.remove_abandoned_files())
+    }
+
+    /// Labels one of [`Job::items`], unless it is a folder's and its output is current. Gives its
+    /// entry in the summary of `--json`, which also tells of a fault in the input. It fails only if
+    /// no engine opens.
+    pub fn label(&self, input: PathBuf, output: PathBuf) -> Result<serde_json::Value> {
+        let work = Work::only(&self.request.args, input, output)?;
+        let item = &work.items[0];
+        Ok(report::item_as_json(&self.request, item, &self.status_of(item, work.is_folder)?))
+    }
+
+    /// Releases the threads or the card. A later item opens them again.
+    pub fn close(&self) {
+        *self.engines() = None;
+    }
+
+    fn work(&self) -> Result<Work> {
+        let Request { args, parameters, .. } = &self.request;
+        let mut work = Work::list(args)?;
+        given::check(args, parameters, &work)?;
+        if work.is_folder {
+            work.keep_share(args.folders.shard);
+        }
+        Ok(work)
+    }
+
+    fn status_of(&self, item: &Item, is_in_folder: bool) -> Result<Status> {
+        let found = is_in_folder.then(|| without_panic(|| freshness::of(&self.request, item)));
+        let replaces = match found {
+            Some(Ok(Freshness::Current(outcome))) => return Ok(Status::Skipped(outcome)),
+            Some(Ok(Freshness::OutOfDate(reason))) => Some(reason),
+            _ => None,
+        };
+        let engines = self.open_engines()?;
+        Ok(match item::label(&self.request, item, &|| Ok(engines.clone())) {
+            Ok(outcome) => Status::Labelled { outcome, replaces },
+            Err(error) => {
+                // A backend that has failed may have lost track of its frames.
+                if let Some(Error::Backend(_)) = error.downcast_ref() {
+                    self.close();
+                }
+                Status::Failed(error)
+            }
+        })
+    }
+
+    fn open_engines(&self) -> Result<Vec<Engine>> {
+        let mut engines = self.engines();
+        if engines.is_none() {
+            *engines = Some(self.request.open_engines()?);
+        }
+        Ok(engines.clone().unwrap_or_default())
+    }
+
+    fn engines(&self) -> MutexGuard<'_, Option<Vec<Engine>>> {
+        self.engines.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

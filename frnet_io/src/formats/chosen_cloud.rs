@@ -1,0 +1,44 @@
+//! Which points and fields of a labelled sweep go in a file.
+
+use frnet_core::{Cloud, Result, Segmentation, Selection, Settings};
+
+use super::Format;
+
+impl Format {
+    /// What to give [`Format::encode_cloud`], if `filtered` or the settings' `keep_fields` or
+    /// selection change what a file holds. Otherwise [`Format::encode_frame`] gives the file.
+    /// `input` must be the cloud that was labelled.
+    pub fn chosen_cloud(
+        &self,
+        frame: &Segmentation,
+        input: &Cloud,
+        settings: &Settings,
+        filtered: bool,
+    ) -> Result<Option<Cloud<'static>>> {
+        // A .label has an id for each point of the input, whatever the parameters say.
+        let is_selected = !settings.selection.is_everything() && self.extension() != "label";
+        let mut cloud = Cloud::default();
+        if self.holds_fields() && filtered {
+            frame.write_filtered(input, &mut cloud)?;
+        } else if self.holds_fields() && (settings.keep_fields || is_selected) {
+            frame.write_labelled(input, &mut cloud)?;
+        } else if is_selected {
+            cloud = measured_points(frame, &settings.selection);
+        } else {
+            return Ok(None);
+        }
+        Ok(Some(cloud))
+    }
+}
+
+/// The selected points as a picture shows them: as the network saw them, and without the
+/// interpolated ones, which would blur its outlines.
+fn measured_points(frame: &Segmentation, selection: &Selection) -> Cloud<'static> {
+    let measured = frame.scan().points().iter().zip(frame.labels()).take(frame.sources().len());
+    let selected = measured.filter(|(_, label)| selection.contains(label.class_id));
+    let points =
+        Vec::from_iter(selected.map(|(&[x, y, z, _], label)| [x, y, z, label.class_id.into()]));
+    let mut cloud = Cloud::from_points(&points);
+    cloud.fields[3].name = "class_id".into();
+    cloud
+}
