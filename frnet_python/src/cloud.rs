@@ -1,0 +1,72 @@
+//! A cloud on its way between the languages, as the tuple `frnet._cloud.Packed`, and into a file.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use frnet_core::{Cloud, Field, FieldType};
+use frnet_io::{Format, WriteOptions};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use crate::call::{self, Warned};
+
+/// A `PointField`: its name, offset, type code and count.
+type PackedField = (String, u32, u8, u32);
+
+/// The fields, width, height, point_step, row_step, is_bigendian and data of a `PointCloud2`.
+pub type Packed<Data> = (Vec<PackedField>, u32, u32, u32, u32, bool, Data);
+
+pub fn borrowed(packed: &Packed<PyBackedBytes>) -> Cloud<'_> {
+    let &(ref fields, width, height, point_step, row_step, is_bigendian, ref data) = packed;
+    // A field of an unknown type matters only if it is needed, and is then reported as missing.
+    let known = |&(ref name, offset, code, count): &PackedField| {
+        Some(Field { name: name.clone(), offset, datatype: FieldType::from_code(code)?, count })
+    };
+    Cloud {
+        fields: fields.iter().filter_map(known).collect(),
+        width,
+        height,
+        point_step,
+        row_step,
+        is_bigendian,
+        is_dense: false,
+        data: (**data).into(),
+    }
+}
+
+pub fn packed(cloud: Cloud) -> Packed<Vec<u8>> {
+    let Cloud { fields, width, height, point_step, row_step, is_bigendian, data, .. } = cloud;
+    let pack = |field: Field| (field.name, field.offset, field.datatype as u8, field.count);
+    let fields = fields.into_iter().map(pack).collect();
+    (fields, width, height, point_step, row_step, is_bigendian, data.into_owned())
+}
+
+/// `can` says which formats the error should list.
+pub fn format_named(name: &str, can: fn(&Format) -> bool) -> anyhow::Result<Format> {
+    Format::named(name.trim_start_matches('.')).filter(can).with_context(|| {
+        let names = Vec::from_iter(Format::all().filter(can).map(|format| format.extension()));
+        format!("the format {name:?} is none of {}; choose one of those", names.join(", "))
+    })
+}
+
+/// The bytes of a file with the cloud's own fields.
+#[pyfunction]
+pub fn encode_cloud(
+    py: Python<'_>,
+    cloud: Packed<PyBackedBytes>,
+    format: String,
+    title: String,
+) -> PyResult<Warned<Vec<u8>>> {
+    call::run(py, move || {
+        let format = format_named(&format, Format::can_write)?;
+        let mut options = WriteOptions::default();
+        options.title = title;
+        Ok(format.encode_cloud(&borrowed(&cloud).without_row_padding()?, &options)?)
+    })
+}
+
+/// Writes by atomic rename.
+#[pyfunction]
+pub fn write_file(py: Python<'_>, path: PathBuf, contents: PyBackedBytes) -> PyResult<()> {
+    call::run(py, move || Ok(frnet_io::write_atomically(&path, &contents)?)).map(drop)
+}

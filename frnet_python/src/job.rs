@@ -1,0 +1,67 @@
+//! The command's own work on a folder, an item at a time, for `frnet.ray`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+
+use crate::call::{self, Warned};
+use crate::fork::{self, ProcessBound};
+
+#[pyclass(frozen, module = "frnet._native")]
+pub struct Job {
+    job: ProcessBound<Arc<frnet_cli::Job>>,
+    /// From reading the arguments and the model.
+    #[pyo3(get)]
+    warnings: Vec<String>,
+    /// Of the models and the parameters.
+    #[pyo3(get)]
+    identity: String,
+}
+
+impl Job {
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&frnet_cli::Job) -> anyhow::Result<T> + Send + 'static,
+    ) -> PyResult<Warned<T>> {
+        let job = Arc::clone(self.job.get("this job")?);
+        call::run(py, move || work(&job))
+    }
+}
+
+#[pymethods]
+impl Job {
+    /// `arguments` are the words that follow `frnet segment`.
+    #[new]
+    fn new(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<Self> {
+        let (job, warnings) = call::run(py, move || frnet_cli::Job::new(arguments))?;
+        Ok(Self { identity: job.identity(), job: ProcessBound::new(Arc::new(job)), warnings })
+    }
+
+    /// Each input, and its output.
+    fn items(&self, py: Python<'_>) -> PyResult<Warned<Vec<(PathBuf, PathBuf)>>> {
+        self.run(py, frnet_cli::Job::items)
+    }
+
+    fn remove_abandoned_files(&self, py: Python<'_>) -> PyResult<()> {
+        self.run(py, frnet_cli::Job::remove_abandoned_files).map(drop)
+    }
+
+    /// The item's entry in the command's `--json`, as text.
+    fn label(&self, py: Python<'_>, input: PathBuf, output: PathBuf) -> PyResult<Warned<String>> {
+        self.run(py, move |job| {
+            job.backends().try_for_each(fork::claim_runtime)?;
+            Ok(job.label(input, output)?.to_string())
+        })
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        let close = |job: &frnet_cli::Job| {
+            job.close();
+            Ok(())
+        };
+        self.run(py, close).map(drop)
+    }
+}

@@ -1,0 +1,72 @@
+//! `frnet._native`, the compiled part of the Python package. `python/frnet` wraps it in the public
+//! classes, and `python/frnet/_native.pyi` gives its types.
+//!
+//! Only immutable `bytes` come in, so no Python thread can change a cloud while it is read. Most
+//! functions give their warnings beside their value, for Python to show.
+
+mod call;
+mod cloud;
+mod engine;
+mod errors;
+mod fork;
+mod job;
+mod labels;
+mod logs;
+mod reading;
+mod setup;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use frnet_core::{MAX_POINTS, Parameters};
+use frnet_io::Format;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+/// What a Rust program exits with after a panic.
+const PANIC_STATUS: u8 = 101;
+
+/// Runs the `frnet` command, which takes over the process. Gives its exit status.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    let status = py.detach(|| std::panic::catch_unwind(|| frnet_cli::run(arguments)));
+    // Nothing else will: Rust flushes it only when its own `main` returns.
+    let _ = std::io::stdout().flush();
+    status.unwrap_or(PANIC_STATUS)
+}
+
+// The checks for `fork` rely on the GIL.
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let py = module.py();
+    let tuple = |names: Vec<&str>| PyTuple::new(py, names);
+    let formats = |can: fn(&Format) -> bool| {
+        tuple(Format::all().filter(can).map(|format| format.extension()).collect())
+    };
+    let backends = frnet_runtime::backends().iter().map(|kind| kind.name);
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("HAS_P150", cfg!(feature = "p150"))?;
+    module.add("MAX_POINTS", MAX_POINTS)?;
+    module.add("BACKENDS", tuple(backends.collect())?)?;
+    module.add("PARAMETER_NAMES", tuple(Parameters::NAMES.to_vec())?)?;
+    module.add("INPUT_FORMATS", formats(Format::can_read)?)?;
+    module.add("OUTPUT_FORMATS", formats(Format::can_write)?)?;
+    module.add("TooLargeError", py.get_type::<errors::TooLargeError>())?;
+
+    module.add_class::<engine::Engine>()?;
+    module.add_class::<job::Job>()?;
+    module.add_class::<labels::Labels>()?;
+    module.add_class::<reading::Reader>()?;
+    module.add_class::<reading::Transforms>()?;
+    module.add_class::<setup::Setup>()?;
+
+    module.add_function(wrap_pyfunction!(call::wait_for_runtimes, module)?)?;
+    module.add_function(wrap_pyfunction!(cloud::encode_cloud, module)?)?;
+    module.add_function(wrap_pyfunction!(cloud::write_file, module)?)?;
+    module.add_function(wrap_pyfunction!(fork::spare_inherited_runtimes, module)?)?;
+    module.add_function(wrap_pyfunction!(reading::cloud_topics, module)?)?;
+    module.add_function(wrap_pyfunction!(reading::decode, module)?)?;
+    module.add_function(wrap_pyfunction!(reading::read_file, module)?)?;
+    module.add_function(wrap_pyfunction!(setup::set_environment, module)?)?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)
+}

@@ -1,0 +1,112 @@
+//! Clouds from files, bytes, bags and folders.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::ensure;
+use frnet_io::{Bag, BagTransforms, Format, Hooks, InputKind, ReadOptions, Sweep};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use crate::call::{self, Warned, lock};
+use crate::cloud::{self, Packed};
+use crate::fork::ProcessBound;
+
+fn read_options(columns: Option<i64>, max_unpacked_bytes: Option<u64>) -> PyResult<ReadOptions> {
+    let checked = |count| u8::try_from(count).ok().filter(|&count| count >= 3);
+    let refusal = || PyValueError::new_err("give columns as 3 to 255 float32 values a point");
+    let mut options = ReadOptions::default();
+    options.columns = columns.map(|count| checked(count).ok_or_else(refusal)).transpose()?;
+    options.max_unpacked_bytes = max_unpacked_bytes;
+    options.hooks = Hooks::default().cancel_when(call::is_abandoned);
+    Ok(options)
+}
+
+#[pyfunction]
+pub fn read_file(
+    py: Python<'_>,
+    path: PathBuf,
+    columns: Option<i64>,
+    max_unpacked_bytes: Option<u64>,
+) -> PyResult<Warned<Packed<Vec<u8>>>> {
+    let options = read_options(columns, max_unpacked_bytes)?;
+    call::run(py, move || {
+        ensure!(
+            InputKind::of(&path)? == InputKind::Cloud,
+            "{} is a bag or a folder, and not one cloud; go through it with frnet.frames",
+            frnet_io::printable(&path.to_string_lossy())
+        );
+        Ok(cloud::packed(frnet_io::read_cloud(&path, &options)?))
+    })
+}
+
+#[pyfunction]
+pub fn decode(
+    py: Python<'_>,
+    contents: PyBackedBytes,
+    format: String,
+    columns: Option<i64>,
+    max_unpacked_bytes: Option<u64>,
+) -> PyResult<Warned<Packed<Vec<u8>>>> {
+    let options = read_options(columns, max_unpacked_bytes)?;
+    call::run(py, move || {
+        let format = cloud::format_named(&format, Format::can_read)?;
+        Ok(cloud::packed(format.decode(&contents, &options)?))
+    })
+}
+
+/// Each with its number of messages.
+#[pyfunction]
+pub fn cloud_topics(py: Python<'_>, path: PathBuf) -> PyResult<Warned<BTreeMap<String, u64>>> {
+    let options = read_options(None, None)?;
+    call::run(py, move || {
+        let topics = Bag::open(&path, &options)?.topics()?.into_iter();
+        let clouds = topics.filter(|(_, topic)| topic.channel.holds_clouds() && topic.messages > 0);
+        Ok(clouds.map(|(name, topic)| (name, topic.messages)).collect())
+    })
+}
+
+/// A bag's transforms, as they stood at one of its clouds.
+#[pyclass(frozen, module = "frnet._native")]
+pub struct Transforms(ProcessBound<BagTransforms>);
+
+impl Transforms {
+    pub fn get(&self) -> PyResult<BagTransforms> {
+        self.0.get("this frame of a bag").cloned()
+    }
+}
+
+type Sweeps = Box<dyn Iterator<Item = frnet_io::Result<Sweep>> + Send>;
+
+/// The cloud, its name and topic, its frame and stamp, and its bag's transforms if there are any.
+type Frame = (Packed<Vec<u8>>, String, Option<String>, Option<(String, i64)>, Option<Transforms>);
+
+#[pyclass(frozen, module = "frnet._native")]
+pub struct Reader(ProcessBound<Arc<Mutex<Sweeps>>>);
+
+#[pymethods]
+impl Reader {
+    #[new]
+    fn new(path: PathBuf, topic: Option<String>, columns: Option<i64>) -> PyResult<Self> {
+        let mut options = read_options(columns, None)?;
+        options.topic = topic;
+        options.with_transforms = true;
+        let sweeps: Sweeps = Box::new(frnet_io::sweeps(&path, &options));
+        Ok(Self(ProcessBound::new(Arc::new(Mutex::new(sweeps)))))
+    }
+
+    /// `None` at the end. After an error it goes on with the next cloud that it can reach.
+    fn read(&self, py: Python<'_>) -> PyResult<Warned<Option<Frame>>> {
+        let sweeps = Arc::clone(self.0.get("this iterator of frames")?);
+        call::run(py, move || Ok(lock(&sweeps).next().transpose()?.map(frame_of)))
+    }
+}
+
+fn frame_of(sweep: Sweep) -> Frame {
+    let header = sweep.header.map(|header| (header.frame_id.clone(), header.stamp_ns()));
+    let transforms = sweep.transforms.filter(|transforms| !transforms.is_empty());
+    let transforms = transforms.map(|transforms| Transforms(ProcessBound::new(transforms)));
+    (cloud::packed(sweep.cloud), sweep.name, sweep.topic, header, transforms)
+}

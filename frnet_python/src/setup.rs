@@ -1,0 +1,166 @@
+//! A loaded model, and parameters that have been checked against it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use frnet_core::{Parameters, Settings, Value};
+use frnet_runtime::{Model, WhenMissing};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::call::{self, Warned};
+use crate::errors;
+
+#[derive(FromPyObject)]
+pub enum Scalar {
+    Bool(bool),
+    Integer(i64),
+    Double(f64),
+    String(String),
+}
+
+#[derive(FromPyObject)]
+pub enum Given {
+    One(Scalar),
+    List(Vec<Scalar>),
+}
+
+/// By the parameter's name. `None` asks for its default.
+type Changes = Vec<(String, Option<Given>)>;
+
+#[pyclass(frozen, module = "frnet._native")]
+pub struct Setup {
+    pub model: Arc<Model>,
+    pub parameters: Parameters,
+    pub settings: Settings,
+}
+
+#[pymethods]
+impl Setup {
+    /// `lidar` chooses one of the files' `lidars`. The changes win over the files.
+    #[staticmethod]
+    fn load(
+        py: Python<'_>,
+        files: Vec<PathBuf>,
+        lidar: Option<String>,
+        changes: Changes,
+    ) -> PyResult<Warned<Self>> {
+        call::run(py, move || {
+            let mut parameters = Parameters::default();
+            for file in &files {
+                parameters.load_file(file, None)?;
+            }
+            let mut parameters = of_one_sensor(&parameters, lidar.as_deref())?;
+            apply(changes, &mut parameters)?;
+            let demo_option = "from_pretrained(\"demo\")";
+            let model = Model::find_or_advise(&parameters, WhenMissing::Refuse, demo_option)?;
+            let settings = model.settings(&parameters)?;
+            Ok(Self { parameters: model.complete(&parameters)?, model: Arc::new(model), settings })
+        })
+    }
+
+    /// The same model with other parameters.
+    fn changed(&self, py: Python<'_>, changes: Changes) -> PyResult<Warned<Self>> {
+        let model = Arc::clone(&self.model);
+        let mut parameters = self.parameters.clone();
+        call::run(py, move || {
+            let asks_for_a_default = changes.iter().any(|(_, value)| value.is_none());
+            apply(changes, &mut parameters)?;
+            // The model's own files may have one.
+            if asks_for_a_default {
+                parameters = model.complete(&parameters)?;
+            }
+            let settings = parameters.settings()?;
+            settings.check_network(&model.network)?;
+            Ok(Self { model, parameters, settings })
+        })
+    }
+
+    #[getter]
+    fn name(&self) -> String {
+        self.model.name()
+    }
+
+    #[getter]
+    fn is_demo(&self) -> bool {
+        self.model.is_demo()
+    }
+
+    #[getter]
+    fn model_bytes(&self) -> &[u8] {
+        self.model.bytes()
+    }
+
+    #[getter]
+    fn class_names(&self) -> Vec<String> {
+        self.settings.classes.names().to_vec()
+    }
+
+    /// Red, green and blue for each class.
+    #[getter]
+    fn palette(&self) -> &[u8] {
+        self.settings.classes.colours().as_flattened()
+    }
+
+    /// `None` if it is not set.
+    fn parameter(&self, py: Python<'_>, name: &str) -> PyResult<Option<Py<PyAny>>> {
+        self.parameters.get(name).map(|value| to_python(py, value)).transpose()
+    }
+}
+
+/// Sets the environment variables that Tenstorrent's runtime needs. It starts no thread.
+#[pyfunction]
+pub fn set_environment(changes: Changes) -> PyResult<Vec<String>> {
+    let (applied, warnings) = call::run_here(|| {
+        let mut parameters = Parameters::default();
+        apply(changes, &mut parameters).map(|()| frnet_runtime::prepare_environment(&parameters))
+    })?;
+    applied.map(|()| warnings).map_err(|error| errors::to_python(&error))
+}
+
+fn of_one_sensor(parameters: &Parameters, wanted: Option<&str>) -> Result<Parameters> {
+    let lidars = parameters.lidars()?;
+    if let Some(lidar) = lidars.iter().find(|lidar| lidar.name.as_deref() == wanted) {
+        return Ok(lidar.parameters.clone());
+    }
+    let names = Vec::from_iter(lidars.into_iter().filter_map(|lidar| lidar.name));
+    bail!("the parameter files have the `lidars` {names:?}; give one of those names as `lidar`")
+}
+
+fn apply(changes: Changes, parameters: &mut Parameters) -> Result<()> {
+    for (name, given) in changes {
+        let value = match given {
+            Some(Given::One(scalar)) => scalar.into(),
+            Some(Given::List(items)) => Value::List(items.into_iter().map(Value::from).collect()),
+            // The empty string means "not set".
+            None => Parameters::default().get(&name).unwrap_or(Value::String(String::new())),
+        };
+        parameters.set(&name, &value)?;
+    }
+    Ok(())
+}
+
+impl From<Scalar> for Value {
+    fn from(scalar: Scalar) -> Self {
+        match scalar {
+            Scalar::Bool(value) => Self::Bool(value),
+            Scalar::Integer(value) => Self::Integer(value),
+            Scalar::Double(value) => Self::Double(value),
+            Scalar::String(value) => Self::String(value),
+        }
+    }
+}
+
+fn to_python(py: Python<'_>, value: Value) -> PyResult<Py<PyAny>> {
+    match value {
+        Value::Bool(value) => value.into_py_any(py),
+        Value::Integer(value) => value.into_py_any(py),
+        Value::Double(value) => value.into_py_any(py),
+        Value::String(value) => value.into_py_any(py),
+        Value::List(items) => {
+            let items = items.into_iter().map(|item| to_python(py, item));
+            items.collect::<PyResult<Vec<_>>>()?.into_py_any(py)
+        }
+    }
+}

@@ -1,0 +1,217 @@
+"""The model, as a function from a sweep to its labels."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native, _warnings
+from ._cloud import Cloud, Points
+from ._engine import SharedEngine
+from ._options import PARAMETER_OF, FilePath, ModelOptions, Options, changes_of
+from ._result import Result, palette_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class FRNet:
+    """A model that is ready to run. `FRNet.from_pretrained` opens one, and calling it labels a sweep.
+
+    Any number of threads may call it. They take turns on its threads or card, without the GIL.
+    """
+
+    def __init__(self, setup: _native.Setup, engine: SharedEngine) -> None:
+        self._setup = setup
+        self._engine = engine
+        self._warnings = _warnings.OncePerSource()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        model: FilePath | None = None,
+        *,
+        parameter_files: FilePath | Iterable[FilePath] = (),
+        lidar: str | None = None,
+        **options: Unpack[ModelOptions],
+    ) -> FRNet:
+        """Loads a model, and prepares it on a backend. It never downloads anything.
+
+        Args:
+            model: An ONNX file, a folder of Autoware's models, or "demo" for the built-in one, which
+                is not for real use. By default Autoware's, where `frnet download` puts it.
+            parameter_files: The node's YAML files. Later ones win, and keywords win over all.
+            lidar: Which sensor's values to take, if the files have `lidars`.
+            **options: Any of `frnet.ModelOptions`, such as `backend="cpu"` or `sensor="qt128"`.
+
+        Raises:
+            FileNotFoundError: There is no such model.
+            ValueError: The model is no FRNet, or a value is wrong.
+            RuntimeError: The backend cannot be opened.
+        """
+        setup = _load(model, parameter_files, lidar, options)
+        return cls(setup, SharedEngine(setup))
+
+    def __call__(
+        self,
+        points: Points,
+        *,
+        probabilities: bool = False,
+        warn: bool = True,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Labels one sweep.
+
+        Args:
+            points: An array with a row of x, y, z and perhaps intensity for each point; a structured
+                array or data frame with those names; a cloud file's path; a `PointCloud2`; or a
+                `Cloud`.
+            probabilities: Whether the result has every class's probability.
+            warn: If false, warnings about the sweep are only in the result's `warnings`.
+            **options: Any of `frnet.Options`, for this call alone.
+
+        Raises:
+            ValueError: This sweep cannot be labelled, or a value is wrong. The model is unharmed.
+            RuntimeError: The backend has failed.
+        """
+        started = time.perf_counter()
+        setup, warnings = self._changed(options)
+        if isinstance(points, str | os.PathLike):
+            cloud = Cloud._from_file(points)
+            unshown = cloud.warnings
+        else:
+            cloud = points if isinstance(points, Cloud) else Cloud(points)
+            unshown = []
+        header = None if cloud.frame_id is None else (cloud.frame_id, cloud.stamp_ns or 0)
+        engine = self._engine.for_this_process()
+        labels, hints = engine.label(
+            setup, cloud._packed, header, cloud._transforms, bool(probabilities)
+        )
+        if warn:
+            _warnings.show(unshown)
+            self._warnings.show(warnings + hints, cloud._source)
+        return Result(labels, setup, cloud, unshown + warnings + hints, started)
+
+    def with_options(self, **options: Unpack[Options]) -> FRNet:
+        """This model with other options, as for a second sensor. The two share one engine."""
+        setup, warnings = self._changed(options)
+        _warnings.show(warnings)
+        return type(self)(setup, self._engine)
+
+    def _changed(self, options: Mapping[str, object]) -> tuple[_native.Setup, list[str]]:
+        if not options:
+            return self._setup, []
+        return self._setup.changed(changes_of(options, is_opening=False))
+
+    def close(self) -> None:
+        """Releases the threads or the card, for every model that shares them. Results stay usable."""
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def name(self) -> str:
+        """The path of the ONNX file, or "demo"."""
+        return self._setup.name
+
+    @property
+    def is_demo(self) -> bool:
+        """Whether it is the demo model, built in or copied to a file."""
+        return self._setup.is_demo
+
+    @property
+    def model_sha256(self) -> str:
+        """The hash of the ONNX file, as in the provenance of the command's outputs."""
+        return hashlib.sha256(self._setup.model_bytes).hexdigest()
+
+    @property
+    def sensor(self) -> str | None:
+        """The sensor, such as "ot128". `None` for a model with a grid of its own."""
+        sensor: str | None = self._setup.parameter("sensor_model")
+        return sensor
+
+    @property
+    def backend(self) -> str:
+        """The backend that runs the network, which is never "auto"."""
+        return self._engine.native.backend
+
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why "auto" took the CPU although there is a card."""
+        return self._engine.native.fallback_reason
+
+    @property
+    def depth(self) -> int:
+        """How many frames the backend overlaps. It takes that many calling threads to fill it."""
+        return self._engine.native.depth
+
+    @property
+    def class_names(self) -> list[str]:
+        """The name of each class id."""
+        return self._setup.class_names
+
+    @property
+    def palette(self) -> NDArray[np.uint8]:
+        """Red, green and blue for each class id."""
+        return palette_of(self._setup)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The value of each keyword that has one, under the node's name for it."""
+        names = {PARAMETER_OF[keyword]: None for keyword in ModelOptions.__annotations__}
+        values = {name: self._setup.parameter(name) for name in names}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the same file, with the same options."""
+        path = self.name if self.name == "demo" else os.path.abspath(self.name)
+        return _reopen, (path, self.parameters, self.model_sha256)
+
+    def __repr__(self) -> str:
+        return f"<frnet.FRNet {self.name!r} for {self.sensor} on {self.backend}>"
+
+
+def _reopen(path: str, parameters: dict[str, Any], sha256: str) -> FRNet:
+    model = FRNet.from_pretrained(path, **parameters)
+    if model.model_sha256 != sha256:
+        raise ValueError(f"{path} is not the model that was pickled; open it with from_pretrained")
+    return model
+
+
+class Classes(NamedTuple):
+    """The name, and the red, green and blue, of each class id."""
+
+    names: list[str]
+    palette: NDArray[np.uint8]
+
+
+def classes(model: FilePath | None = None, **options: Unpack[ModelOptions]) -> Classes:
+    """A model's classes, without opening a backend. By default Autoware's, which need no file."""
+    # The demo model has Autoware's classes.
+    setup = _load("demo" if model is None else model, (), None, options)
+    return Classes(setup.class_names, palette_of(setup))
+
+
+def _load(
+    model: FilePath | None,
+    files: FilePath | Iterable[FilePath],
+    lidar: str | None,
+    options: Mapping[str, object],
+) -> _native.Setup:
+    changes = changes_of(options, is_opening=True)
+    if model is not None:
+        changes.append(("onnx_path", os.fsdecode(model)))
+    paths = [files] if isinstance(files, str | os.PathLike) else list(files)
+    setup, warnings = _native.Setup.load(paths, lidar, changes)
+    _warnings.show(warnings)
+    return setup
