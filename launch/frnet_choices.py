@@ -152,6 +152,11 @@ def read_arguments(given: Mapping[str, str], warn: Callable[[str], None]) -> dic
         elif name in given and name in PARAMETER_FILES:
             values.pop(name, None)
 
+    # A parent that pushes its own argument `namespace` has applied it already.
+    pushed = "/" + given.get("ros_namespace", "").strip("/")
+    if "namespace" in values and pushed.endswith("/" + given["namespace"].rstrip("/")):
+        del values["namespace"]
+
     values.setdefault("model_path", f"{values['data_path']}/lidar_frnet")
     if values.get("model_param_path") == ARGUMENTS["model_param_path"].default:
         if not (CONFIG / f"{values['model_name']}.param.yaml").is_file():

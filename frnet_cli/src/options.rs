@@ -36,6 +36,7 @@ pub struct ModelOptions {
     #[arg(long, value_name = "NAME")]
     pub intensity_field: Option<String>,
     /// A parameter file of the node; repeat for more. Later files win, and options win over all
+    /// but a value under `lidars.NAME`
     #[arg(long = "params", value_name = "FILE")]
     pub parameter_files: Vec<PathBuf>,
     /// One parameter of the node; repeat for more. These win over files

@@ -42,6 +42,11 @@ def test_a_value_that_cannot_be_ours_is_ignored_with_a_warning(name, value):
     assert (arguments, []) == read()
 
 
+def test_a_namespace_that_the_parent_has_pushed_is_not_applied_again():
+    assert read(namespace="robot1", ros_namespace="/fleet/robot1") == read()
+    assert read(namespace="front", ros_namespace="/up_front")[0]["namespace"] == "front"
+
+
 def test_what_is_asked_for_by_name_wins_over_the_extra_file(tmp_path):
     extra = tmp_path / "extra.yaml"
     extra.touch()

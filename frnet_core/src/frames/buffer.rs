@@ -123,6 +123,8 @@ struct Link {
     /// In time order, and never empty.
     samples: VecDeque<Sample>,
     is_static: bool,
+    /// The last sample to come, if it was well before the newest.
+    straggler: Option<Sample>,
     /// The number of the insertion that last touched it.
     touched: u64,
 }
@@ -140,14 +142,23 @@ impl Link {
         }
     }
 
-    /// Keeps what is near the sample that just came. That also forgets the old times after the
-    /// clock has jumped back, as it does when a bag is played again.
-    fn keep_near(&mut self, stamp_ns: i64) {
-        let is_far = |sample: &Sample| sample.stamp_ns.abs_diff(stamp_ns) > HISTORY_NS;
-        if self.samples.back().is_some_and(is_far) {
-            self.samples.retain(|sample| sample.stamp_ns == stamp_ns);
+    /// Keeps the last 10 s. One sample from well before the newest is a straggler. A second in a row
+    /// means that the clock has gone back, as when a simulator is reset, so the old run is forgotten.
+    fn add_recent(&mut self, sample: Sample) {
+        let is_behind =
+            |by_ns, newer: &Sample| sample.stamp_ns < newer.stamp_ns.saturating_sub_unsigned(by_ns);
+        let is_straggler = self.samples.back().is_some_and(|newest| is_behind(SECOND_NS, newest));
+        let follows = |earlier: &Sample| {
+            sample.stamp_ns >= earlier.stamp_ns
+                && sample.stamp_ns.abs_diff(earlier.stamp_ns) <= SECOND_NS
+        };
+        match self.straggler.take().filter(follows) {
+            Some(earlier) if is_straggler => self.samples = [earlier].into(),
+            _ => self.straggler = is_straggler.then(|| sample.clone()),
         }
-        while self.samples.front().is_some_and(is_far) {
+        self.add(sample, true);
+        let oldest_ns = self.newest().stamp_ns.saturating_sub_unsigned(HISTORY_NS);
+        while self.samples.front().is_some_and(|sample| sample.stamp_ns < oldest_ns) {
             self.samples.pop_front();
         }
     }
@@ -238,10 +249,12 @@ impl TransformBuffer {
         }
         link.is_static = transform.stamp_ns.is_none();
         let stamp_ns = transform.stamp_ns.unwrap_or(0);
-        // Some publishers never change their stamp. A pose from later in a recording must not win.
-        link.add(Sample { stamp_ns, parent, pose }, !self.keeps_all_times);
-        if !self.keeps_all_times {
-            link.keep_near(stamp_ns);
+        let sample = Sample { stamp_ns, parent, pose };
+        if self.keeps_all_times {
+            // Some publishers never change their stamp. A pose from later in a recording must not win.
+            link.add(sample, false);
+        } else {
+            link.add_recent(sample);
         }
         self.samples += link.samples.len();
         self.insertions += 1;

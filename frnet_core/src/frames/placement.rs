@@ -48,7 +48,7 @@ pub struct Placement {
 pub(crate) enum SuspectFrame {
     /// People also give these names to a sensor's own cloud, to do without TF.
     ByName(String),
-    /// A world frame, in which TF has the vehicle move.
+    /// A world frame in which TF has the vehicle move, or a vehicle's frame that is levelled.
     Certainly(String),
 }
 
@@ -83,7 +83,7 @@ impl Frames {
             is_complete: true,
             ..Placement::default()
         };
-        if self.level || self.crops || self.extrinsics.is_some() {
+        if self.level || self.crops || self.check_pose {
             match pose_in(&self.vehicle_frame) {
                 Ok(pose) => placement.to_vehicle = Some(pose),
                 Err(missing) if self.level => return Err(missing),
@@ -156,12 +156,6 @@ impl Frames {
         Ok(placement)
     }
 
-    /// Whether any cloud could need a transform from TF.
-    pub fn needs_transforms(&self) -> bool {
-        let needs_vehicle = (self.crops || self.level) && self.extrinsics.is_none();
-        needs_vehicle || self.sensor_frame.is_some() || self.output_frame.is_some()
-    }
-
     /// `None` if the cloud is in the sensor's frame.
     fn to_sensor(
         &self,
@@ -200,11 +194,12 @@ impl Frames {
         let vehicle_moves_in_it = placement.to_vehicle.is_some()
             && self.extrinsics.is_none()
             && name != bare(&self.vehicle_frame);
-        if is_world && vehicle_moves_in_it {
+        let is_vehicle = VEHICLE_FRAMES.contains(&last_part);
+        // Levelling puts the ground where it belongs, but the view is from the wrong place.
+        let hides_the_sign = self.level && self.extrinsics.is_none();
+        if is_world && vehicle_moves_in_it || is_vehicle && hides_the_sign {
             return Some(SuspectFrame::Certainly(name.into()));
         }
-        // Levelling a cloud in the vehicle's frame gives a view from above the vehicle's origin.
-        let is_vehicle = VEHICLE_FRAMES.contains(&last_part) && !self.level;
         (is_world || is_vehicle).then(|| SuspectFrame::ByName(name.into()))
     }
 }

@@ -130,7 +130,7 @@ fn outside_view(frame: &Evidence, sample: &[Point]) -> Option<Hint> {
             100.0 * outside,
             sensor.fov_down_deg,
             sensor.fov_up_deg,
-setting("level")
+            setting("level")
         ),
     })
 }

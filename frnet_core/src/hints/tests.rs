@@ -134,7 +134,7 @@ fn frames_names_and_transforms_count_where_no_ground_is_in_view() {
             .unwrap();
     }
     let pole: Vec<_> = (0..100).map(|k| [20.0, 0.0, k as f32 * 0.02, 9.0]).collect();
-    let settings = settings(&[]);
+    let settings = settings(&[("filter.ego_crop_box.enabled", "false")]);
     for (points, frame, expected) in [
         (&pole, "base_link", Some("is in `base_link`")),
         (&pole, "pitched", Some("by its transform, the sensor is tilted by 30")),
@@ -149,6 +149,15 @@ fn frames_names_and_transforms_count_where_no_ground_is_in_view() {
         assert_eq!(given.len(), usize::from(expected.is_some()), "{frame}: {given:?}");
         assert!(expected.is_none_or(|text| given[0].contains(text)), "{frame}: {given:?}");
     }
+}
+
+#[test]
+fn levelling_does_not_hide_a_cloud_in_the_vehicles_frame() {
+    let settings = settings(&[("level", "true")]);
+    let placement = settings.frames.place(&TransformBuffer::default(), "base_link", 1).unwrap();
+    let cloud = moved(&street(1), &Pose::shift([3.0, 0.0, 2.0]));
+    let given = review(&mut Hints::default(), &cloud, &settings, &placement);
+    assert!(given.len() == 1 && given[0].contains("set sensor_frame"), "{given:?}");
 }
 
 #[test]

@@ -19,6 +19,9 @@ const SHARED: [&str; 7] = [
     "diagnostic_updater.",
 ];
 
+/// These say where a sensor is, so two cannot inherit them.
+const OF_ONE_SENSOR: [&str; 3] = ["sensor_frame", "sensor_pose", "extrinsics"];
+
 /// One of a vehicle's sensors. Made by [`Parameters::lidars`].
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -42,6 +45,14 @@ impl Parameters {
     pub fn lidars(&self) -> Result<Vec<Lidar>> {
         if self.lidars.is_empty() {
             return Ok(vec![Lidar { name: None, topic: None, parameters: self.clone() }]);
+        }
+        for key in OF_ONE_SENSOR.into_iter().filter(|key| self.get(key).is_some()) {
+            let inherits = |own: &&OwnValues| own.values.iter().all(|(name, _)| name != key);
+            if self.lidars.iter().filter(inherits).count() > 1 {
+                return Err(Error::Parameter(format!(
+                    "{key} would put several sensors in one place; set it for each, as {PREFIX}NAME.{key}"
+                )));
+            }
         }
         self.lidars.iter().map(|own| self.lidar(own)).collect()
     }

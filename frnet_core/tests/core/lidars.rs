@@ -51,3 +51,16 @@ fn what_cannot_be_a_sensors_is_refused() {
         assert!(error.contains(name) && error.contains(words), "{error}");
     }
 }
+
+#[test]
+fn two_sensors_cannot_inherit_one_place() {
+    for (key, value) in
+        [("sensor_frame", "top"), ("sensor_pose", "0,0,2,0,0,0"), ("extrinsics", "0,0,2,0,0,0")]
+    {
+        let mut values = vec![(key, value), ("lidars.top", "")];
+        assert!(parameters(&values).unwrap().lidars().is_ok());
+        values.push(("lidars.rear", ""));
+        let error = parameters(&values).unwrap().lidars().unwrap_err().to_string();
+        assert!(error.contains(&format!("lidars.NAME.{key}")), "{error}");
+    }
+}

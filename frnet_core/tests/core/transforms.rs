@@ -73,8 +73,15 @@ fn old_poses_are_forgotten_and_so_is_the_future_after_the_clock_jumps_back() {
     let buffer = drive(&[(100, 0.0), (105, 5.0), (111, 11.0)], TransformBuffer::default());
     assert!(buffer.at("car", "map", 101 * SECOND).is_err());
     assert_near(&buffer.at("car", "map", 106 * SECOND).unwrap().apply([0.0; 3]), [6.0, 0.0, 0.0]);
+    let latest_x =
+        |buffer: &TransformBuffer| buffer.latest("car", "map").unwrap().apply([0.0; 3])[0];
     let buffer = drive(&[(50, -1.0)], buffer);
-    assert_near(&buffer.latest("car", "map").unwrap().apply([0.0; 3]), [-1.0, 0.0, 0.0]);
+    assert!(latest_x(&buffer) == 11.0 && buffer.at("car", "map", 106 * SECOND).is_ok());
+    for second in [50, 106] {
+        let restarted = drive(&[(second, -1.0), (second + 1, -2.0)], buffer.clone());
+        assert_eq!(latest_x(&restarted), -2.0);
+        assert!(restarted.at("car", "map", (second + 2) * SECOND).is_err());
+    }
 }
 
 #[test]

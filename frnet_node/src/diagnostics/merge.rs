@@ -45,6 +45,7 @@ pub struct MergeStatus {
     /// By sensor.
     members: Vec<Member>,
     motion: Fault,
+    stamps: Fault,
     withholding: Fault,
     published: u64,
     incomplete: u64,
@@ -71,6 +72,7 @@ impl MergeStatus {
             member.absence.update(missing.map(|missing| missing.reason.as_str()), now);
         }
         self.motion.update(merged.missing_motion.as_ref().map(ToString::to_string).as_deref(), now);
+        self.stamps.update(merged.repeats_stamp.then_some(Merged::REPEATED_STAMP), now);
         self.withholding.update(None, now);
     }
 
@@ -96,7 +98,11 @@ impl MergeStatus {
             .reason(now)
             .map(|reason| (Level::Warn, format!("The vehicle's motion is not removed: {reason}.")));
         let withheld = self.withholding.reason(now).map(|text| (Level::Error, format!("{text}.")));
-        withheld.into_iter().chain(absences).chain(motion).collect()
+        let stamps = self
+            .stamps
+            .reason(now)
+            .map(|text| (Level::Warn, format!("The merged clouds may be stale: {text}.")));
+        withheld.into_iter().chain(absences).chain(motion).chain(stamps).collect()
     }
 
     pub fn report_counts(&self, report: &mut Report) {

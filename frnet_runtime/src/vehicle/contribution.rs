@@ -67,6 +67,7 @@ impl MergePlacement {
         Ok(Contribution {
             points: result.points_to_merge(input, &self.to_frame)?,
             vehicle: self.vehicle,
+            is_blind: result.sources().is_empty(),
         })
     }
 }
@@ -76,6 +77,8 @@ impl MergePlacement {
 pub struct Contribution {
     points: MergedPoints,
     vehicle: VehiclePose,
+    /// A cloud without points does not show that the way is clear.
+    pub(super) is_blind: bool,
 }
 
 /// A sensor that a merged cloud lacks.
@@ -100,9 +103,15 @@ pub struct Merged {
     pub missing: Vec<MissingSensor>,
     /// Why the vehicle's motion is still in it, although `merge.fixed_frame` is set.
     pub missing_motion: Option<MissingTransform>,
+    /// Whether the one before had the same stamp, as when every driver repeats its last cloud.
+    pub repeats_stamp: bool,
 }
 
 impl Merged {
+    /// What to tell the user of [`Merged::repeats_stamp`].
+    pub const REPEATED_STAMP: &str =
+        "the clouds' stamps stand still; check the drivers and their clock";
+
     /// From contributions with their stamps. `None` if there are none.
     pub(super) fn new(
         parts: Vec<(i64, Contribution)>,
@@ -111,7 +120,7 @@ impl Merged {
         let (stamp_ns, earliest) = parts.iter().min_by_key(|(stamp_ns, _)| stamp_ns)?;
         let reference = earliest.vehicle.clone();
         let mut merged = Self { stamp_ns: *stamp_ns, missing, ..Self::default() };
-        for (stamp_ns, Contribution { points, vehicle }) in parts {
+        for (stamp_ns, Contribution { points, vehicle, .. }) in parts {
             let poses = vehicle.zip(reference.clone()).filter(|_| stamp_ns != merged.stamp_ns);
             let motion = poses.map(|(own, reference)| Ok(own?.then(&reference?.inverse())));
             let motion = motion.transpose().unwrap_or_else(|missing| {

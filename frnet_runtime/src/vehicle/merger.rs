@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::cadence::Cadence;
 use super::{Contribution, MergeSettings, Merged, MissingSensor};
 
 /// Groups that have gone out and are remembered, to recognise their late clouds.
@@ -17,6 +18,7 @@ const ORDERED_NS: u64 = 1_000_000_000;
 
 const NOT_ARRIVED: &str = "no cloud within merge.window_ms of the others came before \
                            merge.timeout_ms; check its driver and its clock";
+const BLIND: &str = "its cloud has no usable points; check that the sensor is not covered";
 const TOO_SLOW: &str = "its cloud was not labelled in time; give it a faster model or backend";
 
 /// A cloud's place in a group, from its arrival until it is labelled or lost.
@@ -39,6 +41,8 @@ enum Progress {
 #[derive(Debug)]
 struct Member {
     stamp_ns: i64,
+    /// Whether its sensor's cloud before it had an earlier stamp.
+    is_new: bool,
     progress: Progress,
 }
 
@@ -49,7 +53,7 @@ impl Member {
 }
 
 /// The earliest and latest stamps of a group, and which sensors are in it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Span {
     first_ns: i64,
     last_ns: i64,
@@ -58,9 +62,25 @@ struct Span {
 
 impl Span {
     /// How far the stamp is from the group, if the sensor's cloud could join it.
-    fn distance(&self, sensor: usize, stamp_ns: i64, window_ns: u64) -> Option<u64> {
+    fn distance(
+        &self,
+        sensor: usize,
+        stamp_ns: i64,
+        window_ns: u64,
+        cadences: &[Cadence],
+    ) -> Option<u64> {
         let distance = stamp_ns.abs_diff(self.first_ns).max(stamp_ns.abs_diff(self.last_ns));
-        (!self.sensors[sensor] && distance <= window_ns).then_some(distance)
+        // Well over half a period away, another sweep of these sensors is the nearer one. Pairing
+        // them would make one lost cloud shift every later pair.
+        let involved = (0..cadences.len()).filter(|&other| other == sensor || self.sensors[other]);
+        let period_ns = involved.filter_map(|other| cadences[other].period_ns()).min();
+        let from_middle = stamp_ns.abs_diff(self.first_ns.midpoint(self.last_ns));
+        let is_same_sweep = period_ns.is_none_or(|period| from_middle <= period / 5 * 3);
+        (!self.sensors[sensor] && distance <= window_ns && is_same_sweep).then_some(distance)
+    }
+
+    fn size(&self) -> usize {
+        self.sensors.iter().filter(|&&is_in| is_in).count()
     }
 }
 
@@ -102,8 +122,10 @@ pub struct Merger {
     /// In the order in which they were opened.
     open: Vec<Group>,
     gone: VecDeque<Span>,
+    /// The group that went out last.
+    published: Option<Span>,
     /// By sensor.
-    latest_stamps: Vec<Option<i64>>,
+    cadences: Vec<Cadence>,
     groups_opened: u64,
 }
 
@@ -116,7 +138,8 @@ impl Merger {
             patience: queue_depth.saturating_add(1),
             open: vec![],
             gone: VecDeque::new(),
-            latest_stamps: vec![None; sensors],
+            published: None,
+            cadences: vec![Cadence::default(); sensors],
             groups_opened: 0,
         }
     }
@@ -126,13 +149,13 @@ impl Merger {
     /// # Panics
     /// If there is no such sensor.
     pub fn arrived(&mut self, sensor: usize, stamp_ns: i64, now: Duration) -> Option<MergeTicket> {
-        // A bag is being played again, so the same stamps now mean new clouds.
-        if self.latest_stamps[sensor].replace(stamp_ns).is_some_and(|latest| stamp_ns <= latest) {
+        let is_new = self.cadences[sensor].record(stamp_ns, now);
+        // A bag may be playing again, and then the same stamps mean new clouds.
+        if !is_new {
             self.gone.clear();
-            self.latest_stamps.fill(None);
-            self.latest_stamps[sensor] = Some(stamp_ns);
         }
-        let distance = |span: &Span| span.distance(sensor, stamp_ns, self.window_ns);
+        let distance =
+            |span: &Span| span.distance(sensor, stamp_ns, self.window_ns, &self.cadences);
         let open = self.open.iter().enumerate();
         let nearest_open =
             open.filter_map(|(index, group)| Some((distance(&group.span)?, index))).min();
@@ -146,7 +169,7 @@ impl Merger {
         group.span.first_ns = group.span.first_ns.min(stamp_ns);
         group.span.last_ns = group.span.last_ns.max(stamp_ns);
         group.span.sensors[sensor] = true;
-        group.members[sensor] = Some(Member { stamp_ns, progress: Progress::Waiting });
+        group.members[sensor] = Some(Member { stamp_ns, is_new, progress: Progress::Waiting });
         Some(MergeTicket { group: group.id, sensor })
     }
 
@@ -164,7 +187,7 @@ impl Merger {
     pub fn pop(&mut self, now: Duration) -> Option<Merged> {
         loop {
             let index = (0..self.open.len()).find(|&index| self.is_next(index, now))?;
-            if let Some(merged) = self.close(index) {
+            if let Some(merged) = self.close(index, now) {
                 return Some(merged);
             }
         }
@@ -212,7 +235,7 @@ impl Merger {
     }
 
     fn open_group(&mut self, stamp_ns: i64, now: Duration) -> usize {
-        let sensors = self.latest_stamps.len();
+        let sensors = self.cadences.len();
         self.open.push(Group {
             id: self.groups_opened,
             span: Span { first_ns: stamp_ns, last_ns: stamp_ns, sensors: vec![false; sensors] },
@@ -232,6 +255,7 @@ impl Merger {
             order(other) < order(group)
                 && other.span.first_ns.abs_diff(group.span.first_ns) < ORDERED_NS
                 && (other.has_labels() || other.members.iter().flatten().any(Member::is_pending))
+                && !self.is_out_of_step(other, now)
         };
         self.is_due(index, now) && !self.open.iter().any(blocks)
     }
@@ -240,28 +264,57 @@ impl Merger {
         let group = &self.open[index];
         let has_timed_out = now >= group.deadline;
         let overtaken_by = self.open[index + 1..].iter().filter(|later| later.has_labels()).count();
-        let is_settled = |(member, latest): (&Option<Member>, &Option<i64>)| match member {
+        let was_in_step = group.members.iter().flatten().all(|member| member.is_new);
+        let is_settled = |(member, cadence): (&Option<Member>, &Cadence)| match member {
             Some(member) => !member.is_pending() || has_timed_out && overtaken_by >= self.patience,
             // A sensor that has moved on will not send the older cloud.
             None => {
                 let last_chance = group.span.first_ns.saturating_add_unsigned(self.window_ns);
-                has_timed_out || latest.is_some_and(|latest| latest > last_chance)
+                // After a bag starts again, a sensor's latest stamp may still be from the old run.
+                let soon_after =
+                    last_chance.saturating_add(1)..last_chance.saturating_add_unsigned(ORDERED_NS);
+                has_timed_out
+                    || was_in_step
+                        && cadence.latest_ns.is_some_and(|latest| soon_after.contains(&latest))
             }
         };
         // A pointless cloud learns of that from its group, which must therefore wait for it.
         let keeps_pointless =
             group.has(|progress| matches!(progress, Progress::Pointless)) && !group.has_labels();
         overtaken_by >= self.patience.saturating_add(MOST_WAITING)
-            || !keeps_pointless && group.members.iter().zip(&self.latest_stamps).all(is_settled)
+            || !keeps_pointless && group.members.iter().zip(&self.cadences).all(is_settled)
     }
 
-    fn close(&mut self, index: usize) -> Option<Merged> {
-        let Group { span, members, opened, .. } = self.open.remove(index);
+    /// Whether the group would replace the last merged cloud with one from another time, although
+    /// sensors of that one are running and not in this. That comes of a driver that repeats itself
+    /// or of a wrong clock. Between clocks, the one with more sensors wins.
+    fn is_out_of_step(&self, group: &Group, now: Duration) -> bool {
+        let Some(last) = &self.published else { return false };
+        let span = &group.span;
+        let in_last = || (0..self.cadences.len()).filter(|&sensor| last.sensors[sensor]);
+        let lacks_running =
+            in_last().any(|sensor| !span.sensors[sensor] && self.cadences[sensor].is_running(now));
+        let is_far_ahead = span.first_ns > last.first_ns.saturating_add_unsigned(ORDERED_NS)
+            && !in_last().any(|sensor| span.sensors[sensor]);
+        let outvotes =
+            span.size() > last.size() && group.members.iter().flatten().all(|member| member.is_new);
+        lacks_running && (span.first_ns <= last.first_ns || is_far_ahead) && !outvotes
+    }
+
+    fn close(&mut self, index: usize, now: Duration) -> Option<Merged> {
+        let group = self.open.remove(index);
+        if self.is_out_of_step(&group, now) {
+            return None;
+        }
+        let Group { span, members, opened, .. } = group;
         let mut parts = vec![];
         let mut missing = vec![];
         for (sensor, member) in members.into_iter().enumerate() {
             let reason = match member {
-                Some(Member { stamp_ns, progress: Progress::Labelled(part) }) => {
+                Some(Member { stamp_ns, progress: Progress::Labelled(part), .. }) => {
+                    if part.is_blind {
+                        missing.push(MissingSensor { sensor, reason: BLIND.into() });
+                    }
                     parts.push((stamp_ns, *part));
                     continue;
                 }
@@ -271,7 +324,9 @@ impl Merger {
             };
             missing.push(MissingSensor { sensor, reason });
         }
-        let merged = Merged { first_arrival: opened, ..Merged::new(parts, missing)? };
+        let mut merged = Merged { first_arrival: opened, ..Merged::new(parts, missing)? };
+        let last = self.published.replace(span.clone());
+        merged.repeats_stamp = last.is_some_and(|last| last.first_ns == span.first_ns);
         self.gone.truncate(REMEMBERED - 1);
         self.gone.push_front(span);
         Some(merged)

@@ -1,6 +1,7 @@
 //! A vehicle's sensors: their streams on shared engines, and the merging of their clouds.
 
 mod backlog;
+mod cadence;
 mod contribution;
 mod merger;
 #[cfg(test)]

@@ -176,3 +176,59 @@ fn sensors_share_a_model_and_may_have_their_own() {
     let error = open_vehicle(&parameters, WhenMissing::Refuse).err().unwrap();
     assert!(error.to_string().starts_with("lidars.left: there is no model"), "{error}");
 }
+
+/// `stamps` gives each sensor's stamp, if it sends a cloud, in each of 30 periods.
+fn drive<const N: usize>(
+    period_ms: i64,
+    stamps: impl Fn(i64) -> [Option<i64>; N],
+) -> Vec<(i64, Vec<usize>)> {
+    let mut merger = merger(N);
+    let mut outputs = vec![];
+    for now in 0..30 * period_ms + 100 {
+        if now % period_ms == 0 && now < 30 * period_ms {
+            for (sensor, stamp) in stamps(now).into_iter().enumerate() {
+                if let Some(stamp) = stamp {
+                    send(&mut merger, sensor, stamp, now);
+                }
+            }
+        }
+        outputs.extend(due(&mut merger, now));
+    }
+    outputs
+}
+
+#[test]
+fn one_lost_cloud_does_not_pair_later_ones_with_the_sweep_before() {
+    let lacking = |now| if now == 500 { vec![0] } else { vec![] };
+    let expected = Vec::from_iter((0..30).map(|k| (50 * k, lacking(50 * k))));
+    assert_eq!(drive(50, |now| [Some(now).filter(|&now| now != 500), Some(now)]), expected);
+}
+
+#[test]
+fn a_frozen_driver_or_a_wrong_clock_never_replaces_the_others_cloud() {
+    let faults: [fn(i64) -> i64; 3] = [|now| now.min(500), |now| now - 37_000, |now| now + 37_000];
+    for fault in faults {
+        for outputs in [
+            drive(100, |now| [Some(now), Some(now), Some(fault(now))]),
+            drive(100, |now| [Some(fault(now)), Some(now), Some(now)]),
+        ] {
+            // At the very start, the faulty sensor may be the first to go out.
+            let stamps = Vec::from_iter(outputs.iter().map(|(stamp, _)| *stamp));
+            let expected = Vec::from_iter((0..30).map(|k| 100 * k));
+            assert!(stamps.len() <= 31 && stamps.ends_with(&expected), "{stamps:?}");
+            assert_eq!(outputs.last().unwrap().1.len(), 1);
+        }
+    }
+}
+
+#[test]
+fn a_doubled_message_is_not_merged_and_a_vehicle_that_freezes_is_reported() {
+    let mut merger = merger(2);
+    for sensor in [0, 1, 1] {
+        send(&mut merger, sensor, 1000, 0);
+    }
+    assert_eq!(due(&mut merger, 200), [(1000, vec![])]);
+    send(&mut merger, 0, 1000, 300);
+    send(&mut merger, 1, 1000, 300);
+    assert!(merger.pop(at(300)).unwrap().repeats_stamp);
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use frnet_core::{Cloud, Frames, MergedPoints, Segmentation, Transforms};
 use frnet_io::{Channel, Header, Message, Record};
-use frnet_runtime::{MergePlacement, MergeSettings, MergeTicket, Merger};
+use frnet_runtime::{MergePlacement, MergeSettings, MergeTicket, Merged, Merger};
 
 use super::super::args::BagOptions;
 use super::super::request::Request;
@@ -102,7 +102,8 @@ impl Merging {
         match self.settings.place(frames, transforms, &input.header.frame_id, stamp_ns) {
             Ok(placement) => Some(MergeClaim { ticket, placement }),
             Err(missing) => {
-                let reason = format!("{missing}, or give --extrinsics or another merge.frame");
+                let reason =
+                    format!("{missing}, or set that sensor's extrinsics or another merge.frame");
                 warn_once(&format!("leaving clouds out of the merged ones: {reason}"));
                 self.merger.lost(ticket, &reason);
                 None
@@ -136,7 +137,8 @@ impl Merging {
 
     /// At the end of the bag, nothing more can come.
     pub fn write_rest(&mut self, delivery: &mut Delivery) -> Result<()> {
-        self.write_until(Duration::MAX, delivery)
+        let now = Duration::from_nanos(self.now_ns);
+        self.write_until(now.saturating_add(self.settings.timeout), delivery)
     }
 
     fn write_until(&mut self, now: Duration, delivery: &mut Delivery) -> Result<()> {
@@ -149,6 +151,9 @@ impl Merging {
                     "some merged clouds lack `{}`: {}",
                     self.names[missing.sensor], missing.reason
                 ));
+            }
+            if merged.repeats_stamp {
+                warn_once(&format!("the merged clouds may be stale: {}", Merged::REPEATED_STAMP));
             }
             if let Some(missing) = &merged.missing_motion {
                 self.uncompensated += 1;
