@@ -108,4 +108,6 @@ fn run(mut input: Unstructured) -> Result<()> {
     Ok(())
 }
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = run(Unstructured::new(bytes)));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    _ = run(Unstructured::new(bytes));
+});

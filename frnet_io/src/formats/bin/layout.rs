@@ -44,6 +44,14 @@ impl Layout {
             describe_other(file)
         )
     }
+
+    /// A last sign of a wrong count, for values whose columns could not be told apart.
+    pub fn mixes_coordinates_into_intensity(self, file: &[u8]) -> bool {
+        let values = Values { file, value_bytes: self.value_bytes };
+        let fourths = || values.sample().filter(|index| index % self.columns == COORDINATES);
+        let negative = fourths().filter(|&index| values.get(index) < 0.0).count();
+        values.count() >= MIN_VALUES && negative > fourths().count() / 10
+    }
 }
 
 struct Values<'a> {

@@ -53,6 +53,11 @@ fn read(file: &[u8], options: &ReadOptions, usual_columns: usize) -> Result<Tabl
             "read as {columns} {number} columns ({meaning}), which its values show it to have; \
              give --columns {columns} to confirm this, or another count"
         ));
+    } else if given.is_none() && found.mixes_coordinates_into_intensity(file) {
+        options.hooks.warn(&format!(
+            "read as {columns} columns, but the fourth is often negative, unlike intensity; give \
+             the right count with --columns"
+        ));
     }
     Ok(table)
 }

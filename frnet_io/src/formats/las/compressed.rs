@@ -45,6 +45,9 @@ pub fn unpack(file: &[u8], header: &Header, standard_bytes: usize) -> Result<Vec
     let mut records = Vec::new();
     for _ in 0..MAX_CHUNKS {
         let left = points - records.len() / header.point_bytes;
+        if compressor != LAYERED {
+            check_start(body.0.get(header.point_bytes..).unwrap_or_default()).context(DAMAGED)?;
+        }
         let mut source = Cursor::new(body.0);
         let (count, decoder): (_, Box<dyn RecordDecompressor<_>>) = match compressor {
             LAYERED => (
@@ -58,6 +61,7 @@ pub fn unpack(file: &[u8], header: &Header, standard_bytes: usize) -> Result<Vec
             UNCHUNKED => (left, Box::new(SequentialPointRecordDecompressor::new(&mut source))),
             _ => bail!(Unsupported, "this kind of LAZ is not read; unpack it with laszip"),
         };
+        ensure!(count > 0, Damaged, "{DAMAGED}");
         decode(decoder, settings.items(), count.min(left), &mut records)?;
         if count >= left {
             return Ok(records);
@@ -96,9 +100,14 @@ fn layered_count(mut body: Bytes, items: &[LazItem], point_bytes: usize) -> Resu
     let count = body.u32()?;
     let sizes = body.take(size_of::<u32>() * items.iter().map(layers).sum::<usize>())?;
     for &size in sizes.as_chunks().0 {
-        body.take(u32::from_le_bytes(size) as usize)?;
+        check_start(body.take(u32::from_le_bytes(size) as usize)?)?;
     }
     Ok(count as usize)
+}
+
+/// No encoder starts a stream with these bytes, and they lead the decoder out of its tables.
+fn check_start(stream: &[u8]) -> Result<(), Short> {
+    if stream.starts_with(&[0xff; 4]) { Err(Short) } else { Ok(()) }
 }
 
 /// Memory is taken point by point, so that a false count costs none.
@@ -116,6 +125,6 @@ fn decode<R>(
             decoder.decompress_next(&mut records[start..])
         })
     };
-    // The crate indexes its tables by what it decodes, and so can panic on damaged data.
+    // The crate indexes its tables by what it decodes, so other damage might still make it panic.
     catch_unwind(AssertUnwindSafe(decode_all)).ok().and_then(Result::ok).or_damaged(DAMAGED)
 }

@@ -114,6 +114,9 @@ fn a_small_compressed_file_that_claims_a_huge_cloud_is_refused_before_it_is_unpa
     // After the place of the chunk table, a whole point and the chunk's count.
     huge_layer[first_point + 8 + 34 + 4..][..4].fill(0xff);
     assert_refused("laz", &huge_layer, Damaged, "do not unpack");
+    let mut empty_chunk = laz(&POINTS);
+    empty_chunk[first_point + 8 + 34] = 0;
+    assert_refused("laz", &empty_chunk, Damaged, "do not unpack");
 
     let mut huge_array = npz(&[("points", singles("(30000000, 4)", &[0.0; 4]))]);
     let directory = huge_array.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();

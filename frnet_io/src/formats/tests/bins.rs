@@ -66,6 +66,13 @@ fn missing_returns_and_millimetres_are_no_reason_for_doubt() {
 }
 
 #[test]
+fn columns_that_are_all_alike_leave_the_name_to_decide_but_not_in_silence() {
+    let cube = Vec::from_iter((1..=1200).map(|k| 50.0 * f64::from(k * k).sin()));
+    assert_eq!(values("bin", &floats(&cube)).len(), 300);
+    assert!(warnings_of("bin", &floats(&cube))[0].contains("often negative"));
+}
+
+#[test]
 fn a_count_that_is_given_is_obeyed_and_doubted_aloud() {
     let (hooks, warnings) = crate::testing::listening();
     let options = ReadOptions { columns: Some(4), hooks, ..ReadOptions::default() };
