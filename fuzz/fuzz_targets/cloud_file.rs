@@ -7,7 +7,17 @@ use frnet_io::{Format, ReadOptions};
 /// One extension for each reader.
 const FORMATS: [&str; 7] = ["pcd", "ply", "npy", "npz", "laz", "csv", "bin"];
 
-libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+/// cargo-fuzz turns on the `laz` crate's assertions, which damaged data fails. The reader catches
+/// that crate's panics, so they are only printed.
+fn survive_panics_of_laz() {
+    let abort = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match panic.location() {
+        Some(place) if place.file().contains("/laz-") => eprintln!("caught in laz: {place}"),
+        _ => abort(panic),
+    }));
+}
+
+libfuzzer_sys::fuzz_target!(init: survive_panics_of_laz(), |file: &[u8]| {
     for extension in FORMATS {
         let format = Format::named(extension).expect("a known format");
         if let Ok(cloud) = format.decode(file, &ReadOptions::default()) {
