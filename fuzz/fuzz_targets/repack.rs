@@ -27,7 +27,7 @@ impl Backend for Counting {
         _: &ClassFilter,
         labels: &mut Vec<Label>,
     ) -> frnet_core::Result<()> {
-        let label = |row: usize| Label { score: 0.5, class_id: row as u8 % 27, keep: row % 3 > 0 };
+        let label = |row: usize| Label { score: 0.5, class_id: row as u8 % 27, keep: row % 3 < 2 };
         *labels = (0..plan.points().len()).map(label).collect();
         Ok(())
     }
