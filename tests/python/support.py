@@ -14,10 +14,10 @@ DEMO_OPTIONS = "--model", "demo", "--sensor", "qt128"
 MOUNTING = [1.0, 0.0, 1.9, 0.0, 0.0, 0.0]
 
 
-def run(*words, status=0, **options):
+def run(*words, status=0, timeout=120, **options):
     words = list(map(str, words))
     result = subprocess.run(
-        words, capture_output=True, text=True, timeout=120, check=False, **options
+        words, capture_output=True, text=True, timeout=timeout, check=False, **options
     )
     assert result.returncode == status, result.stdout + result.stderr
     return result

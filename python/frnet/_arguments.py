@@ -1,0 +1,71 @@
+"""What `python -m frnet.serve`, `frnet.view` and `frnet.ray` share: options, logs and errors."""
+
+import argparse
+import logging
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import frnet
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError("give a whole number above 0")
+    return int(text)
+
+
+def pose(text: str) -> list[float]:
+    return [float(value) for value in text.split(",")]
+
+
+# By the keyword of `FRNet.from_pretrained`: the `frnet` command's option, and how to read it.
+MODEL_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "model": ("--model", {"help": "an ONNX file, a model folder or demo"}),
+    "sensor": ("--sensor", {"help": "ot128 or qt128"}),
+    "backend": ("--backend", {"help": ", ".join(frnet.BACKENDS)}),
+    "precision": ("--precision", {}),
+    "threads": ("--threads", {"type": int, "metavar": "N"}),
+    "p150_device_id": ("--device-id", {"type": int, "metavar": "N"}),
+    "intensity_scale": ("--intensity-scale", {"type": float, "metavar": "FACTOR"}),
+    "intensity_field": ("--intensity-field", {"metavar": "NAME"}),
+    "extrinsics": ("--extrinsics", {"type": pose, "metavar": "POSE"}),
+    "sensor_pose": ("--sensor-pose", {"type": pose, "metavar": "POSE"}),
+    "sensor_frame": ("--sensor-frame", {"metavar": "FRAME"}),
+    "level": ("--level", {"action": "store_true"}),
+    "model_height": ("--model-height", {"type": float, "metavar": "METRES"}),
+    "unit_scale": ("--unit-scale", {"type": float, "metavar": "FACTOR"}),
+    "crop": ("--no-crop", {"action": "store_false"}),
+    "parameter_files": (
+        "--params",
+        {"action": "append", "metavar": "FILE", "help": "the node's parameters, for any other"},
+    ),
+}
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the model", "as in `frnet segment --help`")
+    for keyword, (option, how) in MODEL_OPTIONS.items():
+        group.add_argument(option, dest=keyword, default=argparse.SUPPRESS, **how)
+
+
+def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keywords for `FRNet.from_pretrained` that were given."""
+    return {name: value for name, value in vars(arguments).items() if name in MODEL_OPTIONS}
+
+
+def run(main: Callable[[], int]) -> NoReturn:
+    """Runs a command with its log on standard error, and a user's mistake as one line."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("[%(levelname)s] %(message)s"))
+    log = logging.getLogger("frnet")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
+    try:
+        sys.exit(main())
+    except (OSError, RuntimeError, ValueError) as error:
+        sys.exit(f"error: {str(error).removeprefix('error: ')}")
+    except KeyboardInterrupt:
+        sys.exit("error: interrupted")

@@ -1,0 +1,93 @@
+"""The model as a stage of a Ray Data pipeline."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+import frnet
+
+if TYPE_CHECKING:
+    from ray.data import Dataset
+
+RESULT_COLUMNS = {"labels": np.uint8, "scores": np.float32, "valid": np.bool_, "kept": np.bool_}
+FILE_OPTIONS = {"parameter_files", "lidar"}
+
+
+def label_dataset(
+    dataset: "Dataset",
+    model: str | None = None,
+    *,
+    column: str = "points",
+    format: str | None = None,
+    on_error: Literal["raise", "record"] = "raise",
+    actors: int | None = None,
+    threads: int = 1,
+    resources: Mapping[str, float] | None = None,
+    **options: Any,
+) -> "Dataset":
+    """Adds `labels`, `scores`, `valid`, `kept`, `warnings` and `error` to each row, a sweep.
+
+    Args:
+        model: As for `FRNet.from_pretrained`. Every node must have it at the same full path.
+        column: Holds the sweep: an array, a file's path, or a file's bytes.
+        format: That of the bytes, such as `pcd`.
+        on_error: With `record`, a bad sweep gets empty arrays and an `error`, and stops nothing.
+        actors: How many engines run. By default, Ray Data adds them as the work demands.
+        threads: The threads of each engine, and the CPUs that Ray sets aside for it.
+        resources: What else each actor takes, such as `{"p150": 1}`.
+        options: Keywords of `FRNet.from_pretrained`.
+    """
+    # It takes a second to import, which the actors of a folder's run need not spend.
+    from ray.data import ActorPoolStrategy
+
+    if on_error not in ("raise", "record"):
+        raise ValueError(f"on_error is {on_error!r}; give 'raise' or 'record'")
+    # A wrong option should fail here, and not when the pipeline runs. This opens no engine.
+    frnet.classes(model, **{name: options[name] for name in options.keys() - FILE_OPTIONS})
+    return dataset.map(
+        LabelRow,
+        fn_constructor_args=(model, options | {"threads": threads}, column, format, on_error),
+        compute=ActorPoolStrategy(size=actors),
+        num_cpus=threads,
+        resources=dict(resources or {}),
+    )
+
+
+class LabelRow:
+    def __init__(
+        self,
+        model: str | None,
+        options: dict[str, Any],
+        column: str,
+        format: str | None,
+        on_error: str,
+    ) -> None:
+        self.model = frnet.FRNet.from_pretrained(model, **options)
+        self.column = column
+        self.format = format
+        self.on_error = on_error
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        if self.column not in row:
+            raise ValueError(f"there is no column {self.column!r}; set `column` to one of {[*row]}")
+        sweep = row[self.column]
+        if isinstance(sweep, bytes) and self.format is None:
+            raise ValueError(f"the column {self.column!r} holds bytes; give their `format`")
+        try:
+            return row | self.label(sweep)
+        except (OSError, ValueError) as error:
+            if self.on_error == "raise":
+                raise
+            empty: dict[str, Any] = {
+                name: np.empty(0, dtype) for name, dtype in RESULT_COLUMNS.items()
+            }
+            return row | empty | {"warnings": "", "error": str(error)}
+
+    def label(self, sweep: Any) -> dict[str, Any]:
+        is_file = isinstance(sweep, bytes | str)
+        cloud = frnet.read(sweep, self.format, warn=False) if is_file else frnet.Cloud(sweep)
+        result = self.model(cloud, warn=False)
+        arrays = {name: getattr(result, name) for name in RESULT_COLUMNS}
+        # One text, since Arrow could not tell the type of a block's empty lists.
+        return arrays | {"warnings": "\n".join([*cloud.warnings, *result.warnings]), "error": ""}

@@ -1,0 +1,138 @@
+"""Turns a request's body into an answer's. It runs on a worker thread, and knows no sockets."""
+
+import base64
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+from pydantic import ValidationError
+
+import frnet
+from frnet.serve.limits import Limits
+from frnet.serve.schema import BOX_EDGES, JsonRequest, RequestOptions, SweepOptions
+
+# Base64 has no commas, and every option together needs about 330. Parsed, a body of bare numbers
+# would take many times its size.
+MOST_JSON_COMMAS = 1000
+MEDIA_TYPES = {"json": "application/json", "npz": "application/octet-stream"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    body: bytes
+    media_type: str
+    points: int
+    has_warnings: bool
+    timing_ms: Mapping[str, float]
+
+
+def predict(
+    model: frnet.FRNet, limits: Limits, body: bytes, is_json: bool, options: RequestOptions
+) -> Answer:
+    """Raises ValueError for a client's mistake, and RuntimeError for the backend's."""
+    if is_json:
+        body, options = unwrap_json(body, options)
+    cloud = read_cloud(body, options, limits)
+    result = model(cloud, probabilities=options.probabilities, warn=False, **options.keywords())
+    warnings = [*cloud.warnings, *result.warnings, *unused_options(model, options)]
+
+    content: dict[str, Any] = {
+        "labels": result.labels,
+        "scores": result.scores,
+        "valid": result.valid,
+        "kept": result.kept,
+        "class_names": result.class_names,
+        "warnings": warnings,
+        "timing_ms": result.timing_ms,
+    }
+    if result.probabilities is not None:
+        content["probabilities"] = result.probabilities
+    encode = as_npz if options.output == "npz" else as_json
+    media_type = MEDIA_TYPES[options.output]
+    return Answer(encode(content), media_type, len(result), bool(warnings), result.timing_ms)
+
+
+def unwrap_json(body: bytes, query: RequestOptions) -> tuple[bytes, RequestOptions]:
+    if body.count(b",") > MOST_JSON_COMMAS:
+        raise ValueError("the JSON has too many values; give the points as a base64 file in `data`")
+    try:
+        request = JsonRequest.model_validate_json(body, strict=True)
+    except ValidationError as error:
+        raise ValueError(describe_mistakes(error.errors(include_input=False))) from None
+    try:
+        # The `base64` command breaks its lines.
+        file = base64.b64decode("".join(request.data.splitlines()), validate=True)
+    except ValueError as error:
+        raise ValueError(f"`data` is not base64 ({error}); give the file's bytes in it") from None
+    given = request.model_dump(exclude={"data"}, exclude_unset=True, exclude_none=True)
+    return file, query.model_copy(update=given)
+
+
+def describe_mistakes(mistakes: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's findings as one line, without the values, of which one may be the whole file."""
+    sentences = []
+    for mistake in list(mistakes)[:5]:
+        where = ".".join(str(part) for part in mistake["loc"] if part != "query") or "the body"
+        what = mistake["msg"]
+        if mistake["type"] == "extra_forbidden":
+            what = f"no such option; a request may set {', '.join(RequestOptions.model_fields)}"
+        sentences.append(f"{where[:100]}: {what}")
+    return ". ".join(sentences)
+
+
+def read_cloud(file: bytes, options: RequestOptions, limits: Limits) -> frnet.Cloud:
+    if options.format is None:
+        raise ValueError(f"give the file's `format`: {', '.join(frnet.INPUT_FORMATS)}")
+    if not file:
+        raise ValueError("the file is empty; send a cloud's bytes as the body")
+    cloud = frnet.read(
+        file,
+        options.format,
+        columns=options.columns,
+        max_unpacked_bytes=limits.max_body_bytes,
+        warn=False,
+    )
+    if len(cloud) > limits.max_points:
+        raise frnet.TooLargeError(
+            f"the cloud has {len(cloud)} points, above the limit of {limits.max_points}; send one "
+            "sweep a request, or raise the server's --max-points"
+        )
+    return cloud
+
+
+def unused_options(model: frnet.FRNet, options: RequestOptions) -> list[str]:
+    warnings = []
+    asks_to_crop = options.keywords().get("crop")
+    if asks_to_crop and not (options.extrinsics or model.parameters.get("extrinsics")):
+        warnings.append("nothing was cropped, since the box is on the vehicle; give `extrinsics`")
+    if options.columns and options.format not in ("bin", "pcd.bin"):
+        warnings.append("`columns` was not used, since it is for the format `bin`")
+    return warnings
+
+
+def default_options(model: frnet.FRNet) -> dict[str, Any]:
+    """The server's value of each option. The other parameters stay private, as some are paths."""
+    values = {name.replace(".", "_"): value for name, value in model.parameters.items()}
+    values["crop"] = values["filter_ego_crop_box_enabled"]
+    values["crop_box"] = [values[f"filter_ego_crop_box_{edge}"] for edge in BOX_EDGES]
+    return {name: values.get(name) for name in SweepOptions.model_fields}
+
+
+def as_json(content: dict[str, Any]) -> bytes:
+    # Straight from the arrays' memory: `json` would first make an object of every value.
+    return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def as_npz(content: dict[str, Any]) -> bytes:
+    """Uncompressed, and readable without pickle."""
+    stages = content["timing_ms"]
+    arrays: dict[str, Any] = content | {
+        "warnings": np.array(content["warnings"], dtype=str),
+        "timing_ms": np.array(tuple(stages.values()), dtype=[(name, "f8") for name in stages]),
+    }
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    return file.getvalue()

@@ -1,0 +1,32 @@
+"""Plays a cloud, a bag, a folder or a labelled output in Rerun, or saves it as an .rrd."""
+
+import argparse
+
+from frnet._arguments import add_model_options, model_options, positive, run
+from frnet.view import play
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m frnet.view", description=__doc__)
+    add = parser.add_argument
+    add("input", help="frames that have labels keep them, and the model labels the others")
+    add("-o", "--save", metavar="FILE.rrd", help="write this file, and open no viewer")
+    add("--topic", help="by default a bag's segmentation clouds, or else its only cloud topic")
+    add("--relabel", action="store_true", help="run the model even on frames that have labels")
+    add("--max-frames", type=positive, metavar="N", help="stop after this many")
+    add_model_options(parser)
+    arguments = parser.parse_args()
+    frames = play(
+        arguments.input,
+        save=arguments.save,
+        topic=arguments.topic,
+        relabel=arguments.relabel,
+        max_frames=arguments.max_frames,
+        **model_options(arguments),
+    )
+    print(f"{arguments.save or arguments.input}: {frames} frame(s)")
+    return 0
+
+
+if __name__ == "__main__":
+    run(main)

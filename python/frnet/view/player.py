@@ -1,0 +1,103 @@
+"""Sends an input's frames to a viewer, a file, or the caller's own recording."""
+
+import os
+import sys
+import sysconfig
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import rerun as rr
+
+import frnet
+from frnet.view.scene import Scene
+from frnet.view.source import Source
+
+
+def play(
+    path: str | os.PathLike[str],
+    model: frnet.FRNet | str | os.PathLike[str] | None = None,
+    *,
+    save: str | os.PathLike[str] | None = None,
+    recording: rr.RecordingStream | None = None,
+    topic: str | None = None,
+    relabel: bool = False,
+    max_frames: int | None = None,
+    **options: Any,
+) -> int:
+    """Plays a cloud, a bag or a folder in Rerun's viewer, and gives the number of frames.
+
+    A frame that has `class_id` keeps those labels, and `model` then only names their classes.
+
+    Args:
+        model: An open model, or what `FRNet.from_pretrained` takes.
+        save: Writes this `.rrd` file, and opens no viewer.
+        recording: Logs to this recording, and opens no viewer.
+        topic: A bag's cloud topic. By default its segmentation clouds, or else its only one.
+        relabel: Runs the model even on frames that have labels.
+        max_frames: Stops after this many.
+        options: Keywords of `FRNet.from_pretrained`, or of a call if the model is open.
+    """
+    destination = choose_destination(save, recording)
+    source = Source(path, topic, relabel, model, options)
+    frames = islice(source, max_frames)
+    # A wrong input or model should fail before a window opens.
+    first = next(frames, None)
+    if first is None:
+        raise ValueError(f"{path} gave no cloud to show; `frnet info` describes it")
+    with destination as stream:
+        scene = Scene(stream, source.classes, source.topics)
+        for frame in chain([first], frames):
+            scene.draw(frame)
+    return scene.frames_drawn.total()
+
+
+def choose_destination(
+    save: str | os.PathLike[str] | None, recording: rr.RecordingStream | None
+) -> AbstractContextManager[rr.RecordingStream]:
+    if recording is not None:
+        if save is not None:
+            raise ValueError("give `save` or `recording`, not both")
+        return nullcontext(recording)
+    if save is not None:
+        file = Path(save)
+        if file.suffix != ".rrd" or file.is_dir() or not file.parent.is_dir():
+            raise ValueError(f"cannot save to {file}; name an .rrd file in a folder that exists")
+        return saved_recording(file)
+    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+        raise RuntimeError("there is no display; add --save drive.rrd, and open that elsewhere")
+    return viewed_recording()
+
+
+def new_recording() -> rr.RecordingStream:
+    # With Rerun's default id, two drives of one process would be mixed into one.
+    return rr.RecordingStream("frnet", recording_id=uuid.uuid4())
+
+
+@contextmanager
+def saved_recording(file: Path) -> Iterator[rr.RecordingStream]:
+    """The file appears only once it is whole."""
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".frnet-view-") as folder:
+        pending = Path(folder, file.name)
+        recording = new_recording()
+        recording.save(pending)
+        try:
+            yield recording
+            recording.flush()
+        finally:
+            recording.disconnect()
+        pending.replace(file)
+
+
+@contextmanager
+def viewed_recording() -> Iterator[rr.RecordingStream]:
+    recording = new_recording()
+    # An environment's programs are on PATH only while it is activated.
+    installed = Path(sysconfig.get_path("scripts"), "rerun")
+    rr.spawn(recording=recording, executable_path=str(installed) if installed.exists() else None)
+    yield recording
+    recording.flush()

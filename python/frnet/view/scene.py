@@ -1,0 +1,101 @@
+"""What a recording holds, and how the viewer lays it out."""
+
+from collections import Counter
+
+import numpy as np
+import rerun as rr
+import rerun.blueprint as rrb
+from numpy.typing import NDArray
+
+import frnet
+from frnet.view.source import Frame
+
+GREY = (128, 128, 128)
+POINT_RADIUS_PIXELS = 1.25
+# Rerun draws in float32, which from here on is coarser than a millimetre.
+FAR_METRES = 10_000
+
+
+class Scene:
+    """Under `sensors/NAME` are the `points`, their `counts` over time, and a `table` of those."""
+
+    def __init__(
+        self, recording: rr.RecordingStream, classes: frnet.Classes, topics: list[str | None]
+    ) -> None:
+        self.recording = recording
+        self.topics = topics
+        self.ids = [*range(len(classes.names))]
+        self.names = [*classes.names]
+        colours = classes.palette.tolist()
+        if frnet.NO_LABEL not in self.ids:
+            self.ids.append(frnet.NO_LABEL)
+            self.names.append("unlabelled")
+            colours.append(GREY)
+        self.frames_drawn: Counter[str] = Counter()
+        self.origin: NDArray[np.floating] | None = None
+
+        legend = list(zip(self.ids, self.names, colours, strict=True))
+        recording.log("sensors", rr.AnnotationContext(legend), static=True)
+        recording.log("sensors", rr.ViewCoordinates.FLU, static=True)
+        for topic in topics:
+            lines = rr.SeriesLines(names=self.names, colors=colours)
+            recording.log(f"{self.entity(topic)}/counts", lines, static=True)
+        recording.send_blueprint(self.layout())
+
+    def entity(self, topic: str | None) -> str:
+        if topic is None or len(self.topics) == 1:
+            return "sensors/lidar"
+        return f"sensors/{rr.escape_entity_path_part(topic.strip('/').replace('/', '.'))}"
+
+    def layout(self) -> rrb.Blueprint:
+        """Each sensor has a view of its own, since each cloud is in its own frame."""
+        entities = [(topic or "Points", self.entity(topic)) for topic in self.topics]
+        clouds = [rrb.Spatial3DView(name=name, origin=f"{at}/points") for name, at in entities]
+        tables = [rrb.TextDocumentView(name=name, origin=f"{at}/table") for name, at in entities]
+        plots = [rrb.TimeSeriesView(name="Counts", origin=f"{at}/counts") for _, at in entities]
+        log = rrb.TextLogView(name="Warnings", origin="warnings")
+        side = rrb.Vertical(rrb.Tabs(*tables), rrb.Tabs(*plots), log, row_shares=[3, 2, 1])
+        return rrb.Blueprint(rrb.Horizontal(rrb.Grid(*clouds), side, column_shares=[3, 1]))
+
+    def draw(self, frame: Frame) -> None:
+        entity = self.entity(frame.topic)
+        self.recording.reset_time()
+        self.recording.set_time("frame", sequence=self.frames_drawn[entity])
+        if frame.stamp_ns is not None:
+            self.recording.set_time("stamp", timestamp=np.datetime64(frame.stamp_ns, "ns"))
+        self.frames_drawn[entity] += 1
+
+        has_position = np.isfinite(frame.xyz).all(axis=1)
+        points = rr.Points3D(
+            self.near_origin(frame.xyz[has_position]),
+            class_ids=frame.labels[has_position],
+            radii=rr.Radius.ui_points(POINT_RADIUS_PIXELS),
+            show_labels=False,
+        )
+        counts = np.bincount(frame.labels, minlength=256)[self.ids]
+        table = rr.TextDocument(self.table(frame.name, counts), media_type=rr.MediaType.MARKDOWN)
+        self.recording.log(f"{entity}/points", points)
+        self.recording.log(f"{entity}/counts", rr.Scalars(counts))
+        self.recording.log(f"{entity}/table", table)
+        for warning in frame.warnings:
+            self.warn(warning)
+
+    def near_origin(self, xyz: NDArray[np.floating]) -> NDArray[np.floating]:
+        """Shifts a survey's coordinates, by the same amount in every frame."""
+        if self.origin is None and len(xyz):
+            middle = np.median(xyz, axis=0).round()
+            self.origin = middle if np.abs(middle).max() > FAR_METRES else np.zeros_like(middle)
+            if self.origin.any():
+                self.warn(f"positions are drawn relative to {self.origin.tolist()}")
+        return xyz if self.origin is None else xyz - self.origin
+
+    def table(self, title: str, counts: NDArray[np.intp]) -> str:
+        rows = [
+            f"| {self.names[row]} | {counts[row]} | {counts[row] / counts.sum():.1%} |"
+            for row in np.argsort(-counts, kind="stable")
+            if counts[row]
+        ]
+        return "\n".join([f"`{title}`", "", "| Class | Points | Share |", "|---|--:|--:|", *rows])
+
+    def warn(self, warning: str) -> None:
+        self.recording.log("warnings", rr.TextLog(warning, level=rr.TextLogLevel.WARN))

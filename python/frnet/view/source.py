@@ -1,0 +1,122 @@
+"""The labelled frames of an input: with the labels that it has, or else with the model's."""
+
+import heapq
+import logging
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import frnet
+
+log = logging.getLogger(__name__)
+
+# Autoware's XYZCPE, whose `class_id` is not the model's.
+DETECTOR_FIELDS = ("x", "y", "z", "class_id", "probability", "entropy")
+# As `frnet segment BAG -o FOLDER` names a frame.
+STAMPED_NAME = re.compile(r"(\d{19})(_\d+)?\.\w+")
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    topic: str | None
+    stamp_ns: int | None
+    xyz: NDArray[np.floating]
+    labels: NDArray[np.uint8]
+    warnings: list[str]
+
+
+class Source:
+    """Opens the model only when a frame needs it."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        topic: str | None,
+        relabel: bool,
+        model: frnet.FRNet | str | os.PathLike[str] | None,
+        options: dict[str, Any],
+    ) -> None:
+        self.path = path
+        self.relabel = relabel
+        self.options = options
+        self.topics: list[str | None] = [topic] if topic else choose_topics(path, relabel)
+        self.has_used_stored_labels = False
+        self.model = model.with_options(**options) if isinstance(model, frnet.FRNet) else model
+
+    @cached_property
+    def classes(self) -> frnet.Classes:
+        if isinstance(self.model, frnet.FRNet):
+            return frnet.Classes(self.model.class_names, self.model.palette)
+        return frnet.classes(self.model, sensor=self.options.get("sensor"))
+
+    def __iter__(self) -> Iterator[Frame]:
+        readers = [frnet.frames(self.path, topic, on_error="skip") for topic in self.topics]
+        for cloud in heapq.merge(*readers, key=lambda cloud: cloud.stamp_ns or 0):
+            if "class_id" in cloud.fields and not self.relabel:
+                labels, doubts = self.stored_labels(cloud)
+            else:
+                labels, doubts = self.new_labels(cloud)
+            yield Frame(cloud.name, cloud.topic, stamp_of(cloud), cloud.xyz, labels, doubts)
+
+    def stored_labels(self, cloud: frnet.Cloud) -> tuple[NDArray[np.uint8], list[str]]:
+        ids = cloud["class_id"]
+        is_known = np.isin(ids, [*range(len(self.classes.names)), frnet.NO_LABEL])
+        if cloud.fields == DETECTOR_FIELDS or not is_known.all():
+            raise ValueError(
+                f"the class_id of {cloud.name} is not this model's; name the model that labelled "
+                "it (--model), or label it anew (--relabel)"
+            )
+        if not self.has_used_stored_labels:
+            self.has_used_stored_labels = True
+            log.info("showing the labels that the input has; --relabel runs the model instead")
+            if unused := sorted(self.options.keys() - {"sensor"}):
+                warn(f"{', '.join(unused)} cannot change the input's own labels; add --relabel")
+        return ids.astype(np.uint8), []
+
+    def new_labels(self, cloud: frnet.Cloud) -> tuple[NDArray[np.uint8], list[str]]:
+        if not isinstance(self.model, frnet.FRNet):
+            self.model = frnet.FRNet.from_pretrained(self.model, **self.options)
+            if self.model.class_names != self.classes.names:
+                raise ValueError("the input's labels and the model's differ in kind; add --relabel")
+        try:
+            result = self.model(cloud)
+        except ValueError as error:
+            # Drawn without labels, so that the frame before does not stand in for it.
+            warn(f"{cloud.name} has no labels: {error}")
+            return np.full(len(cloud), frnet.NO_LABEL, np.uint8), [f"no labels: {error}"]
+        return result.labels, result.warnings
+
+
+def choose_topics(path: str | os.PathLike[str], relabel: bool) -> list[str | None]:
+    """A labelled bag's segmentation clouds, one for each sensor. `None` leaves it to the reader."""
+    try:
+        topics = frnet.topics(path)
+    except (OSError, ValueError):
+        # It is no bag, or reading it will say what is wrong.
+        return [None]
+    labelled = [topic for topic in topics if topic.endswith("/segmentation")]
+    if not relabel:
+        return [*labelled] or [None]
+    outputs = tuple(topic.removesuffix("segmentation") for topic in labelled)
+    inputs = [topic for topic in topics if not topic.startswith(outputs)]
+    return [*inputs] if len(inputs) == 1 else [None]
+
+
+def stamp_of(cloud: frnet.Cloud) -> int | None:
+    named = STAMPED_NAME.fullmatch(Path(cloud.name).name)
+    if cloud.stamp_ns is None and named and int(named[1]) < 2**63:
+        return int(named[1])
+    return cloud.stamp_ns
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, frnet.FRNetWarning, stacklevel=2)

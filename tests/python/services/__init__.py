@@ -1,0 +1,1 @@
+"""Tests of the server, the fleets and the viewer."""

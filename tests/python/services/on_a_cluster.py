@@ -1,0 +1,174 @@
+"""`frnet.ray` on a real cluster. `test_ray.py` runs this, in a private network namespace."""
+
+import fcntl
+import json
+import os
+import shutil
+import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+import ray
+from support import command
+
+import frnet
+from frnet.ray import Report, label_dataset, label_folder
+from frnet.ray.pool import Pool
+
+from .conftest import write_drive
+from .tools import DEMO, examples, execute, shell, wait_for
+
+
+@pytest.fixture(scope="module", autouse=True)
+def private_loopback():
+    here = os.readlink("/proc/self/ns/net")
+    assert os.environ.get("OUTER_NETWORK", here) != here, "run test_ray.py, which makes a namespace"
+    set_flags, up = 0x8914, 1
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", up))
+
+
+@pytest.fixture(scope="module")
+def cluster(samples):
+    os.chdir(samples)
+    with ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100 << 20):
+        yield
+
+
+def contents(folder):
+    """Hidden files too, so that a temporary file left behind would show."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def kill_the_writer_of(folder):
+    """Kills the worker of our own cluster that has a file open there. Gives whether one had."""
+
+    def is_writing(process):
+        return any(file.path.startswith(f"{folder}/") for file in process.open_files())
+
+    for process in psutil.Process().children(recursive=True) if any(folder.glob("*.tmp")) else ():
+        try:
+            if is_writing(process):
+                # Frozen, it cannot finish between the second look and the kill.
+                process.suspend()
+                wait_for(lambda: process.status() == psutil.STATUS_STOPPED)  # noqa: B023
+                if is_writing(process):
+                    process.kill()
+                    return True
+                process.resume()
+        except psutil.Error:
+            continue
+    return False
+
+
+def label_and_kill(recordings, output, **options):
+    with ThreadPoolExecutor(1) as thread:
+        killed = thread.submit(wait_for, lambda: kill_the_writer_of(output / "m"))
+        report = label_folder(recordings, output, DEMO, **options)
+        killed.result()
+    return report
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory, sweeps):
+    """Clouds, with a long bag halfway through them, and a damaged file."""
+    folder = tmp_path_factory.mktemp("recordings")
+    write_drive(folder / "m/drive", {"/points": sweeps})
+    for name, points in zip(["a.bin", "a.npy", "b.pcd", "x.pcd", "y.ply"], sweeps, strict=False):
+        points.tofile(folder / name) if name == "a.bin" else frnet.Cloud(points).save(folder / name)
+    (sweeps[0] * np.float32([1, 1, 1, 1 / 256])).tofile(folder / "z.bin")
+    (folder / "damaged.pcd").write_bytes((folder / "b.pcd").read_bytes()[:999])
+    return folder
+
+
+def test_the_manuals_command_starts_a_cluster_of_its_own(samples):
+    assert not ray.is_initialized()
+    [example] = examples("fleets.md", "sh")
+    result = shell(example, samples)
+    assert result.stdout.endswith("labelled 3, skipped 0 already finished, 0 failed\n")
+    assert "3/3" in result.stderr
+    again = ["segment", "recordings", "-o", "labelled", "--keep-fields", "--json", *DEMO]
+    assert json.loads(command(*again, cwd=samples).stdout)["skipped"] == 3
+
+
+def test_outputs_equal_the_commands_though_a_worker_is_killed(cluster, recordings, tmp_path):
+    report = label_and_kill(recordings, tmp_path / "ray", only=["car", "manmade"], filtered=False)
+    words = ["segment", recordings, "-o", tmp_path / "command", "--only=car,manmade", "--json"]
+    summary = json.loads(command(*words, *DEMO, status=1).stdout)
+    assert contents(tmp_path / "ray") == contents(tmp_path / "command")
+    assert len(contents(tmp_path / "ray")) == 7
+
+    assert report.counts() == {"labelled": 7, "skipped": 0, "failed": 1, "with_losses": 0}
+    assert not report.ok and report.warnings == ["an actor died, and was replaced"]
+    for ours, theirs in zip(report.to_dict()["inputs"], summary["inputs"], strict=True):
+        assert ours | {"output": 0} == ours | theirs | {"output": 0}
+    by_name = {os.path.basename(entry["input"]): entry for entry in report.inputs}
+    retried = {name: entry["attempts"] for name, entry in by_name.items() if entry["attempts"] > 1}
+    assert retried == {"drive": 2, "damaged.pcd": 3}
+    assert "--intensity-scale" in by_name["z.bin"]["warnings"][0]
+    _, row, _ = str(report).splitlines()
+    assert row.split()[:2] == [str(recordings / "damaged.pcd"), "3"] and "truncated" in row
+
+
+def test_an_input_that_uses_up_its_attempts_is_in_the_table(cluster, recordings, tmp_path):
+    shutil.copytree(recordings / "m", tmp_path / "in/m")
+    report = label_and_kill(tmp_path / "in", tmp_path / "out", retries=0)
+    assert "its actor died" in report.failures[0]["error"]
+    assert contents(tmp_path / "out") == {}
+
+
+def test_a_run_that_cannot_work_fails_with_its_cause(cluster, recordings, tmp_path, monkeypatch):
+    with pytest.raises(ValueError, match="--colour"):
+        label_folder(recordings, tmp_path, DEMO, colour="red")
+    with pytest.raises(ValueError, match="no node has"):
+        label_folder(recordings, tmp_path, DEMO, resources={"p150": 1})
+    with pytest.raises(RuntimeError, match="no actor can label.*p150"):
+        label_folder(recordings, tmp_path, model="demo", sensor="qt128", backend="p150", actors=1)
+    assert contents(tmp_path) == {}
+
+
+def test_an_actor_with_another_model_leaves_its_share_to_the_others(cluster, recordings, tmp_path):
+    words = [str(recordings), "-o", str(tmp_path), "--model=demo"]
+    job = frnet._native.Job([*words, "--sensor=qt128"])
+    pool = Pool([*words, "--sensor=ot128"], job.identity, {"num_cpus": 1}, 0, Report())
+    pool.start_worker()
+    pool.arguments = [*words, "--sensor=qt128"]
+
+    def once_it_has_replied(items):
+        ray.wait(list(pool.busy))
+        yield from items
+
+    items, _ = job.items()
+    entries = pool.run(once_it_has_replied(items[:3]), size=1)
+    assert [entry["status"] for entry in entries] == ["labelled"] * 3
+    [warning] = pool.report.warnings
+    assert "another model" in warning
+
+
+def test_a_stage_of_ray_data_gives_each_row_its_labels(cluster, sweeps, model):
+    rows = [{"number": k, "points": points} for k, points in enumerate(sweeps[:4])]
+    rows.append({"number": 4, "points": sweeps[0][:, :2]})
+    dataset = ray.data.from_items(rows, override_num_blocks=2)
+    options = {"sensor": "qt128", "backend": "cpu", "intensity_scale": 0.001}
+    with pytest.raises(TypeError, match="colour"):
+        label_dataset(dataset, "demo", colour="red")
+    labelled = label_dataset(dataset, "demo", on_error="record", actors=1, **options).take_all()
+    *good, bad = sorted(labelled, key=lambda row: row["number"])
+    for row, points in zip(good, sweeps[:4], strict=True):
+        expected = model(points, intensity_scale=0.001, warn=False)
+        for name in "labels", "scores", "valid", "kept":
+            assert np.array_equal(row[name], getattr(expected, name))
+        assert "intensity" in row["warnings"] and row["error"] == ""
+    assert "shape" in bad["error"] and len(bad["labels"]) == 0
+
+
+def test_the_manuals_programs_run(cluster, capsys, model):
+    for example in examples("fleets.md", "python"):
+        execute(example)
+    printed = capsys.readouterr().out
+    assert "skipped 3 already finished, 0 failed" in printed
+    assert f"1.pcd {model('recordings/1.pcd').kept.sum()} points kept" in printed

@@ -1,0 +1,55 @@
+"""Runs `on_a_cluster.py` in a private network namespace, since Ray listens on every interface."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+import rig
+from support import run
+
+# The namespace of process ids ends every process of the cluster with the tests.
+NAMESPACE = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
+
+
+def test_on_a_real_cluster():
+    try:
+        subprocess.run([*NAMESPACE, "true"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip(f"Ray is not tested, since `{' '.join(NAMESPACE)}` fails on this machine")
+    # Not pytest's folder, whose path is too long for Ray's sockets.
+    with tempfile.TemporaryDirectory() as home:
+        # Without this file, Ray asks metadata addresses which cloud it is in.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        environment = {name: value for name, value in os.environ.items() if name[:4] != "RAY_"}
+        environment |= {
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            # On any system, this keeps Ray to loopback instead of looking for a route outside.
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "OUTER_NETWORK": os.readlink("/proc/self/ns/net"),
+        }
+        tests = Path(__file__).with_name("on_a_cluster.py")
+        options = [
+            "-q",
+            "-o",
+            f"pythonpath={Path(rig.__file__).parent}",
+            "-p",
+            "no:cacheprovider",
+            f"--basetemp={home}/tests",
+            "--durations=0",
+        ]
+        result = run(
+            *NAMESPACE,
+            sys.executable,
+            "-m",
+            "pytest",
+            *options,
+            tests,
+            env=environment,
+            timeout=600,
+        )
+    assert "skipped" not in result.stdout.splitlines()[-1]

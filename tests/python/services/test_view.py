@@ -1,0 +1,170 @@
+"""The viewer's recordings, saved and read back. No window opens."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from support import command
+
+import frnet
+
+from .conftest import FRAMES, stamp, write_drive
+from .tools import DEMO, examples, execute, module, shell
+
+POINTS = "/sensors/lidar/points"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def analytics_off(tmp_path_factory):
+    """What `rerun analytics disable` does, before Rerun is first imported."""
+    home = tmp_path_factory.mktemp("home")
+    file = home / "rerun/analytics.json"
+    file.parent.mkdir()
+    settings = {"analytics_enabled": False, "analytics_id": "0" * 32, "metadata": {}}
+    paths = {"config_file_path": str(file), "data_dir_path": str(home)}
+    file.write_text(json.dumps(settings | paths))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(home))
+        patch.setenv("XDG_DATA_HOME", str(home))
+        for name in "DISPLAY", "WAYLAND_DISPLAY":
+            patch.delenv(name, raising=False)
+        import rerun_bindings
+
+        assert not rerun_bindings.analytics_allowed()
+        yield
+
+
+def play(path, file, *arguments, **options):
+    from frnet.view import play
+
+    return play(path, *arguments, save=file, **options)
+
+
+def logged(file, entity, column):
+    """The column's values in the order of the frames."""
+    from rerun.chunk import RrdReader
+
+    rows = []
+    for chunk in RrdReader(file).stream():
+        batch = chunk.to_record_batch()
+        if chunk.entity_path == entity and column in batch.schema.names:
+            values = batch[column].cast("int64") if column == "stamp" else batch[column]
+            frames = [0] * len(batch) if chunk.is_static else batch["frame"].to_pylist()
+            rows += zip(frames, values.to_pylist(), strict=True)
+    return [value for _, value in sorted(rows, key=lambda row: row[0])]
+
+
+@pytest.fixture(scope="module")
+def drive_labels(samples, tmp_path_factory):
+    """The command's, as a folder of frames."""
+    folder = tmp_path_factory.mktemp("frames")
+    command("segment", samples / "drive", "-o", folder, "--format=npy", "--keep-fields", *DEMO)
+    return folder, [np.load(path)["class_id"].tolist() for path in sorted(folder.glob("*.npy"))]
+
+
+def test_a_bag_has_points_names_colours_times_and_counts(
+    samples, sweeps, drive_labels, model, tmp_path
+):
+    file = tmp_path / "drive.rrd"
+    _, labels = drive_labels
+    assert play(samples / "drive", file, model) == FRAMES
+    assert logged(file, POINTS, "Points3D:class_ids") == labels
+    positions = [points[:, :3].tolist() for points in sweeps[:FRAMES]]
+    assert logged(file, POINTS, "Points3D:positions") == positions
+    assert logged(file, POINTS, "frame") == [*range(FRAMES)]
+    assert logged(file, POINTS, "stamp") == [*map(stamp, range(FRAMES))]
+
+    [[legend]] = logged(file, "/sensors", "AnnotationContext:context")
+    classes = [entry["class_description"]["info"] for entry in legend]
+    ids = [*range(27), 255]
+    assert [entry["id"] for entry in classes] == ids
+    assert [entry["label"] for entry in classes] == [*model.class_names, "unlabelled"]
+    colours = [[*entry["color"].to_bytes(4, "big")[:3]] for entry in classes]
+    assert colours[:-1] == model.palette.tolist()
+    counts = logged(file, "/sensors/lidar/counts", "Scalars:scalars")
+    assert counts == [[frame.count(id) for id in ids] for frame in labels]
+    [table], *_ = logged(file, "/sensors/lidar/table", "TextDocument:text")
+    assert f"| drivable_surface | {labels[0].count(0)} |" in table
+    assert os.listdir(tmp_path) == ["drive.rrd"]
+
+
+def test_a_labelled_folder_keeps_its_labels_and_stamps(drive_labels, tmp_path, monkeypatch):
+    folder, labels = drive_labels
+    file = tmp_path / "frames.rrd"
+    monkeypatch.delattr(frnet.FRNet, "from_pretrained")
+    with pytest.warns(frnet.FRNetWarning, match="level cannot change.*--relabel"):
+        play(folder, file, level=True)
+    assert logged(file, POINTS, "Points3D:class_ids") == labels
+    assert logged(file, POINTS, "stamp") == [*map(stamp, range(FRAMES))]
+
+
+def test_a_labelled_bag_shows_each_sensor_or_is_labelled_anew(sweeps, model, tmp_path):
+    drive = write_drive(tmp_path / "drive", {"/top": sweeps[:2], "/left": sweeps[2:4]})
+    lidars = [f"-plidars.{name}.topic:=/{name}" for name in ("top", "left")]
+    labelled = tmp_path / "labelled.mcap"
+    command("segment", drive, "-o", labelled, *lidars, "--segmented", "--keep-fields", *DEMO)
+    file = tmp_path / "out.rrd"
+    assert play(labelled, file) == 4
+    for name in "top", "left":
+        expected = [model(frame).labels.tolist() for frame in frnet.frames(drive, f"/{name}")]
+        entity = f"/sensors/lidar_frnet.{name}.segmentation/points"
+        assert logged(file, entity, "Points3D:class_ids") == expected
+
+    options = {"topic": "/lidar_frnet/left/segmentation", "relabel": True, "intensity_scale": 0.1}
+    play(labelled, file, model, **options)
+    anew = [model(frame, intensity_scale=0.1).labels for frame in frnet.frames(drive, "/left")]
+    assert logged(file, POINTS, "Points3D:class_ids") == [ids.tolist() for ids in anew] != expected
+    with pytest.raises(ValueError, match="not this model's"):
+        play(labelled, file, topic="/lidar_frnet/segmented")
+
+
+def test_a_folder_goes_on_past_a_bad_file_and_shows_its_warnings(sweeps, model, tmp_path):
+    survey = sweeps[0].astype("f8") + [500_000.25, 5_000_000.25, 0, 0]
+    survey[0, 0] = np.nan
+    folder = tmp_path / "in"
+    folder.mkdir()
+    (folder / "a.pcd").write_text("damaged")
+    np.save(folder / "b.npy", survey)
+    file = tmp_path / "out.rrd"
+    with pytest.warns(frnet.FRNetWarning) as caught:
+        assert play(folder, file, model) == 1
+    assert "a.pcd" in str(caught[0].message)
+    [positions] = logged(file, POINTS, "Points3D:positions")
+    assert np.ptp(positions - survey[1:, :3], axis=0).max() < 1e-3
+    warnings = " ".join(text for [text] in logged(file, "/warnings", "TextLog:text"))
+    assert "drawn relative to" in warnings and "sensor-pose" in warnings
+
+
+def test_a_failure_leaves_the_old_file_and_says_why(samples, sweeps, tmp_path):
+    file = tmp_path / "out.rrd"
+    file.write_text("old")
+    points = np.zeros(1, [(name, "u1") for name in ("x", "y", "z", "class_id")])
+    (tmp_path / "in").mkdir()
+    np.save(tmp_path / "in/a.npy", points)
+    points["class_id"] = 99
+    np.save(tmp_path / "in/b.npy", points)
+    with pytest.raises(ValueError, match="b.npy is not this model's"):
+        play(tmp_path / "in", file)
+    with pytest.raises(FileNotFoundError):
+        play(tmp_path / "absent.pcd", file)
+    with pytest.raises(ValueError, match=r"name an \.rrd file"):
+        play(tmp_path / "in/a.npy", tmp_path / "in/a.npy")
+    assert file.read_text() == "old" and sorted(os.listdir(tmp_path)) == ["in", "out.rrd"]
+    error = module("view", samples / "drive", status=1).stderr
+    assert "--save" in error and error.count("\n") == 1
+
+
+def test_the_manuals_examples_run(samples, drive_labels, tmp_path, monkeypatch):
+    (tmp_path / "drive").symlink_to(samples / "drive")
+    monkeypatch.chdir(tmp_path)
+    [script] = examples("viewer.md", "sh")
+    shell(script, tmp_path)
+    [program] = examples("viewer.md", "python")
+    execute(program)
+    _, labels = drive_labels
+    assert logged("drive.rrd", POINTS, "Points3D:class_ids") == labels
+    assert logged("start.rrd", POINTS, "Points3D:class_ids") == labels[:2]
+    stored = frnet.frames("labelled.mcap", "/lidar_frnet/segmentation")
+    expected = [cloud["class_id"].tolist() for cloud in stored]
+    assert logged("labelled.rrd", POINTS, "Points3D:class_ids") == expected
