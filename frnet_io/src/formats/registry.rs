@@ -238,10 +238,6 @@ fn check_comment(options: &WriteOptions) -> Result<()> {
 /// Reads a cloud file of the format that its name gives, with all of its fields.
 pub fn read_cloud(path: &Path, options: &ReadOptions) -> Result<Cloud<'static>> {
     let read = || {
-        // A search passes on a folder that it could not list, and this gives the cause.
-        if path.is_dir() {
-            path.read_dir()?;
-        }
         let (_, format) = split_cloud_name(path)
             .ok_or_else(|| error!(UnknownFormat, "its name does not end as a cloud's does"))?;
         let file = open_ordinary(path)?;
