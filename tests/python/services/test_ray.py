@@ -30,6 +30,8 @@ def test_on_a_real_cluster():
             "RAY_USAGE_STATS_ENABLED": "0",
             # On any system, this keeps Ray to loopback instead of looking for a route outside.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            # By default its workers yield to any other program, and starve on a busy machine.
+            "RAY_worker_niceness": "0",
             "OUTER_NETWORK": os.readlink("/proc/self/ns/net"),
         }
         tests = Path(__file__).with_name("on_a_cluster.py")
