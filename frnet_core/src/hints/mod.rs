@@ -125,8 +125,8 @@ fn outside_view(frame: &Evidence, sample: &[Point]) -> Option<Hint> {
         kind: Kind::OutsideView,
         message: format!(
             "{:.0} % of the points lie outside the model's field of view ({} to {} degrees); choose \
-             the right sensor (--sensor, or the parameter sensor_model), or if it is \
-             tilted set {}",
+             the right sensor (--sensor, or the parameter sensor_model), and give the cloud in the \
+             sensor's own frame, or with {} if that is tilted",
             100.0 * outside,
             sensor.fov_down_deg,
             sensor.fov_up_deg,

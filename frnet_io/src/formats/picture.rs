@@ -28,6 +28,9 @@ const RINGS: u32 = 4;
 /// Far outside the page, and far from overflowing a pixel's coordinates.
 const FARTHEST_PIXEL: f32 = 1e4;
 
+/// Metres. A cloud that is centred farther out is in a world frame.
+const FARTHEST_MIDDLE: f64 = 100.0;
+
 // Autoware's palette has both black and near white, so the panels are neither.
 const PANEL: Rgb888 = Rgb888::new(40, 46, 52);
 const PAGE: Rgb888 = Rgb888::new(22, 25, 29);
@@ -77,10 +80,17 @@ pub fn write_frame(frame: &Segmentation, options: &WriteOptions) -> Result<Vec<u
 /// Draws the rows that have a label.
 pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
     let [x, y, z] = rows.coordinates()?;
-    let position = |row| [x.value(row), y.value(row), z.value(row), 0.0].map(|value| value as f32);
+    let position = |row| [x.value(row), y.value(row), z.value(row)];
     let labelled = rows.iter().zip(rows.required_classes(options.classes.names().len())?);
-    let (points, labels): (Vec<_>, Vec<_>) =
+    let (positions, labels): (Vec<_>, Vec<_>) =
         labelled.filter_map(|(row, class)| Some((position(row), class?))).unzip();
+    let mut options = options.clone();
+    let centre @ [a, b, c] = far_middle(&positions).unwrap_or_default();
+    if centre != [0.0; 3] {
+        options.title += &format!(", around ({a}, {b}, {c})");
+    }
+    let from_centre = |[x, y, z]: [f64; 3]| [x - a, y - b, z - c, 0.0].map(|value| value as f32);
+    let points = Vec::from_iter(positions.into_iter().map(from_centre));
     let mut scan = Scan::default();
     scan.prepare(&Cloud::from_points(&points), &options.sensor, 1.0, None)
         .map_err(|why| error!(InvalidArgument, "{why}"))?;
@@ -90,7 +100,19 @@ pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
         plan: scan.plan(),
         classes: &options.classes,
     };
-    draw(&scene, options)
+    draw(&scene, &options)
+}
+
+/// The points' middle in whole metres, if it is too far from the origin for that to be their sensor.
+fn far_middle(positions: &[[f64; 3]]) -> Option<[f64; 3]> {
+    let median = |axis: usize| {
+        let mut values =
+            Vec::from_iter(positions.iter().map(|p| p[axis]).filter(|v| v.is_finite()));
+        let middle = values.len().checked_sub(1)? / 2;
+        Some(values.select_nth_unstable_by(middle, f64::total_cmp).1.round())
+    };
+    let [x, y, z] = [median(0)?, median(1)?, median(2)?];
+    (x.hypot(y).hypot(z) > FARTHEST_MIDDLE).then_some([x, y, z])
 }
 
 pub fn read_comment(start: &[u8]) -> Option<String> {
@@ -350,6 +372,13 @@ mod tests {
         assert_eq!(stacked(ABOVE.center() + Point::new(384, 0)), VEGETATION);
         let in_line = picture(&[[9.0, 0.0, 0.0, 4.0], [3.0, 0.0, 0.0, 5.0], [8.0, 0.0, 0.0, 4.0]]);
         assert_eq!(in_line(AROUND.top_left + Point::new(656, 96)), CAR);
+    }
+
+    #[test]
+    fn only_a_cloud_in_a_world_frame_is_drawn_around_its_middle() {
+        let in_map = [[5e6, 1.0, 30.2], [5e6 + 9.0, 3.0, 31.0], [f64::NAN; 3], [0.0; 3]];
+        assert_eq!(far_middle(&in_map), Some([5e6, 1.0, 30.0]));
+        assert_eq!(far_middle(&[[60.0, 0.0, 0.0]]), None);
     }
 
     #[test]
