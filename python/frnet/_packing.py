@@ -1,5 +1,7 @@
 """Arrays and ROS messages, in the one form that the compiled module takes."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, NamedTuple
 

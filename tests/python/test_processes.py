@@ -14,7 +14,7 @@ from support import DEMO, assert_same, program
 import frnet
 
 START = """
-import os, signal, sys, threading, time
+import contextlib, os, signal, sys, threading, time
 import numpy as np
 import frnet
 
@@ -35,9 +35,15 @@ def in_child(work):
         sys.exit(7)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
 
-def wait_for_a_call():
-    names = lambda: (open(f"/proc/self/task/{t}/comm").read() for t in os.listdir("/proc/self/task"))
-    while "frnet call\\n" not in names():
+def is_in_a_call():
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/comm") as name:
+            if name.read().strip() == "frnet call":
+                return True
+    return False
+
+def wait_for_a_call(wanted=True):
+    while is_in_a_call() != wanted:
         time.sleep(0.001)
 """
 
@@ -80,12 +86,12 @@ def interrupt():
     wait_for_a_call()
     os.kill(os.getpid(), signal.SIGINT)
 
+wait_for_a_call(False)
 threading.Thread(target=interrupt).start()
 try:
     model(large, warn=False)
 except KeyboardInterrupt:
-    names = [open(f"/proc/self/task/{t}/comm").read() for t in os.listdir("/proc/self/task")]
-    print("still working:", "frnet call\\n" in names)
+    print("still working:", is_in_a_call())
 print("same:", (model(sweep).labels == before).all())
 """
     assert program(START + source, sweep).stdout == "still working: True\nsame: True\n"
@@ -113,6 +119,7 @@ print((model(next(frames)).labels == result.labels).all(), len(onnx(sweep)) == l
 def test_a_fork_during_a_call_fails_clearly_and_exit_does_not_wait_for_the_call(sweep, tmp_path):
     source = """
 model = open_demo()
+wait_for_a_call(False)
 threading.Thread(target=frnet.FRNet.from_pretrained, args=[sys.argv[2]], daemon=True).start()
 wait_for_a_call()
 in_child(lambda: model(sweep))
