@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 import frnet
 
@@ -16,19 +16,8 @@ POSE = "x,y,z,roll,pitch,yaw or x,y,z,qx,qy,qz,qw or the 16 values of a matrix b
 BOX_EDGES = ("min_x", "min_y", "min_z", "max_x", "max_y", "max_z")
 
 
-def split_at_commas(value: object, info: ValidationInfo) -> object:
-    """Lets a list in the query be written `a,b`, as on the command line."""
-    if info.mode != "json" and isinstance(value, list) and len(value) == 1:
-        return value[0].split(",")
-    return value
-
-
 def plain_extension(value: object) -> object:
     return value.lower().removeprefix(".") if isinstance(value, str) else value
-
-
-Numbers = Annotated[list[float], BeforeValidator(split_at_commas)]
-Names = Annotated[list[Name], BeforeValidator(split_at_commas)]
 
 
 class SweepOptions(BaseModel):
@@ -36,20 +25,20 @@ class SweepOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    filter_classes: Names | None = Field(
+    filter_classes: list[Name] | None = Field(
         None, max_length=256, description="The classes whose points are not `kept`"
     )
     filter_class_probability_threshold: float | None = Field(
         None, ge=0, le=1, description="The probability from which such a class counts"
     )
     crop: bool | None = Field(None, description="`false` turns the crop box off")
-    crop_box: Numbers | None = Field(
+    crop_box: list[float] | None = Field(
         None, min_length=6, max_length=6, description=f"{','.join(BOX_EDGES)} on the vehicle"
     )
-    extrinsics: Numbers | None = Field(
+    extrinsics: list[float] | None = Field(
         None, min_length=6, max_length=16, description=f"The sensor's pose on the vehicle: {POSE}"
     )
-    sensor_pose: Numbers | None = Field(
+    sensor_pose: list[float] | None = Field(
         None, min_length=6, max_length=16, description=f"Its pose in the cloud's frame: {POSE}"
     )
     level: bool | None = Field(None, description="Label the cloud as seen from an upright sensor")
@@ -58,6 +47,14 @@ class SweepOptions(BaseModel):
     intensity_scale: float | None = Field(None, description="Multiplies intensity into 0 to 255")
     intensity_field: Name | None = Field(None, description="The field that holds intensity")
     check_pose: bool | None = Field(None, description="`false` turns the pose's warnings off")
+
+    @field_validator("filter_classes", "crop_box", "extrinsics", "sensor_pose", mode="before")
+    @classmethod
+    def split_at_commas(cls, value: object, info: ValidationInfo) -> object:
+        """Lets a list in the query be written `a,b`, as on the command line."""
+        if info.mode != "json" and isinstance(value, list) and len(value) == 1:
+            return str(value[0]).split(",")
+        return value
 
     def keywords(self) -> dict[str, Any]:
         """For a call of the model. What is left out stays as the server has it."""
