@@ -83,9 +83,11 @@ pub fn input_stem(path: &Path) -> Option<String> {
 pub fn holds_other_inputs(folder: &Path) -> bool {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths = entries.map(|entry| entry.path()).filter(|path| !is_hidden(path));
-    paths.any(|path| {
-        path.is_dir() || cloud_stem(&path).is_some() && contents_of(&path) == Contents::Cloud
-    })
+    paths.any(|path| is_other_input(&path))
+}
+
+fn is_other_input(path: &Path) -> bool {
+    path.is_dir() || cloud_stem(path).is_some() && contents_of(path) == Contents::Cloud
 }
 
 /// The clouds and bags at any depth under `folder`, in order of name. Fails if there are none.
@@ -93,14 +95,15 @@ pub fn holds_other_inputs(folder: &Path) -> bool {
 /// Hidden ones, those in the folder `except` and text that is no cloud are left out. So are pipes,
 /// tables that are probably no sweeps, and the voxels, labels and radar of SemanticKITTI and
 /// nuScenes; one warning tells of those. A folder that cannot be listed is given as an input, so
-/// that it fails alone.
+/// that it fails alone. Each ROS 1 split is an input, so that none changes as the next is recorded.
 pub fn find_inputs(
     folder: &Path,
     except: Option<&Path>,
     hooks: &Hooks,
 ) -> Result<Vec<(PathBuf, InputKind)>> {
     // Links can lead in a circle, so each real folder is entered once.
-    let mut entered = BTreeSet::from_iter(except.and_then(|except| fs::canonicalize(except).ok()));
+    let except = except.and_then(|except| fs::canonicalize(except).ok());
+    let mut entered = BTreeSet::new();
     entered.insert(fs::canonicalize(folder).context(&folder.to_string_lossy())?);
     let mut found = Vec::new();
     let mut skipped = Vec::new();
@@ -116,12 +119,24 @@ pub fn find_inputs(
         };
         for path in entries.iter().cloned() {
             if path.is_dir() {
-                if entered.insert(fs::canonicalize(&path).unwrap_or_else(|_| path.clone())) {
-                    let other_data = other_data.or_else(|| layouts::other_data(&path, &entries));
-                    match InputKind::of_folder(&path) {
-                        InputKind::Folder => folders.push((path, other_data)),
-                        kind => found.push((path, kind)),
-                    }
+                let real = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
+                if except.as_ref() == Some(&real) {
+                    continue;
+                }
+                let other_data = other_data.or_else(|| layouts::other_data(&path, &entries));
+                if !entered.insert(real) {
+                    skipped.push((path, "a second way into a folder that is searched"));
+                } else if InputKind::of_folder(&path) == InputKind::Folder
+                    || bag::holds_ros1_splits(&path)
+                {
+                    folders.push((path, other_data));
+                } else {
+                    let others = visible_entries(&path)
+                        .into_iter()
+                        .flatten()
+                        .filter(|inner| is_other_input(inner));
+                    skipped.extend(others.map(|inner| (inner, "inside a bag's folder")));
+                    found.push((path, InputKind::Bag));
                 }
             } else if let Some(kind) = InputKind::of_file(&path) {
                 hooks.check_cancelled()?;
@@ -130,6 +145,8 @@ pub fn find_inputs(
                     Contents::Doubtful(reason) => skipped.push((path, reason)),
                     Contents::Other => {}
                 }
+            } else if !path.exists() {
+                skipped.push((path, "a link to nothing"));
             }
         }
     }

@@ -176,6 +176,10 @@ fn file_in(folder: &Path, sensor: Option<SensorModel>) -> PathBuf {
 }
 
 fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    // Opening a pipe can wait for ever.
+    if !path.metadata()?.is_file() {
+        return Err(std::io::Error::other("it is not an ordinary file; save it to one first"));
+    }
     let file = std::fs::File::open(path)?;
     let limit = Network::MAX_FILE_BYTES as u64;
     let length = file.metadata()?.len();

@@ -193,9 +193,9 @@ def test_ros1_splits_share_the_static_transforms_of_the_first(sweeps, expected, 
         messages = [("/tf_static", 1, mounting(ROS1)), ("/points", 2 + number, cloud)][number:]
         name = f"drive_2024-05-01-10-0{number}-00_{number}.bag"
         last = write_messages(tmp_path / "in" / name, ROS1, messages)
-    for output, bag in [("all.mcap", "all.mcap"), ("out", "out/in.mcap")]:
+    for output, bags in [("all.mcap", "all.mcap"), ("out", "out/*.mcap")]:
         frnet("segment", "in", "-o", output, "--strict", *MODEL, cwd=tmp_path)
-        assert labels_in(tmp_path / bag) == expected[:2]
+        assert sum(map(labels_in, sorted(tmp_path.glob(bags))), []) == expected[:2]
     frnet("segment", last, "-o", tmp_path / "last.mcap", *MODEL)
     assert labels_in(tmp_path / "last.mcap") == expected[1:2]
     topics = read_bag(tmp_path / "last.mcap")

@@ -16,7 +16,6 @@ def test_a_split_is_redone_when_the_first_arrives_with_its_transforms(tmp_path):
         return [(entry["status"], entry["cropped"]) for entry in report["inputs"]]
 
     (tmp_path / "in").mkdir()
-    # With a cloud beside them, each split is an input of its own.
     SWEEP.tofile(tmp_path / "in/z.bin")
     write_bag(tmp_path / "in/drive_1.bag", [SWEEP], "ros1", tf=False)
     assert segment() == [("labelled", 0), ("labelled", 0)]
@@ -25,15 +24,29 @@ def test_a_split_is_redone_when_the_first_arrives_with_its_transforms(tmp_path):
     assert segment() == [("skipped", 1), ("skipped", 1), ("skipped", 0)]
 
 
-def test_a_folder_of_ros1_splits_becomes_a_bag_unless_a_format_is_named(tmp_path):
+def test_each_ros1_split_becomes_a_bag_unless_a_format_is_named(tmp_path):
     (tmp_path / "day").mkdir()
     for split in (0, 1):
         write_bag(tmp_path / f"day/drive_{split}.bag", [SWEEP], "ros1", tf=split == 0)
-    for options, suffixes in (([], [".mcap"]), (["--format", "csv"], [".csv", ".csv"])):
+    for options, suffix in (([], ".mcap"), (["--format", "csv"], ".csv")):
         output = tmp_path / f"out{len(options)}"
-        (entry,) = frnet_json("segment", tmp_path / "day", "-o", output, *options, *MODEL)["inputs"]
-        assert (entry["frames"], entry["cropped"]) == (2, 2)
-        assert [path.suffix for path in output.glob("[!.]*")] == suffixes
+        entries = frnet_json("segment", tmp_path / "day", "-o", output, *options, *MODEL)["inputs"]
+        assert [sum(entry[key] for entry in entries) for key in ("frames", "cropped")] == [2, 2]
+        assert [path.suffix for path in output.glob("[!.]*")] == [suffix] * 2
+
+
+def test_a_split_keeps_its_output_as_others_arrive_and_a_gap_is_a_loss(tmp_path):
+    def segment():
+        report = frnet_json("segment", tmp_path / "in", "-o", tmp_path / "out", *MODEL)
+        return [(entry["status"], entry["lost"]) for entry in report["inputs"]]
+
+    (tmp_path / "in/run").mkdir(parents=True)
+    write_bag(tmp_path / "in/run/drive_0.bag", [SWEEP], "ros1")
+    assert segment() == [("labelled", None)]
+    write_bag(tmp_path / "in/run/drive_2.bag", [SWEEP], "ros1")
+    first, (_, lost) = segment()
+    assert first == ("skipped", None)
+    assert "drive_1.bag" in lost
 
 
 def test_a_ros1_message_that_cannot_be_converted_is_a_loss(tmp_path):

@@ -10,7 +10,7 @@ use frnet_io::printable;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use log::{Level, LevelFilter};
 
-pub use self::subject::{about, report_withheld_warnings, warn_once};
+pub use self::subject::{about, about_nothing, report_withheld_warnings, warn_once};
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 

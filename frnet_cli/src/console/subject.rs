@@ -27,7 +27,16 @@ static KINDS: Mutex<BTreeMap<String, (usize, String)>> = Mutex::new(BTreeMap::ne
 /// Does `work`, naming `input` in the warnings and errors that this thread logs meanwhile.
 pub fn about<T>(input: &Path, work: impl FnOnce() -> T) -> T {
     let name = Some(input.display().to_string());
-    let outer = SUBJECT.replace(Subject { name, ..Subject::default() });
+    with_subject(Subject { name, ..Subject::default() }, work)
+}
+
+/// Does `work`, whose warnings concern no input although one is being labelled.
+pub fn about_nothing<T>(work: impl FnOnce() -> T) -> T {
+    with_subject(Subject::default(), work)
+}
+
+fn with_subject<T>(subject: Subject, work: impl FnOnce() -> T) -> T {
+    let outer = SUBJECT.replace(subject);
     let result = work();
     SUBJECT.set(outer);
     result

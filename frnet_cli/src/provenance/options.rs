@@ -36,7 +36,6 @@ const WITHOUT_EFFECT: &[&str] = &[
 const RELEASED_PREFIXES: &[&str] = &[
     "class_names",
     "extrinsics",
-    "extrinsics",
     "filter.",
     "fov_",
     "frustum_",

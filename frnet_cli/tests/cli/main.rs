@@ -8,6 +8,7 @@ mod download;
 mod folders;
 mod hub;
 mod info;
+mod omissions;
 mod outputs;
 mod parameters;
 mod plan;

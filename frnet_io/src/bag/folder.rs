@@ -42,6 +42,25 @@ pub fn holds_one_recording(folder: &Path) -> bool {
     }
 }
 
+/// Whether `folder` has ROS 1 bags and no rosbag2 metadata.
+pub fn holds_ros1_splits(folder: &Path) -> bool {
+    let present = present_files(folder).unwrap_or_default();
+    present.iter().any(|file| Split::of(file).is_ros1) && !has_metadata(folder)
+}
+
+/// Notes the splits that are missing between a ROS 1 split and the one before it in its folder.
+fn note_gap_before(path: &Path, shared: &Shared) {
+    let split = Split::of(path);
+    let Some(folder) = path.parent().filter(|_| split.is_ros1 && split.number > Some(0)) else {
+        return;
+    };
+    let present = present_files(&Path::new(".").join(folder)).unwrap_or_default();
+    let previous = present.iter().map(|file| Split::of(file)).rfind(|other| *other < split);
+    let number =
+        previous.filter(|other| other.is_named_like(&split)).and_then(|other| other.number);
+    note_gaps(&[path.to_owned()], number.and_then(|number| number.checked_add(1)), shared);
+}
+
 /// The first split of the recording that the file at `path` is a later split of.
 pub fn first_split_beside(path: &Path) -> Option<PathBuf> {
     let later = Split::of(path);
@@ -67,7 +86,10 @@ impl Listing {
         let folder = match path.parent() {
             _ if path.is_dir() => path.to_owned(),
             Some(parent) if path.ends_with(METADATA) => Path::new(".").join(parent),
-            _ => return Ok(Self { files: vec![path.to_owned()], ..Self::default() }),
+            _ => {
+                note_gap_before(path, shared);
+                return Ok(Self { files: vec![path.to_owned()], ..Self::default() });
+            }
         };
         let present = present_files(&folder)?;
         ensure!(
@@ -99,7 +121,15 @@ impl Listing {
             let first = &splits[0];
             let is_from_zero = first.started.is_some() || is_named_after(&folder, first);
             note_gaps(&present, if is_from_zero { Some(0) } else { first.number }, shared);
-            files = present;
+            files.clone_from(&present);
+        }
+        let taken = BTreeSet::from_iter(&files);
+        if let Some(other) = present.iter().find(|file| !taken.contains(file)) {
+            let warning = format!(
+                "leaving out {}, which {METADATA} does not list; to read it, name it",
+                other.display()
+            );
+            shared.hooks.warn(&printable(&warning));
         }
         // A recorder that dies just after a split leaves an empty last file.
         if let [_, .., last] = &files[..]

@@ -33,7 +33,7 @@ mod walk;
 mod writer;
 
 pub use self::containers::{storage_extensions, storage_stem};
-pub use self::folder::{METADATA, has_metadata, holds_one_recording};
+pub use self::folder::{METADATA, has_metadata, holds_one_recording, holds_ros1_splits};
 pub use self::losses::Losses;
 pub use self::reader::Bag;
 pub use self::record::{Channel, Extra, Message, Record, Topic};

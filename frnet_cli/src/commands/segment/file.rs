@@ -40,7 +40,8 @@ pub fn label(
     }
     let [sensor] = &request.sensors[..] else {
         bail!(
-            "`lidars` names several sensors, and a file has no topic to tell which is its own; give that sensor's values as options"
+            "`lidars` names several sensors, and a file has no topic to tell which is its own; \
+             give that sensor's values as options"
         );
     };
     refuse_to_replace(&item.input, &item.output)?;
@@ -58,6 +59,7 @@ pub fn label(
     let labelled = Labelled { sensor, input: &input, frame: frame.as_ref() };
     let frames = vec![labelled.counts()?];
     let lost = identity.sha256.is_none().then(|| LOST_TO_A_CHANGE.to_owned());
+    let lost = lost.or_else(|| request.inherited_loss(item));
     let provenance = Provenance {
         counts: frames.clone(),
         lost: lost.clone(),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::Result;
-use frnet_io::Bag;
+use frnet_io::{Bag, read_cloud};
 
 use super::item::Outcome;
 use super::request::Request;
@@ -24,6 +24,7 @@ pub enum Reason {
     Backend,
     Options,
     Partial,
+    Damaged,
     Unrecorded,
     Forced,
 }
@@ -36,6 +37,7 @@ impl fmt::Display for Reason {
             Self::Backend => "another backend",
             Self::Options => "other options",
             Self::Partial => "stopped early",
+            Self::Damaged => "a damaged output",
             Self::Unrecorded => "no record of what is asked for",
             Self::Forced => "--force",
         })
@@ -59,6 +61,12 @@ pub fn of(request: &Request, item: &Item) -> Result<Freshness> {
     let Some(recorded) = provenance::read_with_counts(&item.output) else {
         return without_provenance(request, item, &files, bag.as_ref());
     };
+    // Provenance in a file's header outlasts the loss of its end, as in a copy that was cut short.
+    let has_header =
+        item.format().is_some_and(|format| format.holds_comment() && format.can_read());
+    if has_header && read_cloud(&item.output, &options).is_err() {
+        return Ok(Freshness::OutOfDate(Reason::Damaged));
+    }
     Ok(match difference(request, item, &files, &recorded)? {
         Some(reason) => Freshness::OutOfDate(reason),
         None => Freshness::Current(Outcome {

@@ -8,8 +8,10 @@ use frnet_io::{Hooks, LabelIds, WriteOptions};
 use frnet_runtime::{Engine, SensorSetup, WhenMissing};
 
 use super::args::Args;
+use super::file::is_label;
 use super::given;
 use super::work::Item;
+use crate::console::about_nothing;
 use crate::provenance::{self, InputIdentity, Provenance};
 
 pub struct Request {
@@ -87,7 +89,7 @@ impl Request {
 
     /// One for each sensor, or none if no model runs.
     pub fn open_engines(&self) -> Result<Vec<Engine>> {
-        Ok(SensorSetup::open_engines(&self.setups)?)
+        Ok(about_nothing(|| SensorSetup::open_engines(&self.setups))?)
     }
 
     /// Differs between two requests whose models or parameters would give other outputs.
@@ -108,6 +110,20 @@ impl Request {
             *recorded = provenance::shortened(ids.join(","));
         }
         options
+    }
+
+    /// With `--use-labels`, what the run that labelled the input lost. It also warns if a `.label`
+    /// would not line up with the sweep.
+    pub fn inherited_loss(&self, item: &Item) -> Option<String> {
+        let earlier = provenance::read(&item.input).filter(|_| !self.runs_model())?;
+        let kept_rows = earlier.options.keys().any(|name| name.ends_with("keep_fields"));
+        if item.format().is_some_and(is_label) && !kept_rows {
+            log::warn!(
+                "it was labelled without --keep-fields, so these ids follow its own rows, and not \
+                 those of the sweep that it came from"
+            );
+        }
+        earlier.lost
     }
 
     /// For an output that has lost nothing, and has no counts yet.

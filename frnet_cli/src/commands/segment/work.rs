@@ -100,10 +100,11 @@ fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
     let Args { input, output, .. } = args;
     let extension = output.extension().unwrap_or_default().to_string_lossy();
     let named_format = Format::named(&extension).filter(Format::can_write);
-    let output_is_bag = extension.eq_ignore_ascii_case(BagWriter::EXTENSION);
+    let has_slash = output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    let output_is_bag = extension.eq_ignore_ascii_case(BagWriter::EXTENSION) && !has_slash;
     let output_is_folder = output.is_dir()
         || extension.is_empty()
-        || output.as_os_str().as_encoded_bytes().ends_with(b"/")
+        || has_slash
         || args.files.format.is_some() && named_format.is_none() && input_stem(output).is_none();
     Ok(Some(match (InputKind::of(input)?, named_format) {
         (InputKind::Cloud, Some(format)) => Form::File(format),
@@ -116,7 +117,7 @@ fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
         // A recorder that died leaves a folder with no metadata. Asking for a bag as the output
         // says that it is one recording.
         (InputKind::Bag | InputKind::Folder, _) if output_is_bag => Form::Bag,
-        // To `4af799b` these were a folder of bags, and its commands still give a bag.
+        // To `4af799b` these were a folder of bags, and its commands still give a bag for each.
         (InputKind::Bag, _)
             if output_is_folder && args.files.format.is_none() && is_ros1_splits(input) =>
         {
@@ -159,15 +160,8 @@ fn list_folder(args: &Args) -> Result<Vec<Item>> {
     );
     let mut items = Vec::new();
     let hooks = args.reading.to_read_options().hooks;
-    let found = match InputKind::of(&args.input)? {
-        InputKind::Bag => vec![(args.input.clone(), InputKind::Bag)],
-        _ => find_inputs(&args.input, Some(&args.output), &hooks)?,
-    };
-    for (input, kind) in found {
-        let mut relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
-        if relative.as_os_str().is_empty() {
-            relative = fs::canonicalize(&input)?.file_name().unwrap_or_default().into();
-        }
+    for (input, kind) in find_inputs(&args.input, Some(&args.output), &hooks)? {
+        let relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
         let form = form_in_folder(args, kind);
         items.push(Item { input, output: PathBuf::new(), form, relative });
     }

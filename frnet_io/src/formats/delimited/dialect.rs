@@ -54,17 +54,35 @@ pub fn contents(file: File) -> Contents {
     {
         return Contents::Cloud;
     }
-    match Dialect::of(&text::normalise(&start)) {
+    let text = text::normalise(&start);
+    // A power cut leaves zeros after what was written, and that is a damaged cloud.
+    let written = text.split(|&byte| byte == 0).next().unwrap_or_default();
+    match Dialect::of(written) {
         Ok(dialect) => dialect.contents,
-        Err(error) if error.kind() == crate::ErrorKind::NoCloud => Contents::Other,
-        Err(_) => Contents::Cloud,
+        Err(error) if error.kind() != crate::ErrorKind::NoCloud => Contents::Cloud,
+        Err(_) if is_long_table(written) => Contents::Doubtful("a table with no x, y and z"),
+        Err(_) => Contents::Other,
     }
+}
+
+/// Whether it has enough rows of a few numbers to be a sweep.
+fn is_long_table(text: &[u8]) -> bool {
+    let is_row = |line: &str| {
+        Separator::ALL
+            .into_iter()
+            .any(|s| is_mostly_numbers(line, s) && count_numbers(line, s) < 12)
+    };
+    lines(text).take(SAMPLE_LINES).filter(|(_, line)| is_row(line)).count() > SAMPLE_LINES / 2
 }
 
 impl Dialect {
     pub fn of(text: &[u8]) -> Result<Self> {
         let start = &text[..text.len().min(SAMPLE_BYTES)];
-        ensure!(!start.contains(&0), NoCloud, "it is not text; give it its format's extension");
+        ensure!(
+            !start.contains(&0),
+            NoCloud,
+            "it is not text, or has zeros where a crash cut it short; give it its format's extension, or cut the zeros off"
+        );
         let mut sample = Vec::from_iter(lines(start).take(SAMPLE_LINES + 1));
         if start.len() < text.len() {
             // It may be cut short.

@@ -72,6 +72,7 @@ pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outc
         provenance.input.sha256 = None;
     }
     let losses = [
+        request.inherited_loss(item),
         unread_parts(&bag),
         (refused > 0).then(|| format!("the labels of {refused} refused frame(s)")),
         sink.lost(),
