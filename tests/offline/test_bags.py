@@ -195,7 +195,8 @@ def test_ros1_splits_share_the_static_transforms_of_the_first(sweeps, expected, 
         last = write_messages(tmp_path / "in" / name, ROS1, messages)
     for output, bags in [("all.mcap", "all.mcap"), ("out", "out/*.mcap")]:
         frnet("segment", "in", "-o", output, "--strict", *MODEL, cwd=tmp_path)
-        assert sum(map(labels_in, sorted(tmp_path.glob(bags))), []) == expected[:2]
+        found = [cloud for bag in sorted(tmp_path.glob(bags)) for cloud in labels_in(bag)]
+        assert found == expected[:2]
     frnet("segment", last, "-o", tmp_path / "last.mcap", *MODEL)
     assert labels_in(tmp_path / "last.mcap") == expected[1:2]
     topics = read_bag(tmp_path / "last.mcap")

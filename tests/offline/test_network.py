@@ -79,7 +79,11 @@ def test_other_exports_of_the_graph_give_the_same_bytes(change, street, tmp_path
     onnx.save(change(onnx.load(original)), tmp_path / "other.onnx")
     for name, model in [("a.pcd", original), ("b.pcd", tmp_path / "other.onnx")]:
         frnet("segment", street, "-o", tmp_path / name, "--model", model, "--backend", "cpu")
-    assert (tmp_path / "a.pcd").read_bytes() == (tmp_path / "b.pcd").read_bytes()
+    # Only the provenance above this line may differ, by the model's hash.
+    a, b = (
+        (tmp_path / name).read_bytes().split(b"\nVERSION ", 1)[1] for name in ("a.pcd", "b.pcd")
+    )
+    assert a == b
 
 
 @pytest.mark.parametrize("size", ["full", "narrow"])

@@ -54,3 +54,22 @@ fn a_model_that_is_no_file_is_refused() {
     scratch.run("segment sweep.bin -o a.pcd --model model.onnx").fails_with("not an ordinary file");
     assert!(fs::metadata(scratch.path("a.pcd")).is_err());
 }
+
+#[test]
+fn a_tables_own_count_and_doubtful_first_values_are_checked() {
+    let scratch = Scratch::new();
+    let rows = |count: u32, before: &str| {
+        String::from_iter((0..count).map(|k| format!("{before}{}.5 -{k}.25 0.5 9.5\n", k * 7 % 11)))
+    };
+    for (text, points, warning) in [
+        (format!("40\n{}50\n{}", rows(40, ""), rows(50, "")), 90, ""),
+        (format!("90\n{}", rows(40, "")), 40, "declares 90 points and holds 40"),
+        (rows(40, "3 "), 40, "only whole numbers"),
+        (format!("2024 05 01 12\n{}", rows(40, "")), 41, "may be a date"),
+    ] {
+        scratch.write("scan.pts", text);
+        let outcome = scratch.run("info scan.pts --json").logs(warning);
+        assert_eq!(outcome.stderr.is_empty(), warning.is_empty(), "{}", outcome.stderr);
+        assert_eq!(outcome.json()["points"], points);
+    }
+}

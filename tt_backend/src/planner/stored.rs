@@ -56,6 +56,10 @@ impl Format {
     }
 
     pub fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<T, Error> {
+        // A pipe can wait for ever, and a device never ends.
+        if path.metadata().is_ok_and(|file| !file.is_file()) {
+            return Err(self.refuse(path, "it is not an ordinary file"));
+        }
         let text = std::fs::read_to_string(path).map_err(|error| self.refuse(path, error))?;
         self.parse(&text).map_err(|reason| self.refuse(path, reason))
     }

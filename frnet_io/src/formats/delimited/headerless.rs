@@ -56,10 +56,29 @@ pub fn dialect(separator: Separator, sample: &[(usize, &str)]) -> Result<Dialect
     } else if rows.len() < MIN_SWEEP_ROWS {
         contents = Contents::Doubtful("only a few rows, and no header");
     }
+    doubt = doubt.or_else(|| doubt_of_whole_numbers(&rows).filter(|_| names[0] == "x"));
     let doubt = doubt.map(|doubt| {
         format!("{doubt}. The columns were read as x, y, z and intensity; if not, {ADD_A_HEADER}")
     });
     Ok(Dialect { separator, names, first_line: sample[first].0, doubt, contents })
+}
+
+/// Whole numbers among measured coordinates are more likely a beam's number, or a date.
+fn doubt_of_whole_numbers(rows: &[Vec<Cell>]) -> Option<String> {
+    let is_whole = |cell: &Cell| matches!(cell, Cell::Whole(_));
+    let is_measured = |place: usize| {
+        let fractions = rows
+            .iter()
+            .filter(|row| row.get(place).is_some_and(|cell| cell.value().fract() != 0.0));
+        rows.len() >= MIN_SWEEP_ROWS && 10 * fractions.count() > 9 * rows.len()
+    };
+    if rows.iter().all(|row| is_whole(&row[0])) && (1..4).all(is_measured) {
+        return Some("its first column has only whole numbers, as a ring's number does".into());
+    }
+    let first = rows.first()?;
+    let is_title =
+        first.iter().all(is_whole) && first[0].value() > 1900.0 && (0..3).all(is_measured);
+    is_title.then(|| "its first row may be a date, and was taken for a point".into())
 }
 
 fn starts_with_numbers(line: &str, separator: Separator) -> bool {

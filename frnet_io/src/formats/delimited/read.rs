@@ -18,7 +18,16 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     // Lines of words are a footer, unless points follow them.
     let mut footer: Option<(usize, String)> = None;
     let mut heading = Vec::new();
+    // A .pts file and CloudCompare's export count the points below, on a line of their own.
+    let mut declared: Option<usize> = None;
     for (number, line) in dialect::lines(&text) {
+        let count = line.trim().parse::<usize>().ok();
+        if let Some(count) =
+            count.filter(|_| number + 1 == dialect.first_line || declared == Some(points.count))
+        {
+            declared = Some(count.saturating_add(points.count));
+            continue;
+        }
         if number < dialect.first_line {
             heading.push(line);
             continue;
@@ -48,6 +57,12 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     dialect.doubt.inspect(|doubt| hooks.warn(doubt));
     if let Some((number, words)) = footer {
         hooks.warn(&format!("from line {number}, `{words}`, it holds no more points"));
+    }
+    if let Some(declared) = declared.filter(|&declared| declared > points.count + empty_rows) {
+        hooks.warn(&format!(
+            "it declares {declared} points and holds {}; it may be cut short",
+            points.count
+        ));
     }
     if empty_rows > 0 {
         hooks.warn(&format!("{empty_rows} row(s) with no values are left out, and get no label"));
