@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._batches import refuse_batch
 
 # PointField's codes.
 _TYPE_CODES = {
@@ -73,12 +75,12 @@ def _unsigned(part: object, name: str) -> int:
 
 def pack_array(points: Any) -> Packed:
     """Takes whatever NumPy can make an array of. The numbers keep their type where a cloud has it."""
-    # A data frame's columns go by their names, and not by their order.
+    # A table's columns go by their names, and not by their order.
     if hasattr(points, "to_records"):
         points = points.to_records(index=False)
-    if hasattr(points, "filled"):
-        raise TypeError("a masked array's hidden values would be labelled; give .filled(np.nan)")
-    array = np.asarray(points)
+    elif (column_names := _column_names(points)) is not None:
+        points = _records_of(points, column_names)
+    array = _unmasked(points)
     if array.dtype.names is not None:
         return _pack_structured(array)
 
@@ -100,9 +102,45 @@ def pack_array(points: Any) -> Packed:
     fields = [(name, index * number.itemsize, code, 1) for index, name in enumerate(names)]
     step = columns * number.itemsize
     width, height = _grid(array.shape[:-1], step)
+    if array.ndim == 3:
+        refuse_batch([array[..., axis] for axis in range(3)])
     # NumPy reorders far faster into an array than straight into bytes.
     data = np.ascontiguousarray(array, number).tobytes()
     return Packed(fields, width, height, step, width * step, False, data)
+
+
+def _unmasked(values: Any) -> NDArray[Any]:
+    if hasattr(values, "filled"):
+        raise TypeError("a masked array's hidden values would be labelled; give .filled(np.nan)")
+    return np.asarray(values)
+
+
+def _column_names(points: Any) -> list[Any] | None:
+    """Those of a dict, of pyarrow's tables or of polars'. `None` for anything that is no table."""
+    if isinstance(points, Mapping):
+        return list(points)
+    for attribute in "column_names", "columns":
+        if hasattr(points, attribute):
+            return list(getattr(points, attribute))
+    return None
+
+
+def _records_of(table: Any, names: list[Any]) -> NDArray[np.void]:
+    if len(set(map(str, names))) < len(names):
+        raise ValueError(f"the table has the columns {names}; give each a name of its own")
+    columns = {str(name): _unmasked(table[name]) for name in names}
+    shapes = {name: column.shape for name, column in columns.items()}
+    shape = min(shapes.values(), key=len, default=())
+    if not shape or any(other[: len(shape)] != shape for other in shapes.values()):
+        raise ValueError(f"the columns have the shapes {shapes}; give each a value for every point")
+    record = np.dtype(
+        [(name, column.dtype, column.shape[len(shape) :]) for name, column in columns.items()]
+    )
+    _grid(shape, record.itemsize)
+    records = np.empty(shape, record)
+    for name, column in columns.items():
+        records[name] = column
+    return records
 
 
 def _pack_structured(array: NDArray[Any]) -> Packed:
@@ -114,6 +152,9 @@ def _pack_structured(array: NDArray[Any]) -> Packed:
             columns.append((name, number, array.dtype[name].shape))
     record = np.dtype(columns)
     width, height = _grid(array.shape, record.itemsize)
+    scalars = {name.lower(): name for name, _, shape in columns if not shape}
+    if array.ndim == 2 and scalars.keys() >= set("xyz"):
+        refuse_batch([array[scalars[axis]] for axis in "xyz"])
     if array.dtype != record:
         source = array
         array = np.empty(source.shape, record)
