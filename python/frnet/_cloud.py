@@ -47,6 +47,8 @@ class Cloud:
     _transforms: _native.Transforms | None = None
     # The file, bag or folder that the user named.
     _source: str = ""
+    # The full path of the file that the points came from, which no output may replace.
+    _file: str = ""
 
     def __init__(self, points: Points) -> None:
         """Copies an array or a `PointCloud2`, or reads a cloud file."""
@@ -75,6 +77,7 @@ class Cloud:
     ) -> Cloud:
         cloud = cls._from_packed(*_native.read_file(path, columns, max_unpacked_bytes))
         cloud.name = cloud._source = os.fspath(path)
+        cloud._file = os.path.realpath(path)
         return cloud
 
     def __len__(self) -> int:
@@ -127,7 +130,11 @@ class Cloud:
         return os.fsencode(Path(self.name).name).decode(errors="replace")
 
     def _write_output(self, path: FilePath, contents: bytes) -> None:
-        if os.path.exists(path) and os.path.exists(self.name) and os.path.samefile(path, self.name):
+        if (
+            os.path.exists(path)
+            and os.path.exists(self._file)
+            and os.path.samefile(path, self._file)
+        ):
             raise ValueError(f"{path} is the input, which is never replaced; choose another name")
         _native.write_file(path, contents)
 

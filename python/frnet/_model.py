@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import time
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from . import _native, _warnings
 from ._cloud import Cloud, Points
 from ._engine import SharedEngine
-from ._options import PARAMETER_OF, FilePath, ModelOptions, Options, changes_of
+from ._options import PARAMETER_OF, FilePath, ModelOptions, Options, changes_of, crop_requests
 from ._result import Result, palette_of
 
 if TYPE_CHECKING:
@@ -27,10 +28,22 @@ class FRNet:
     Any number of threads may call it. They take turns on its threads or card, without the GIL.
     """
 
-    def __init__(self, setup: _native.Setup, engine: SharedEngine) -> None:
-        self._setup = setup
-        self._engine = engine
-        self._warnings = _warnings.OncePerSource()
+    _setup: _native.Setup
+    _engine: SharedEngine
+    _crop_requests: frozenset[str]
+    _warnings: _warnings.OncePerSource
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise TypeError('open a model with from_pretrained, as in FRNet.from_pretrained("demo")')
+
+    @classmethod
+    def _of(cls, setup: _native.Setup, engine: SharedEngine, requests: frozenset[str]) -> Self:
+        model = cls.__new__(cls)
+        model._setup = setup
+        model._engine = engine
+        model._crop_requests = requests
+        model._warnings = _warnings.OncePerSource()
+        return model
 
     @classmethod
     def from_pretrained(
@@ -56,7 +69,7 @@ class FRNet:
             RuntimeError: The backend cannot be opened.
         """
         setup = _load(model, parameter_files, lidar, options)
-        return cls(setup, SharedEngine(setup))
+        return cls._of(setup, SharedEngine(setup), crop_requests(options, frozenset()))
 
     def __call__(
         self,
@@ -70,7 +83,7 @@ class FRNet:
 
         Args:
             points: An array with a row of x, y, z and perhaps intensity for each point; a structured
-                array or data frame with those names; a cloud file's path; a `PointCloud2`; or a
+                array or table with those names; a cloud file's path; a `PointCloud2`; or a
                 `Cloud`.
             probabilities: Whether the result has every class's probability.
             warn: If false, warnings about the sweep are only in the result's `warnings`.
@@ -89,6 +102,9 @@ class FRNet:
             cloud = points if isinstance(points, Cloud) else Cloud(points)
             unshown = []
         header = None if cloud.frame_id is None else (cloud.frame_id, cloud.stamp_ns or 0)
+        # The engine itself says when it cannot crop a cloud that has a header.
+        if header is None and crop_requests(options, self._crop_requests):
+            warnings = warnings + _unplaced_box(setup)
         engine = self._engine.for_this_process()
         labels, hints = engine.label(
             setup, cloud._packed, header, cloud._transforms, bool(probabilities)
@@ -96,13 +112,13 @@ class FRNet:
         if warn:
             _warnings.show(unshown)
             self._warnings.show(warnings + hints, cloud._source)
-        return Result(labels, setup, cloud, unshown + warnings + hints, started)
+        return Result(labels, setup, cloud, cloud.warnings + warnings + hints, started)
 
     def with_options(self, **options: Unpack[Options]) -> FRNet:
         """This model with other options, as for a second sensor. The two share one engine."""
         setup, warnings = self._changed(options)
         _warnings.show(warnings)
-        return type(self)(setup, self._engine)
+        return self._of(setup, self._engine, crop_requests(options, self._crop_requests))
 
     def _changed(self, options: Mapping[str, object]) -> tuple[_native.Setup, list[str]]:
         if not options:
@@ -175,16 +191,23 @@ class FRNet:
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens the same file, with the same options."""
         path = self.name if self.name == "demo" else os.path.abspath(self.name)
-        return _reopen, (path, self.parameters, self.model_sha256)
+        return _reopen, (path, self.parameters, self.model_sha256, self._crop_requests)
 
     def __repr__(self) -> str:
         return f"<frnet.FRNet {self.name!r} for {self.sensor} on {self.backend}>"
 
 
-def _reopen(path: str, parameters: dict[str, Any], sha256: str) -> FRNet:
+def _unplaced_box(setup: _native.Setup) -> list[str]:
+    if setup.parameter("filter.ego_crop_box.enabled") and not setup.parameter("extrinsics"):
+        return ["nothing was cropped, since the box is on the vehicle; give `extrinsics`"]
+    return []
+
+
+def _reopen(path: str, parameters: dict[str, Any], sha256: str, requests: frozenset[str]) -> FRNet:
     model = FRNet.from_pretrained(path, **parameters)
     if model.model_sha256 != sha256:
         raise ValueError(f"{path} is not the model that was pickled; open it with from_pretrained")
+    model._crop_requests = requests
     return model
 
 
@@ -195,11 +218,27 @@ class Classes(NamedTuple):
     palette: NDArray[np.uint8]
 
 
-def classes(model: FilePath | None = None, **options: Unpack[ModelOptions]) -> Classes:
+def classes(
+    model: FilePath | None = None,
+    *,
+    parameter_files: FilePath | Iterable[FilePath] = (),
+    lidar: str | None = None,
+    **options: Unpack[ModelOptions],
+) -> Classes:
     """A model's classes, without opening a backend. By default Autoware's, which need no file."""
+    files = _listed(parameter_files)
+    setup = None
+    if model is None and files:
+        # The files may name a model.
+        with contextlib.suppress(FileNotFoundError):
+            setup = _load(None, files, lidar, options)
     # The demo model has Autoware's classes.
-    setup = _load("demo" if model is None else model, (), None, options)
+    setup = setup or _load("demo" if model is None else model, files, lidar, options)
     return Classes(setup.class_names, palette_of(setup))
+
+
+def _listed(files: FilePath | Iterable[FilePath]) -> list[FilePath]:
+    return [files] if isinstance(files, str | os.PathLike) else list(files)
 
 
 def _load(
@@ -211,7 +250,6 @@ def _load(
     changes = changes_of(options, is_opening=True)
     if model is not None:
         changes.append(("onnx_path", os.fsdecode(model)))
-    paths = [files] if isinstance(files, str | os.PathLike) else list(files)
-    setup, warnings = _native.Setup.load(paths, lidar, changes)
+    setup, warnings = _native.Setup.load(_listed(files), lidar, changes)
     _warnings.show(warnings)
     return setup

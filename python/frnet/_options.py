@@ -98,7 +98,7 @@ def changes_of(options: Mapping[str, object], *, is_opening: bool) -> Changes:
         name = PARAMETER_OF[keyword]
         if name in changes:
             raise TypeError(f"{name} is given under two keywords; leave `{given}` out")
-        changes[name] = _plain(
+        changes[name] = plain_value(
             [value] if name in _CLASS_LISTS and isinstance(value, str) else value
         )
         if changes[name] is NotImplemented:
@@ -106,11 +106,20 @@ def changes_of(options: Mapping[str, object], *, is_opening: bool) -> Changes:
     return list(changes.items())
 
 
+def crop_requests(options: Mapping[str, object], earlier: frozenset[str]) -> frozenset[str]:
+    """The crop box's parameters that keywords have set. `None` takes one back."""
+    values = {PARAMETER_OF[given.replace(".", "_")]: value for given, value in options.items()}
+    box = {name for name in values if name.startswith("filter.ego_crop_box.")}
+    return (earlier - box) | {name for name in box if values[name] is not None}
+
+
 def _refusal(keyword: str, allowed: Collection[str]) -> str:
     if keyword in ModelOptions.__annotations__:
         return f"`{keyword}` is fixed once the model is open; give it to from_pretrained"
     if keyword == "onnx_path":
         return "give the model as the first argument of from_pretrained, not as `onnx_path`"
+    if keyword == "columns":
+        return "`columns` is for reading a .bin; give it to frnet.read or frnet.frames"
     if keyword in PARAMETER_OF:
         return (
             f"`{keyword}` has no effect in Python, which labels one cloud at a time; leave it out"
@@ -119,7 +128,7 @@ def _refusal(keyword: str, allowed: Collection[str]) -> str:
     return f"there is no keyword `{keyword}`; the nearest is `{nearest}`"
 
 
-def _plain(value: Any, axes_left: int = 2) -> Any:
+def plain_value(value: Any, axes_left: int = 2) -> Any:
     """A scalar or a flat list, or else `NotImplemented`. A matrix or a palette goes by rows."""
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
@@ -131,7 +140,7 @@ def _plain(value: Any, axes_left: int = 2) -> Any:
         return NotImplemented
     flat = []
     for item in value:
-        plain = _plain(item, axes_left - 1)
+        plain = plain_value(item, axes_left - 1)
         if plain is None or plain is NotImplemented:
             return NotImplemented
         flat += plain if isinstance(plain, list) else [plain]

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from typing import Literal
 
 from . import _native, _warnings
@@ -53,11 +53,12 @@ def frames(
     columns: int | None = None,
     on_error: Literal["raise", "skip"] = "raise",
     warn: bool = True,
-) -> Iterator[Cloud]:
+) -> Generator[Cloud, None, list[str]]:
     """Goes through the clouds of a bag, a folder or a file, reading each when it is asked for.
 
     A bag's frame carries the bag's transforms. A model places and crops it by those, as the command
-    does, whenever and on whichever thread it is labelled.
+    does, whenever and on whichever thread it is labelled. The generator's return value is the
+    warnings that came after the last cloud.
 
     Args:
         path: A bag, a cloud file, or a folder of either at any depth.
@@ -73,7 +74,9 @@ def frames(
     return _read_frames(reader, os.fspath(path), on_error == "skip", warn)
 
 
-def _read_frames(reader: _native.Reader, source: str, skips: bool, warn: bool) -> Iterator[Cloud]:
+def _read_frames(
+    reader: _native.Reader, source: str, skips: bool, warn: bool
+) -> Generator[Cloud, None, list[str]]:
     show_last: Callable[[Iterable[str]], None] = _warnings.show if warn else _log
     warnings: list[str] = []
     first_error: Exception | None = None
@@ -97,6 +100,7 @@ def _read_frames(reader: _native.Reader, source: str, skips: bool, warn: bool) -
         cloud.frame_id, cloud.stamp_ns = header or (None, None)
         cloud._transforms = transforms
         cloud._source = source
+        cloud._file = os.path.realpath(name)
         if warn:
             _warnings.show(warnings)
         has_read_any = True
@@ -105,6 +109,7 @@ def _read_frames(reader: _native.Reader, source: str, skips: bool, warn: bool) -
     if first_error and not has_read_any:
         raise first_error
     show_last(warnings)
+    return warnings
 
 
 def _log(texts: Iterable[str]) -> None:

@@ -20,6 +20,8 @@ def palette_of(setup: _native.Setup) -> NDArray[np.uint8]:
 class Result:
     """A labelled sweep. Each array has a row for each point of the input, in its order.
 
+    The arrays are yours to change, but `save`, `encode` and `to_cloud` give the model's own labels.
+
     Attributes:
         labels: The class ids, as uint8. A point that is not valid has `frnet.NO_LABEL`, 255.
         scores: The probability of each label, as float32, or 0.
@@ -27,7 +29,7 @@ class Result:
         kept: True for a valid point that passes the class filter.
         probabilities: With shape (N, classes), if they were asked for. Otherwise `None`.
         timing_ms: The stages `preprocess`, `inference` and `postprocess`, and the call's `total`.
-        warnings: Every warning that this sweep earns, whether or not it was shown.
+        warnings: Every warning that this sweep earns, its reader's too, whether or not it was shown.
         cloud: The input.
     """
 
@@ -84,6 +86,7 @@ class Result:
         is the points that pass the class filter, with the input's fields.
         """
         cloud = Cloud._from_packed(*self._native.cloud(filtered))
+        cloud._file = self.cloud._file
         cloud.stamp_ns = self.cloud.stamp_ns
         if self.cloud.frame_id is not None:
             cloud.frame_id = self._setup.parameter("output_frame") or self.cloud.frame_id

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from ray.data import Dataset
 
 RESULT_COLUMNS = {"labels": np.uint8, "scores": np.float32, "valid": np.bool_, "kept": np.bool_}
-FILE_OPTIONS = {"parameter_files", "lidar"}
 
 
 def label_dataset(
@@ -20,6 +19,7 @@ def label_dataset(
     *,
     column: str = "points",
     format: str | None = None,
+    columns: int | None = None,
     on_error: Literal["raise", "record"] = "raise",
     actors: int | None = None,
     threads: int = 1,
@@ -32,6 +32,7 @@ def label_dataset(
         model: As for `FRNet.from_pretrained`. Every node must have it at the same full path.
         column: Holds the sweep: an array, a file's path, or a file's bytes.
         format: That of the bytes, such as `pcd`.
+        columns: The values of a point in a `bin`, as in `frnet.read`.
         on_error: With `record`, a bad sweep gets empty arrays and an `error`, and stops nothing.
         actors: How many engines run. By default, Ray Data adds them as the work demands.
         threads: The threads of each engine, and the CPUs that Ray sets aside for it.
@@ -44,10 +45,17 @@ def label_dataset(
     if on_error not in ("raise", "record"):
         raise ValueError(f"on_error is {on_error!r}; give 'raise' or 'record'")
     # A wrong option should fail here, and not when the pipeline runs. This opens no engine.
-    frnet.classes(model, **{name: options[name] for name in options.keys() - FILE_OPTIONS})
+    frnet.classes(model, **options)
     return dataset.map(
         LabelRow,
-        fn_constructor_args=(model, options | {"threads": threads}, column, format, on_error),
+        fn_constructor_args=(
+            model,
+            options | {"threads": threads},
+            column,
+            format,
+            columns,
+            on_error,
+        ),
         compute=ActorPoolStrategy(size=actors),
         num_cpus=threads,
         resources=dict(resources or {}),
@@ -61,11 +69,13 @@ class LabelRow:
         options: dict[str, Any],
         column: str,
         format: str | None,
+        columns: int | None,
         on_error: str,
     ) -> None:
         self.model = frnet.FRNet.from_pretrained(model, **options)
         self.column = column
         self.format = format
+        self.columns = columns
         self.on_error = on_error
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -85,9 +95,9 @@ class LabelRow:
             return row | empty | {"warnings": "", "error": str(error)}
 
     def label(self, sweep: Any) -> dict[str, Any]:
-        is_file = isinstance(sweep, bytes | str)
-        cloud = frnet.read(sweep, self.format, warn=False) if is_file else frnet.Cloud(sweep)
-        result = self.model(cloud, warn=False)
+        if isinstance(sweep, bytes | str):
+            sweep = frnet.read(sweep, self.format, columns=self.columns, warn=False)
+        result = self.model(sweep, warn=False)
         arrays = {name: getattr(result, name) for name in RESULT_COLUMNS}
         # One text, since Arrow could not tell the type of a block's empty lists.
-        return arrays | {"warnings": "\n".join([*cloud.warnings, *result.warnings]), "error": ""}
+        return arrays | {"warnings": "\n".join(result.warnings), "error": ""}

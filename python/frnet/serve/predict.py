@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -35,9 +36,15 @@ def predict(
     """Raises ValueError for a client's mistake, and RuntimeError for the backend's."""
     if is_json:
         body, options = unwrap_json(body, options)
-    cloud = read_cloud(body, options, limits)
-    result = model(cloud, probabilities=options.probabilities, warn=False, **options.keywords())
-    warnings = [*cloud.warnings, *result.warnings, *unused_options(model, options)]
+    try:
+        cloud = read_cloud(body, options, limits)
+        result = model(cloud, probabilities=options.probabilities, warn=False, **options.keywords())
+    except ValueError as error:
+        error.args = (in_request_terms(str(error)),)
+        raise
+    warnings = [in_request_terms(warning) for warning in result.warnings]
+    if options.columns and options.format not in ("bin", "pcd.bin"):
+        warnings.append("`columns` was not used, since it is for the format `bin`")
 
     content: dict[str, Any] = {
         "labels": result.labels,
@@ -103,14 +110,18 @@ def read_cloud(file: bytes, options: RequestOptions, limits: Limits) -> frnet.Cl
     return cloud
 
 
-def unused_options(model: frnet.FRNet, options: RequestOptions) -> list[str]:
-    warnings = []
-    asks_to_crop = options.keywords().get("crop")
-    if asks_to_crop and not (options.extrinsics or model.parameters.get("extrinsics")):
-        warnings.append("nothing was cropped, since the box is on the vehicle; give `extrinsics`")
-    if options.columns and options.format not in ("bin", "pcd.bin"):
-        warnings.append("`columns` was not used, since it is for the format `bin`")
-    return warnings
+def in_request_terms(message: str) -> str:
+    """The libraries advise the command's options, such as `--columns 5`, which a client lacks."""
+
+    def renamed(option: re.Match[str]) -> str:
+        name = option[1].replace("-", "_")
+        if name == "no_crop":
+            return "`crop=false`"
+        if name not in RequestOptions.model_fields:
+            return option[0]
+        return f"`{name}={option[2]}`" if option[2] else f"`{name}`"
+
+    return re.sub(r"--([a-z][a-z-]*)(?: (N\b|\d+(?:[.,]\d+)*))?", renamed, message)
 
 
 def default_options(model: frnet.FRNet) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import json
+import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 
@@ -133,12 +134,15 @@ def test_every_answer_has_its_own_warnings(server, sweeps):
     on_a_map = rig.into_parent(rig.pose(x=900, y=400), sweeps[0]).astype("<f4")
     for output in "json", "npz", "json":
         warnings = arrays_of(post(server, on_a_map, output=output))["warnings"]
-        assert any("sensor-pose" in warning for warning in warnings), warnings
+        assert any("`sensor_pose`" in warning for warning in warnings), warnings
         assert len(arrays_of(post(server, sweeps[0], output=output))["warnings"]) == 0
     assert arrays_of(post(server, on_a_map, sensor_pose="900,400,0,0,0,0"))["warnings"] == []
     as_doubles = server.post("/predict?format=bin", content=sweeps[0].astype("f8").tobytes())
     assert "float64" in arrays_of(as_doubles)["warnings"][0]
-    assert "sensor-pose" not in server.log.read_text()
+    [guess] = arrays_of(as_doubles)["warnings"]
+    assert "give `columns=4` to" in guess
+    assert "with `columns=" in server.post("/predict?format=bin", content=b"12345").json()["detail"]
+    assert not re.search("sensor.pose", server.log.read_text())
 
 
 def test_each_of_eight_clients_gets_its_own_answers(server, sweeps, model):
