@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from frnet._native import Job
+from frnet.ray.keywords import as_words
 from frnet.ray.pool import Pool
 from frnet.ray.report import Report
 
@@ -40,9 +41,10 @@ def label_folder(
         resources: What else each actor takes, such as `{"p150": 1}`.
         retries: How often an input is tried again, after it failed or its actor died.
         progress: Whether to show a progress bar.
-        options: The command's options as keywords: `model="demo"`, `keep_fields=True`.
+        options: The command's options, or the model's keywords: `format="las"`, `crop=False`.
 
     Raises:
+        TypeError: A keyword is unknown, or its value is of the wrong kind.
         ValueError: An option is wrong, or no node has room for an actor.
         RuntimeError: No actor could open its engine.
     """
@@ -72,19 +74,6 @@ def label_folder(
     report.inputs.sort(key=lambda entry: entry["input"].split(os.sep))
     check_outputs_are_here(report)
     return report
-
-
-def as_words(options: Mapping[str, Any]) -> list[str]:
-    words = []
-    for name, value in options.items():
-        option = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(option)
-        elif isinstance(value, list | tuple):
-            words.append(f"{option}={','.join(map(str, value))}")
-        elif value is not None and value is not False:
-            words.append(f"{option}={value}")
-    return words
 
 
 @contextmanager

@@ -122,7 +122,7 @@ def test_an_input_that_uses_up_its_attempts_is_in_the_table(cluster, recordings,
 
 
 def test_a_run_that_cannot_work_fails_with_its_cause(cluster, recordings, tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match="--colour"):
+    with pytest.raises(TypeError, match="no keyword `colour`"):
         label_folder(recordings, tmp_path, DEMO, colour="red")
     with pytest.raises(ValueError, match="no node has"):
         label_folder(recordings, tmp_path, DEMO, resources={"p150": 1})
