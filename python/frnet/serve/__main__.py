@@ -10,7 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 import frnet
-from frnet._arguments import add_model_options, model_options, positive, run
+from frnet._arguments import add_model_options, model_options, parse, positive, run
 from frnet.serve.access import TOKEN_VARIABLE, exposure_warning, find_token, listen
 from frnet.serve.limits import Limits
 
@@ -41,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
             option, type=positive, default=default, metavar="N", help=f"{meaning} ({default})"
         )
     add_model_options(parser)
-    return parser.parse_args()
+    return parse(parser)
 
 
 def serve(app: FastAPI, listener: socket.socket, access_log: bool) -> None:
@@ -61,9 +61,8 @@ def serve(app: FastAPI, listener: socket.socket, access_log: bool) -> None:
 def main() -> int:
     arguments = parse_arguments()
     options = model_options(arguments)
-    frnet.prepare_environment(
-        backend=options.get("backend"), p150_device_id=options.get("p150_device_id")
-    )
+    for_card = {name: value for name, value in options.items() if name.startswith("p150_")}
+    frnet.prepare_environment(backend=options.get("backend"), **for_card)
     # Only now, since it loads NumPy, whose threads must not be running when that is called.
     from frnet.serve.app import create_app
 

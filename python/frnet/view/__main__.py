@@ -2,24 +2,28 @@
 
 import argparse
 
-from frnet._arguments import add_model_options, model_options, positive, run
+from frnet._arguments import add_model_options, model_options, parse, positive, run
 from frnet.view import play
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("python -m frnet.view", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m frnet.view", description=__doc__, allow_abbrev=False
+    )
     add = parser.add_argument
     add("input", help="frames that have labels keep them, and the model labels the others")
     add("-o", "--save", metavar="FILE.rrd", help="write this file, and open no viewer")
     add("--topic", help="by default a bag's segmentation clouds, or else its only cloud topic")
+    add("--columns", type=positive, metavar="N", help="the values of a point in a .bin")
     add("--relabel", action="store_true", help="run the model even on frames that have labels")
     add("--max-frames", type=positive, metavar="N", help="stop after this many")
     add_model_options(parser)
-    arguments = parser.parse_args()
+    arguments = parse(parser)
     frames = play(
         arguments.input,
         save=arguments.save,
         topic=arguments.topic,
+        columns=arguments.columns,
         relabel=arguments.relabel,
         max_frames=arguments.max_frames,
         **model_options(arguments),

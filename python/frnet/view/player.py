@@ -25,25 +25,28 @@ def play(
     save: str | os.PathLike[str] | None = None,
     recording: rr.RecordingStream | None = None,
     topic: str | None = None,
+    columns: int | None = None,
     relabel: bool = False,
     max_frames: int | None = None,
     **options: Any,
 ) -> int:
     """Plays a cloud, a bag or a folder in Rerun's viewer, and gives the number of frames.
 
-    A frame that has `class_id` keeps those labels, and `model` then only names their classes.
+    A frame that has `class_id` keeps those labels. Its provenance names their classes, or else
+    `model` and `parameter_files` do.
 
     Args:
         model: An open model, or what `FRNet.from_pretrained` takes.
         save: Writes this `.rrd` file, and opens no viewer.
         recording: Logs to this recording, and opens no viewer.
         topic: A bag's cloud topic. By default its segmentation clouds, or else its only one.
+        columns: The values of a point in a `.bin`.
         relabel: Runs the model even on frames that have labels.
         max_frames: Stops after this many.
         options: Keywords of `FRNet.from_pretrained`, or of a call if the model is open.
     """
     destination = choose_destination(save, recording)
-    source = Source(path, topic, relabel, model, options)
+    source = Source(path, topic, columns, relabel, model, options)
     frames = islice(source, max_frames)
     # A wrong input or model should fail before a window opens.
     first = next(frames, None)
@@ -53,6 +56,8 @@ def play(
         scene = Scene(stream, source.classes, source.topics)
         for frame in chain([first], frames):
             scene.draw(frame)
+        for warning in source.last_warnings:
+            scene.warn(warning)
     return scene.frames_drawn.total()
 
 

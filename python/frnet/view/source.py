@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import frnet
+from frnet.view.provenance import file_of, recorded_classes
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,12 @@ log = logging.getLogger(__name__)
 DETECTOR_FIELDS = ("x", "y", "z", "class_id", "probability", "entropy")
 # As `frnet segment BAG -o FOLDER` names a frame.
 STAMPED_NAME = re.compile(r"(\d{19})(_\d+)?\.\w+")
+# The keywords that decide a model's classes, or that it does not load without.
+CLASS_OPTIONS = {
+    *("parameter_files", "lidar", "class_names", "palette", "sensor", "sensor_model"),
+    *("fov_up_deg", "fov_down_deg", "frustum_width", "frustum_height"),
+    *("interpolation_width", "interpolation_height"),
+}
 
 
 @dataclass(frozen=True)
@@ -41,46 +48,82 @@ class Source:
         self,
         path: str | os.PathLike[str],
         topic: str | None,
+        columns: int | None,
         relabel: bool,
         model: frnet.FRNet | str | os.PathLike[str] | None,
         options: dict[str, Any],
     ) -> None:
         self.path = path
+        self.columns = columns
         self.relabel = relabel
         self.options = options
         self.topics: list[str | None] = [topic] if topic else choose_topics(path, relabel)
         self.has_used_stored_labels = False
+        self.is_first_frame = True
+        self.checked: set[tuple[str, str | None]] = set()
+        # Those that came after a topic's last frame.
+        self.last_warnings: list[str] = []
         self.model = model.with_options(**options) if isinstance(model, frnet.FRNet) else model
 
     @cached_property
     def classes(self) -> frnet.Classes:
         if isinstance(self.model, frnet.FRNet):
             return frnet.Classes(self.model.class_names, self.model.palette)
-        return frnet.classes(self.model, sensor=self.options.get("sensor"))
+        options = {name: self.options[name] for name in self.options.keys() & CLASS_OPTIONS}
+        # The default filter names a class that these may lack.
+        return frnet.classes(self.model, filter_classes=[], **options)
+
+    @cached_property
+    def autoware_names(self) -> list[str]:
+        return frnet.classes().names
 
     def __iter__(self) -> Iterator[Frame]:
-        readers = [frnet.frames(self.path, topic, on_error="skip") for topic in self.topics]
+        readers = [self.read(topic) for topic in self.topics]
         for cloud in heapq.merge(*readers, key=lambda cloud: cloud.stamp_ns or 0):
             if "class_id" in cloud.fields and not self.relabel:
                 labels, doubts = self.stored_labels(cloud)
             else:
                 labels, doubts = self.new_labels(cloud)
+            self.is_first_frame = False
             yield Frame(cloud.name, cloud.topic, stamp_of(cloud), cloud.xyz, labels, doubts)
 
+    def read(self, topic: str | None) -> Iterator[frnet.Cloud]:
+        last = yield from frnet.frames(self.path, topic, columns=self.columns, on_error="skip")
+        self.last_warnings += last
+
     def stored_labels(self, cloud: frnet.Cloud) -> tuple[NDArray[np.uint8], list[str]]:
+        doubts = self.check_provenance(cloud)
         ids = cloud["class_id"]
         is_known = np.isin(ids, [*range(len(self.classes.names)), frnet.NO_LABEL])
         if cloud.fields == DETECTOR_FIELDS or not is_known.all():
-            raise ValueError(
-                f"the class_id of {cloud.name} is not this model's; name the model that labelled "
-                "it (--model), or label it anew (--relabel)"
-            )
+            raise other_classes(cloud)
         if not self.has_used_stored_labels:
             self.has_used_stored_labels = True
             log.info("showing the labels that the input has; --relabel runs the model instead")
-            if unused := sorted(self.options.keys() - {"sensor"}):
-                warn(f"{', '.join(unused)} cannot change the input's own labels; add --relabel")
-        return ids.astype(np.uint8), []
+            if unused := ", ".join(sorted(self.options.keys() - CLASS_OPTIONS)):
+                doubts.append(f"{unused} cannot change the input's own labels; add --relabel")
+        for doubt in doubts:
+            warn(doubt)
+        return ids.astype(np.uint8), cloud.warnings + doubts
+
+    def check_provenance(self, cloud: frnet.Cloud) -> list[str]:
+        """Takes the first file's classes, unless the user chose some, and holds all to them."""
+        origin = file_of(cloud), cloud.topic
+        if origin in self.checked:
+            return []
+        self.checked.add(origin)
+        try:
+            recorded = recorded_classes(*origin, self.autoware_names)
+        except RuntimeError as error:
+            return [f"the names of the classes of {cloud.name} are unchecked: {error}"]
+        if recorded is None:
+            return []
+        is_chosen = self.model is not None or self.classes.names != self.autoware_names
+        if self.is_first_frame and not is_chosen and not recorded.has_names(self.classes.names):
+            self.classes = recorded.to_classes(self.classes)
+        if not recorded.has_names(self.classes.names):
+            raise other_classes(cloud)
+        return []
 
     def new_labels(self, cloud: frnet.Cloud) -> tuple[NDArray[np.uint8], list[str]]:
         if not isinstance(self.model, frnet.FRNet):
@@ -92,8 +135,18 @@ class Source:
         except ValueError as error:
             # Drawn without labels, so that the frame before does not stand in for it.
             warn(f"{cloud.name} has no labels: {error}")
-            return np.full(len(cloud), frnet.NO_LABEL, np.uint8), [f"no labels: {error}"]
+            return np.full(len(cloud), frnet.NO_LABEL, np.uint8), [
+                *cloud.warnings,
+                f"no labels: {error}",
+            ]
         return result.labels, result.warnings
+
+
+def other_classes(cloud: frnet.Cloud) -> ValueError:
+    return ValueError(
+        f"the class_id of {cloud.name} is not this model's; name the --model or --params that "
+        "labelled it, which `frnet info` shows, or label it anew (--relabel)"
+    )
 
 
 def choose_topics(path: str | os.PathLike[str], relabel: bool) -> list[str | None]:

@@ -136,6 +136,35 @@ def test_a_folder_goes_on_past_a_bad_file_and_shows_its_warnings(sweeps, model, 
     assert "drawn relative to" in warnings and "sensor-pose" in warnings
 
 
+def test_the_readers_warnings_are_recorded(tmp_path):
+    folder = tmp_path / "in"
+    folder.mkdir()
+    np.save(folder / "b.npy", np.ones(1, [(name, "u1") for name in ("x", "y", "z", "class_id")]))
+    for name in "a.pcd", "c.pcd":
+        (folder / name).write_text("damaged")
+    with pytest.warns(frnet.FRNetWarning):
+        play(folder, tmp_path / "out.rrd")
+    warnings = str(logged(tmp_path / "out.rrd", "/warnings", "TextLog:text"))
+    assert "a.pcd" in warnings and "c.pcd" in warnings
+
+
+@pytest.mark.parametrize("stem, output", [("c", "out.mcap"), ("too_long_to_be_recorded_", "out")])
+def test_stored_labels_get_their_own_names(sweeps, model, tmp_path, stem, output):
+    names = [f"{stem}{index}" for index in range(27)]
+    params = tmp_path / "names.yaml"
+    params.write_text(f"/**:\n  ros__parameters:\n    class_names: {names}\n")
+    drive = write_drive(tmp_path / "drive", {"/points": sweeps[:1]})
+    stored = tmp_path / output
+    command("segment", drive, "-o", stored, "--params", params, "-pfilter.classes:=[]", *DEMO)
+    file = tmp_path / "out.rrd"
+    is_hashed = stem != "c"
+    with pytest.raises(ValueError, match="not this model's"):
+        play(stored, file, None if is_hashed else model)
+    play(stored, file, **({"parameter_files": params} if is_hashed else {}))
+    [[legend]] = logged(file, "/sensors", "AnnotationContext:context")
+    assert [entry["class_description"]["info"]["label"] for entry in legend[:-1]] == names
+
+
 def test_a_failure_leaves_the_old_file_and_says_why(samples, sweeps, tmp_path):
     file = tmp_path / "out.rrd"
     file.write_text("old")
