@@ -106,10 +106,13 @@ def test_the_installed_command_writes_the_same_file_even_with_its_streams_closed
 
 @pytest.mark.parametrize("inherited", ["--default-signal", "--ignore-signal=INT"])
 def test_the_installed_command_has_the_signals_and_threads_of_cargos(tmp_path, inherited):
-    def state_while_it_reads_a_model(executable):
-        words = ["env", inherited, executable, "plan", "--model", pipe]
+    def state_while_it_reads_parameters(executable):
+        words = ["env", inherited, executable, "plan", "--params", pipe]
         with subprocess.Popen(words) as process, open(pipe, "w"):
-            status = Path(f"/proc/{process.pid}/status").read_text()
+            # Signals are blocked for a moment while the reading thread starts.
+            status = "State:\tR"
+            while "State:\tR" in status or "State:\tD" in status:
+                status = Path(f"/proc/{process.pid}/status").read_text()
             process.send_signal(signal.SIGINT)
             process.terminate()
             process.wait(60)
@@ -119,9 +122,9 @@ def test_the_installed_command_has_the_signals_and_threads_of_cargos(tmp_path, i
         masks = [int(values[name], 16) & others for name in ("SigIgn", "SigCgt", "SigBlk")]
         return values["Threads"], masks, process.returncode
 
-    os.mkfifo(pipe := tmp_path / "model.onnx")
-    expected = state_while_it_reads_a_model(os.environ["FRNET_BIN"])
-    assert state_while_it_reads_a_model(SCRIPT) == expected
+    os.mkfifo(pipe := tmp_path / "parameters.yaml")
+    expected = state_while_it_reads_parameters(os.environ["FRNET_BIN"])
+    assert state_while_it_reads_parameters(SCRIPT) == expected
 
 
 def test_the_examples_of_the_docs_run(points, sweep, tmp_path):
