@@ -120,12 +120,13 @@ def test_a_fork_during_a_call_fails_clearly_and_exit_does_not_wait_for_the_call(
     source = """
 model = open_demo()
 wait_for_a_call(False)
-threading.Thread(target=frnet.FRNet.from_pretrained, args=[sys.argv[2]], daemon=True).start()
+opening = lambda: frnet.FRNet.from_pretrained("demo", parameter_files=[sys.argv[2]])
+threading.Thread(target=opening, daemon=True).start()
 wait_for_a_call()
 in_child(lambda: model(sweep))
 """
-    # Nobody writes to it, so reading it never ends.
-    os.mkfifo(pipe := tmp_path / "model.onnx")
+    # Nobody writes to it, so reading it lasts until the parameters' time limit.
+    os.mkfifo(pipe := tmp_path / "parameters.yaml")
     assert "forked while another thread" in program(START + source, sweep, pipe).stdout
 
 
