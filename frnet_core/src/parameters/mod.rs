@@ -190,9 +190,10 @@ parameters! {
     "obstacles.remove" => obstacles_remove: Option<Vec<String>> = None,
     /// Changes to the table of Autoware's ids, each as `CLASS=ID`.
     "segmented.classes" => segmented_classes: Option<Vec<String>> = None,
-    /// `false` withholds interpolated points from the outputs.
-    "publish_interpolated" => publish_interpolated: bool = true,
+    /// `true` adds the interpolated points to the outputs, as Autoware does.
+    "publish_interpolated" => publish_interpolated: bool = false,
     /// `true` gives the segmentation cloud every point and field of the input, then the labels.
+    /// Unless it is [set](Parameters::is_set), files have them too: see [`Settings::for_files`].
     "keep_fields" => keep_fields: bool = false,
     /// If any classes are named, the output clouds keep only their points.
     "only" => only: Option<Vec<String>> = None,

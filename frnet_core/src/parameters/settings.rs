@@ -38,9 +38,18 @@ pub struct Settings {
     pub name: Option<String>,
     /// For each class.
     pub(crate) roles: Vec<ClassRole>,
+    /// Whether a cloud file keeps the input's fields although nobody asked for that.
+    files_keep_fields: bool,
 }
 
 impl Settings {
+    /// These settings, for results that go to cloud files and not to topics. A file keeps the
+    /// input's fields, unless `keep_fields` is set to `false` or interpolated points are wanted.
+    #[must_use]
+    pub fn for_files(self) -> Self {
+        Self { keep_fields: self.keep_fields || self.files_keep_fields, ..self }
+    }
+
     /// The classes that `obstacles` leaves out: `obstacles.remove`, or its default for this model.
     pub fn removed_from_obstacles(&self) -> impl Iterator<Item = &str> {
         let classes = self.classes.names().iter().zip(&self.roles);
@@ -108,6 +117,10 @@ impl Parameters {
             filter: self.filter(&classes)?,
             selection: self.selection(&classes)?,
             roles: self.roles(&classes)?,
+            // With 256 classes, no id is free to mark a row without a label.
+            files_keep_fields: !self.is_set("keep_fields")
+                && !self.publish_interpolated
+                && classes.names().len() < Classes::MAX,
             classes,
             crop_box,
             output_format: self.output_format,
@@ -246,12 +259,19 @@ impl Parameters {
             "keep_fields marks points without a label as class 255, which this model uses; unset it"
                 .into()
         })?;
-        if names.len() < Classes::MAX {
+        let marks_unlabelled = names.len() < Classes::MAX;
+        if marks_unlabelled {
             names.resize(usize::from(Label::NO_CLASS), String::new());
             names.push(UNLABELLED.into());
         }
         let only = class_ids("only", self.only.as_deref().unwrap_or_default(), &names)?;
-        let without = class_ids("without", self.without.as_deref().unwrap_or_default(), &names)?;
+        let mut without =
+            class_ids("without", self.without.as_deref().unwrap_or_default(), &names)?;
+        // A point with no label may be of an unwanted class, so it stays only on request.
+        let wants_unlabelled = self.keep_fields || only.contains(&Label::NO_CLASS);
+        if marks_unlabelled && !without.is_empty() && !wants_unlabelled {
+            without.push(Label::NO_CLASS);
+        }
         Ok(Selection::new(&only, &without))
     }
 
