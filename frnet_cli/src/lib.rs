@@ -3,13 +3,12 @@
 
 mod commands;
 mod console;
-mod counts;
 mod input;
 mod interrupt;
 mod options;
 mod output;
 mod panics;
-mod provenance;
+mod recorded;
 mod subject;
 
 use std::ffi::OsString;
@@ -20,6 +19,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use log::LevelFilter;
 
 pub use crate::commands::segment::Job;
+pub use crate::recorded::file_options;
 
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     let features = if cfg!(feature = "p150") { "p150" } else { "none" };

@@ -1,7 +1,7 @@
 //! The options that commands share. Each overrides the node's parameter of the same meaning.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -125,14 +125,28 @@ impl ModelOptions {
         parameters.normalise_case();
         for lidar in parameters.lidars()? {
             frnet_runtime::prepare_environment(&lidar.parameters);
+            // The card writes this file itself, after each frame.
+            if let Some(profile) = lidar.parameters.p150_profile {
+                ensure!(
+                    Path::new(&profile).symlink_metadata().is_err(),
+                    "not replacing {profile}, which p150.profile names; move it away, or use \
+                     `frnet bench --profile`"
+                );
+            }
         }
         Ok(parameters)
     }
+
+    /// The files that these options make a run read, other than the model.
+    pub fn files(&self, parameters: &Parameters) -> Vec<PathBuf> {
+        let recipe = parameters.p150_recipe.iter().map(PathBuf::from);
+        self.given.parameter_files.iter().cloned().chain(recipe).collect()
+    }
 }
 
-/// The model that was named, or else Autoware's, or else the demo model with a warning.
+/// The model that was named, or else Autoware's.
 pub fn find_model(parameters: &Parameters) -> Result<Model> {
-    Ok(Model::find(parameters, WhenMissing::UseDemo)?)
+    Ok(Model::find_or_advise(parameters, WhenMissing::Refuse, "--model demo")?)
 }
 
 pub fn open_stream(model: &Model, parameters: &Parameters) -> Result<Stream> {

@@ -1,14 +1,33 @@
-//! Outputs that appear whole or not at all, and never in an input's place.
+//! The command's side of the rule for replacing files.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use frnet_io::{Output, OutputRule};
 
-/// Writes `path` by atomic rename, making its folder if need be.
-pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
-    Ok(frnet_io::write_atomically(path, contents)?)
+use crate::interrupt;
+
+pub fn rule(force: bool) -> OutputRule {
+    let mut rule = OutputRule::new(force, "--force");
+    rule.hooks = rule.hooks.cancel_when(interrupt::is_requested);
+    rule
+}
+
+/// The right to write `path`. Even `force` gives none to replace one of the run's `inputs`.
+pub fn claim(
+    path: &Path,
+    force: bool,
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> Result<Output> {
+    inputs.into_iter().try_for_each(|input| refuse_to_replace(input.as_ref(), path))?;
+    let rule = rule(force);
+    let output = rule.claim(path)?;
+    if !force && output.earlier().is_some_and(|earlier| earlier.edited) {
+        bail!(rule.refusal(path, "holds labels that were edited before they were saved"));
+    }
+    Ok(output)
 }
 
 /// Fails if `output` is `input` under any name: a link, another spelling or another mount.
@@ -20,4 +39,9 @@ pub fn refuse_to_replace(input: &Path, output: &Path) -> Result<()> {
         output.display()
     );
     Ok(())
+}
+
+/// Whether the output folder is full or read-only, so that no other input need be tried.
+pub fn is_unwritable(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(frnet_io::Error::is_unwritable)
 }

@@ -9,6 +9,7 @@ use std::io;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    is_unwritable: bool,
 }
 
 /// What went wrong, for callers that map it to an exception or an HTTP status.
@@ -42,9 +43,18 @@ impl Error {
         self.kind
     }
 
+    /// Whether an output's folder is full or read-only, so that the next output would fail too.
+    pub fn is_unwritable(&self) -> bool {
+        self.is_unwritable
+    }
+
+    pub(crate) fn unwritable_if(self, is_unwritable: bool) -> Self {
+        Self { is_unwritable, ..self }
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
         // Messages quote names from files, which must not act on a terminal.
-        Self { kind, message: crate::printable(&message.to_string()) }
+        Self { kind, message: crate::printable(&message.to_string()), is_unwritable: false }
     }
 
     /// Adds a line. Only these line breaks stay in a message; one inside a name is escaped.
@@ -83,9 +93,9 @@ pub(crate) trait Context<T>: Sized {
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn with_context<D: Display>(self, context: impl FnOnce() -> D) -> Result<T> {
         self.map_err(|error| {
-            let Error { kind, message } = error.into();
+            let error: Error = error.into();
             let context = crate::printable(&context().to_string());
-            Error { kind, message: format!("{context}: {message}") }
+            Error { message: format!("{context}: {}", error.message), ..error }
         })
     }
 }

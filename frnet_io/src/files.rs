@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Result, ensure};
 
@@ -44,6 +44,14 @@ pub fn cannot_read(path: &Path) -> String {
 /// A path, for text other than an error or a warning, which escape their own.
 pub fn shown(path: &Path) -> String {
     crate::printable(&path.to_string_lossy())
+}
+
+/// One spelling for a name in a folder. The name itself is not followed, since stores of data link
+/// files of equal contents to one copy.
+pub fn place_of(file: &Path) -> PathBuf {
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.into());
+    let folder = file.parent().and_then(|folder| fs::canonicalize(folder).ok());
+    folder.zip(file.file_name()).map_or_else(|| file.clone(), |(folder, name)| folder.join(name))
 }
 
 /// Opens an ordinary file. Opening a pipe can wait for ever, and a device may never end.

@@ -1,5 +1,6 @@
 //! What a path holds: a cloud, a bag, or a folder of those.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,9 @@ use crate::error::{Context, Result, ensure, error};
 use crate::files::{is_hidden, list_extensions};
 use crate::formats::{Contents, cloud_extensions, cloud_stem, contents_of};
 use crate::options::Hooks;
-use crate::{bag, layouts};
+use crate::{bag, layouts, unreadable};
+
+const HAS_CONVERTED_COPY: &str = "a format that cannot be read, beside a copy that can";
 
 /// What a path holds, going by names and a bag's metadata.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +23,9 @@ pub enum InputKind {
     Bag,
     /// Any other folder, for [`find_inputs`].
     Folder,
+    /// A cloud or a recording of a format that we cannot read, such as `.e57`. Only
+    /// [`find_inputs`] gives it, so that it is not left out unseen; [`InputKind::of`] says why.
+    Unreadable,
 }
 
 impl InputKind {
@@ -39,6 +45,9 @@ impl InputKind {
         if path.ends_with(bag::METADATA) {
             return Ok(Self::Bag);
         }
+        if Self::of_file(path).is_none() && unreadable::cloud_stem(path).is_some() {
+            return Err(unreadable::refusal(path));
+        }
         Self::of_file(path).ok_or_else(|| {
             error!(
                 UnknownFormat,
@@ -56,7 +65,7 @@ impl InputKind {
         match self {
             Self::Cloud => list_extensions(cloud_extensions(), ", "),
             Self::Bag => list_extensions(bag::storage_extensions(), ", "),
-            Self::Folder => String::new(),
+            Self::Folder | Self::Unreadable => String::new(),
         }
     }
 
@@ -87,7 +96,9 @@ pub fn holds_other_inputs(folder: &Path) -> bool {
 }
 
 fn is_other_input(path: &Path) -> bool {
-    path.is_dir() || cloud_stem(path).is_some() && contents_of(path) == Contents::Cloud
+    path.is_dir()
+        || cloud_stem(path).is_some() && contents_of(path) == Contents::Cloud
+        || InputKind::of_file(path).is_none() && unreadable::cloud_stem(path).is_some()
 }
 
 /// The clouds and bags at any depth under `folder`, in order of name. Fails if there are none.
@@ -95,7 +106,8 @@ fn is_other_input(path: &Path) -> bool {
 /// Hidden ones, those in the folder `except` and text that is no cloud are left out. So are pipes,
 /// tables that are probably no sweeps, and the voxels, labels and radar of SemanticKITTI and
 /// nuScenes; one warning tells of those. A folder that cannot be listed is given as an input, so
-/// that it fails alone. Each ROS 1 split is an input, so that none changes as the next is recorded.
+/// that it fails alone. So is a cloud of a format that we cannot read, unless one that we can read
+/// has the same stem beside it. Each ROS 1 split is an input, so that none changes as the next is recorded.
 pub fn find_inputs(
     folder: &Path,
     except: Option<&Path>,
@@ -117,6 +129,10 @@ pub fn find_inputs(
                 continue;
             }
         };
+        let is_readable = |path: &&PathBuf| contents_of(path) == Contents::Cloud;
+        let readable_stems = LazyCell::new(|| {
+            BTreeSet::from_iter(entries.iter().filter(is_readable).filter_map(|p| input_stem(p)))
+        });
         for path in entries.iter().cloned() {
             if path.is_dir() {
                 let real = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
@@ -147,6 +163,14 @@ pub fn find_inputs(
                 }
             } else if !path.exists() {
                 skipped.push((path, "a link to nothing"));
+            } else if let Some(stem) = unreadable::cloud_stem(&path) {
+                let converted = readable_stems.contains(&stem).then_some(HAS_CONVERTED_COPY);
+                match other_data.or(converted) {
+                    Some(reason) => skipped.push((path, reason)),
+                    None => found.push((path, InputKind::Unreadable)),
+                }
+            } else if unreadable::may_hold_clouds(&path) {
+                skipped.push((path, "an archive or a table of a format that cannot be read"));
             }
         }
     }

@@ -5,6 +5,7 @@
 //! | Read every cloud of a file, a bag or a folder | [`sweeps`] |
 //! | Read one cloud file, from a path or from bytes | [`read_cloud`], [`Format::decode`] |
 //! | Save a labelled sweep or any cloud, or draw it | [`Format::encode_frame`], [`Format::encode_cloud`], [`write_atomically`] |
+//! | Write an output with its provenance, and replace no file but an unchanged one of ours | [`OutputRule`], [`Provenance`] |
 //! | Find sweeps with true labels, read those, and draw scores | [`labelled_sweeps`], [`read_truth`], [`draw_scores`] |
 //! | Copy a bag, adding clouds | [`Bag`], [`BagWriter`] |
 //!
@@ -46,11 +47,13 @@ mod limits;
 mod options;
 mod output;
 mod printable;
+mod provenance;
 mod ros;
 mod sweeps;
 #[cfg(test)]
 mod testing;
 mod truth;
+mod unreadable;
 
 pub use bag::{Bag, BagTransforms, BagWriter, Channel, Extra, Losses, Message, Record, Topic};
 pub use error::{Error, ErrorKind, Result};
@@ -61,6 +64,9 @@ pub use input::{InputKind, find_inputs, holds_other_inputs, input_stem};
 pub use options::{Hooks, ReadOptions};
 pub use output::{PendingFile, remove_abandoned_files, write_atomically};
 pub use printable::printable;
+pub use provenance::{
+    FrameCounts, InputFiles, InputIdentity, Output, OutputRule, PlaceInBag, Provenance, sha256,
+};
 pub use ros::{Header, Link};
 pub use sweeps::{Sweep, sweeps};
 pub use truth::{labelled_sweeps, read_truth, truth_path};

@@ -1,9 +1,11 @@
 //! Outputs that appear whole or not at all.
 
 use std::fs::{self, File, Permissions};
-use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+use std::io::ErrorKind::{
+    FileTooLarge, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -14,6 +16,10 @@ use crate::error::{Error, ErrorKind, Result, ensure};
 
 /// That of any new file, less the umask. A temporary file would otherwise be its owner's alone.
 const ORDINARY_MODE: u32 = 0o666;
+/// That of a file that will replace another, until it takes that one's mode.
+const PRIVATE_MODE: u32 = 0o600;
+const PERMISSION_BITS: u32 = 0o777;
+const GROUP_BITS: u32 = 0o070;
 
 const PREFIX: &str = ".frnet-";
 const SUFFIX: &str = ".tmp";
@@ -43,14 +49,10 @@ impl PendingFile {
     /// Starts a file that will become `path`, making its folder if need be.
     pub fn create(path: &Path) -> Result<Self> {
         let destination = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        ensure!(
-            fs::metadata(&destination).map_or(true, |existing| existing.is_file()),
-            InvalidArgument,
-            "cannot write {}: it is a folder or a device; name an ordinary file",
-            destination.display()
-        );
+        check_ordinary(&destination)?;
+        let mode = if destination.exists() { PRIVATE_MODE } else { ORDINARY_MODE };
         let folder = or_current(destination.parent().unwrap_or(Path::new("")));
-        let scratch = fs::create_dir_all(folder).and_then(|()| locked_scratch(folder));
+        let scratch = fs::create_dir_all(folder).and_then(|()| locked_scratch(folder, mode));
         let scratch = scratch.map_err(|error| write_error(&destination, &error))?;
         Ok(Self { scratch, path: path.to_owned(), destination })
     }
@@ -65,13 +67,16 @@ impl PendingFile {
         self.scratch.as_file()
     }
 
-    /// Gives the file its name, replacing any file of that name.
+    /// Gives the file its name, replacing any file of that name and taking its permissions.
     pub fn commit(self) -> Result<()> {
         let destination = self.destination.clone();
         self.commit_as(&destination)
     }
 
     pub(crate) fn commit_as(self, path: &Path) -> Result<()> {
+        if let Ok(old) = fs::metadata(path) {
+            take_permissions(self.file(), &old);
+        }
         // Without this, a power loss could leave an empty file that a folder run takes as finished.
         self.file().sync_all().map_err(|error| write_error(path, &error))?;
         self.scratch.persist(path).map_err(|failed| write_error(path, &failed.error))?;
@@ -83,13 +88,34 @@ impl PendingFile {
     }
 }
 
+pub(crate) fn check_ordinary(destination: &Path) -> Result<()> {
+    ensure!(
+        fs::metadata(destination).map_or(true, |existing| existing.is_file()),
+        InvalidArgument,
+        "cannot write {}: it is a folder or a device; name an ordinary file",
+        destination.display()
+    );
+    Ok(())
+}
+
+/// As far as we may: only root gives files away, and some file systems have no modes.
+fn take_permissions(new: &File, old: &fs::Metadata) {
+    let mut mode = old.mode() & PERMISSION_BITS;
+    if fchown(new, None, Some(old.gid())).is_err() {
+        // Our own group gets no more than everyone else had.
+        mode &= !GROUP_BITS | mode << 3;
+    }
+    new.set_permissions(Permissions::from_mode(mode)).ok();
+    fchown(new, Some(old.uid()), None).ok();
+}
+
 /// The lock says that the file is in use. The kernel lifts it however the process ends.
-fn locked_scratch(folder: &Path) -> io::Result<NamedTempFile> {
+fn locked_scratch(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
     loop {
         let scratch = tempfile::Builder::new()
             .prefix(&*OWN_PREFIX)
             .suffix(SUFFIX)
-            .permissions(Permissions::from_mode(ORDINARY_MODE))
+            .permissions(Permissions::from_mode(mode))
             .tempfile_in(folder)?;
         // Where locks fail, nothing is ever taken for abandoned. Elsewhere another process may
         // have removed the file just before it was locked.
@@ -128,7 +154,8 @@ fn or_current(folder: &Path) -> &Path {
     if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
 }
 
-/// Writes `path` by atomic rename, making its folder if need be.
+/// Writes `path` by atomic rename, making its folder if need be. It replaces any file, where
+/// [`OutputRule`](crate::OutputRule) replaces only our own.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
     let mut pending = PendingFile::create(path)?;
     pending.append(contents)?;
@@ -136,14 +163,14 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
 }
 
 pub(crate) fn write_error(path: &Path, error: &io::Error) -> Error {
-    let remedy = match error.kind() {
-        StorageFull | QuotaExceeded | FileTooLarge => {
-            "the disk is full or a size limit was reached; free some space or write elsewhere"
-        }
-        _ => "choose a place that can be written to",
+    let is_full = matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge);
+    let is_read_only = matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem);
+    let remedy = match is_full {
+        true => "the disk is full or a size limit was reached; free some space or write elsewhere",
+        false => "choose a place that can be written to",
     };
     let message = format!("cannot write {}: {error}: {remedy}", path.display());
-    Error::new(ErrorKind::Io(error.kind()), message)
+    Error::new(ErrorKind::Io(error.kind()), message).unwritable_if(is_full || is_read_only)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use frnet_core::Cloud;
 
 use crate::bag::{Bag, BagTransforms, Message};
-use crate::error::{Context, ErrorKind, Result};
+use crate::error::{Context, Error, ErrorKind, Result, error};
 use crate::formats::read_cloud;
 use crate::input::{InputKind, find_inputs};
 use crate::options::ReadOptions;
@@ -28,7 +28,8 @@ pub struct Sweep {
 }
 
 /// Reads each cloud of a file, a bag or a folder when it is asked for. After an error it goes on
-/// with the next cloud that it can reach, unless it was cancelled.
+/// with the next cloud that it can reach, unless it was cancelled. What a bag has lost is an error
+/// after its last cloud.
 pub fn sweeps(
     path: &Path,
     options: &ReadOptions,
@@ -69,8 +70,11 @@ impl Sweeps {
                         true => Some(BagTransforms::new(&bag, &bag.topics()?, &self.options.hooks)),
                         false => None,
                     };
-                    self.open_bag = Some(Box::new(bag.sweeps_with(transforms)?));
+                    let sweeps = bag.sweeps_with(transforms)?;
+                    let loss = std::iter::once_with(move || loss_of(&bag)).flatten().map(Err);
+                    self.open_bag = Some(Box::new(sweeps.chain(loss)));
                 }
+                InputKind::Unreadable => return Err(crate::unreadable::refusal(&path)),
                 InputKind::Folder => {
                     let inputs = find_inputs(&path, None, &self.options.hooks)?;
                     self.waiting.extend(inputs.into_iter().rev().map(|(path, _)| path));
@@ -78,6 +82,12 @@ impl Sweeps {
             }
         }
     }
+}
+
+/// For a bag that has been read to its end.
+fn loss_of(bag: &Bag) -> Option<Error> {
+    let losses = bag.losses();
+    (!losses.is_empty()).then(|| error!(Damaged, "{}: lost {losses}", bag.path().display()))
 }
 
 impl Iterator for Sweeps {

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result, bail, ensure, error};
-use crate::files::{cannot_read, read_start, refuse_lfs_pointer};
+use crate::files::{cannot_read, place_of, read_start, refuse_lfs_pointer};
 use crate::input::{InputKind, find_inputs, input_stem};
 use crate::options::Hooks;
+use crate::unreadable;
 
 /// A class id in the low half, and an instance id in the high half.
 const LABEL_BYTES: usize = size_of::<u32>();
@@ -36,6 +37,7 @@ pub fn labelled_sweeps(inputs: &[PathBuf], hooks: &Hooks) -> Result<Vec<PathBuf>
                 Unsupported,
                 "{name} is a bag, which holds no true labels; give cloud files, each with its .label"
             ),
+            InputKind::Unreadable => return Err(unreadable::refusal(sweep)),
             InputKind::Folder => {
                 bail!(InvalidArgument, "cannot list the folder {name}; check its permissions")
             }
@@ -59,14 +61,6 @@ pub fn labelled_sweeps(inputs: &[PathBuf], hooks: &Hooks) -> Result<Vec<PathBuf>
         count => Err(faults.remove(0))
             .with_context(|| format!("{count} of {} sweeps cannot be used, such as", found.len())),
     }
-}
-
-/// One spelling for a name in a folder. The name itself is not followed, since stores of data link
-/// files of equal contents to one copy.
-fn place_of(file: &Path) -> PathBuf {
-    let file = std::path::absolute(file).unwrap_or_else(|_| file.into());
-    let folder = file.parent().and_then(|folder| fs::canonicalize(folder).ok());
-    folder.zip(file.file_name()).map_or_else(|| file.clone(), |(folder, name)| folder.join(name))
 }
 
 /// For the sweep `X.bin`: `X.label` beside it, or `../labels/X.label`. Fails if there is neither, or

@@ -41,10 +41,7 @@ impl Model {
     /// Loads `onnx_path`: a file, a model folder or `demo`. A named model that is missing
     /// is always an error.
     pub fn find(parameters: &Parameters, when_missing: WhenMissing) -> Result<Self> {
-        let demo_option = match when_missing {
-            WhenMissing::UseDemo => "--model demo",
-            WhenMissing::Refuse => "onnx_path:=demo",
-        };
+        let demo_option = "--model demo, or the parameter onnx_path:=demo";
         Self::find_or_advise(parameters, when_missing, demo_option)
     }
 
@@ -86,7 +83,7 @@ impl Model {
         Err(Error::Model(format!(
             "there is no model at {}{also_sought}; run `frnet download` to get Autoware's, or try the demo \
              model with {demo_option}",
-            path.display()
+            shown(&path)
         )))
     }
 
@@ -101,7 +98,7 @@ impl Model {
     }
 
     fn open(path: PathBuf, sensor: Option<SensorModel>) -> Result<Self> {
-        let in_file = |why: String| Error::Model(format!("{}: {why}", path.display()));
+        let in_file = |why: String| Error::Model(format!("{}: {why}", shown(&path)));
         let bytes =
             read(&path).map_err(|error| in_file(format!("cannot read the model: {error}")))?;
         let loaded = Self::from_bytes(bytes.into(), Some(path.clone()));
@@ -139,9 +136,14 @@ impl Model {
         &self.bytes
     }
 
-    /// The file's path, or `demo`.
+    /// The file's path, or `demo`, for showing: its control characters are escaped.
     pub fn name(&self) -> String {
-        self.path.as_ref().map_or_else(|| "demo".into(), |path| path.display().to_string())
+        self.path().map_or_else(|| "demo".into(), shown)
+    }
+
+    /// `None` for the built-in demo model.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     /// Whether this is a demo model, built in or copied to a file.
@@ -182,6 +184,12 @@ impl Model {
     pub fn complete(&self, parameters: &Parameters) -> Result<Parameters> {
         Ok(self.description(parameters)?.into_completed())
     }
+}
+
+/// A line break in a name would forge a line of a report.
+fn shown(path: &Path) -> String {
+    let escaped = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    path.to_string_lossy().chars().map(escaped).collect()
 }
 
 fn package_name(stem: &str) -> String {

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::console::{print, print_json};
 use crate::input::first_cloud;
 use crate::options::{FrameOptions, InputOptions, ModelOptions, find_model, open_stream};
-use crate::output::refuse_to_replace;
+use crate::output;
 
 const STAGES: [&str; 4] = ["preprocess", "inference", "postprocess", "total"];
 
@@ -31,7 +31,10 @@ pub struct Args {
     json: bool,
     /// Save the card's cycle samples, for `frnet plan`
     #[arg(long, value_name = "FILE", help_heading = "p150")]
-    profile: Option<String>,
+    profile: Option<PathBuf>,
+    /// Replace a --profile that is not an unchanged output of frnet too
+    #[arg(long, requires = "profile", help_heading = "p150")]
+    force: bool,
     #[command(flatten)]
     reading: InputOptions,
     #[command(flatten)]
@@ -43,13 +46,20 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
     args.frames.apply(&mut parameters);
-    if let Some(profile) = args.profile {
-        refuse_to_replace(&args.input, profile.as_ref())?;
-        parameters.p150_profile = Some(profile);
+    let model = find_model(&parameters)?;
+    let mut profile = None;
+    if let Some(path) = &args.profile {
+        let files = args.model.files(&parameters);
+        let inputs = files.iter().chain([&args.input]).map(PathBuf::as_path).chain(model.path());
+        // The card saves its samples after each frame, and the last become the output.
+        let scratch = tempfile::tempdir()?;
+        let samples = scratch.path().join("profile.json");
+        parameters.p150_profile = Some(samples.to_string_lossy().into());
+        profile = Some((output::claim(path, args.force, inputs)?, samples, scratch));
     }
     let mut bench = Bench {
         cloud: first_cloud(&args.input, &args.reading)?,
-        stream: open_stream(&find_model(&parameters)?, &parameters)?,
+        stream: open_stream(&model, &parameters)?,
         outputs: Default::default(),
         size: [0; 2],
     };
@@ -60,6 +70,12 @@ pub fn run(args: Args) -> Result<()> {
         1 => 1e3 / spreads[3][1],
         _ => bench.overlapped_rate(args.runs)?,
     };
+    if let Some((output, samples, _scratch)) = profile {
+        match samples.exists() {
+            true => output.adopt(&samples)?,
+            false => log::warn!("ignoring --profile, which applies only to the p150"),
+        }
+    }
 
     let [points, cells] = bench.size;
     let input_points = bench.cloud.point_count();

@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use frnet_core::{Classes, Cloud, Parameters, Segmentation, Settings};
-use frnet_io::{Format, class_counts};
+use frnet_io::{Format, WriteOptions, class_counts, printable};
 use frnet_models::{Lidar, Sweep, street_sweep};
-use frnet_runtime::{Model, WhenMissing};
 
 use crate::console::print;
-use crate::options::{ModelOptions, open_stream};
-use crate::output::write_atomically;
+use crate::options::{ModelOptions, find_model, open_stream};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +22,9 @@ pub struct Args {
     /// Also save the unlabelled sweep, to try other commands on
     #[arg(long, value_name = "PCD")]
     save_sweep: Option<PathBuf>,
+    /// Replace files that are not unchanged outputs of frnet too
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     model: ModelOptions,
 }
@@ -33,7 +35,12 @@ pub fn run(args: Args) -> Result<()> {
         args.save_sweep.as_deref().map(|path| require_format(path, "pcd")).transpose()?;
     let mut parameters = args.model.parameters()?;
     parameters.onnx_path.get_or_insert_with(|| "demo".into());
-    let model = Model::find(&parameters, WhenMissing::Refuse)?;
+    let model = find_model(&parameters)?;
+    let mut inputs = args.model.files(&parameters);
+    inputs.extend(model.path().map(PathBuf::from));
+    let claim = |path: &Path| output::claim(path, args.force, &inputs);
+    let picture = claim(&args.output)?;
+    let saved_sweep = args.save_sweep.as_deref().map(claim).transpose()?;
     let mut stream = open_stream(&model, &parameters)?;
     let settings = stream.settings().clone();
     let backend = stream.engine().backend_name();
@@ -48,10 +55,18 @@ pub fn run(args: Args) -> Result<()> {
     let labeller =
         if model.is_demo() { "the demo model (not Autoware's)".into() } else { model.name() };
     let title = format!("Generated street {}, labelled by {labeller}", args.seed);
-    write_atomically(&args.output, &picture_format.encode(frame, &settings, &title)?)?;
+    let mut options = WriteOptions::for_settings(&settings);
+    options.title.clone_from(&title);
+    picture.write(None, |comment| {
+        options.comment = comment;
+        picture_format.encode_frame(frame, &options)
+    })?;
     print(format!("{title}\n\n{}\n{}", class_table(frame, &sweep), time_table(frame, backend)))?;
-    if let Some((path, format)) = args.save_sweep.zip(sweep_format) {
-        write_atomically(&path, &format.encode_points(&sweep.points)?)?;
+    if let Some(((path, format), output)) = args.save_sweep.zip(sweep_format).zip(saved_sweep) {
+        output.write(None, |comment| {
+            options.comment = comment;
+            format.encode_cloud(&cloud, &options)
+        })?;
         print(format!("wrote {}", path.display()))?;
     }
     Ok(print(format!("wrote {}", args.output.display()))?)
@@ -81,7 +96,8 @@ pub fn generated_sweep(settings: &Settings, parameters: &Parameters, seed: u64) 
 fn class_table(frame: &Segmentation, sweep: &Sweep) -> String {
     let mut table = format!("{:<22}{:>8}\n", "class", "points");
     for (class, count) in class_counts(frame) {
-        table += &format!("{:<22}{count:>8}\n", frame.classes().names()[usize::from(class)]);
+        let name = printable(&frame.classes().names()[usize::from(class)]);
+        table += &format!("{name:<22}{count:>8}\n");
     }
     // The scene's ids are Autoware's.
     if frame.classes().names() != Classes::default().names() {

@@ -7,7 +7,7 @@ use serde_json::json;
 use tt_backend::Acceptance;
 
 use super::demo::generated_sweep;
-use crate::console::{print, print_json};
+use crate::console::{log_text, print, print_json};
 use crate::options::ModelOptions;
 use crate::subject::Subject;
 
@@ -86,7 +86,7 @@ fn row(check: &Check) -> String {
         (false, false) => "note",
         (false, true) => "FAILED",
     };
-    format!("{verdict:<8}{:<16}{}", check.name, check.detail)
+    format!("{verdict:<8}{:<16}{}", check.name, log_text(&check.detail))
 }
 
 /// Gives the name of the network that was run, too.
@@ -98,7 +98,7 @@ fn test_card(parameters: &Parameters, replays: Option<u32>) -> Result<(String, A
         parameters.onnx_path = Some("demo".into());
         parameters.sensor_model.get_or_insert(SensorModel::Qt128);
     }
-    let Subject { name, network, settings } = if parameters.onnx_path.is_some() {
+    let Subject { name, network, settings, .. } = if parameters.onnx_path.is_some() {
         let model = Subject::model(&parameters)?;
         Subject { name: format!("the model {}", model.name), ..model }
     } else {

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use frnet_core::{Groups, Parameters, Scorer};
-use frnet_io::{ReadOptions, printable};
+use frnet_io::{Provenance, ReadOptions, printable};
 use frnet_runtime::{Engine, Stream};
 use serde_json::json;
 
 use crate::options::{FrameOptions, InputOptions, ModelOptions, find_model};
-use crate::{console, provenance};
+use crate::{console, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,6 +29,9 @@ pub struct Args {
     /// Also draw the scores
     #[arg(long, value_name = "FILE.png")]
     picture: Option<PathBuf>,
+    /// Replace a --picture that is not an unchanged output of frnet too
+    #[arg(long, requires = "picture")]
+    force: bool,
     /// float32 values a point in a .bin [default: 5 for .pcd.bin, else 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(3..))]
     columns: Option<u8>,
@@ -44,6 +47,10 @@ pub fn run(args: Args) -> Result<()> {
     let groups = Groups::open(&args.classes)?;
     let sweeps = frnet_io::labelled_sweeps(&args.inputs, &reading.hooks)?;
     let model = find_model(&parameters)?;
+    let mut inputs = args.model.files(&parameters);
+    inputs.extend(model.path().into_iter().chain([&*args.classes]).map(PathBuf::from));
+    let claim = |path: &PathBuf| output::claim(path, args.force, inputs.iter().chain(&sweeps));
+    let picture = args.picture.as_ref().map(claim).transpose()?;
     let mut settings = model.settings(&parameters)?;
     settings.publish_interpolated = false; // They have no true label.
     let edges = args.bands.as_deref().unwrap_or(&Scorer::BAND_EDGES);
@@ -69,8 +76,8 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         console::print(format!("{title}, {scores}"))?;
     }
-    if let Some(picture) = &args.picture {
-        frnet_io::write_atomically(picture, &frnet_io::draw_scores(&scores, &title)?)?;
+    if let Some(picture) = picture {
+        picture.write_report(&frnet_io::draw_scores(&scores, &title)?)?;
     }
     Ok(())
 }
@@ -109,7 +116,7 @@ fn add_sweep(
     let cloud = frnet_io::read_cloud(sweep, reading)?;
     let truth = frnet_io::read_truth(sweep, cloud.point_count())?;
     let labels = frnet_io::truth_path(sweep)?;
-    if provenance::read(&labels).is_some() {
+    if Provenance::read(&labels).is_some() {
         log::warn!(
             "{} was written by `frnet segment`, so the scores measure agreement with a model",
             labels.display()

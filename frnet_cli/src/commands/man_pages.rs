@@ -1,18 +1,34 @@
 //! `frnet man-pages`: writes a man page for the command and for each subcommand, for packages.
 
+use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
     folder: PathBuf,
+    /// Replace pages that differ
+    #[arg(long)]
+    force: bool,
 }
 
-pub fn run(Args { folder }: Args, command: clap::Command) -> Result<()> {
+/// The pages get no record, which would end up in the package.
+pub fn run(Args { folder, force }: Args, command: clap::Command) -> Result<()> {
     // The commit would make every page's footer overflow its line.
     let command = command.version(env!("CARGO_PKG_VERSION"));
-    std::fs::create_dir_all(&folder)
-        .and_then(|()| clap_mangen::generate_to(command, &folder))
-        .with_context(|| format!("cannot write to {} (check the path)", folder.display()))
+    let scratch = tempfile::tempdir()?;
+    clap_mangen::generate_to(command, &scratch)?;
+    for entry in fs::read_dir(&scratch)? {
+        let entry = entry?;
+        let page = fs::read(entry.path())?;
+        let path = folder.join(entry.file_name());
+        if !(path.is_file() && fs::read(&path).is_ok_and(|old| old == page)) {
+            output::rule(force).claim(&path)?;
+            frnet_io::write_atomically(&path, &page)?;
+        }
+    }
+    Ok(())
 }

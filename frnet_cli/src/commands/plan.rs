@@ -1,6 +1,6 @@
 //! `frnet plan`: what the p150 would run, and an estimate of its cost.
 
-use std::path::PathBuf;
+use std::path::{PathBuf, absolute};
 
 use anyhow::{Result, ensure};
 use frnet_core::Preprocessor;
@@ -9,7 +9,7 @@ use tt_backend::planner::{Budget, Question, Report};
 use crate::console::print;
 use crate::input::first_cloud;
 use crate::options::{FrameOptions, InputOptions, ModelOptions};
-use crate::output::{refuse_to_replace, write_atomically};
+use crate::output;
 use crate::subject::Subject;
 
 #[derive(clap::Args)]
@@ -37,6 +37,9 @@ pub struct Args {
     /// Write the plan's choices, for `--recipe`
     #[arg(long, value_name = "FILE")]
     save_recipe: Option<PathBuf>,
+    /// Replace files that are not unchanged outputs of frnet too
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     reading: InputOptions,
     #[command(flatten)]
@@ -48,14 +51,21 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
     args.frames.apply(&mut parameters);
-    let Subject { name, network, settings } = if args.full_size {
+    let Subject { name, file, network, settings } = if args.full_size {
         Subject::full_size(&parameters)?
     } else {
         Subject::model(&parameters)?
     };
-    let inputs = [args.input.clone(), args.profile.clone(), Some(name.clone().into())];
-    for output in args.html.iter().chain(&args.save_recipe) {
-        inputs.iter().flatten().try_for_each(|input| refuse_to_replace(input, output))?;
+    let mut inputs = args.model.files(&parameters);
+    inputs.extend([args.input.clone(), args.profile.clone(), file].into_iter().flatten());
+    let claim = |path: &PathBuf| output::claim(path, args.force, &inputs);
+    let page = args.html.as_ref().map(claim).transpose()?;
+    let recipe = args.save_recipe.as_ref().map(claim).transpose()?;
+    if let Some((page, recipe)) = args.html.as_ref().zip(args.save_recipe.as_ref()) {
+        ensure!(
+            absolute(page)? != absolute(recipe)?,
+            "--html and --save-recipe name the same file; choose another name"
+        );
     }
 
     let prepare = |input: &PathBuf| {
@@ -73,11 +83,11 @@ pub fn run(args: Args) -> Result<()> {
     let options = frnet_runtime::p150_options(&parameters)?;
     let report = Report::new(&network, &options, question)?.with_model_name(&name);
 
-    if let Some(path) = &args.html {
-        write_atomically(path, report.html(&name).as_bytes())?;
+    if let Some(page) = page {
+        page.write_report(report.html(&name).as_bytes())?;
     }
-    if let Some(path) = &args.save_recipe {
-        write_atomically(path, report.recipe().as_bytes())?;
+    if let Some(recipe) = recipe {
+        recipe.write_report(report.recipe().as_bytes())?;
     }
     let text = if args.json { serde_json::to_string_pretty(&report)? } else { report.to_string() };
     Ok(print(text.trim_end())?)

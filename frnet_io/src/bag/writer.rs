@@ -113,7 +113,7 @@ impl BagWriter {
         Ok(path)
     }
 
-    fn close(mut self) -> Result<PendingFile> {
+    pub(crate) fn close(mut self) -> Result<PendingFile> {
         for (name, metadata) in std::mem::take(&mut self.metadata) {
             let written = self.mcap.write_metadata(&mcap::records::Metadata { name, metadata });
             self.check(written)?;

@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use frnet_core::{Cloud, Field, FieldType, SensorModel};
 use frnet_io::{
-    Bag, Format, InputKind, Message, ReadOptions, find_inputs, holds_other_inputs, printable,
-    read_cloud,
+    Bag, Format, InputKind, Message, Provenance, ReadOptions, find_inputs, holds_other_inputs,
+    printable, read_cloud,
 };
 use serde_json::{Map, Value, json};
 
 use crate::console::{about, print, print_json, report_withheld_warnings};
+use crate::interrupt;
 use crate::options::{InputOptions, ParameterOptions, sensor_names};
 use crate::panics::without_panic;
-use crate::{interrupt, provenance};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +55,7 @@ fn describe_path(path: &Path, options: &ReadOptions) -> Result<Value> {
         Some(format) if !format.can_read() && path.is_file() => Ok(json!({
             "format": format.extension(),
             "bytes": path.metadata()?.len(),
-            "provenance": provenance::read(path),
+            "provenance": Provenance::read(path),
         })),
         _ => describe_input(path, InputKind::of(path)?, options),
     }
@@ -63,7 +63,7 @@ fn describe_path(path: &Path, options: &ReadOptions) -> Result<Value> {
 
 fn describe_input(path: &Path, kind: InputKind, options: &ReadOptions) -> Result<Value> {
     let mut report = about(path, || without_panic(|| describe(path, kind, options)))?;
-    if let Some(provenance) = provenance::read(path) {
+    if let Some(provenance) = Provenance::read(path) {
         report["provenance"] = json!(provenance);
     }
     Ok(report)
@@ -73,6 +73,7 @@ fn describe(path: &Path, kind: InputKind, options: &ReadOptions) -> Result<Value
     match kind {
         InputKind::Cloud => describe_cloud(&read_cloud(path, options)?),
         InputKind::Bag => describe_bag(&Bag::open(path, options)?),
+        InputKind::Unreadable => describe(path, InputKind::of(path)?, options),
         // A folder with only the splits of one recording is a bag, even with no metadata.
         _ => match Bag::open(path, options) {
             Ok(bag) if !holds_other_inputs(path) => describe_bag(&bag),

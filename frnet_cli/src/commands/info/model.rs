@@ -8,7 +8,6 @@ use frnet_io::InputKind;
 use serde_json::{Value, json};
 
 use crate::options::find_model;
-use crate::provenance;
 
 /// The loader tells the user what such a file is.
 const CHECKPOINT_EXTENSIONS: [&str; 3] = ["pth", "pt", "ckpt"];
@@ -33,7 +32,7 @@ pub fn describe(parameters: &Parameters, as_json: bool) -> Result<Value> {
         "model": model.name(),
         "demo": model.is_demo(),
         "bytes": model.bytes().len(),
-        "sha256": provenance::sha256(model.bytes()),
+        "sha256": frnet_io::sha256(model.bytes()),
         "graph_hash": model.graph_hash().to_string(),
         "output": if model.ends_in_logits() { "logits" } else { "probabilities" },
         "sensor": SensorModel::with_grid(*grid).map(|sensor| sensor.to_string()),

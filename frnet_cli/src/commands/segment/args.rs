@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use frnet_core::Parameters;
+use frnet_core::{Parameters, Value};
 use frnet_io::{BagWriter, Format, InputKind};
 
 use crate::options::{FrameOptions, InputOptions, ModelOptions};
@@ -23,6 +23,9 @@ pub struct Args {
         BagWriter::EXTENSION
     ))]
     pub output: PathBuf,
+    /// Replace any file in an output's place, and redo a folder's finished outputs
+    #[arg(long)]
+    pub force: bool,
     #[command(flatten)]
     pub points: PointOptions,
     #[command(flatten)]
@@ -47,8 +50,13 @@ impl Args {
         let mut parameters = self.model.parameters()?;
         self.frames.apply(&mut parameters);
         let points = &self.points;
-        parameters.publish_interpolated &= !points.no_interpolated;
-        parameters.keep_fields |= points.keep_fields;
+        if points.interpolated || points.no_interpolated {
+            parameters.publish_interpolated = points.interpolated;
+        }
+        if points.keep_fields || points.no_keep_fields || points.interpolated {
+            // By name, since a file keeps its fields unless this is stated.
+            parameters.set("keep_fields", &Value::Bool(points.keep_fields))?;
+        }
         for (parameter, option) in
             [(&mut parameters.only, &points.only), (&mut parameters.without, &points.without)]
         {
@@ -65,18 +73,25 @@ impl Args {
 #[command(next_help_heading = "Points and fields")]
 pub struct PointOptions {
     /// Write each input point with all its fields, then class_id (255 for none) and probability
-    #[arg(long)]
+    /// [default: for a cloud file, and not for a bag's topic]
+    #[arg(long, overrides_with = "no_keep_fields")]
     pub keep_fields: bool,
+    /// Write only x, y, z, class_id and probability, of the points that have a label
+    #[arg(long)]
+    pub no_keep_fields: bool,
     /// Keep only the points of these classes, such as car,pedestrian
     #[arg(long, value_name = "CLASSES", value_delimiter = ',', value_parser = parse_class)]
     pub only: Vec<String>,
-    /// Leave out the points of these classes; `unlabelled` names those of class 255
+    /// Leave out the points of these classes, and unless --keep-fields is given the unlabelled ones
     #[arg(long, value_name = "CLASSES", value_delimiter = ',', value_parser = parse_class)]
     pub without: Vec<String>,
     /// Write the node's filtered cloud: as the file, or as one more topic of a bag
     #[arg(long)]
     pub filtered: bool,
-    /// Leave interpolated points out of the output clouds
+    /// Add the interpolated points, as Autoware does; implies --no-keep-fields
+    #[arg(long, overrides_with = "no_interpolated")]
+    pub interpolated: bool,
+    /// Leave interpolated points out, whatever the parameters say [default]
     #[arg(long)]
     pub no_interpolated: bool,
     /// Run no model: draw, convert or select by the class_id that the input has already
@@ -98,9 +113,9 @@ pub struct FileOptions {
     /// What each cloud of a folder, or each frame of one bag, becomes [default: pcd]
     #[arg(long, ignore_case = true, value_parser = output_format_parser())]
     pub format: Option<Format>,
-    /// The ids in a .label: `semantickitti`, or a YAML file of lines such as `car: 10`
-    /// [default: the model's]
-    #[arg(long, value_name = "semantickitti|FILE")]
+    /// The ids in a .label, which must be stated, or in a LAS file's classification: `model`,
+    /// `semantickitti`, `nuscenes`, or a YAML file of lines such as `car: 10` [default for LAS: ASPRS]
+    #[arg(long, value_name = "NAME|FILE")]
     pub label_ids: Option<PathBuf>,
     /// Metres from the middle of a picture to its sides [default: 40 for the frames of a bag, else
     /// fitted to the cloud]
@@ -172,9 +187,12 @@ pub struct ReportOptions {
     /// Print the summary as JSON
     #[arg(long)]
     pub json: bool,
-    /// Fail if anything was lost, such as a damaged chunk of a bag or a refused frame
-    #[arg(long)]
+    /// Fail if anything was lost, such as a damaged chunk of a bag or a refused frame [default]
+    #[arg(long, overrides_with = "no_strict")]
     pub strict: bool,
+    /// Report what was lost, but succeed
+    #[arg(long)]
+    pub no_strict: bool,
 }
 
 #[derive(clap::Args)]
@@ -184,9 +202,6 @@ pub struct FolderOptions {
     /// Take only share I of N (I from 0), so that N jobs can split one folder
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub shard: Option<(usize, usize)>,
-    /// Redo the outputs that are finished and current too
-    #[arg(long)]
-    pub force: bool,
 }
 
 fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {

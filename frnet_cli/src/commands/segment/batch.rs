@@ -1,4 +1,5 @@
-//! Works through a folder's items. One that fails never stops the others.
+//! Works through a folder's items. One that fails never stops the others, unless the output folder
+//! is full or read-only.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +17,7 @@ use super::request::Request;
 use super::work::Item;
 use crate::console::{about, progress_bar};
 use crate::interrupt;
+use crate::output::is_unwritable;
 use crate::panics::without_panic;
 
 /// An item that has to be labelled.
@@ -41,7 +43,7 @@ pub fn label_folder(request: &Request, items: &[Item], open: GetEngines) -> Resu
                 log::debug!("redoing {}: {reason}", item.output.display());
                 tasks.push(Task { index, item, replaces: Some(reason) });
             }
-            // Labelling meets the same fault in the input, and reports it.
+            // Labelling meets the same fault in the input or the output, and reports it.
             Ok(Freshness::Missing) | Err(_) => tasks.push(Task { index, item, replaces: None }),
         }
     }
@@ -52,13 +54,16 @@ pub fn label_folder(request: &Request, items: &[Item], open: GetEngines) -> Resu
         bar: progress_bar(tasks.len() as u64, "inputs"),
         statuses: Mutex::new(statuses),
         backend_failed: AtomicBool::new(false),
+        is_unwritable: AtomicBool::new(false),
     };
     let finished = batch.label_all(tasks, open);
     batch.bar.finish_and_clear();
     finished?;
-    let mut statuses = std::mem::take(&mut *lock(&batch.statuses));
-    statuses.sort_by_key(|(index, _)| *index);
-    Ok(statuses.into_iter().map(|(_, status)| status).collect())
+    let mut statuses = Vec::from_iter(items.iter().map(|_| Status::NotTried));
+    for (index, status) in lock(&batch.statuses).drain(..) {
+        statuses[index] = status;
+    }
+    Ok(statuses)
 }
 
 struct Batch<'a> {
@@ -67,6 +72,7 @@ struct Batch<'a> {
     /// Each with its item's index.
     statuses: Mutex<Vec<(usize, Status)>>,
     backend_failed: AtomicBool,
+    is_unwritable: AtomicBool,
 }
 
 type Queue<'a> = Mutex<VecDeque<Task<'a>>>;
@@ -78,7 +84,9 @@ impl Batch<'_> {
         let bags = Mutex::new(bags);
         let clouds = Mutex::new(clouds);
         // A backend that has failed may have lost track of its frames, so the rest get a new one.
-        while !lock(&clouds).is_empty() || !lock(&bags).is_empty() {
+        while !self.is_unwritable.load(Ordering::Relaxed)
+            && (!lock(&clouds).is_empty() || !lock(&bags).is_empty())
+        {
             let engines = &open()?;
             self.backend_failed.store(false, Ordering::Relaxed);
             // A card stays busy only if other threads read and write files meanwhile. A bag keeps
@@ -101,6 +109,7 @@ impl Batch<'_> {
         let next = || lock(queue).pop_front();
         while !interrupt::is_requested()
             && !self.backend_failed.load(Ordering::Relaxed)
+            && !self.is_unwritable.load(Ordering::Relaxed)
             && let Some(task) = next()
         {
             let status = about(&task.item.input, || self.label(&task, engines));
@@ -120,6 +129,7 @@ impl Batch<'_> {
                 if let Some(Error::Backend(_)) = error.downcast_ref() {
                     self.backend_failed.store(true, Ordering::Relaxed);
                 }
+                self.is_unwritable.fetch_or(is_unwritable(&error), Ordering::Relaxed);
                 Status::Failed(error)
             }
         }
@@ -176,7 +186,8 @@ mod tests {
             std::fs::write(folder.path().join(format!("{class:02}.bin")), point.concat()).unwrap();
         }
         let path = folder.path().display();
-        let line = format!("frnet segment {path} -o {path} --format label --model demo");
+        let line =
+            format!("frnet segment {path} -o {path} --format label --label-ids model --model demo");
         let Command::Segment(args) = Cli::parse_from(line.split(' ')).command else { panic!() };
         let work = Work::list(&args).unwrap();
         let mut parameters = frnet_core::Parameters::default();

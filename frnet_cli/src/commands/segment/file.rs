@@ -1,19 +1,16 @@
 //! One sweep in one file: a cloud's output, or a frame of a bag.
 
-use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use frnet_core::{Cloud, Error, Label, Segmentation, Selection, Settings};
-use frnet_io::{Format, WriteOptions, read_cloud};
+use frnet_io::{Format, FrameCounts, InputFiles, Output, Provenance, WriteOptions, read_cloud};
 
 use super::item::{Effort, GetEngines, Outcome};
-use super::request::{Request, Sensor};
+use super::replacing;
+use super::request::Request;
 use super::work::Item;
 use crate::console::warn_once;
-use crate::counts::FrameCounts;
-use crate::output::refuse_to_replace;
-use crate::provenance::{self, InputFiles, Provenance};
 
 /// Follows "lost".
 pub const LOST_TO_A_CHANGE: &str = "what was written to the input while it was read";
@@ -21,7 +18,7 @@ pub const LOST_TO_A_CHANGE: &str = "what was written to the input while it was r
 /// A cloud and its labels.
 #[derive(Clone, Copy)]
 pub struct Labelled<'a> {
-    pub sensor: &'a Sensor,
+    pub settings: &'a Settings,
     pub input: &'a Cloud<'a>,
     /// `None` if the labels are the input's own `class_id`.
     pub frame: Option<&'a Segmentation>,
@@ -44,24 +41,28 @@ pub fn label(
              give that sensor's values as options"
         );
     };
-    refuse_to_replace(&item.input, &item.output)?;
+    let output = replacing::claim(request, item, &item.output)?;
     let files = InputFiles::of_cloud(&item.input);
-    let input = read_cloud(&item.input, &request.args.reading.to_read_options())?;
-    let identity = files.identity()?;
+    let reading = request.args.reading.to_read_options();
+    let input = read_cloud(&item.input, &reading)?;
+    let identity = files.identity(&reading.hooks)?;
+    replacing::refuse_collision(request, item, (&item.output, &output), &identity, &[])?;
 
+    let settings = sensor.settings_for(item);
     let engine = engines()?.pop();
     let mut frame = None;
     if let Some(engine) = &engine {
-        let mut settings = sensor.settings.clone();
+        let mut settings = settings.clone();
         settings.publish_interpolated &= holds_interpolated(format, request, &settings);
         let mut stream = engine.stream(settings)?;
         frame = Some(stream.segment(&input, None)?);
     }
 
-    let labelled = Labelled { sensor, input: &input, frame: frame.as_ref() };
+    let labelled = Labelled { settings: &settings, input: &input, frame: frame.as_ref() };
     let frames = vec![labelled.counts()?];
     let lost = identity.sha256.is_none().then(|| LOST_TO_A_CHANGE.to_owned());
     let lost = lost.or_else(|| request.inherited_loss(item));
+    let lost = lost.or_else(|| labelled.frame.and(frames[0].loss()));
     let provenance = Provenance {
         counts: frames.clone(),
         lost: lost.clone(),
@@ -69,7 +70,7 @@ pub fn label(
     };
     let mut options = sensor.write_options.clone();
     options.title.clone_from(&provenance.input.name);
-    let points_written = labelled.save(request, &item.output, format, options, provenance)?;
+    let points_written = labelled.save(request, output, format, options, &provenance)?;
     let effort = Effort { time: clock.elapsed(), refused: 0, points_written };
     Ok(Outcome { frames, lost, effort: Some(effort) })
 }
@@ -77,10 +78,10 @@ pub fn label(
 impl Labelled<'_> {
     pub fn counts(&self) -> Result<FrameCounts> {
         if let Some(frame) = self.frame {
-            return Ok(FrameCounts::of(frame, self.sensor.settings.publish_interpolated));
+            return Ok(FrameCounts::of(frame, self.settings.publish_interpolated));
         }
         let class_ids = self.input.class_ids()?;
-        let last = self.sensor.settings.classes.last();
+        let last = self.settings.classes.last();
         let unknown = class_ids.iter().find(|&&id| id > last && id != Label::NO_CLASS);
         ensure!(
             unknown.is_none(),
@@ -97,29 +98,29 @@ impl Labelled<'_> {
     pub fn save(
         &self,
         request: &Request,
-        path: &Path,
+        output: Output,
         format: Format,
         mut options: WriteOptions,
-        provenance: Provenance,
+        provenance: &Provenance,
     ) -> Result<Option<usize>> {
         if self.frame.is_some() && self.input.field("class_id").is_some() {
             warn_once("this is labelled already, and gets new labels; --use-labels takes its own");
         }
         let contents = self.contents(request, format)?;
-        provenance::write_file(path, format, provenance, |comment| {
+        output.write(Some(provenance), |comment| {
             options.comment = comment;
             let encoded = match &contents {
                 Contents::Frame(frame) => format.encode_frame(frame, &options),
                 Contents::Cloud(cloud) => format.encode_cloud(cloud, &options),
             };
             // The format cannot hold this cloud, but may hold a bag's next one.
-            Ok(encoded.map_err(|error| Error::Cloud(error.to_string()))?)
+            anyhow::Ok(encoded.map_err(|error| Error::Cloud(error.to_string()))?)
         })?;
         Ok(if let Contents::Cloud(cloud) = contents { Some(cloud.point_count()) } else { None })
     }
 
     fn contents(&self, request: &Request, format: Format) -> Result<Contents<'_>> {
-        let settings = &self.sensor.settings;
+        let settings = self.settings;
         let Some(frame) = self.frame else {
             // A .label has an id for each point of the input, whatever the parameters say.
             let selection =

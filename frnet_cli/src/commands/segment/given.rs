@@ -10,9 +10,7 @@ use super::args::{Args, BagOptions, FileOptions, PointOptions};
 use super::file::{is_label, is_picture};
 use super::work::{Form, Item, Work};
 use crate::options::InputOptions;
-use crate::provenance::shortened;
-
-pub const LABEL_IDS: &str = "--label-ids";
+use crate::recorded::shortened;
 
 /// The items that an option applies to, and the words for them.
 #[derive(Clone, Copy)]
@@ -30,6 +28,8 @@ const FIELDS: Scope = Scope("outputs with fields, which .label and .png are not"
 const SELECTABLE: Scope = Scope("outputs other than .label, which has every point", |item| {
     !item.format().is_some_and(is_label)
 });
+const FIELDS_OR_PICTURES: Scope =
+    Scope("outputs other than .label, which has the input's points", SELECTABLE.1);
 const LABELS: Scope = Scope("a .label output", |item| item.format().is_some_and(is_label));
 const PICTURES: Scope = Scope("a .png output", |item| item.format().is_some_and(is_picture));
 
@@ -61,6 +61,8 @@ fn output_options(args: &Args) -> Vec<Given> {
                 filtered,
                 use_labels,
                 keep_fields: _,
+                no_keep_fields: _,
+                interpolated: _,
                 only: _,
                 without: _,
                 no_interpolated: _,
@@ -71,6 +73,7 @@ fn output_options(args: &Args) -> Vec<Given> {
         frames: _,
         input: _,
         output: _,
+        force: _,
         folders: _,
         reporting: _,
         model: _,
@@ -84,7 +87,7 @@ fn output_options(args: &Args) -> Vec<Given> {
         ("--segmented", switch(*segmented), OUTPUT_BAGS, New),
         ("--filtered", switch(*filtered), FIELDS, Released),
         ("--use-labels", switch(*use_labels), FILES, Binding),
-        (LABEL_IDS, value(label_ids), LABELS, New),
+        ("--label-ids", value(label_ids), LABELS, New),
         ("--picture-range", value(picture_range), PICTURES, New),
     ];
     let given = |(name, value, scope, rule): (_, Option<String>, _, _)| {
@@ -99,6 +102,7 @@ fn parameter_options(args: &Args, parameters: &Parameters) -> Vec<Given> {
     let points = &args.points;
     let table = [
         ("--keep-fields", parameters.keep_fields, points.keep_fields, FIELDS),
+        ("--interpolated", points.interpolated, points.interpolated, FIELDS_OR_PICTURES),
         ("--only", is_set(&parameters.only), !points.only.is_empty(), SELECTABLE),
         ("--without", is_set(&parameters.without), !points.without.is_empty(), SELECTABLE),
     ];
@@ -123,16 +127,12 @@ pub fn recorded(args: &Args, item: &Item) -> impl Iterator<Item = (String, Strin
     applying.map(|given| (given.name.to_owned(), shortened(given.value)))
 }
 
-/// Whether `4af799b` did with this option and item what we do.
-pub fn was_released(args: &Args, item: &Item, name: &str) -> bool {
-    // It ignored this one for files.
-    let was_ignored = name == "--filtered" && item.format().is_some();
-    let options = output_options(args);
-    !was_ignored && options.iter().any(|given| given.name == name && given.rule == Rule::Released)
-}
-
 /// Warns of, or refuses, each option that would do nothing.
 pub fn check(args: &Args, parameters: &Parameters, work: &Work) -> Result<()> {
+    // Nothing else has an output for an option to apply to.
+    if work.items.is_empty() {
+        return Ok(());
+    }
     for Given { name, scope: Scope(words, includes), rule, .. } in
         output_options(args).into_iter().chain(parameter_options(args, parameters))
     {
@@ -150,6 +150,15 @@ pub fn check(args: &Args, parameters: &Parameters, work: &Work) -> Result<()> {
         !(args.points.filtered && args.points.keep_fields && work.items.iter().any(FILES.1)),
         "--filtered makes a file the filtered cloud, which has the input's fields but no labels; \
          to have both, give --keep-fields with --without"
+    );
+    ensure!(
+        !(args.points.interpolated && args.points.keep_fields && work.items.iter().any(FILES.1)),
+        "a file with --keep-fields has only the input's points; leave out it or --interpolated"
+    );
+    ensure!(
+        args.files.label_ids.is_some() || !work.items.iter().any(LABELS.1),
+        "a .label file cannot say what its ids mean, so state them: --label-ids semantickitti for \
+         SemanticKITTI's tools, --label-ids model for the model's own, or nuscenes or a file"
     );
 
     let takes_format = |item: &Item| match item.form {
@@ -169,6 +178,8 @@ pub fn check(args: &Args, parameters: &Parameters, work: &Work) -> Result<()> {
 fn check_frame_options(args: &Args, parameters: &Parameters) -> Result<()> {
     let frames = &args.frames;
     for (name, is_given) in [
+        ("--interpolated", args.points.interpolated),
+        ("--no-keep-fields", args.points.no_keep_fields),
         ("--level", frames.level),
         ("--model-height", frames.model_height.is_some()),
         ("--sensor-frame", frames.sensor_frame.is_some()),

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use frnet_io::FrameCounts;
 use frnet_runtime::Engine;
 
+use super::args::ReportOptions;
 use super::freshness::Reason;
 use super::request::Request;
 use super::work::{Form, Item};
 use super::{bag, file};
-use crate::counts::FrameCounts;
 use crate::panics::without_panic;
 
 /// Gives each sensor's engine. It is called once the input has opened, since preparing a model takes time.
@@ -18,7 +19,6 @@ pub type GetEngines<'a> = &'a dyn Fn() -> Result<Vec<Engine>>;
 /// What an output holds.
 #[derive(Debug, Default)]
 pub struct Outcome {
-    /// Empty for a finished output that has no provenance.
     pub frames: Vec<FrameCounts>,
     /// What the output lacks, in words that follow "lost".
     pub lost: Option<String>,
@@ -38,16 +38,21 @@ pub struct Effort {
 /// What a run made of an item.
 #[derive(Debug)]
 pub enum Status {
-    Labelled { outcome: Outcome, replaces: Option<Reason> },
+    Labelled {
+        outcome: Outcome,
+        replaces: Option<Reason>,
+    },
     Skipped(Outcome),
     Failed(anyhow::Error),
+    /// The run stopped before it, since no output can be written.
+    NotTried,
 }
 
 impl Status {
     pub fn outcome(&self) -> Option<&Outcome> {
         match self {
             Self::Labelled { outcome, .. } | Self::Skipped(outcome) => Some(outcome),
-            Self::Failed(_) => None,
+            Self::Failed(_) | Self::NotTried => None,
         }
     }
 
@@ -57,6 +62,10 @@ impl Status {
 
     pub fn lost(&self) -> Option<&str> {
         self.outcome()?.lost.as_deref()
+    }
+
+    pub fn is_ok(&self, options: &ReportOptions) -> bool {
+        self.outcome().is_some_and(|outcome| outcome.lost.is_none() || options.no_strict)
     }
 
     pub fn into_error(self) -> Option<anyhow::Error> {

@@ -15,6 +15,7 @@ use super::item::{self, Status};
 use super::request::Request;
 use super::work::{Item, Work};
 use super::{given, report};
+use crate::output::is_unwritable;
 use crate::panics::without_panic;
 
 /// One run's options and models. It prints nothing and catches no signal.
@@ -48,9 +49,12 @@ impl Job {
         self.request.sensors.iter().map(|sensor| sensor.lidar.parameters.backend.as_str())
     }
 
-    /// Each input of the `--shard`, and its output.
+    /// Each input of the `--shard`, and its output, which is empty if the input's format cannot be
+    /// read.
     pub fn items(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
-        Ok(self.work()?.items.into_iter().map(|item| (item.input, item.output)).collect())
+        let Work { items, unreadable, .. } = self.work()?;
+        let unreadable = unreadable.into_iter().map(|(input, _)| (input, PathBuf::new()));
+        Ok(items.into_iter().map(|item| (item.input, item.output)).chain(unreadable).collect())
     }
 
     /// Clears the output folders of the temporary files that killed processes left.
@@ -60,8 +64,11 @@ impl Job {
 
     /// Labels one of [`Job::items`], unless it is a folder's and its output is current. Gives its
     /// entry in the summary of `--json`, which also tells of a fault in the input. It fails only if
-    /// no engine opens.
+    /// no engine opens, or the output folder is full or read-only.
     pub fn label(&self, input: PathBuf, output: PathBuf) -> Result<serde_json::Value> {
+        if output.as_os_str().is_empty() {
+            return Ok(report::unreadable_as_json(&self.request, &input));
+        }
         let work = Work::only(&self.request.args, input, output)?;
         let item = &work.items[0];
         Ok(report::item_as_json(&self.request, item, &self.status_of(item, work.is_folder)?))
@@ -92,6 +99,7 @@ impl Job {
         let engines = self.open_engines()?;
         Ok(match item::label(&self.request, item, &|| Ok(engines.clone())) {
             Ok(outcome) => Status::Labelled { outcome, replaces },
+            Err(error) if is_unwritable(&error) => return Err(error),
             Err(error) => {
                 // A backend that has failed may have lost track of its frames.
                 if let Some(Error::Backend(_)) = error.downcast_ref() {

@@ -11,6 +11,7 @@ mod freshness;
 mod given;
 mod item;
 mod job;
+mod replacing;
 mod report;
 mod request;
 mod stats;
@@ -29,8 +30,8 @@ pub fn run(args: Args) -> Result<()> {
     let parameters = args.parameters()?;
     let mut work = Work::list(&args)?;
     given::check(&args, &parameters, &work)?;
-    stats::check_path(&args, &work)?;
     let request = Request::new(args, parameters)?;
+    let table = stats::claim(&request, &work)?;
     let args = &request.args;
     if work.is_folder {
         work.keep_share(args.folders.shard);
@@ -44,7 +45,9 @@ pub fn run(args: Args) -> Result<()> {
     console::report_withheld_warnings();
     let statuses = statuses?;
     report::print(&request, &work, &statuses)?;
-    stats::write(&request, &work, &statuses)?;
+    if let Some(table) = table {
+        stats::write(table, &request, &work, &statuses)?;
+    }
     conclude(args, &work, statuses)
 }
 
@@ -65,9 +68,10 @@ fn label_alone(request: &Request, item: &Item) -> Result<Status> {
     })
 }
 
-/// Fails if any input did, or with `--strict` if anything was lost.
+/// Fails if any input did, or without `--no-strict` if anything was lost.
 fn conclude(args: &Args, work: &Work, statuses: Vec<Status>) -> Result<()> {
     let lossy = statuses.iter().filter(|status| status.lost().is_some()).count();
+    let untried = statuses.iter().filter(|status| matches!(status, Status::NotTried)).count();
     let mut errors = Vec::from_iter(statuses.into_iter().filter_map(Status::into_error));
     if !work.is_folder
         && let Some(error) = errors.pop()
@@ -75,14 +79,25 @@ fn conclude(args: &Args, work: &Work, statuses: Vec<Status>) -> Result<()> {
         return Err(error);
     }
     ensure!(
+        untried == 0,
+        "stopped with {untried} input(s) not tried, since the output folder is full or read-only; \
+         a second run goes on from there"
+    );
+    ensure!(
         errors.is_empty(),
         "{} input(s) failed, as logged above; a second run retries only those",
         errors.len()
     );
+    let no_strict = args.reporting.no_strict;
     ensure!(
-        !args.reporting.strict || lossy == 0,
-        "{lossy} output(s) lack what the summary calls lost, which --strict makes a failure; they \
-         hold everything else"
+        no_strict || lossy == 0,
+        "{lossy} output(s) lack what the summary calls lost, and hold everything else; \
+         --no-strict accepts that"
+    );
+    ensure!(
+        no_strict || work.unreadable.is_empty(),
+        "{} input(s) that the summary names were left out; --no-strict accepts that",
+        work.unreadable.len()
     );
     Ok(())
 }

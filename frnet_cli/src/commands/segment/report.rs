@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::Path;
 
-use frnet_io::printable;
+use frnet_io::{FrameCounts, InputKind, printable};
 use serde_json::{Value, json};
 
 use super::item::{Effort, Outcome, Status};
@@ -11,7 +12,6 @@ use super::request::Request;
 use super::stats::counts_as_json;
 use super::work::{Item, Work};
 use crate::console;
-use crate::counts::FrameCounts;
 
 pub fn print(request: &Request, work: &Work, statuses: &[Status]) -> io::Result<()> {
     if request.args.reporting.json {
@@ -25,10 +25,17 @@ pub fn print(request: &Request, work: &Work, statuses: &[Status]) -> io::Result<
                 .extend(status.lost().map(|lost| format!("{}: lost {lost}", item.input.display()))),
         }
     }
+    lines.extend(work.unreadable.iter().map(|(input, _)| format!("lost {}", left_out(input))));
     if work.is_folder {
-        lines.push(folder_line(request, statuses));
+        lines.push(folder_line(request, work, statuses));
     }
     lines.iter().try_for_each(|line| console::print(printable(line)))
+}
+
+/// For an input of a format that cannot be read, in words that follow "lost".
+fn left_out(input: &Path) -> String {
+    let cause = InputKind::of(input).err().map(|error| error.to_string());
+    format!("a whole input: {}", cause.unwrap_or_else(|| input.display().to_string()))
 }
 
 /// A line for a bag of a folder, as soon as it is done.
@@ -61,12 +68,11 @@ fn item_line(request: &Request, item: &Item, outcome: &Outcome) -> String {
     } else {
         line += &format!("{} of {} points", total.labelled(), total.points);
         if ran_model {
-            line += &format!(
-                " ({} cropped, {} at the origin or not finite) and {} interpolated ones",
-                total.cropped,
-                total.unusable(),
-                total.interpolated
-            );
+            let (cropped, unusable) = (total.cropped, total.unusable());
+            line += &format!(" ({cropped} cropped, {unusable} at the origin or not finite)");
+        }
+        if total.interpolated > 0 {
+            line += &format!(" and {} interpolated ones", total.interpolated);
         }
     }
     if let Some(points) = points_written {
@@ -84,8 +90,7 @@ struct Tally {
     skipped: usize,
     failed: usize,
     with_losses: usize,
-    /// Skipped outputs that have no provenance.
-    unchecked: usize,
+    not_tried: usize,
     /// By reason, the outputs that were out of date.
     redone: BTreeMap<String, usize>,
 }
@@ -102,10 +107,8 @@ impl Tally {
                         *tally.redone.entry(reason.to_string()).or_default() += 1;
                     }
                 }
-                Status::Skipped(outcome) => {
-                    tally.skipped += 1;
-                    tally.unchecked += usize::from(outcome.frames.is_empty());
-                }
+                Status::Skipped(_) => tally.skipped += 1,
+                Status::NotTried => tally.not_tried += 1,
                 Status::Failed(_) => tally.failed += 1,
             }
         }
@@ -113,27 +116,26 @@ impl Tally {
     }
 }
 
-fn folder_line(request: &Request, statuses: &[Status]) -> String {
-    let Tally { labelled, skipped, failed, with_losses, unchecked, redone } = Tally::of(statuses);
+fn folder_line(request: &Request, work: &Work, statuses: &[Status]) -> String {
+    let Tally { labelled, skipped, failed, with_losses, not_tried, redone } = Tally::of(statuses);
     let total = FrameCounts::sum(statuses.iter().flat_map(Status::frames));
     let mut line = format!(
         "{}: labelled {labelled}, skipped {skipped} already finished, {failed} failed",
         request.args.output.display()
     );
-    if with_losses > 0 {
-        line += &format!(", {with_losses} with losses");
+    let left_out = work.unreadable.len();
+    for (count, words) in
+        [(with_losses, "with losses"), (left_out, "left out"), (not_tried, "not tried")]
+    {
+        if count > 0 {
+            line += &format!(", {count} {words}");
+        }
     }
     if total.points > 0 {
         line += &format!("; cropped {} of {} points", total.cropped, total.points);
     }
     for (reason, count) in redone {
         line += &format!("; redid {count} ({reason})");
-    }
-    if unchecked > 0 {
-        line += &format!(
-            "; kept {unchecked} with no provenance to check the model and options by (--force \
-             redoes them)"
-        );
     }
     line
 }
@@ -143,6 +145,7 @@ pub fn item_as_json(request: &Request, item: &Item, status: &Status) -> Value {
     let mut entry = json!({
         "input": item.input.to_string_lossy(),
         "output": item.output.to_string_lossy(),
+        "ok": status.is_ok(&request.args.reporting),
     });
     match status {
         Status::Labelled { replaces, .. } => {
@@ -150,6 +153,7 @@ pub fn item_as_json(request: &Request, item: &Item, status: &Status) -> Value {
             entry["redone_for"] = replaces.map(|reason| reason.to_string()).into();
         }
         Status::Skipped(_) => entry["status"] = "skipped".into(),
+        Status::NotTried => entry["status"] = "not_tried".into(),
         Status::Failed(error) => {
             entry["status"] = "failed".into();
             entry["error"] = format!("{error:#}").into();
@@ -165,15 +169,30 @@ pub fn item_as_json(request: &Request, item: &Item, status: &Status) -> Value {
     entry
 }
 
+/// Likewise, for an input of a format that cannot be read.
+pub fn unreadable_as_json(request: &Request, input: &Path) -> Value {
+    json!({
+        "input": input.to_string_lossy(),
+        "output": null,
+        "ok": request.args.reporting.no_strict,
+        "status": "left_out",
+        "lost": left_out(input),
+    })
+}
+
 fn as_json(request: &Request, work: &Work, statuses: &[Status]) -> Value {
     let describe = |(item, status)| item_as_json(request, item, status);
     let tally = Tally::of(statuses);
+    let mut inputs = Vec::from_iter(work.items.iter().zip(statuses).map(describe));
+    inputs.extend(work.unreadable.iter().map(|(input, _)| unreadable_as_json(request, input)));
     json!({
-        "ok": tally.failed == 0 && !(request.args.reporting.strict && tally.with_losses > 0),
+        "ok": inputs.iter().all(|entry| entry["ok"] == true),
         "labelled": tally.labelled,
         "skipped": tally.skipped,
         "failed": tally.failed,
         "with_losses": tally.with_losses,
-        "inputs": Vec::from_iter(work.items.iter().zip(statuses).map(describe)),
+        "left_out": work.unreadable.len(),
+        "not_tried": tally.not_tried,
+        "inputs": inputs,
     })
 }

@@ -1,10 +1,11 @@
 //! What every item of a run has in common: the options, the model and its settings.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use frnet_core::{Classes, Lidar, Parameters, Settings};
-use frnet_io::{Hooks, LabelIds, WriteOptions};
+use frnet_io::{Hooks, InputIdentity, LabelIds, Provenance, WriteOptions, sha256};
 use frnet_runtime::{Engine, SensorSetup, WhenMissing};
 
 use super::args::Args;
@@ -12,7 +13,7 @@ use super::file::is_label;
 use super::given;
 use super::work::Item;
 use crate::console::about_nothing;
-use crate::provenance::{self, InputIdentity, Provenance};
+use crate::recorded;
 
 pub struct Request {
     pub args: Args,
@@ -21,6 +22,8 @@ pub struct Request {
     pub sensors: Vec<Sensor>,
     /// The first sensor's. Any other's is among the recorded parameters.
     pub model_sha256: Option<String>,
+    /// What it reads beside the inputs, and so never replaces.
+    pub files: Vec<PathBuf>,
     /// By sensor, or empty if the labels come with the input.
     setups: Vec<SensorSetup>,
     /// The part of each output's provenance that is the same for all.
@@ -43,6 +46,19 @@ impl Sensor {
         }
         Ok(Self { lidar, settings, write_options })
     }
+
+    /// The settings to label with, for the item's kind of output.
+    pub fn settings_for(&self, item: &Item) -> Settings {
+        match item.format() {
+            Some(_) => self.settings.clone().for_files(),
+            None => self.settings.clone(),
+        }
+    }
+
+    /// What the names of its values begin with, among the recorded ones.
+    fn prefix(&self) -> String {
+        self.lidar.name.as_ref().map(|name| format!("lidars.{name}.")).unwrap_or_default()
+    }
 }
 
 impl Request {
@@ -55,15 +71,18 @@ impl Request {
         let mut recorded_parameters = BTreeMap::new();
         // With --use-labels, a named model still gives the classes and the field of view.
         if use_labels && lidars[0].parameters.onnx_path.is_none() {
-            recorded_parameters = provenance::recorded_parameters(&lidars[0].parameters);
+            recorded_parameters = recorded::recorded_parameters(&lidars[0].parameters);
             sensors.push(Sensor::new(&args, lidars[0].clone(), lidars[0].parameters.settings()?)?);
         } else {
-            setups = SensorSetup::load(lidars, WhenMissing::UseDemo)?;
+            setups = SensorSetup::load(lidars, WhenMissing::Refuse)?;
         }
         for setup in &setups {
-            recorded_parameters.extend(recorded(setup)?);
+            recorded_parameters.extend(recorded_values(setup)?);
             sensors.push(Sensor::new(&args, setup.lidar.clone(), setup.settings.clone())?);
         }
+        let mut files = args.model.files(&parameters);
+        files.extend(args.files.label_ids.clone());
+        files.extend(setups.iter().filter_map(|setup| setup.model.path().map(PathBuf::from)));
         setups.retain(|_| !use_labels);
 
         let counts_by_class = args.reporting.stats.is_some() || args.reporting.json;
@@ -73,8 +92,8 @@ impl Request {
             "the sensors' models have different classes, which --stats and --json cannot count together; \
              choose one sensor with --topic"
         );
-        let model_sha256 = setups.first().map(|setup| provenance::sha256(setup.model.bytes()));
-        Ok(Self { args, parameters, sensors, model_sha256, setups, recorded_parameters })
+        let model_sha256 = setups.first().map(|setup| sha256(setup.model.bytes()));
+        Ok(Self { args, parameters, sensors, model_sha256, files, setups, recorded_parameters })
     }
 
     /// False if the labels come with the input.
@@ -94,20 +113,23 @@ impl Request {
 
     /// Differs between two requests whose models or parameters would give other outputs.
     pub fn identity(&self) -> String {
-        format!("{:?} {:?}", self.model_sha256, self.recorded_parameters)
+        let keeps = |sensor: &Sensor| {
+            (sensor.settings.keep_fields, sensor.settings.clone().for_files().keep_fields)
+        };
+        let keeps_fields = Vec::from_iter(self.sensors.iter().map(keeps));
+        format!("{:?} {:?} {keeps_fields:?}", self.model_sha256, self.recorded_parameters)
     }
 
     /// The parameters and options that the item's output depends on.
     pub fn recorded_options(&self, item: &Item) -> BTreeMap<String, String> {
         let mut options = self.recorded_parameters.clone();
         options.extend(given::recorded(&self.args, item));
-        // The table counts, and not the name of its file.
-        if let Some((recorded, table)) =
-            options.get_mut(given::LABEL_IDS).zip(self.sensors[0].write_options.label_ids.as_ref())
-        {
-            let classes = (0..=self.classes().last()).map(Some).chain([None]);
-            let ids = Vec::from_iter(classes.map(|class| table.id_of(class).to_string()));
-            *recorded = provenance::shortened(ids.join(","));
+        for sensor in &self.sensors {
+            let rows = recorded::rows(&sensor.settings_for(item), item.format());
+            options.extend(rows.into_iter().map(|(name, value)| (sensor.prefix() + &name, value)));
+        }
+        if let Some(format) = item.format() {
+            options.extend(recorded::write_options(format, &self.sensors[0].write_options));
         }
         options
     }
@@ -115,12 +137,13 @@ impl Request {
     /// With `--use-labels`, what the run that labelled the input lost. It also warns if a `.label`
     /// would not line up with the sweep.
     pub fn inherited_loss(&self, item: &Item) -> Option<String> {
-        let earlier = provenance::read(&item.input).filter(|_| !self.runs_model())?;
-        let kept_rows = earlier.options.keys().any(|name| name.ends_with("keep_fields"));
+        let earlier = Provenance::read(&item.input).filter(|_| !self.runs_model())?;
+        let has = |key: &str| earlier.options.keys().any(|name| name.ends_with(key));
+        let kept_rows = has("keep_fields") && !has("only") && !has("without");
         if item.format().is_some_and(is_label) && !kept_rows {
             log::warn!(
-                "it was labelled without --keep-fields, so these ids follow its own rows, and not \
-                 those of the sweep that it came from"
+                "it was labelled without --keep-fields or with a selection, so these ids follow \
+                 its own rows, and not those of the sweep that it came from"
             );
         }
         earlier.lost
@@ -132,9 +155,9 @@ impl Request {
         if self.runs_model() || self.sensors[0].lidar.parameters.is_set("class_names") {
             return Ok(());
         }
-        let stored = provenance::read(&item.input);
+        let stored = Provenance::read(&item.input);
         ensure!(
-            stored.is_none_or(|stored| stored.may_have_classes(self.classes())),
+            stored.is_none_or(|stored| recorded::may_have_classes(&stored, self.classes())),
             "its ids stand for other classes than this run's; name the --model that labelled it, \
              or give its class_names"
         );
@@ -149,14 +172,10 @@ impl Request {
         engine: Option<&Engine>,
     ) -> Provenance {
         Provenance {
-            version: env!("CARGO_PKG_VERSION").into(),
             model_sha256: self.model_sha256.clone(),
             backend: engine.map(|engine| engine.backend_name().into()),
             options: self.recorded_options(item),
-            input,
-            lost: None,
-            partial: false,
-            counts: Vec::new(),
+            ..Provenance::new(input)
         }
     }
 }
@@ -178,12 +197,12 @@ fn chosen_lidars(args: &Args, parameters: &Parameters) -> Result<Vec<Lidar>> {
 }
 
 /// A named sensor's values stand under `lidars.NAME.`.
-fn recorded(setup: &SensorSetup) -> Result<BTreeMap<String, String>> {
+fn recorded_values(setup: &SensorSetup) -> Result<BTreeMap<String, String>> {
     let SensorSetup { lidar, model, .. } = setup;
-    let mut values = provenance::recorded_parameters(&model.complete(&lidar.parameters)?);
+    let mut values = recorded::recorded_parameters(&model.complete(&lidar.parameters)?);
     let Some(name) = &lidar.name else { return Ok(values) };
     values.insert("topic".into(), lidar.topic.clone().unwrap_or_default());
     values.insert("backend".into(), lidar.parameters.backend.clone());
-    values.insert("model_sha256".into(), provenance::sha256(model.bytes()));
+    values.insert("model_sha256".into(), sha256(model.bytes()));
     Ok(values.into_iter().map(|(key, value)| (format!("lidars.{name}.{key}"), value)).collect())
 }

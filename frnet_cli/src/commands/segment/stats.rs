@@ -1,53 +1,48 @@
 //! `--stats`: a table with the counts of each frame.
 
+use std::collections::HashSet;
 use std::path::{Path, absolute};
 
 use anyhow::{Result, ensure};
 use frnet_core::Classes;
-use frnet_io::{PendingFile, input_stem};
+use frnet_io::{FrameCounts, Output, PendingFile, input_stem};
 use serde_json::{Map, Value};
 
-use super::args::Args;
 use super::item::Status;
 use super::request::Request;
 use super::work::Work;
-use crate::counts::FrameCounts;
-use crate::output::refuse_to_replace;
+use crate::output;
 
 const PLACE_COLUMNS: [&str; 4] = ["input", "topic", "frame", "stamp_ns"];
 const COUNT_COLUMNS: [&str; 4] = ["points", "labelled", "cropped", "unusable"];
 
 /// Fails now, and not after hours of labelling, if the table could not be written.
-pub fn check_path(args: &Args, work: &Work) -> Result<()> {
-    let Some(path) = &args.reporting.stats else { return Ok(()) };
+pub fn claim(request: &Request, work: &Work) -> Result<Option<Output>> {
+    let args = &request.args;
+    let Some(path) = &args.reporting.stats else { return Ok(None) };
     let is_table = ["csv", "json", "txt"].iter().any(|name| has_extension(path, name));
     ensure!(
         is_table || input_stem(path).is_none(),
         "--stats writes a table, so give {} the extension .csv or .json",
         path.display()
     );
-    let metadata = args.input.join("metadata.yaml");
-    for read in
-        args.model.given.parameter_files.iter().chain(&args.files.label_ids).chain([&metadata])
-    {
-        refuse_to_replace(read, path)?;
-    }
     let stats = absolute(path)?;
     for item in &work.items {
-        refuse_to_replace(&item.input, path)?;
         ensure!(
             absolute(&item.output)? != stats,
             "{} would be both an output and --stats; choose another name",
             path.display()
         );
     }
+    let metadata = args.input.join("metadata.yaml");
+    let inputs = work.items.iter().map(|item| &item.input).chain(&request.files).chain([&metadata]);
+    let table = output::claim(path, args.force, inputs)?;
     frnet_io::remove_abandoned_files(stats.parent().unwrap_or(&stats));
     PendingFile::create(path)?;
-    Ok(())
+    Ok(Some(table))
 }
 
-pub fn write(request: &Request, work: &Work, statuses: &[Status]) -> Result<()> {
-    let Some(path) = &request.args.reporting.stats else { return Ok(()) };
+pub fn write(table: Output, request: &Request, work: &Work, statuses: &[Status]) -> Result<()> {
     // A run in which nothing succeeded leaves an earlier table as it was.
     if !statuses.is_empty() && statuses.iter().all(|status| status.outcome().is_none()) {
         return Ok(());
@@ -56,29 +51,42 @@ pub fn write(request: &Request, work: &Work, statuses: &[Status]) -> Result<()> 
     let frames = work.items.iter().zip(statuses).flat_map(|(item, status)| {
         status.frames().iter().map(|frame| (item.input.as_path(), frame))
     });
-    let mut file = PendingFile::create(path)?;
-    if has_extension(path, "json") {
-        file.append(b"[")?;
+    let mut text = String::new();
+    if request.args.reporting.stats.as_ref().is_some_and(|path| has_extension(path, "json")) {
+        text += "[";
         for (index, (input, frame)) in frames.enumerate() {
             let mut row = Map::from_iter(
                 PLACE_COLUMNS.map(String::from).into_iter().zip(place(input, frame)),
             );
             row.extend(counts_as_json(frame, classes));
             let separator = if index == 0 { "" } else { "," };
-            file.append(format!("{separator}\n{}", Value::Object(row)).as_bytes())?;
+            text += &format!("{separator}\n{}", Value::Object(row));
         }
-        file.append(b"\n]\n")?;
+        text += "\n]\n";
     } else {
-        let names = classes.names().iter().map(String::as_str);
-        let header = PLACE_COLUMNS.into_iter().chain(COUNT_COLUMNS).chain(names);
-        file.append(csv_line(header.map(Value::from)).as_bytes())?;
+        text += &csv_line(column_names(classes).into_iter().map(Value::from));
         for (input, frame) in frames {
             let counts = totals(frame).into_iter().chain(by_class(frame, classes));
             let cells = place(input, frame).into_iter().chain(counts.map(Value::from));
-            file.append(csv_line(cells).as_bytes())?;
+            text += &csv_line(cells);
         }
     }
-    Ok(file.commit()?)
+    Ok(table.write_report(text.as_bytes())?)
+}
+
+/// A class whose name is taken, such as `points`, gets `class_` before it.
+fn column_names(classes: &Classes) -> Vec<String> {
+    let mut columns =
+        Vec::from_iter(PLACE_COLUMNS.into_iter().chain(COUNT_COLUMNS).map(From::from));
+    let own_names = HashSet::<_>::from_iter(classes.names());
+    for class in classes.names() {
+        let mut name = class.clone();
+        while columns.contains(&name) || name != *class && own_names.contains(&name) {
+            name.insert_str(0, "class_");
+        }
+        columns.push(name);
+    }
+    columns
 }
 
 /// The totals, and under `classes` the count of each class by name.
@@ -112,10 +120,7 @@ fn by_class(counts: &FrameCounts, classes: &Classes) -> impl Iterator<Item = u64
 
 fn csv_line(cells: impl Iterator<Item = Value>) -> String {
     let cell = |value| match value {
-        Value::String(text) if text.contains([',', '"', '\n', '\r']) => {
-            format!("\"{}\"", text.replace('"', "\"\""))
-        }
-        Value::String(text) => text,
+        Value::String(text) => csv_text(&text),
         Value::Null => String::new(),
         number => number.to_string(),
     };
@@ -124,4 +129,11 @@ fn csv_line(cells: impl Iterator<Item = Value>) -> String {
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+fn csv_text(text: &str) -> String {
+    match text.contains([',', '"', '\n', '\r']) {
+        true => format!("\"{}\"", text.replace('"', "\"\"")),
+        false => text.into(),
+    }
 }

@@ -5,14 +5,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use frnet_io::{BagWriter, Format, InputKind, find_inputs, holds_other_inputs, input_stem};
+use frnet_io::{
+    BagWriter, Format, InputKind, Provenance, find_inputs, holds_other_inputs, input_stem,
+};
 use sha2::{Digest, Sha256};
 
 use super::args::Args;
-use crate::provenance;
 
 pub struct Work {
     pub items: Vec<Item>,
+    /// The folder's clouds of formats that cannot be read, each with its path below the folder.
+    pub unreadable: Vec<(PathBuf, PathBuf)>,
     /// Otherwise there is one item, which the user named.
     pub is_folder: bool,
 }
@@ -21,7 +24,8 @@ pub struct Item {
     pub input: PathBuf,
     pub output: PathBuf,
     pub form: Form,
-    /// The input's path below the folder, which is the same on every machine.
+    /// The input's path below the folder, which is the same on every machine. It is empty for an
+    /// input that the user named.
     relative: PathBuf,
 }
 
@@ -37,7 +41,7 @@ pub enum Form {
 }
 
 impl Item {
-    /// Whether the input is one.
+    /// Whether the input is a bag.
     pub fn is_bag(&self) -> bool {
         !matches!(self.form, Form::File(_))
     }
@@ -50,22 +54,26 @@ impl Item {
         }
     }
 
-    /// Which of `count` shards takes it. No other file has any bearing on that.
-    fn shard(&self, count: usize) -> usize {
-        let hash = Sha256::digest(self.relative.as_os_str().as_encoded_bytes());
-        (u64::from_be_bytes(hash.as_chunks().0[0]) % count as u64) as usize
+    /// Whether the search of a folder found the input, and so we chose the output's name.
+    pub fn is_in_folder(&self) -> bool {
+        !self.relative.as_os_str().is_empty()
     }
+}
+
+/// Which of `count` shards takes the input with this path below the folder. No other file has any
+/// bearing on that.
+fn shard_of(relative: &Path, count: usize) -> usize {
+    let hash = Sha256::digest(relative.as_os_str().as_encoded_bytes());
+    (u64::from_be_bytes(hash.as_chunks().0[0]) % count as u64) as usize
 }
 
 impl Work {
     /// The items of every shard, in order of name.
     pub fn list(args: &Args) -> Result<Self> {
-        let Some(form) = form_of_named_input(args)? else {
-            return Ok(Self { items: list_folder(args)?, is_folder: true });
-        };
+        let Some(form) = form_of_named_input(args)? else { return list_folder(args) };
         let input = args.input.clone();
         let item = Item { input, output: args.output.clone(), form, relative: PathBuf::new() };
-        Ok(Self { items: vec![item], is_folder: false })
+        Ok(Self { items: vec![item], unreadable: vec![], is_folder: false })
     }
 
     /// Only the item of [`Work::list`] that has these paths, found without listing a folder.
@@ -74,14 +82,16 @@ impl Work {
         // Labelling reports an input that cannot be opened.
         let in_folder = || form_in_folder(args, InputKind::of(&input).unwrap_or(InputKind::Cloud));
         let form = named.unwrap_or_else(in_folder);
-        let item = Item { input, output, form, relative: PathBuf::new() };
-        Ok(Self { items: vec![item], is_folder: named.is_none() })
+        let relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
+        let item = Item { input, output, form, relative };
+        Ok(Self { items: vec![item], unreadable: vec![], is_folder: named.is_none() })
     }
 
     /// Drops the items of other shards.
     pub fn keep_share(&mut self, shard: Option<(usize, usize)>) {
         if let Some((index, count)) = shard {
-            self.items.retain(|item| item.shard(count) == index);
+            self.items.retain(|item| shard_of(&item.relative, count) == index);
+            self.unreadable.retain(|(_, relative)| shard_of(relative, count) == index);
         }
     }
 
@@ -152,16 +162,21 @@ fn form_in_folder(args: &Args, kind: InputKind) -> Form {
     }
 }
 
-fn list_folder(args: &Args) -> Result<Vec<Item>> {
+fn list_folder(args: &Args) -> Result<Work> {
     ensure!(
         !args.output.is_file(),
         "{} is a file, but the output for a folder must be a folder",
         args.output.display()
     );
     let mut items = Vec::new();
+    let mut unreadable = Vec::new();
     let hooks = args.reading.to_read_options().hooks;
     for (input, kind) in find_inputs(&args.input, Some(&args.output), &hooks)? {
         let relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
+        if kind == InputKind::Unreadable {
+            unreadable.push((input, relative));
+            continue;
+        }
         let form = form_in_folder(args, kind);
         items.push(Item { input, output: PathBuf::new(), form, relative });
     }
@@ -178,7 +193,7 @@ fn list_folder(args: &Args) -> Result<Vec<Item>> {
             item.output.display()
         );
     }
-    Ok(items)
+    Ok(Work { items, unreadable, is_folder: true })
 }
 
 /// `a.bin` becomes `a.pcd`. Inputs that would share an output keep their whole names, as in
@@ -236,7 +251,7 @@ fn with_extension(mut path: PathBuf, item: &Item) -> PathBuf {
 
 fn was_made_from(output: &Path, item: &Item) -> bool {
     let name = item.input.file_name().unwrap_or_default().to_string_lossy();
-    output.is_file() && provenance::read(output).is_some_and(|recorded| recorded.input.name == name)
+    output.is_file() && Provenance::read(output).is_some_and(|recorded| recorded.input.name == name)
 }
 
 fn is_ros1_splits(path: &Path) -> bool {

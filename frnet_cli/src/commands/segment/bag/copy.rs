@@ -6,16 +6,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use frnet_core::{Cloud, Segmentation};
-use frnet_io::{Bag, BagWriter, Channel, Record, Topic};
+use frnet_io::{Bag, BagWriter, Channel, FrameCounts, Hooks, Output, Provenance, Record, Topic};
 
 use super::super::args::Args;
 use super::super::request::{Request, Sensor};
 use super::super::work::Item;
 use super::merging;
 use super::sink::{BagCloud, Sink};
-use crate::counts::FrameCounts;
 use crate::output::refuse_to_replace;
-use crate::provenance::{self, Provenance};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Product {
@@ -49,7 +47,7 @@ struct SensorOutputs {
 
 pub struct BagCopy {
     writer: BagWriter,
-    path: PathBuf,
+    output: Output,
     sensors: Vec<SensorOutputs>,
     /// Reused between frames, to avoid allocating.
     cloud: Cloud<'static>,
@@ -79,7 +77,7 @@ impl BagCopy {
         Ok(())
     }
 
-    pub fn create(request: &Request, item: &Item) -> Result<Self> {
+    pub fn create(request: &Request, output: Output) -> Result<Self> {
         let outputs = |sensor: &Sensor| SensorOutputs {
             products: products(&request.args, sensor)
                 .into_iter()
@@ -88,8 +86,8 @@ impl BagCopy {
             output_frame: sensor.settings.frames.output_frame.clone(),
         };
         Ok(Self {
-            writer: provenance::create_bag(&item.output)?,
-            path: item.output.clone(),
+            writer: output.create_bag(&Hooks::default())?,
+            output,
             sensors: request.sensors.iter().map(outputs).collect(),
             cloud: Cloud::default(),
         })
@@ -131,20 +129,7 @@ impl Sink for BagCopy {
         parts.reduce(|all, part| format!("{all}, {part}"))
     }
 
-    fn finish(mut self: Box<Self>, provenance: Provenance) -> Result<PathBuf> {
-        let is_partial = provenance.partial;
-        let input_name = provenance.input.name.clone();
-        provenance::attach_to_bag(&mut self.writer, provenance)?;
-        if is_partial {
-            return Ok(self.writer.finish_partial()?);
-        }
-        self.writer.finish()?;
-        // What an interrupted run saved of this input is now part of the whole.
-        let partial = BagWriter::partial_name(&self.path);
-        if provenance::read(&partial).is_some_and(|old| old.partial && old.input.name == input_name)
-        {
-            std::fs::remove_file(partial).ok();
-        }
-        Ok(self.path)
+    fn finish(self: Box<Self>, provenance: Provenance) -> Result<PathBuf> {
+        Ok(self.output.finish_bag(self.writer, provenance)?)
     }
 }

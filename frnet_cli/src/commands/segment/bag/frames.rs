@@ -1,38 +1,65 @@
 //! A folder with a file for each frame of a bag.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::io::ErrorKind::AlreadyExists;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use frnet_core::{Segmentation, Settings};
-use frnet_io::Format;
+use frnet_io::{ErrorKind, Format, FrameCounts, Output, Provenance};
 
 use super::super::file::{Labelled, holds_interpolated};
+use super::super::replacing;
 use super::super::request::{Request, Sensor};
 use super::super::work::Item;
 use super::sink::{BagCloud, Sink};
-use crate::counts::FrameCounts;
-use crate::provenance::Provenance;
 
 /// Metres from the middle of a picture to its sides. Frames at different scales make no film.
 const PICTURE_RANGE: f32 = 40.0;
+/// Files beyond this many that may not be replaced are only counted.
+const MOST_KEPT_NAMED: usize = 10;
 
 pub struct FrameFolder<'a> {
     request: &'a Request,
-    folder: PathBuf,
+    item: &'a Item,
     format: Format,
+    /// By sensor.
+    settings: Vec<Settings>,
     provenance: Provenance,
-    written: HashSet<PathBuf>,
+    /// The file of each frame so far.
+    taken: HashSet<PathBuf>,
+    /// How many of those were there already, and may not be replaced.
+    kept: usize,
 }
 
 impl<'a> FrameFolder<'a> {
-    pub fn new(request: &'a Request, item: &Item, format: Format, provenance: &Provenance) -> Self {
-        let folder = item.output.clone();
-        Self { request, folder, format, provenance: provenance.clone(), written: HashSet::new() }
+    pub fn new(
+        request: &'a Request,
+        item: &'a Item,
+        format: Format,
+        provenance: &Provenance,
+    ) -> Self {
+        Self {
+            request,
+            item,
+            format,
+            settings: request.sensors.iter().map(|sensor| sensor.settings_for(item)).collect(),
+            provenance: provenance.clone(),
+            taken: HashSet::new(),
+            kept: 0,
+        }
     }
 
     fn folder_of(&self, sensor: &Sensor) -> PathBuf {
-        sensor.lidar.name.as_ref().map_or(self.folder.clone(), |name| self.folder.join(name))
+        let folder = &self.item.output;
+        sensor.lidar.name.as_ref().map_or(folder.clone(), |name| folder.join(name))
+    }
+
+    fn claim(&self, path: &Path, topic: &str) -> Result<Output> {
+        let Self { request, item, provenance, .. } = self;
+        let output = replacing::claim(request, item, path)?;
+        replacing::refuse_collision(request, item, (path, &output), &provenance.input, &[topic])?;
+        Ok(output)
     }
 
     /// The stamp in nanoseconds, padded so that names sort by time. Some drivers repeat a stamp or
@@ -42,7 +69,7 @@ impl<'a> FrameFolder<'a> {
         let extension = self.format.extension();
         let folder = self.folder_of(sensor);
         let plain = folder.join(format!("{stamp:019}.{extension}"));
-        match self.written.contains(&plain) {
+        match self.taken.contains(&plain) {
             true => folder.join(format!("{stamp:019}_{:07}.{extension}", input.place.frame)),
             false => plain,
         }
@@ -57,6 +84,7 @@ impl Sink for FrameFolder<'_> {
         frame: Option<&Segmentation>,
         counts: &FrameCounts,
     ) -> Result<()> {
+        let labelled = Labelled { settings: &self.settings[sensor], input: &input.cloud, frame };
         let sensor = &self.request.sensors[sensor];
         let path = self.path_for(sensor, input);
         let place = &input.place;
@@ -65,9 +93,20 @@ impl Sink for FrameFolder<'_> {
         options.title =
             format!("{}, frame {}, stamp {} ns", place.topic, place.frame, place.stamp_ns);
         let provenance = Provenance { counts: vec![counts.clone()], ..self.provenance.clone() };
-        let labelled = Labelled { sensor, input: &input.cloud, frame };
-        labelled.save(self.request, &path, self.format, options, provenance)?;
-        self.written.insert(path);
+        match self.claim(&path, &place.topic) {
+            Ok(output) => {
+                labelled.save(self.request, output, self.format, options, &provenance)?;
+            }
+            // One corrected frame does not keep the others from being redone.
+            Err(error) if is_refusal(&error) => {
+                self.kept += 1;
+                if self.kept <= MOST_KEPT_NAMED {
+                    log::error!("{error:#}");
+                }
+            }
+            Err(error) => return Err(error),
+        }
+        self.taken.insert(path);
         Ok(())
     }
 
@@ -76,9 +115,18 @@ impl Sink for FrameFolder<'_> {
     }
 
     fn finish(self: Box<Self>, provenance: Provenance) -> Result<PathBuf> {
+        let folder = &self.item.output;
+        ensure!(
+            self.kept == 0 || provenance.partial,
+            "{} of {} frame(s) were not written, since {} has files of their names that may not be \
+             replaced; choose another folder, or replace them with --force",
+            self.kept,
+            self.taken.len(),
+            folder.display()
+        );
         let extension = self.format.extension();
         let is_other = |path: &PathBuf| {
-            path.extension().is_some_and(|own| own == extension) && !self.written.contains(path)
+            path.extension().is_some_and(|own| own == extension) && !self.taken.contains(path)
         };
         let folders = self
             .request
@@ -91,9 +139,13 @@ impl Sink for FrameFolder<'_> {
             log::warn!(
                 "{} also holds {others} .{extension} file(s) that this run did not write; remove \
                  them if they are an earlier run's",
-                self.folder.display()
+                folder.display()
             );
         }
-        Ok(self.folder)
+        Ok(folder.clone())
     }
+}
+
+fn is_refusal(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(frnet_io::Error::kind) == Some(ErrorKind::Io(AlreadyExists))
 }

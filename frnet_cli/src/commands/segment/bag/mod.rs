@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use frnet_io::{Bag, BagTransforms, printable};
+use frnet_io::{Bag, BagTransforms, InputFiles, Provenance, printable};
 
 use self::copy::BagCopy;
 use self::frames::FrameFolder;
@@ -21,9 +21,9 @@ use self::merging::Merging;
 use self::sink::{Delivery, Sink};
 use super::file::LOST_TO_A_CHANGE;
 use super::item::{Effort, GetEngines, Outcome};
+use super::replacing;
 use super::request::Request;
 use super::work::{Form, Item};
-use crate::provenance::{InputFiles, Provenance};
 
 pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outcome> {
     let options = request.args.reading.to_read_options();
@@ -38,16 +38,26 @@ pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outc
         clouds.iter().flatten().map(|topic| topic.messages).fold(0, u64::saturating_add);
     let cloud_topics =
         Vec::from_iter(clouds.iter().map(|topic| topic.map(|topic| topic.channel.topic.clone())));
+    let mut copy = None;
     if let Form::Bag = item.form {
         BagCopy::check(request, item, &bag, &topics)?;
+        copy = Some(replacing::claim(request, item, &item.output)?);
+    }
+    let identity = files.identity(&options.hooks)?;
+    if let Some(output) = &copy {
+        let topics = Vec::from_iter(cloud_topics.iter().flatten().map(String::as_str));
+        replacing::refuse_collision(request, item, (&item.output, output), &identity, &topics)?;
     }
 
     let engines = engines()?;
     let clock = Instant::now();
-    let mut provenance = request.provenance(item, files.identity()?, engines.first());
-    let mut sink: Box<dyn Sink> = match item.form {
-        Form::Frames(format) => Box::new(FrameFolder::new(request, item, format, &provenance)),
-        _ => Box::new(BagCopy::create(request, item)?),
+    let mut provenance = request.provenance(item, identity, engines.first());
+    let mut sink: Box<dyn Sink> = match copy {
+        Some(output) => Box::new(BagCopy::create(request, output)?),
+        None => {
+            let format = request.args.files.format_or_default();
+            Box::new(FrameFolder::new(request, item, format, &provenance))
+        }
     };
     let mut delivery = Delivery::new(request, &mut *sink, expected_frames);
     let mut merging = Merging::new(request).filter(|_| matches!(item.form, Form::Bag));
@@ -56,7 +66,7 @@ pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outc
         _ => {
             let transforms = BagTransforms::new(&bag, &topics, &options.hooks);
             pass::label_clouds(
-                request,
+                (request, item),
                 &bag,
                 transforms,
                 &cloud_topics,
@@ -111,7 +121,7 @@ pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outc
 }
 
 /// What reading the bag to its end could not recover, in words that follow "lost".
-pub fn unread_parts(bag: &Bag) -> Option<String> {
+fn unread_parts(bag: &Bag) -> Option<String> {
     let mut losses = bag.losses();
     // This goes in the output, which must not depend on where the bag lies.
     for file in losses.missing_files.iter_mut().chain(&mut losses.truncated_files) {

@@ -9,6 +9,7 @@ use frnet_io::{Bag, BagTransforms, Message, Record};
 use frnet_runtime::{Engine, InFlight};
 
 use super::super::request::Request;
+use super::super::work::Item;
 use super::merging::{MergeClaim, Merging};
 use super::sink::{BagCloud, Delivery};
 use crate::console::warn_once;
@@ -33,7 +34,7 @@ struct Pass<'a, 'b> {
 
 /// Hands `delivery` every record, and the labels of each cloud on the sensors' `topics`.
 pub fn label_clouds(
-    request: &Request,
+    (request, item): (&Request, &Item),
     bag: &Bag,
     transforms: BagTransforms,
     topics: &[Option<String>],
@@ -43,7 +44,7 @@ pub fn label_clouds(
 ) -> Result<()> {
     let mut streams = Vec::new();
     for (sensor, engine) in request.sensors.iter().zip(engines) {
-        let mut settings = sensor.settings.clone();
+        let mut settings = sensor.settings_for(item);
         settings.keep_entropy = request.args.bags.segmented;
         if let Some(warning) = settings.segmented_warning().filter(|_| request.args.bags.segmented)
         {

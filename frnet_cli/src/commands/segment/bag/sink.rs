@@ -4,16 +4,14 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::Result;
-use frnet_core::{Cloud, Segmentation, Settings};
-use frnet_io::{Header, Message, Record};
+use anyhow::{Result, bail};
+use frnet_core::{Cloud, Error, Segmentation, Settings};
+use frnet_io::{FrameCounts, Header, Message, PlaceInBag, Provenance, Record};
 use indicatif::ProgressBar;
 
 use super::super::file::Labelled;
 use super::super::request::Request;
 use crate::console::progress_bar;
-use crate::counts::{FrameCounts, PlaceInBag};
-use crate::provenance::Provenance;
 
 /// Refused clouds beyond this many are only counted.
 const MAX_REFUSALS_LOGGED: u64 = 10;
@@ -99,20 +97,24 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// A cloud that its output cannot hold is refused. Any other failure stops the bag.
+    /// A cloud with no point left, or that its output cannot hold, is refused. Any other failure
+    /// stops the bag.
     pub fn deliver(
         &mut self,
         sensor: usize,
         input: &BagCloud,
         frame: Option<&Segmentation>,
     ) -> Result<()> {
+        let settings = &self.request.sensors[sensor].settings;
         let written =
-            Labelled { sensor: &self.request.sensors[sensor], input: &input.cloud, frame }
-                .counts()
-                .and_then(|counts| {
-                    let counts = FrameCounts { place: Some(input.place.clone()), ..counts };
-                    self.sink.write(sensor, input, frame, &counts).map(|()| counts)
-                });
+            Labelled { settings, input: &input.cloud, frame }.counts().and_then(|counts| {
+                // An empty result would pass for a clear view.
+                if let Some(loss) = frame.and(counts.loss()) {
+                    bail!(Error::Cloud(format!("lost {loss}")));
+                }
+                let counts = FrameCounts { place: Some(input.place.clone()), ..counts };
+                self.sink.write(sensor, input, frame, &counts).map(|()| counts)
+            });
         match written {
             Ok(counts) => {
                 self.frames.push(counts);
@@ -146,5 +148,5 @@ impl<'a> Delivery<'a> {
 }
 
 fn is_fault_of_cloud(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(frnet_core::Error::Cloud(_)))
+    matches!(error.downcast_ref(), Some(Error::Cloud(_)))
 }

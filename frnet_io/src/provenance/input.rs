@@ -2,27 +2,26 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
-use frnet_io::Bag;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::interrupt;
+use crate::error::{Context, Result};
+use crate::files::cannot_read;
+use crate::{Bag, Hooks};
 
-/// A larger input is a recording, which a rerun reads only if it was touched after its output was
-/// made. Smaller ones are always read, since the sweeps of one sensor often have the same size.
-const ALWAYS_HASHED_BYTES: u64 = 64 << 20;
 const READ_BYTES: usize = 1 << 18;
 
+/// What an output was made from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InputIdentity {
     /// Of its first file.
     pub name: String,
+    /// How many files it has.
     pub files: usize,
+    /// Of all its files.
     pub bytes: u64,
     /// Of its files one after another. `None` if they changed while they were read.
     pub sha256: Option<String>,
@@ -31,13 +30,27 @@ pub struct InputIdentity {
     pub inherited_transforms: Option<String>,
 }
 
+impl InputIdentity {
+    /// For a cloud that is in memory. A file's own bytes give what [`InputFiles::identity`] does.
+    pub fn of_bytes(name: &str, bytes: &[u8]) -> Self {
+        Self {
+            name: name.into(),
+            files: 1,
+            bytes: bytes.len() as u64,
+            sha256: Some(super::sha256(bytes)),
+            inherited_transforms: None,
+        }
+    }
+}
+
 /// The files of one input, as they were when first looked at.
+#[derive(Debug)]
 pub struct InputFiles {
     files: Vec<(PathBuf, Option<FileState>)>,
     inherited_transforms: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct FileState {
     bytes: u64,
     modified: SystemTime,
@@ -52,10 +65,12 @@ impl FileState {
 }
 
 impl InputFiles {
+    /// Call it before the cloud is read.
     pub fn of_cloud(path: &Path) -> Self {
         Self { files: vec![(path.to_owned(), FileState::of(path))], inherited_transforms: None }
     }
 
+    /// Call it before the messages are read.
     pub fn of_bag(bag: &Bag) -> Self {
         let mut files = Vec::new();
         for path in bag.files() {
@@ -73,14 +88,15 @@ impl InputFiles {
         Self { files, inherited_transforms: (!links.is_empty()).then(hash) }
     }
 
+    /// Whether any was written to since.
     pub fn have_changed(&self) -> bool {
         self.files.iter().any(|(path, state)| FileState::of(path) != *state)
     }
 
     /// Reads the files through.
-    pub fn identity(&self) -> Result<InputIdentity> {
+    pub fn identity(&self, hooks: &Hooks) -> Result<InputIdentity> {
         let first = self.files.first().and_then(|(path, _)| path.file_name()).unwrap_or_default();
-        let sha256 = self.sha256()?;
+        let sha256 = self.sha256(hooks)?;
         Ok(InputIdentity {
             name: first.to_string_lossy().into(),
             files: self.files.len(),
@@ -90,46 +106,29 @@ impl InputFiles {
         })
     }
 
-    /// Whether these are the contents that `output` says it was made from.
-    pub fn are(&self, recorded: &InputIdentity, output: &Path) -> Result<bool> {
+    /// Whether these are the recorded contents. Only reading them can tell: no time or size says
+    /// that a file is not another of the same name.
+    pub fn are(&self, recorded: &InputIdentity, hooks: &Hooks) -> Result<bool> {
         let Some(sha256) = &recorded.sha256 else { return Ok(false) };
-        if (self.files.len(), self.bytes()) != (recorded.files, recorded.bytes)
-            || self.inherited_transforms != recorded.inherited_transforms
-        {
-            return Ok(false);
-        }
-        let is_trusted = recorded.bytes > ALWAYS_HASHED_BYTES && self.are_untouched_since(output);
-        Ok(is_trusted || self.sha256()? == *sha256)
-    }
-
-    pub fn are_newer_than(&self, output: &Path) -> bool {
-        let written = FileState::of(output).map(|output| output.modified);
-        self.files.iter().any(|(_, state)| state.is_none_or(|input| Some(input.modified) > written))
-    }
-
-    /// Goes by the change time, which a copy that keeps the modification time cannot set back.
-    fn are_untouched_since(&self, output: &Path) -> bool {
-        let Ok(output) = fs::metadata(output) else { return false };
-        let is_older = |input: fs::Metadata| {
-            (input.ctime(), input.ctime_nsec()) < (output.mtime(), output.mtime_nsec())
-        };
-        self.files.iter().all(|(path, _)| fs::metadata(path).is_ok_and(is_older))
+        Ok((self.files.len(), self.bytes()) == (recorded.files, recorded.bytes)
+            && self.inherited_transforms == recorded.inherited_transforms
+            && self.sha256(hooks)? == *sha256)
     }
 
     fn bytes(&self) -> u64 {
         self.files.iter().filter_map(|(_, state)| *state).map(|state| state.bytes).sum()
     }
 
-    fn sha256(&self) -> Result<String> {
+    fn sha256(&self, hooks: &Hooks) -> Result<String> {
         let mut hasher = Sha256::new();
         let mut buffer = vec![0; READ_BYTES];
         for (path, state) in &self.files {
             let Some(state) = state else { continue };
-            let cannot_read = || format!("cannot read {}", path.display());
+            let cannot_read = || cannot_read(path);
             // A file that is still being recorded would never end.
             let mut file = File::open(path).with_context(cannot_read)?.take(state.bytes);
             while let length @ 1.. = file.read(&mut buffer).with_context(cannot_read)? {
-                interrupt::check()?;
+                hooks.check_cancelled()?;
                 hasher.update(&buffer[..length]);
             }
         }
@@ -139,8 +138,6 @@ impl InputFiles {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]
@@ -150,30 +147,8 @@ mod tests {
         fs::write(&path, "half").unwrap();
         let files = InputFiles::of_cloud(&path);
         fs::write(&path, "half and the rest").unwrap();
-        let identity = files.identity().unwrap();
+        let identity = files.identity(&Hooks::default()).unwrap();
         fs::write(&path, "half").unwrap();
-        assert!(!InputFiles::of_cloud(&path).are(&identity, &path).unwrap());
-    }
-
-    #[test]
-    fn a_large_input_is_read_again_only_if_it_was_touched() {
-        let folder = tempfile::tempdir().unwrap();
-        let [input, output] = ["in", "out"].map(|name| folder.path().join(name));
-        let bytes = ALWAYS_HASHED_BYTES + 1;
-        File::create(&input).unwrap().set_len(bytes).unwrap();
-        let other = InputIdentity {
-            name: "in".into(),
-            files: 1,
-            bytes,
-            sha256: Some("0".into()),
-            inherited_transforms: None,
-        };
-        let hour = Duration::from_secs(3600);
-        for (written, is_trusted) in
-            [(SystemTime::now() + hour, true), (SystemTime::now() - hour, false)]
-        {
-            File::create(&output).unwrap().set_modified(written).unwrap();
-            assert_eq!(InputFiles::of_cloud(&input).are(&other, &output).unwrap(), is_trusted);
-        }
+        assert!(!InputFiles::of_cloud(&path).are(&identity, &Hooks::default()).unwrap());
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use frnet_core::{Label, Segmentation};
-use frnet_io::class_counts;
 use serde::{Deserialize, Serialize};
+
+use crate::class_counts;
 
 /// The counts are of the input's own points, before any selection.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,7 +13,9 @@ pub struct FrameCounts {
     /// `None` for a cloud file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<PlaceInBag>,
+    /// Every point of the input.
     pub points: u64,
+    /// Those inside the crop box.
     pub cropped: u64,
     /// Points that the model added, which the other counts leave out.
     pub interpolated: u64,
@@ -20,15 +23,19 @@ pub struct FrameCounts {
     pub classes: BTreeMap<u8, u64>,
 }
 
+/// Which cloud of a bag a frame is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlaceInBag {
+    /// The topic of the input.
     pub topic: String,
     /// Among the messages that were read on its topic, from 0.
     pub frame: u64,
+    /// The stamp in its header.
     pub stamp_ns: i64,
 }
 
 impl FrameCounts {
+    /// `counts_interpolated` is the parameter `publish_interpolated`.
     pub fn of(frame: &Segmentation, counts_interpolated: bool) -> Self {
         let scan = frame.scan();
         let added = scan.points().len() - scan.sources().len();
@@ -50,6 +57,7 @@ impl FrameCounts {
         Self { points: class_ids.len() as u64, classes, ..Self::default() }
     }
 
+    /// The totals of several frames.
     pub fn sum<'a>(frames: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut sum = Self::default();
         for frame in frames {
@@ -63,8 +71,21 @@ impl FrameCounts {
         sum
     }
 
+    /// Points that got a label.
     pub fn labelled(&self) -> u64 {
         self.classes.values().sum()
+    }
+
+    /// If a model had no point left to label, that loss in words that follow "lost".
+    pub fn loss(&self) -> Option<String> {
+        (self.labelled() == 0).then(|| match self.points {
+            0 => "the whole cloud, which is empty".into(),
+            points => format!(
+                "all {points} points ({} cropped, {} at the origin or not finite)",
+                self.cropped,
+                self.unusable()
+            ),
+        })
     }
 
     /// Points that were neither labelled nor cropped: those at the origin or not finite.

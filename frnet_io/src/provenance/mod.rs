@@ -1,24 +1,28 @@
-//! What an output was made from, and by what. It holds no time, host or folder, so that the same
-//! input gives the same bytes on every run.
+//! What an output was made from, and by what, and the proof that nobody has changed it since.
+//!
+//! A record holds no time, host or folder, so that the same input gives the same bytes on every
+//! run. It is inside its output if the format has a place for text, and otherwise [`detached`].
 
+mod counts;
+mod detached;
 mod input;
-mod options;
+mod rule;
+mod seal;
 mod storage;
 
 use std::collections::BTreeMap;
 
-use frnet_core::Classes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub use self::counts::{FrameCounts, PlaceInBag};
 pub use self::input::{InputFiles, InputIdentity};
-pub use self::options::{is_released_parameter, recorded_parameters, shortened};
-pub use self::storage::{attach_to_bag, create_bag, read, read_with_counts, write_file};
-use crate::counts::FrameCounts;
+pub use self::rule::{Output, OutputRule};
 
+/// What made a labelled output. [`Output`] writes it, and [`Provenance::read`] reads it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Provenance {
-    /// Of the command.
+    /// Of this library.
     pub version: String,
     /// `None` if the labels came with the input.
     pub model_sha256: Option<String>,
@@ -26,6 +30,7 @@ pub struct Provenance {
     pub backend: Option<String>,
     /// The parameters and options that shape the output, less those at their defaults.
     pub options: BTreeMap<String, String>,
+    /// What was labelled.
     pub input: InputIdentity,
     /// What the output lacks, in words that follow "lost".
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,24 +38,28 @@ pub struct Provenance {
     /// Whether the run stopped before the input's end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
+    /// Whether the user changed the labels before they were saved, so no run can make them again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub edited: bool,
     /// Kept so that a later run can report on a finished output without labelling it again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub counts: Vec<FrameCounts>,
 }
 
 impl Provenance {
-    /// False if it shows that no sensor's labels were made with classes of these names.
-    pub fn may_have_classes(&self, classes: &Classes) -> bool {
-        let as_recorded = |classes: &Classes| shortened(classes.names().join(","));
-        let sensors = self.options.keys().filter_map(|name| name.strip_suffix("model_sha256"));
-        let mut prefixes = Vec::from_iter(sensors);
-        if prefixes.is_empty() {
-            prefixes.push("");
+    /// For a whole output of this input, with no model, options or counts yet.
+    pub fn new(input: InputIdentity) -> Self {
+        Self {
+            version: env!("CARGO_PKG_VERSION").into(),
+            model_sha256: None,
+            backend: None,
+            options: BTreeMap::new(),
+            input,
+            lost: None,
+            partial: false,
+            edited: false,
+            counts: Vec::new(),
         }
-        prefixes.iter().any(|prefix| match self.options.get(&format!("{prefix}class_names")) {
-            Some(names) => *names == as_recorded(classes),
-            None => self.model_sha256.is_none() || classes.names() == Classes::default().names(),
-        })
     }
 }
 

@@ -1,10 +1,9 @@
-//! The parameters that an output depends on. A new parameter counts unless it is listed here.
+//! The parameters and options that an output depends on. A new parameter counts unless it is listed here.
 
 use std::collections::BTreeMap;
 
-use frnet_core::{Parameters, Value};
-
-use super::sha256;
+use frnet_core::{Classes, Label, Parameters, Settings, Value};
+use frnet_io::{Format, Provenance, WriteOptions, sha256};
 
 /// Those that change how or when the work is done, but not its result.
 const WITHOUT_EFFECT: &[&str] = &[
@@ -15,6 +14,8 @@ const WITHOUT_EFFECT: &[&str] = &[
     "check_pose",
     "input_reliability",
     "input_timeout_ms",
+    // Recorded apart, since its default depends on the output.
+    "keep_fields",
     "max_acceptable_consecutive_delay_ms",
     "max_age_ms",
     "max_allowed_processing_time_ms",
@@ -31,23 +32,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "trt_precision",
     "use_sim_time",
     "validation_callback_interval_ms",
-];
-
-/// How the names begin of the other parameters that `4af799b` had, as such or as options.
-const RELEASED_PREFIXES: &[&str] = &[
-    "class_names",
-    "extrinsics",
-    "filter.",
-    "fov_",
-    "frustum_",
-    "intensity_scale",
-    "interpolation_",
-    "onnxruntime.",
-    "p150.",
-    "palette",
-    "precision",
-    "publish_interpolated",
-    "sensor_model",
 ];
 
 /// Room for Autoware's class names. A file's header cannot hold values of any length.
@@ -74,8 +58,62 @@ pub fn recorded_parameters(parameters: &Parameters) -> BTreeMap<String, String> 
     recorded
 }
 
-pub fn is_released_parameter(name: &str) -> bool {
-    RELEASED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+/// The `options` in the provenance of a cloud file's output. `parameters` are completed from the
+/// model's description, and `settings` are those that the cloud was labelled with.
+pub fn file_options(
+    parameters: &Parameters,
+    settings: &Settings,
+    format: Format,
+    options: &WriteOptions,
+    filtered: bool,
+) -> BTreeMap<String, String> {
+    let mut recorded = recorded_parameters(parameters);
+    recorded.extend(rows(settings, Some(format)));
+    recorded.extend(write_options(format, options));
+    if filtered && format.holds_fields() {
+        recorded.insert("--filtered".into(), "true".into());
+    }
+    recorded
+}
+
+/// Which of the input's rows an output has. A bag has no `format`.
+pub fn rows(settings: &Settings, format: Option<Format>) -> Vec<(String, String)> {
+    let mut recorded = Vec::new();
+    if settings.keep_fields && format.is_none_or(|format| format.holds_fields()) {
+        recorded.push(("keep_fields".into(), "true".into()));
+        if !settings.selection.contains(Label::NO_CLASS) {
+            recorded.push(("unlabelled".into(), "dropped".into()));
+        }
+    }
+    recorded
+}
+
+/// Those that apply to the format. A table of ids counts by its contents, and not by its name.
+pub fn write_options(format: Format, options: &WriteOptions) -> Vec<(String, String)> {
+    let mut recorded = Vec::new();
+    if let Some(table) = options.label_ids.as_ref().filter(|_| format.extension() == "label") {
+        let classes = (0..=options.classes.last()).map(Some).chain([None]);
+        let ids = Vec::from_iter(classes.map(|class| table.id_of(class).to_string()));
+        recorded.push(("--label-ids".into(), shortened(ids.join(","))));
+    }
+    if let Some(metres) = options.picture_range.filter(|_| format.extension() == "png") {
+        recorded.push(("--picture-range".into(), format!("{metres:?}")));
+    }
+    recorded
+}
+
+/// False if the provenance shows that no sensor's labels were made with classes of these names.
+pub fn may_have_classes(provenance: &Provenance, classes: &Classes) -> bool {
+    let Provenance { options, model_sha256, .. } = provenance;
+    let mut prefixes =
+        Vec::from_iter(options.keys().filter_map(|name| name.strip_suffix("model_sha256")));
+    if prefixes.is_empty() {
+        prefixes.push("");
+    }
+    prefixes.iter().any(|prefix| match options.get(&format!("{prefix}class_names")) {
+        Some(names) => *names == shortened(classes.names().join(",")),
+        None => model_sha256.is_none() || classes.names() == Classes::default().names(),
+    })
 }
 
 /// The text itself, or its hash if it is long.
