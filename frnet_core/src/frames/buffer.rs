@@ -1,22 +1,20 @@
 //! Transforms over time, by tf2's rules.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use nalgebra::Isometry3;
 
+use super::link::{Gap, Link, SECOND_NS, Sample};
 use super::{Pose, isometry};
 use crate::{Error, Result};
 
-const SECOND_NS: u64 = 1_000_000_000;
-/// tf2's default cache. No lookup interpolates across a longer gap.
-const HISTORY_NS: u64 = 10 * SECOND_NS;
 /// tf2's tolerance on a quaternion's squared length.
 const QUATERNION_TOLERANCE: f64 = 1e-2;
 const MAX_FRAMES: usize = 4096;
 const MAX_NAME_BYTES: usize = 1024;
-/// About 80 MB.
+/// Up to about 170 MB.
 const MAX_SAMPLES: usize = 1 << 20;
 
 /// ROS 1 frames often begin with a slash, which TF ignores.
@@ -55,17 +53,6 @@ pub struct MissingTransform {
     to: String,
     /// The link that has no sample for the stamp. `None` if no chain joins the frames.
     gap: Option<(String, Gap)>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Gap {
-    /// Every sample is earlier than the stamp, the newest by this much.
-    Ended {
-        ago_ns: u64,
-    },
-    /// Every sample is later.
-    NotBegun,
-    Interrupted,
 }
 
 impl MissingTransform {
@@ -110,86 +97,15 @@ impl fmt::Display for MissingTransform {
 
 impl std::error::Error for MissingTransform {}
 
-#[derive(Debug, Clone)]
-struct Sample {
-    stamp_ns: i64,
-    parent: Arc<str>,
-    pose: Isometry3<f64>,
+#[cfg(any(test, feature = "testing"))]
+thread_local! {
+    static LINKS_VISITED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
 }
 
-/// One frame's poses in its parent.
-#[derive(Debug, Clone, Default)]
-struct Link {
-    /// In time order, and never empty.
-    samples: VecDeque<Sample>,
-    is_static: bool,
-    /// The last sample to come, if it was well before the newest.
-    straggler: Option<Sample>,
-    /// The number of the insertion that last touched it.
-    touched: u64,
-}
-
-impl Link {
-    fn newest(&self) -> &Sample {
-        &self.samples[self.samples.len() - 1]
-    }
-
-    fn add(&mut self, sample: Sample, replaces: bool) {
-        match self.samples.binary_search_by_key(&sample.stamp_ns, |other| other.stamp_ns) {
-            Ok(same_time) if replaces => self.samples[same_time] = sample,
-            Ok(_) => {}
-            Err(place) => self.samples.insert(place, sample),
-        }
-    }
-
-    /// Keeps the last 10 s. One sample from well before the newest is a straggler. A second in a row
-    /// means that the clock has gone back, as when a simulator is reset, so the old run is forgotten.
-    fn add_recent(&mut self, sample: Sample) {
-        let is_behind =
-            |by_ns, newer: &Sample| sample.stamp_ns < newer.stamp_ns.saturating_sub_unsigned(by_ns);
-        let is_straggler = self.samples.back().is_some_and(|newest| is_behind(SECOND_NS, newest));
-        let follows = |earlier: &Sample| {
-            sample.stamp_ns >= earlier.stamp_ns
-                && sample.stamp_ns.abs_diff(earlier.stamp_ns) <= SECOND_NS
-        };
-        match self.straggler.take().filter(follows) {
-            Some(earlier) if is_straggler => self.samples = [earlier].into(),
-            _ => self.straggler = is_straggler.then(|| sample.clone()),
-        }
-        self.add(sample, true);
-        let oldest_ns = self.newest().stamp_ns.saturating_sub_unsigned(HISTORY_NS);
-        while self.samples.front().is_some_and(|sample| sample.stamp_ns < oldest_ns) {
-            self.samples.pop_front();
-        }
-    }
-
-    /// The parent, and the pose in it or why there is none.
-    fn at(&self, stamp_ns: i64) -> (&str, Result<Isometry3<f64>, Gap>) {
-        if self.is_static || stamp_ns == 0 {
-            return (&self.newest().parent, Ok(self.newest().pose));
-        }
-        let next = self.samples.partition_point(|sample| sample.stamp_ns <= stamp_ns);
-        let Some(before) = next.checked_sub(1).map(|index| &self.samples[index]) else {
-            return (&self.samples[0].parent, Err(Gap::NotBegun));
-        };
-        let since = stamp_ns.abs_diff(before.stamp_ns);
-        let pose = match self.samples.get(next) {
-            _ if since == 0 => Ok(before.pose),
-            None => Err(Gap::Ended { ago_ns: since }),
-            Some(after) if after.parent != before.parent || after.pose == before.pose => {
-                Ok(before.pose)
-            }
-            Some(after) => match after.stamp_ns.abs_diff(before.stamp_ns) {
-                span if span > HISTORY_NS => Err(Gap::Interrupted),
-                span => {
-                    let between =
-                        before.pose.try_lerp_slerp(&after.pose, since as f64 / span as f64, 1e-12);
-                    Ok(between.unwrap_or(before.pose))
-                }
-            },
-        };
-        (&before.parent, pose)
-    }
+/// Lets tests count work, which is steadier than timing it.
+fn count_visit() {
+    #[cfg(any(test, feature = "testing"))]
+    LINKS_VISITED.set(LINKS_VISITED.get() + 1);
 }
 
 /// The way from one frame up to another above it.
@@ -204,7 +120,10 @@ struct Path<'a> {
 /// poses; beyond that the least recently updated frame goes, or the fullest frame is thinned.
 #[derive(Debug, Clone, Default)]
 pub struct TransformBuffer {
-    links: HashMap<String, Link>,
+    links: HashMap<Arc<str>, Link>,
+    /// Each frame under whether it is static and when it was touched: the order of forgetting.
+    /// Static frames go last, since they are never sent again.
+    by_age: BTreeMap<(bool, u64), Arc<str>>,
     keeps_all_times: bool,
     samples: usize,
     insertions: u64,
@@ -240,8 +159,10 @@ impl TransformBuffer {
         if self.links.len() == MAX_FRAMES && !self.links.contains_key(child) {
             self.forget_a_frame();
         }
-        let link = self.links.entry(child.to_owned()).or_default();
-        let known_parent = link.samples.back().map(|last| &last.parent).filter(|p| ***p == *parent);
+        let age = self.links.get(child).map(|link| (link.is_static, link.touched));
+        let child = age.and_then(|age| self.by_age.remove(&age)).unwrap_or_else(|| child.into());
+        let link = self.links.entry(Arc::clone(&child)).or_default();
+        let known_parent = link.newest().map(|last| &last.parent).filter(|p| ***p == *parent);
         let parent = known_parent.cloned().unwrap_or_else(|| parent.into());
         self.samples -= link.samples.len();
         if link.is_static || transform.stamp_ns.is_none() {
@@ -251,14 +172,14 @@ impl TransformBuffer {
         let stamp_ns = transform.stamp_ns.unwrap_or(0);
         let sample = Sample { stamp_ns, parent, pose };
         if self.keeps_all_times {
-            // Some publishers never change their stamp. A pose from later in a recording must not win.
-            link.add(sample, false);
+            link.add_unless_known(sample);
         } else {
             link.add_recent(sample);
         }
         self.samples += link.samples.len();
         self.insertions += 1;
         link.touched = self.insertions;
+        self.by_age.insert((link.is_static, link.touched), child);
         if self.samples > MAX_SAMPLES {
             self.thin_the_fullest();
         }
@@ -268,6 +189,16 @@ impl TransformBuffer {
     /// Whether there is any pose of this frame in a parent.
     pub fn has_pose_of(&self, frame: &str) -> bool {
         self.links.contains_key(bare(frame))
+    }
+
+    /// Whether `transform` is static and is held already, so that inserting it would change nothing.
+    pub fn has_static(&self, transform: &StampedTransform) -> bool {
+        let link = self.links.get(bare(transform.child));
+        let link = link.filter(|link| link.is_static && transform.stamp_ns.is_none());
+        link.and_then(Link::newest).is_some_and(|held| {
+            *held.parent == *bare(transform.parent)
+                && isometry(transform.translation, transform.rotation).is_ok_and(|p| p == held.pose)
+        })
     }
 
     /// Whether static transforms alone join the frames.
@@ -281,24 +212,22 @@ impl TransformBuffer {
         self.was_thinned
     }
 
-    /// Static frames go last, since they are never sent again.
-    fn forget_a_frame(&mut self) {
-        let stalest = self.links.iter().min_by_key(|(_, link)| (link.is_static, link.touched));
-        let name = stalest.map(|(name, _)| name.clone()).unwrap_or_default();
-        self.samples -= self.links.remove(&name).map_or(0, |link| link.samples.len());
+    /// How many links all buffers have looked at on this thread.
+    #[cfg(any(test, feature = "testing"))]
+    pub fn links_visited_by_this_thread() -> usize {
+        LINKS_VISITED.get()
     }
 
-    /// Drops every second pose, but not the first or the last.
+    fn forget_a_frame(&mut self) {
+        let stalest = self.by_age.pop_first().and_then(|(_, name)| self.links.remove(&name));
+        self.samples -= stalest.map_or(0, |link| link.samples.len());
+    }
+
     fn thin_the_fullest(&mut self) {
         let fullest = self.links.values_mut().max_by_key(|link| (link.samples.len(), link.touched));
         let Some(link) = fullest else { return };
         let count = link.samples.len();
-        let mut index = 0;
-        link.samples.retain(|_| {
-            index += 1;
-            index % 2 == 1 || index == count
-        });
-        link.samples.shrink_to_fit();
+        link.thin();
         self.samples -= count - link.samples.len();
         self.was_thinned = true;
     }
@@ -321,8 +250,9 @@ impl TransformBuffer {
     ) -> impl Iterator<Item = (&'a str, Path<'a>)> {
         let first = (bare(frame), Path { pose: Ok(Isometry3::identity()), is_static: true });
         let chain = std::iter::successors(Some(first), move |&(frame, path)| {
+            count_visit();
             let link = self.links.get(frame)?;
-            let (parent, step) = link.at(stamp_ns);
+            let (parent, step) = link.at(stamp_ns)?;
             let pose = path.pose.and_then(|so_far| Ok(step.map_err(|gap| (frame, gap))? * so_far));
             Some((parent, Path { pose, is_static: path.is_static && link.is_static }))
         });
@@ -366,7 +296,7 @@ mod tests {
         for object in 0..MAX_FRAMES + 50 {
             buffer.insert(&at_x(&format!("object_{object}"), Some(1), 0.0)).unwrap();
         }
-        assert_eq!((buffer.links.len(), buffer.samples), (MAX_FRAMES, MAX_FRAMES));
+        assert_eq!([buffer.links.len(), buffer.by_age.len(), buffer.samples], [MAX_FRAMES; 3]);
         assert!(buffer.has_pose_of("lidar") && !buffer.has_pose_of("object_0"));
     }
 

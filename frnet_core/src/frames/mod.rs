@@ -1,6 +1,7 @@
 //! Where a cloud is: transforms between named frames, and the view that the network gets.
 
 mod buffer;
+mod link;
 mod placement;
 mod pose;
 mod view;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::containers::{storage_extensions, storage_stem};
+use super::neighbours::previous_number;
 use super::split::Split;
 use super::storage::Shared;
 use crate::error::{Context, Error, ErrorKind, OrDamaged, Result, ensure};
@@ -51,26 +52,10 @@ pub fn holds_ros1_splits(folder: &Path) -> bool {
 /// Notes the splits that are missing between a ROS 1 split and the one before it in its folder.
 fn note_gap_before(path: &Path, shared: &Shared) {
     let split = Split::of(path);
-    let Some(folder) = path.parent().filter(|_| split.is_ros1 && split.number > Some(0)) else {
-        return;
-    };
-    let present = present_files(&Path::new(".").join(folder)).unwrap_or_default();
-    let previous = present.iter().map(|file| Split::of(file)).rfind(|other| *other < split);
-    let number =
-        previous.filter(|other| other.is_named_like(&split)).and_then(|other| other.number);
-    note_gaps(&[path.to_owned()], number.and_then(|number| number.checked_add(1)), shared);
-}
-
-/// The first split of the recording that the file at `path` is a later split of.
-pub fn first_split_beside(path: &Path) -> Option<PathBuf> {
-    let later = Split::of(path);
-    later.number.filter(|&number| number > 0)?;
-    let present = present_files(&Path::new(".").join(path.parent()?)).ok()?;
-    // Of several runs with one name, it is the last that started before this split.
-    present.into_iter().rfind(|file| {
-        let split = Split::of(file);
-        split.is_named_like(&later) && split.number == Some(0) && split.started <= later.started
-    })
+    if split.is_ros1 && split.number > Some(0) {
+        let next = previous_number(path).and_then(|number| number.checked_add(1));
+        note_gaps(&[path.to_owned()], next, shared);
+    }
 }
 
 /// The files of a bag in the order in which they were recorded, and what they should hold.
@@ -224,11 +209,18 @@ fn is_named_after(folder: &Path, split: &Split) -> bool {
     folder.file_name() == Some(OsStr::new(&split.recording))
 }
 
+#[cfg(test)]
+thread_local! {
+    pub static ENTRIES_LISTED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 /// Storage files in the order of their split numbers.
-fn present_files(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn present_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).with_context(|| cannot_read(folder))?;
     let mut files = Vec::new();
     for entry in entries {
+        #[cfg(test)]
+        ENTRIES_LISTED.set(ENTRIES_LISTED.get() + 1);
         let path = entry?.path();
         if !is_hidden(&path) && storage_stem(&path).is_some() && path.is_file() {
             files.push(path);

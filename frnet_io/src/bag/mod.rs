@@ -12,6 +12,7 @@ mod held;
 mod losses;
 mod mcap_reader;
 mod mcap_summary;
+mod neighbours;
 mod pass;
 mod qos;
 mod reader;

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use super::containers::open_storage;
 use super::contents::Contents;
-use super::folder::{Listing, first_split_beside};
+use super::folder::Listing;
 use super::losses::Losses;
 use super::mcap_summary::Summary;
+use super::neighbours::first_split_beside;
 use super::pass::Pass;
 use super::record::{Message, Record, Topic};
 use super::storage::{Shared, StorageFile, Survey, lock};

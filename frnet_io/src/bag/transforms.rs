@@ -69,11 +69,12 @@ impl BagTransforms {
         }
         self.observed += 1;
         let is_sound = for_each_transform(message, |transform| {
-            let is_static = transform.stamp_ns.is_none();
-            let before = is_static.then(|| self.static_pose(transform));
+            if self.so_far.has_static(transform) {
+                return;
+            }
             if let Err(ignored) = Arc::make_mut(&mut self.so_far).insert(transform) {
                 self.hooks.warn(&ignored.to_string());
-            } else if before.is_some_and(|before| before != self.static_pose(transform))
+            } else if transform.stamp_ns.is_none()
                 && let Some(whole_bag) = Arc::make_mut(&mut self.whole_bag).get_mut()
             {
                 whole_bag.all_times.insert(transform).ok();
@@ -85,14 +86,6 @@ impl BagTransforms {
                 printable(&message.channel.topic)
             ));
         }
-    }
-
-    /// How static transforms have joined these two frames so far.
-    fn static_pose(
-        &self,
-        &StampedTransform { parent, child, .. }: &StampedTransform,
-    ) -> Option<Pose> {
-        self.so_far.is_static(child, parent).then(|| self.so_far.latest(child, parent)).flatten()
     }
 
     /// Faults are passed over here, since the caller's own reading meets and reports them.

@@ -1,4 +1,5 @@
 mod damage;
+mod growth;
 mod journals;
 mod order;
 mod recordings;

@@ -109,12 +109,6 @@ fn a_renamed_or_repeated_file_in_the_metadata_is_no_loss() {
 }
 
 /// A `TFMessage` with the pose of `child` in `/base_link`.
-pub fn ros1_transform(child: &str, x: f64) -> Vec<u8> {
-    let pose = [x, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0].map(f64::to_le_bytes).concat();
-    let frames = [prefixed(b"/base_link"), prefixed(child.as_bytes())].concat();
-    [&1u32.to_le_bytes()[..], &[0; 12], &frames, &pose].concat()
-}
-
 #[test]
 fn ros1_splits_are_one_recording_and_other_runs_are_not() {
     let bags = |names: &[&str]| {

@@ -254,3 +254,13 @@ pub fn times(entries: &[Entry]) -> Vec<u64> {
 pub fn start_of(part: &[u8], file: &[u8]) -> usize {
     file.windows(part.len()).position(|window| window == part).unwrap()
 }
+
+pub fn ros1_transform(child: &str, x: f64) -> Vec<u8> {
+    ros1_link("/base_link", child, x)
+}
+
+pub fn ros1_link(parent: &str, child: &str, x: f64) -> Vec<u8> {
+    let pose = [x, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0].map(f64::to_le_bytes).concat();
+    let frames = [prefixed(parent.as_bytes()), prefixed(child.as_bytes())].concat();
+    [&1u32.to_le_bytes()[..], &[0; 12], &frames, &pose].concat()
+}

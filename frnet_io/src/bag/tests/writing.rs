@@ -6,7 +6,6 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::order::ros1_transform;
 use super::recordings::*;
 use crate::{Bag, BagWriter, ReadOptions, Record};
 

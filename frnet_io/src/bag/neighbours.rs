@@ -1,0 +1,89 @@
+//! The splits beside one that is opened alone.
+//!
+//! A run over a folder opens each of its splits, and listing the folder for each would take
+//! quadratic time. So the last listings are kept, and checked against the disk before each use.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use super::folder::present_files;
+use super::split::Split;
+use super::storage::lock;
+
+const MAX_KEPT_LISTINGS: usize = 16;
+/// The coarsest clock of a file system, FAT's. A change within one tick may leave no trace.
+const CLOCK_TICK: Duration = Duration::from_secs(2);
+
+/// The latest first.
+static KEPT: Mutex<VecDeque<Arc<Listing>>> = Mutex::new(VecDeque::new());
+
+struct Listing {
+    folder: PathBuf,
+    /// When the folder had last changed, unless that was too recently to tell from a later change.
+    modified: Option<SystemTime>,
+    /// In order.
+    splits: Vec<(Split, PathBuf)>,
+}
+
+/// The number of the split before the one at `path`, in the same recording.
+pub fn previous_number(path: &Path) -> Option<u64> {
+    let later = Split::of(path);
+    let is_adjacent = |split: &Split| split.number >= later.number.map(|n| n.saturating_sub(1));
+    last_before(path, |split| *split < later, is_adjacent)?.0
+}
+
+/// The first split of the recording that the file at `path` is a later split of.
+pub fn first_split_beside(path: &Path) -> Option<PathBuf> {
+    let later = Split::of(path);
+    later.number.filter(|&number| number > 0)?;
+    // Of several runs with one name, it is the last that started before this split.
+    let latest_first = Split { number: Some(0), ..later };
+    let is_first = |split: &Split| split.number == Some(0);
+    let (number, file) = last_before(path, |split| *split <= latest_first, is_first)?;
+    (number == Some(0)).then_some(file)
+}
+
+/// The number and path of the last split beside `path` that `is_before`, if it is named alike.
+/// One that `is_expected` needs only to be there still, however the folder has changed.
+fn last_before(
+    path: &Path,
+    is_before: impl Fn(&Split) -> bool,
+    is_expected: impl Fn(&Split) -> bool,
+) -> Option<(Option<u64>, PathBuf)> {
+    let folder = std::path::absolute(Path::new(".").join(path.parent()?)).ok()?;
+    let own = Split::of(path);
+    let place_in = |listing: &Listing| {
+        let place = listing.splits.partition_point(|(split, _)| is_before(split)).checked_sub(1);
+        place.filter(|&place| listing.splits[place].0.is_named_like(&own))
+    };
+    let holds = |listing: &Arc<Listing>| {
+        let found = place_in(listing).map(|place| &listing.splits[place]);
+        let is_there = found.is_some_and(|(split, file)| is_expected(split) && file.is_file());
+        let is_unchanged = || listing.modified.is_some() && listing.modified == modified(&folder);
+        listing.splits.binary_search_by(|(split, _)| split.cmp(&own)).is_ok()
+            && (is_there || is_unchanged())
+    };
+    let kept = lock(&KEPT).iter().find(|listing| listing.folder == folder).cloned();
+    let listing = kept.filter(holds).or_else(|| list(&folder))?;
+    let (split, file) = &listing.splits[place_in(&listing)?];
+    Some((split.number, file.clone()))
+}
+
+fn list(folder: &Path) -> Option<Arc<Listing>> {
+    let is_settled = |time: &SystemTime| time.elapsed().is_ok_and(|age| age > CLOCK_TICK);
+    let modified = modified(folder).filter(is_settled);
+    let splits = present_files(folder).ok()?.into_iter().map(|file| (Split::of(&file), file));
+    let listing = Arc::new(Listing { folder: folder.into(), modified, splits: splits.collect() });
+    let mut kept = lock(&KEPT);
+    kept.retain(|other| other.folder != folder);
+    kept.push_front(Arc::clone(&listing));
+    kept.truncate(MAX_KEPT_LISTINGS);
+    Some(listing)
+}
+
+fn modified(folder: &Path) -> Option<SystemTime> {
+    fs::metadata(folder).and_then(|folder| folder.modified()).ok()
+}
