@@ -70,6 +70,63 @@ impl Segmentation {
         self.selection.retain(output, labels.iter().map(class_of));
         Ok(())
     }
+
+    /// Whether `output_frame` gave the outputs other coordinates than the input's.
+    pub fn is_moved(&self) -> bool {
+        self.view.moves_outputs()
+    }
+
+    /// The most that a measured coordinate of [`Segmentation::points`] is off, for having 32 bits.
+    pub fn position_rounding(&self, input: &Cloud) -> Result<f64> {
+        let pairs = self.wide_positions(input)?.zip(self.points());
+        let errors = pairs.flat_map(|(wide, point)| {
+            [0, 1, 2].map(|axis| (wide[axis] - f64::from(point[axis])).abs())
+        });
+        Ok(errors.fold(0.0, f64::max))
+    }
+
+    /// `written` with x, y and z of 64 bits. It is the cloud of
+    /// [`Segmentation::write_segmentation`], or if `filtered` of [`Segmentation::write_filtered`].
+    pub fn with_wide_positions(
+        &self,
+        input: &Cloud,
+        written: &Cloud,
+        filtered: bool,
+    ) -> Result<Cloud<'static>> {
+        const NARROW_BYTES: usize = 3 * size_of::<f32>();
+        let mut fields = written.fields.clone();
+        for field in &mut fields {
+            if (field.offset as usize) < NARROW_BYTES {
+                (field.offset, field.datatype) = (2 * field.offset, F64);
+            } else {
+                field.offset += NARROW_BYTES as u32;
+            }
+        }
+        let interpolated = self.points().iter().skip(self.sources().len());
+        let interpolated = interpolated.map(|&[x, y, z, _]| [x, y, z].map(f64::from));
+        let positions = self.wide_positions(input)?.chain(interpolated).zip(self.labels());
+        let positions = positions.filter(|(_, label)| {
+            (label.keep || !filtered) && self.selection.contains(label.class_id)
+        });
+        let reader = written.reader()?;
+        let mut output = Cloud::default();
+        let step = written.point_step as usize + NARROW_BYTES;
+        let rows = self.shape(&mut output, fields, written.point_count()).chunks_exact_mut(step);
+        for (index, (row, (position, _))) in rows.zip(positions).enumerate() {
+            let (xyz, others) = row.split_at_mut(2 * NARROW_BYTES);
+            xyz.copy_from_slice(position.map(f64::to_le_bytes).as_flattened());
+            others.copy_from_slice(&reader.record(index)[NARROW_BYTES..]);
+        }
+        Ok(output)
+    }
+
+    /// Of the measured points that have a label, in the outputs' coordinates.
+    fn wide_positions(&self, input: &Cloud) -> Result<impl Iterator<Item = [f64; 3]>> {
+        let reader = input.reader()?;
+        self.check_input(input)?;
+        let position = move |&row: &u32| self.view.output_position(reader.precise(row as usize).0);
+        Ok(self.sources().iter().map(position))
+    }
 }
 
 /// The offsets and types of x, y and z.

@@ -58,7 +58,8 @@ mod unreadable;
 pub use bag::{Bag, BagTransforms, BagWriter, Channel, Extra, Losses, Message, Record, Topic};
 pub use error::{Error, ErrorKind, Result};
 pub use formats::{
-    Format, LabelIds, WriteOptions, class_counts, draw_scores, read_cloud, read_comment,
+    Format, Georeference, LabelIds, WriteOptions, class_counts, csv_text, draw_scores, read_cloud,
+    read_comment,
 };
 pub use input::{InputKind, find_inputs, holds_other_inputs, input_stem};
 pub use options::{Hooks, ReadOptions};

@@ -17,6 +17,8 @@ pub struct ReadOptions {
     /// The most that a compressed cloud file (`.pcd`, `.laz`, `.npz`) may unpack to, for callers
     /// that take files from strangers. It can only lower the built-in limits.
     pub max_unpacked_bytes: Option<u64>,
+    /// The most points that a cloud file may hold. It can only lower the built-in limit.
+    pub max_points: Option<usize>,
     /// Whether each [`Sweep`](crate::Sweep) of a bag comes with the bag's transforms.
     pub with_transforms: bool,
     /// Warnings and cancellation.

@@ -6,6 +6,8 @@ import laspy
 import numpy as np
 import pytest
 from conftest import frnet
+from laspy.vlrs.known import WktCoordinateSystemVlr
+from laspy.vlrs.vlrlist import VLRList
 from plyfile import PlyData
 from pypcd4 import PointCloud
 
@@ -37,7 +39,7 @@ def open_npy(path):
     return {name: array[name] for name in array.dtype.names}
 
 
-OPEN = {"ply": open_ply, "las": open_las, "csv": open_csv, "npy": open_npy}
+OPEN = {"ply": open_ply, "las": open_las, "laz": open_las, "csv": open_csv, "npy": open_npy}
 
 
 @pytest.fixture(scope="module")
@@ -54,19 +56,19 @@ def sweep(street, tmp_path_factory):
 @pytest.fixture(scope="module")
 def labelled(sweep):
     """The sweep's labelled cloud, as pypcd4 reads the .pcd."""
-    frnet("segment", sweep, "-o", sweep.with_suffix(".pcd"), *MODEL)
+    frnet("segment", sweep, "-o", sweep.with_suffix(".pcd"), "--no-keep-fields", *MODEL)
     return PointCloud.from_path(sweep.with_suffix(".pcd")).pc_data
 
 
 @pytest.mark.parametrize("extension", OPEN)
 def test_each_format_has_the_fields_of_the_pcd(extension, sweep, labelled, tmp_path):
     path = tmp_path / f"labelled.{extension}"
-    frnet("segment", sweep, "-o", path, *MODEL)
+    frnet("segment", sweep, "-o", path, "--no-keep-fields", *MODEL)
     columns = OPEN[extension](path)
     assert labelled.dtype.names == ("x", "y", "z", "class_id", "probability")
     assert len(set(labelled["class_id"])) > 1
     for name in labelled.dtype.names:
-        rounding = 0.000501 if extension == "las" and name in "xyz" else 0
+        rounding = 0.000501 if extension in ("las", "laz") and name in "xyz" else 0
         values = columns[name].astype("f8" if rounding else labelled[name].dtype)
         np.testing.assert_allclose(values, labelled[name], rtol=0, atol=rounding)
 
@@ -74,11 +76,11 @@ def test_each_format_has_the_fields_of_the_pcd(extension, sweep, labelled, tmp_p
 @pytest.mark.parametrize("extension", OPEN)
 def test_kept_fields_come_out_exactly_with_a_row_for_each_point(extension, sweep, tmp_path):
     path = tmp_path / f"kept.{extension}"
-    frnet("segment", sweep, "-o", path, "--keep-fields", *MODEL)
+    frnet("segment", sweep, "-o", path, *MODEL)
     columns = OPEN[extension](path)
     if extension == "ply":
         columns["t"] = columns["t_high"].astype("u8") << 32 | columns["t_low"]
-    if extension == "las":
+    if extension in ("las", "laz"):
         assert np.flatnonzero(columns["withheld"]).tolist() == [1]
         columns["intensity"] = columns["input_intensity"]
     else:
@@ -110,7 +112,8 @@ def test_las_keeps_millimetres_on_a_map_and_every_class(tmp_path):
     options = ["--use-labels", "-p", names, "-p", palette]
     frnet("segment", "map.npy", "-o", "map.las", *options, cwd=tmp_path)
     las = laspy.read(tmp_path / "map.las")
-    np.testing.assert_array_equal(las.classification, classes)
+    np.testing.assert_array_equal(las.classification, [11, *(64 + classes[1:])])
+    np.testing.assert_array_equal(las.class_id, classes)
     np.testing.assert_allclose(las.xyz, positions, rtol=0, atol=1e-6)
     np.testing.assert_allclose(
         [las.header.mins, las.header.maxs], positions[[0, -1]], atol=1e-6, rtol=0
@@ -118,8 +121,78 @@ def test_las_keeps_millimetres_on_a_map_and_every_class(tmp_path):
     assert las.header.scales.tolist() == [0.001] * 3
 
 
+SITE = np.array([391_234.5, 5_812_345.25, 34.5])
+AT_THE_SITE = "--sensor-pose", ",".join(map(str, [*SITE, 0, 0, 0]))
+WKT = 'PROJCS["a survey\'s own"]'
+
+
+def write_survey(path, sweep, point_format):
+    """The sweep on a map, in tenths of a millimetre, with a value in every field."""
+    points = np.delete(np.load(sweep), 1)
+    random = np.random.default_rng(0)
+    las = laspy.create(point_format=point_format)
+    las.header.scales = [0.0001, 0.0002, 0.00025]
+    las.header.offsets = [391_000.12345, 5_812_000.5, -7]
+    las.header.global_encoding.gps_time_type = laspy.header.GpsTimeType.STANDARD
+    las.header.file_source_id = 77
+    if point_format < 6:
+        las.vlrs.append(WktCoordinateSystemVlr(WKT))
+    else:
+        las.evlrs = VLRList([laspy.VLR("other", 1, "", b"first"), WktCoordinateSystemVlr(WKT)])
+    las.x, las.y, las.z = (points[axis] + at for axis, at in zip("xyz", SITE, strict=True))
+    las.intensity = points["intensity"].astype("u2")
+    for dimension in list(las.point_format.dimensions)[4:]:
+        las[dimension.name] = random.integers(0, min(dimension.max, 90) + 1, len(points))
+    las.gps_time = 3.1e8 + random.random(len(points))
+    las.write(path)
+    return laspy.read(path)
+
+
+@pytest.mark.parametrize(("point_format", "extension"), [(3, "las"), (8, "las"), (8, "laz")])
+def test_a_survey_keeps_all_but_its_classes_and_colours(point_format, extension, sweep, tmp_path):
+    source = write_survey(tmp_path / "survey.laz", sweep, point_format)
+    frnet("segment", "survey.laz", "-o", f"out.{extension}", *AT_THE_SITE, *MODEL, cwd=tmp_path)
+    las = laspy.read(tmp_path / f"out.{extension}")
+    assert las.header.are_points_compressed == (extension == "laz")
+    np.testing.assert_array_equal(las.xyz, source.xyz)
+    for name in source.point_format.dimension_names:
+        kept = f"input_{name}" if name in ("classification", "red", "green", "blue") else name
+        np.testing.assert_array_equal(las[kept], source[name], err_msg=name)
+    if point_format < 6:
+        np.testing.assert_allclose(0.006 * las.scan_angle, source.scan_angle_rank, atol=0.003)
+    [system] = las.header.vlrs.get("WktCoordinateSystemVlr")
+    assert (system.string, las.header.file_source_id) == (WKT, 77)
+    assert las.header.global_encoding.gps_time_type == laspy.header.GpsTimeType.STANDARD
+    codes = np.asarray(las.classification)
+    assert [set(codes[las.class_id == class_id]) for class_id in (0, 3, 5)] == [{11}, {6}, {69}]
+
+
+@pytest.mark.parametrize("extension", ["las", "npy"])
+@pytest.mark.parametrize("options", ["--no-keep-fields", "--filtered --without car"])
+def test_no_option_rounds_a_surveys_coordinates(options, extension, sweep, tmp_path):
+    source = write_survey(tmp_path / "survey.las", sweep, 6)
+    path = tmp_path / f"out.{extension}"
+    frnet("segment", tmp_path / "survey.las", "-o", path, *options.split(), *AT_THE_SITE, *MODEL)
+    columns = OPEN[extension](path)
+    rows = slice(None)
+    if "--filtered" in options:
+        rows = np.isin(source.gps_time, columns["gps_time"])
+        assert 0 < rows.sum() < len(rows)
+    np.testing.assert_array_equal(np.stack([columns[axis] for axis in "xyz"], 1), source.xyz[rows])
+
+
+def test_points_that_are_moved_lose_their_coordinate_system(sweep, tmp_path):
+    source = write_survey(tmp_path / "survey.las", sweep, 6)
+    moved = "--extrinsics", "0,0,2,0,0,0", "--output-frame", "base_link", "--no-crop"
+    frnet("segment", "survey.las", "-o", "out.las", *AT_THE_SITE, *moved, *MODEL, cwd=tmp_path)
+    las = laspy.read(tmp_path / "out.las")
+    np.testing.assert_allclose(las.xyz, source.xyz - SITE + [0, 0, 2], rtol=0, atol=0.000501)
+    assert not las.header.vlrs.get("WktCoordinateSystemVlr")
+    assert las.header.global_encoding.gps_time_type == laspy.header.GpsTimeType.STANDARD
+
+
 def test_label_ids_are_translated_for_semantickitti(sweep, tmp_path):
-    frnet("segment", sweep, "-o", tmp_path / "own.label", *MODEL)
+    frnet("segment", sweep, "-o", tmp_path / "own.label", "--label-ids", "model", *MODEL)
     frnet("segment", sweep, "-o", tmp_path / "kitti.label", "--label-ids", "semantickitti", *MODEL)
     own, kitti = (np.fromfile(tmp_path / f"{name}.label", "<u4") for name in ["own", "kitti"])
     assert (own[1], kitti[1]) == (26, 0)

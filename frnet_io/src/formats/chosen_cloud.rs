@@ -6,7 +6,7 @@ use super::Format;
 
 impl Format {
     /// What to give [`Format::encode_cloud`], if `filtered` or the settings' `keep_fields` or
-    /// selection change what a file holds. Otherwise [`Format::encode_frame`] gives the file.
+    /// selection change what a file holds, or it needs coordinates of 64 bits. Otherwise [`Format::encode_frame`] gives the file.
     /// `input` must be the cloud that was labelled.
     pub fn chosen_cloud(
         &self,
@@ -17,17 +17,39 @@ impl Format {
     ) -> Result<Option<Cloud<'static>>> {
         // A .label has an id for each point of the input, whatever the parameters say.
         let is_selected = !settings.selection.is_everything() && self.extension() != "label";
+        let widens = self.holds_fields()
+            && (filtered || !settings.keep_fields)
+            && self.needs_wide_positions(frame, input, settings)?;
         let mut cloud = Cloud::default();
         if self.holds_fields() && filtered {
             frame.write_filtered(input, &mut cloud)?;
-        } else if self.holds_fields() && (settings.keep_fields || is_selected) {
+        } else if self.holds_fields() && (settings.keep_fields || is_selected || widens) {
             frame.write_labelled(input, &mut cloud)?;
         } else if is_selected {
             cloud = measured_points(frame, &settings.selection);
         } else {
             return Ok(None);
         }
+        if widens {
+            cloud = frame.with_wide_positions(input, &cloud, filtered)?;
+        }
         Ok(Some(cloud))
+    }
+
+    /// At a map's coordinates, 32 bits move a point by up to 0.25 m.
+    fn needs_wide_positions(
+        &self,
+        frame: &Segmentation,
+        input: &Cloud,
+        settings: &Settings,
+    ) -> Result<bool> {
+        /// Metres. No point within 16 km of the origin moves this far.
+        const HARMLESS: f64 = 0.0005;
+        let rounding = frame.position_rounding(input)?;
+        Ok(match self.is_las() {
+            true => rounding > 0.0,
+            false => rounding > HARMLESS && settings.output_format.is_none(),
+        })
     }
 }
 

@@ -6,6 +6,8 @@ mod chosen_cloud;
 mod comment;
 mod delimited;
 mod label;
+mod label_ids;
+mod label_tables;
 mod las;
 mod npy;
 mod npz;
@@ -21,7 +23,9 @@ mod tests;
 mod text;
 mod write_options;
 
-pub use self::label::LabelIds;
+pub use self::delimited::csv_text;
+pub use self::label_ids::LabelIds;
+pub use self::las::Georeference;
 pub use self::picture::class_counts;
 pub use self::registry::{
     Format, cloud_extensions, cloud_stem, contents_of, read_cloud, read_comment,

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::WriteOptions;
 use super::rows::Rows;
-use super::table::{Column, Scalar, Table, saturating_usize, type_code};
+use super::table::{Column, Scalar, Table, check_points, saturating_usize, type_code};
 use crate::bytes::Bytes;
 use crate::error::{OrDamaged, Result, bail, ensure, error};
 use crate::options::ReadOptions;
@@ -19,8 +19,9 @@ const MALFORMED: &str = "the .npy header is malformed; save the array again with
 /// The most that comes before an array's values.
 pub const MAX_START_BYTES: u64 = MAX_HEADER_BYTES as u64 + 12;
 
-pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
+pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     let array = Array::parse(file)?;
+    check_points(array.points(), options)?;
     array.to_cloud(&file[array.header_bytes..])
 }
 
@@ -54,6 +55,10 @@ impl Array {
     /// The axes along which a cloud has its points: all but a plain array's last.
     pub fn grid(&self) -> &[u64] {
         &self.shape[..self.shape.len().saturating_sub(self.is_plain().into())]
+    }
+
+    fn points(&self) -> u64 {
+        self.grid().iter().copied().fold(1, u64::saturating_mul)
     }
 
     /// Whether it has the shape and the types of a cloud. An image has bytes.

@@ -8,7 +8,7 @@ use zip::result::ZipError;
 
 use super::Contents;
 use super::npy::{self, Array};
-use super::table::{Table, is_intensity};
+use super::table::{Table, check_points, is_intensity};
 use crate::error::{Context, Error, ErrorKind, Result, bail, ensure, error};
 use crate::limits::check_expansion;
 use crate::options::ReadOptions;
@@ -34,6 +34,7 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     // Without one array of points, the array `x` gives the cloud's shape.
     let is_by_axis = main.name.eq_ignore_ascii_case("x") && !main.array.is_cloud();
     let shape = if is_by_axis { &main.array.shape } else { main.array.grid() };
+    check_points(shape.iter().copied().fold(1, u64::saturating_mul), options)?;
     let (fields, others): (Vec<_>, Vec<_>) = entries
         .iter()
         .filter(|entry| is_by_axis || entry.index != main.index)

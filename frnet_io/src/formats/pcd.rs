@@ -26,7 +26,7 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     let mut lines = Lines::new(&file);
     let header = Header::read(&mut lines)?;
     let (width, height) = header.shape()?;
-    let mut table = Table::new(header.columns()?, width, height)?;
+    let mut table = Table::within(options, header.columns()?, width, height)?;
     match header.words("DATA").first().map(|word| word.to_ascii_lowercase()).as_deref() {
         _ if table.points() == 0 => {}
         Some("ascii") => read_ascii(lines, &mut table)?,

@@ -37,7 +37,7 @@ static FORMATS: &[Format] = &[
         .reads(las::read)
         .writes(las::write)
         .comments(las::read_comment),
-    Format::new("laz").reads(las::read),
+    Format::new("laz").reads(las::read).writes(las::write_compressed).comments(las::read_comment),
     Format::new("csv")
         .reads(delimited::read)
         .may_hold_other(delimited::contents)
@@ -47,8 +47,8 @@ static FORMATS: &[Format] = &[
     Format::new("asc").reads(delimited::read).may_hold_other(delimited::contents),
     Format::new("xyz").reads(delimited::read),
     Format::new("pts").reads(delimited::read),
-    Format::new("bin").headerless().reads(bin::read_kitti),
-    Format::new("pcd.bin").headerless().reads(bin::read_nuscenes),
+    Format::new("bin").headerless(bin::KITTI_COLUMNS).reads(bin::read_kitti),
+    Format::new("pcd.bin").headerless(bin::NUSCENES_COLUMNS).reads(bin::read_nuscenes),
     Format::new("label").writes(label::write).writes_frames(label::write_frame),
     Format::new("png")
         .writes(picture::write)
@@ -73,8 +73,9 @@ pub struct Format {
     extension: &'static str,
     /// How its files usually begin.
     signatures: &'static [&'static [u8]],
-    /// Such a format would take any bytes for points, so other formats' files are refused for it.
-    headerless: bool,
+    /// Of a format with no header. It would take any bytes for points, so other formats' files are
+    /// refused for it.
+    usual_columns: Option<usize>,
     reader: Option<Reader>,
     /// Tells whether a file holds a cloud, for an extension that other data has too.
     judge: Option<fn(File) -> Contents>,
@@ -89,7 +90,7 @@ impl Format {
         Self {
             extension,
             signatures: &[],
-            headerless: false,
+            usual_columns: None,
             reader: None,
             judge: None,
             writer: None,
@@ -102,8 +103,8 @@ impl Format {
         Self { signatures, ..self }
     }
 
-    const fn headerless(self) -> Self {
-        Self { headerless: true, ..self }
+    const fn headerless(self, usual_columns: usize) -> Self {
+        Self { usual_columns: Some(usual_columns), ..self }
     }
 
     const fn reads(self, reader: Reader) -> Self {
@@ -169,6 +170,37 @@ impl Format {
         self.comment_reader.is_some()
     }
 
+    /// Whether [`WriteOptions::label_ids`] changes its files.
+    pub fn takes_label_ids(&self) -> bool {
+        self.needs_label_ids() || self.is_las()
+    }
+
+    /// Whether it cannot be written without [`WriteOptions::label_ids`].
+    pub fn needs_label_ids(&self) -> bool {
+        self.extension == "label"
+    }
+
+    pub(super) fn is_las(&self) -> bool {
+        matches!(self.extension, "las" | "laz")
+    }
+
+    /// All of a file of this `length`, unless its length shows that it is over a limit.
+    pub(super) fn read_contents(
+        &self,
+        file: impl Read,
+        length: u64,
+        options: &ReadOptions,
+    ) -> Result<Vec<u8>> {
+        check_unpacked("the file", length)?;
+        let mut file = file.take(MAX_UNPACKED_BYTES);
+        let mut contents = Vec::new();
+        if let Some(usual_columns) = self.usual_columns {
+            contents = bin::read_start_within_limit(&mut file, length, options, usual_columns)?;
+        }
+        file.read_to_end(&mut contents)?;
+        Ok(contents)
+    }
+
     /// The cloud in a file's bytes, with all of its fields.
     pub fn decode(&self, file: &[u8], options: &ReadOptions) -> Result<Cloud<'static>> {
         let Some(read) = self.reader else {
@@ -177,7 +209,7 @@ impl Format {
         };
         check_unpacked("the file", file.len() as u64)?;
         refuse_lfs_pointer(file)?;
-        if self.headerless
+        if self.usual_columns.is_some()
             && let Some(real) = extension_by_signature(file)
         {
             bail!(
@@ -241,9 +273,7 @@ pub fn read_cloud(path: &Path, options: &ReadOptions) -> Result<Cloud<'static>> 
         let (_, format) = split_cloud_name(path)
             .ok_or_else(|| error!(UnknownFormat, "its name does not end as a cloud's does"))?;
         let file = open_ordinary(path)?;
-        check_unpacked("the file", file.metadata()?.len())?;
-        let mut contents = Vec::new();
-        file.take(MAX_UNPACKED_BYTES).read_to_end(&mut contents)?;
+        let contents = format.read_contents(&file, file.metadata()?.len(), options)?;
         let hooks = options.hooks.about(path.display().to_string());
         format.decode(&contents, &ReadOptions { hooks, ..options.clone() })
     };

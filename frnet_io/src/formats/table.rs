@@ -5,6 +5,7 @@ use frnet_core::{Cloud, Field, FieldType, MAX_POINTS};
 use crate::bytes::Bytes;
 use crate::error::{Result, ensure, error};
 use crate::limits::check_unpacked;
+use crate::options::ReadOptions;
 
 /// A kind of number, with its size in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,6 +48,17 @@ pub fn is_intensity(name: &str) -> bool {
 /// A count too large for this machine stays huge, so that [`Table::new`] refuses it.
 pub fn saturating_usize(count: u64) -> usize {
     count.try_into().unwrap_or(usize::MAX)
+}
+
+/// Refuses a file as soon as it is known to hold more `points` than it may.
+pub fn check_points(points: u64, options: &ReadOptions) -> Result<()> {
+    let most = options.max_points.map_or(MAX_POINTS, |most| most.min(MAX_POINTS));
+    ensure!(
+        points <= most as u64,
+        TooLarge,
+        "it holds {points} points or more, above the limit of {most}; give one sweep a file"
+    );
+    Ok(())
 }
 
 impl Scalar {
@@ -129,6 +141,18 @@ impl Table {
         let (width, height) = if points == 0 { (0, 1) } else { (width as usize, height as usize) };
         let table = Self { columns, width, height, big_endian: false, data: Vec::new() };
         check_unpacked("the header", table.bytes().max(table.point_bytes()) as u64)?;
+        Ok(table)
+    }
+
+    /// As [`Table::new`], within the caller's own limit too.
+    pub fn within(
+        options: &ReadOptions,
+        columns: Vec<Column>,
+        width: u64,
+        height: u64,
+    ) -> Result<Self> {
+        let table = Self::new(columns, width, height)?;
+        check_points(table.points() as u64, options)?;
         Ok(table)
     }
 

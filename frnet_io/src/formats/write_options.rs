@@ -2,7 +2,7 @@
 
 use frnet_core::{Classes, Sensor, SensorModel, Settings};
 
-use super::LabelIds;
+use super::{Georeference, LabelIds};
 
 /// The colour of a point that has no label, or a class beyond the palette.
 const GREY: [u8; 3] = [128; 3];
@@ -20,8 +20,11 @@ pub struct WriteOptions {
     /// Metres from the middle of a picture's view from above to its left and right edges. By
     /// default each picture takes a round number that holds nine points in ten.
     pub picture_range: Option<f32>,
-    /// The ids of a `.label`. By default they are the model's, with [`Classes::no_label`].
+    /// The ids of a `.label`, which needs them, and the `classification` of LAS, which is
+    /// otherwise the ASPRS's.
     pub label_ids: Option<LabelIds>,
+    /// For LAS, that of the file that the points came from.
+    pub georeference: Option<Georeference>,
     /// Up to 8 KiB, for [`read_comment`](crate::read_comment). It is left out unless the format
     /// [holds a comment](crate::Format::holds_comment).
     pub comment: Option<String>,
@@ -35,6 +38,7 @@ impl Default for WriteOptions {
             title: String::new(),
             picture_range: None,
             label_ids: None,
+            georeference: None,
             comment: None,
         }
     }

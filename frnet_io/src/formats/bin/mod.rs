@@ -2,13 +2,17 @@
 
 mod layout;
 
+use std::io::Read;
+
+use frnet_core::MAX_POINTS;
+
 use self::layout::{COORDINATES, Layout};
-use super::table::{Column, Scalar, Table};
+use super::table::{Column, Scalar, Table, check_points};
 use crate::error::{Result, ensure};
 use crate::options::ReadOptions;
 
-const KITTI_COLUMNS: usize = 4;
-const NUSCENES_COLUMNS: usize = 5;
+pub const KITTI_COLUMNS: usize = 4;
+pub const NUSCENES_COLUMNS: usize = 5;
 
 pub fn read_kitti(file: &[u8], options: &ReadOptions) -> Result<Table> {
     read(file, options, KITTI_COLUMNS)
@@ -16,6 +20,29 @@ pub fn read_kitti(file: &[u8], options: &ReadOptions) -> Result<Table> {
 
 pub fn read_nuscenes(file: &[u8], options: &ReadOptions) -> Result<Table> {
     read(file, options, NUSCENES_COLUMNS)
+}
+
+/// Reads enough of a file to tell the size of a point, and refuses one whose `length` then makes
+/// too many. It reads nothing of a file that is too short for that in any layout.
+pub fn read_start_within_limit(
+    file: impl Read,
+    length: u64,
+    options: &ReadOptions,
+    usual_columns: usize,
+) -> Result<Vec<u8>> {
+    /// Several sweeps, so that a run of missing returns cannot hide the layout.
+    const JUDGED_POINTS: usize = 1 << 18;
+    let mut start = Vec::new();
+    if length <= (MAX_POINTS * COORDINATES * size_of::<f32>()) as u64 {
+        return Ok(start);
+    }
+    let given = options.columns.map(|columns| usize::from(columns).max(COORDINATES));
+    let expected = given.unwrap_or(usual_columns);
+    file.take((JUDGED_POINTS * expected * size_of::<f64>()) as u64).read_to_end(&mut start)?;
+    let found = Layout::of(&start, expected)?;
+    let columns = given.unwrap_or(found.columns);
+    check_points(length / (columns * found.value_bytes) as u64, options)?;
+    Ok(start)
 }
 
 fn read(file: &[u8], options: &ReadOptions, usual_columns: usize) -> Result<Table> {
@@ -40,7 +67,7 @@ fn read(file: &[u8], options: &ReadOptions, usual_columns: usize) -> Result<Tabl
     );
     let points = (file.len() / point_bytes) as u64;
     let scalar = Scalar::Float(found.value_bytes);
-    let mut table = Table::new(Column::positional(scalar, columns), points, 1)?;
+    let mut table = Table::within(options, Column::positional(scalar, columns), points, 1)?;
     table.fill_by_row(file)?;
 
     if columns != found.columns {

@@ -9,4 +9,4 @@ mod write;
 
 pub use self::dialect::contents;
 pub use self::read::read;
-pub use self::write::write;
+pub use self::write::{csv_text, write};

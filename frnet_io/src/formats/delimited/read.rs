@@ -1,11 +1,9 @@
 //! Reads the lines of points into typed columns.
 
-use frnet_core::MAX_POINTS;
-
 use super::cells::Cell;
 use super::dialect::{self, Dialect};
 use crate::error::{Context, Result, bail, ensure};
-use crate::formats::table::{Column, Scalar, Table, is_intensity};
+use crate::formats::table::{Column, Scalar, Table, check_points, is_intensity};
 use crate::formats::text;
 use crate::limits::check_unpacked;
 use crate::options::{Hooks, ReadOptions};
@@ -50,6 +48,7 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
                 "line {number}, `{words}`, is not a point; remove it or start it with #"
             );
         } else {
+            check_points(points.count as u64 + 1, options)?;
             points.push(&row).with_context(|| format!("line {number}"))?;
         }
     }
@@ -171,11 +170,6 @@ impl<'a> Points<'a> {
             row.len()
         );
         self.count += 1;
-        ensure!(
-            self.count <= MAX_POINTS,
-            TooLarge,
-            "over {MAX_POINTS} points; give one sweep a file"
-        );
         check_unpacked("the table", (self.count * columns * size_of::<f64>()) as u64)?;
         for (field, text) in self.fields.iter_mut().zip(row.iter().chain(std::iter::repeat(&""))) {
             let cell = Cell::parse(text);

@@ -9,14 +9,13 @@ use laz::record::{
 };
 use laz::{LazItem, LazItemRecordBuilder, LazItemType, LazVlr};
 
-use super::read::Header;
+use super::MAX_COMPRESSED_EXTRA_BYTES;
+use super::header::Header;
 use crate::bytes::{Bytes, Short};
 use crate::error::{Context, OrDamaged, Result, bail, ensure, error};
 use crate::limits::check_expansion;
 
 const DAMAGED: &str = "the file is truncated or damaged: its points do not unpack";
-/// Each extra byte of a point has tables of several kilobytes, which each chunk sets up anew.
-const MAX_EXTRA_BYTES: usize = 1024;
 /// The usual chunks, of 50,000 points, number 672 in the largest cloud.
 const MAX_CHUNKS: usize = 4096;
 
@@ -73,9 +72,9 @@ pub fn unpack(file: &[u8], header: &Header, standard_bytes: usize) -> Result<Vec
 
 fn check_items(items: &[LazItem], header: &Header, extra_bytes: usize) -> Result<()> {
     ensure!(
-        extra_bytes <= MAX_EXTRA_BYTES,
+        extra_bytes <= MAX_COMPRESSED_EXTRA_BYTES,
         TooLarge,
-        "its points have over {MAX_EXTRA_BYTES} extra bytes; unpack it with laszip"
+        "its points have over {MAX_COMPRESSED_EXTRA_BYTES} extra bytes; unpack it with laszip"
     );
     let usual =
         LazItemRecordBuilder::default_for_point_format_id(header.format, extra_bytes as u16);

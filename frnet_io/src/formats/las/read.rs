@@ -1,13 +1,15 @@
-//! Reads the points of every LAS format, with their extra fields.
+//! Reads the points of every LAS format, with their extra fields. The `las` crate's reader
+//! allocates whatever a file claims, and does not interpret extra bytes.
 
 use std::borrow::Cow;
 
 use frnet_core::FieldType::{self, F64, I8, I16, U8, U16};
 
+use super::header::{Header, before_zero};
 use super::{
     DESCRIPTOR_BYTES, EXTRA_BYTES_RECORD, EXTRA_TYPES, MAGIC, NAME_BYTES, NO_POSITION, compressed,
 };
-use crate::bytes::{Bytes, Short};
+use crate::bytes::Bytes;
 use crate::error::{Context, OrDamaged, Result, bail, ensure};
 use crate::formats::rows::number_in;
 use crate::formats::table::{Column, Scalar, Table};
@@ -18,9 +20,7 @@ const TRUNCATED: &str = "the file is truncated; copy or save it again";
 const STANDARD_BYTES: [usize; 11] = [20, 28, 26, 34, 57, 63, 30, 36, 38, 59, 67];
 /// From this point format on, the classification has a byte to itself.
 const FIRST_WIDE_FORMAT: u8 = 6;
-/// LAZ sets one of these bits in the point format.
-const COMPRESSED: u8 = 0b1100_0000;
-/// Of the byte that has a point's flags, in the wide formats.
+/// Of the byte that has a point's flags.
 const FLAGS_AT: usize = 15;
 
 pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
@@ -39,7 +39,8 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     let mut sources = standard_fields(&header);
     sources.extend(extra_fields(&header, standard_bytes)?);
     prefer_exact_intensity(&mut sources);
-    let mut table = Table::new(sources.iter().map(Source::column).collect(), header.points, 1)?;
+    let mut table =
+        Table::within(options, sources.iter().map(Source::column).collect(), header.points, 1)?;
 
     let records = if header.is_compressed && header.points > 0 {
         options.check_allowance(header.points * header.point_bytes as u64)?;
@@ -52,69 +53,13 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     for record in records.chunks_exact(header.point_bytes) {
         let start = table.data.len();
         sources.iter().for_each(|source| source.append(record, &mut table.data));
-        if header.format >= FIRST_WIDE_FORMAT && record[FLAGS_AT] & NO_POSITION == NO_POSITION {
+        let is_flagged = record[FLAGS_AT] & NO_POSITION == NO_POSITION;
+        if header.format >= FIRST_WIDE_FORMAT && is_flagged && record.starts_with(&[0; 12]) {
             let nowhere = [f64::NAN.to_le_bytes(); 3];
             table.data[start..][..size_of_val(&nowhere)].copy_from_slice(nowhere.as_flattened());
         }
     }
     Ok(table)
-}
-
-pub struct Header<'a> {
-    pub first_point: usize,
-    pub format: u8,
-    is_compressed: bool,
-    pub point_bytes: usize,
-    pub points: u64,
-    scale: [f64; 3],
-    offset: [f64; 3],
-    /// The owner, number and contents of each variable-length record.
-    records: Vec<(&'a [u8], u16, &'a [u8])>,
-}
-
-impl<'a> Header<'a> {
-    fn read(file: &'a [u8]) -> Result<Self, Short> {
-        // The places are those in the specification's table of the public header block.
-        let at = |place: usize| Bytes(file.get(place..).unwrap_or_default());
-        let double = |place| at(place).array().map(f64::from_le_bytes);
-        let minor_version = at(25).u8()?;
-        let mut rest = at(at(94).u16()?.into());
-        let records = (0..at(100).u32()?).map(|_| read_record(&mut rest));
-        let format = at(104).u8()?;
-        let points = match at(107).u32()? {
-            0 if minor_version >= 4 => at(247).u64()?,
-            points => points.into(),
-        };
-        Ok(Self {
-            first_point: at(96).u32()? as usize,
-            format: format & !COMPRESSED,
-            is_compressed: format & COMPRESSED != 0,
-            point_bytes: at(105).u16()?.into(),
-            points,
-            scale: [double(131)?, double(139)?, double(147)?],
-            offset: [double(155)?, double(163)?, double(171)?],
-            records: records.collect::<Result<_, _>>()?,
-        })
-    }
-
-    pub fn record(&self, (owner, number): (&str, u16)) -> Option<&'a [u8]> {
-        let wanted = (owner.as_bytes(), number);
-        self.records.iter().find(|record| (record.0, record.1) == wanted).map(|record| record.2)
-    }
-}
-
-/// The owner, number and contents of a variable-length record.
-pub fn read_record<'a>(rest: &mut Bytes<'a>) -> Result<(&'a [u8], u16, &'a [u8]), Short> {
-    let _reserved = rest.u16()?;
-    let owner = before_zero(rest.take(16)?);
-    let number = rest.u16()?;
-    let length = rest.u16()?;
-    let _description = rest.take(32)?;
-    Ok((owner, number, rest.take(length.into())?))
-}
-
-fn before_zero(text: &[u8]) -> &[u8] {
-    text.split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
 /// Where a record has one value.
@@ -182,6 +127,18 @@ fn standard_fields(header: &Header) -> Vec<Source> {
             fields.push((name, place, datatype, Plain));
             place += datatype.size();
         }
+    }
+    let flag = |name, place, first, count| (name, place, U8, Coding::Bits { first, count });
+    let (class_flags, scan_flags_at) = if is_wide { (0, FLAGS_AT) } else { (5, 14) };
+    fields.extend([
+        flag("synthetic", FLAGS_AT, class_flags, 1),
+        flag("key_point", FLAGS_AT, class_flags + 1, 1),
+        flag("withheld", FLAGS_AT, class_flags + 2, 1),
+        flag("scan_direction_flag", scan_flags_at, 6, 1),
+        flag("edge_of_flight_line", scan_flags_at, 7, 1),
+    ]);
+    if is_wide {
+        fields.extend([flag("overlap", FLAGS_AT, 3, 1), flag("scanner_channel", FLAGS_AT, 4, 2)]);
     }
     let source = |(name, place, datatype, coding): (&str, _, _, _)| Source {
         name: name.into(),

@@ -26,7 +26,7 @@ struct Element {
     properties: Vec<Property>,
 }
 
-pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
+pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     let file = text::normalise(file);
     let mut lines = Lines::new(&file);
     let (encoding, elements) = read_header(&mut lines)?;
@@ -34,7 +34,8 @@ pub fn read(file: &[u8], _: &ReadOptions) -> Result<Table> {
     let Some(position) = position else { bail!(NoCloud, "the header has no vertex element") };
     let vertices = &elements[position];
     let scalars = vertices.properties.iter().filter(|property| property.list.is_none());
-    let mut table = Table::new(scalars.map(|p| p.column.clone()).collect(), vertices.count, 1)?;
+    let mut table =
+        Table::within(options, scalars.map(|p| p.column.clone()).collect(), vertices.count, 1)?;
     let earlier = elements[..position].iter().filter(|element| !element.properties.is_empty());
     match encoding {
         Encoding::Ascii => {

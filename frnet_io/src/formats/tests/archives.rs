@@ -3,7 +3,6 @@
 use std::io::{Cursor, Write};
 
 use frnet_core::Cloud;
-use laz::{LazItemRecordBuilder, LazVlr};
 use zip::write::SimpleFileOptions;
 
 use super::writing::{LABELLED, cloud_of, column, rewritten};
@@ -12,29 +11,17 @@ use crate::ErrorKind::{Damaged, NoCloud, TooLarge};
 use crate::{Format, WriteOptions};
 
 pub fn las(points: &[[f64; 4]]) -> Vec<u8> {
-    let points = Vec::from_iter(points.iter().map(|point| point.map(|value| value as f32)));
-    Format::named("las").unwrap().encode_points(&points).unwrap()
+    encode("las", points)
 }
 
-/// Our own LAS of format 6, with its four extra bytes, compressed.
 pub fn laz(points: &[[f64; 4]]) -> Vec<u8> {
-    let mut file = las(points);
-    let first_point = u32::from_le_bytes(file[96..100].try_into().unwrap());
-    let records = file.split_off(first_point as usize);
-    let items = LazItemRecordBuilder::default_for_point_format_id(6, 4).unwrap();
-    let settings = LazVlr::from_laz_items(items);
-    let mut contents = Vec::new();
-    settings.write_to(&mut contents).unwrap();
-    let sizes = [LazVlr::RECORD_ID, contents.len() as u16].map(u16::to_le_bytes);
-    file.extend([b"\0\0laszip encoded\0\0", sizes.as_flattened(), &[0; 32], &contents].concat());
-    let first_point = file.len() as u32;
-    file[96..100].copy_from_slice(&first_point.to_le_bytes());
-    file[100] += 1;
-    file[104] |= 0x80;
-    let mut file = Cursor::new(file);
-    file.set_position(first_point.into());
-    laz::compress_buffer(&mut file, &records, settings).unwrap();
-    file.into_inner()
+    encode("laz", points)
+}
+
+/// Of format 6, with four extra bytes.
+fn encode(format: &str, points: &[[f64; 4]]) -> Vec<u8> {
+    let points = Vec::from_iter(points.iter().map(|point| point.map(|value| value as f32)));
+    Format::named(format).unwrap().encode_points(&points).unwrap()
 }
 
 pub fn npz(arrays: &[(&str, Vec<u8>)]) -> Vec<u8> {
@@ -52,15 +39,15 @@ fn singles(shape: &str, values: &[f64]) -> Vec<u8> {
 
 #[test]
 fn las_keeps_millimetres_on_a_map_and_rows_with_no_position() {
-    let on_map = [391_234.567, 5_812_345.678, 34.5, 200.0];
+    let on_map = [391_234.567, 5_812_345.678, 34.5, 20.0];
     let nowhere = [f64::NAN, 0.0, 0.0, 255.0];
     let read =
         rewritten("las", &cloud_of(&LABELLED, &[&on_map, &nowhere, &[0.0, 0.0, 0.0, 255.0]]));
-    for (name, expected) in ["x", "y", "z", "classification"].into_iter().zip(on_map) {
+    for (name, expected) in ["x", "y", "z", "class_id"].into_iter().zip(on_map) {
         assert!((column(&read, name)[0] - expected).abs() < 1e-6, "{name}");
     }
     assert!(column(&read, "x")[1..].iter().all(|x| x.is_nan()));
-    assert_eq!(column(&read, "class_id"), [200.0, 255.0, 255.0]);
+    assert_eq!(column(&read, "class_id"), [20.0, 255.0, 255.0]);
 
     let too_wide = Cloud::from_points(&[[-3e6, 0.0, 0.0, 0.0], [3e6, 0.0, 0.0, 0.0]]);
     let refusal = Format::named("las").unwrap().encode_cloud(&too_wide, &WriteOptions::default());

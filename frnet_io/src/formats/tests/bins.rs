@@ -1,8 +1,9 @@
 use std::fs;
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use super::{assert_refused, floats, values, warnings_of};
-use crate::ErrorKind::{Damaged, NoCloud, UnknownFormat};
+use crate::ErrorKind::{Damaged, NoCloud, TooLarge, UnknownFormat};
 use crate::formats::registry::split_cloud_name;
 use crate::{Format, ReadOptions};
 
@@ -135,4 +136,19 @@ fn every_public_sweep_is_judged_rightly_as_a_bin() {
             }
         }
     }
+}
+
+#[test]
+fn a_bin_past_the_limit_of_points_is_refused_from_its_start_alone() {
+    let past_the_limit = 16 * (frnet_core::MAX_POINTS as u64 + 1);
+    let read = |columns| {
+        let mut file = Cursor::new(floats(&first_columns(columns)).repeat(400));
+        let bin = Format::named("bin").unwrap();
+        let contents = bin.read_contents(&mut file, past_the_limit, &ReadOptions::default());
+        (contents.map(|contents| contents == *file.get_ref()), file.position())
+    };
+    let (refusal, bytes_read) = read(4);
+    assert_eq!((refusal.unwrap_err().kind(), bytes_read), (TooLarge, 8 << 20));
+    // As many bytes are fewer points of five columns.
+    assert_eq!(read(5).0, Ok(true));
 }

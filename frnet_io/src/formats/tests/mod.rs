@@ -1,5 +1,6 @@
 mod archives;
 mod bins;
+mod surveys;
 mod text_tables;
 mod writing;
 
@@ -119,6 +120,25 @@ fn a_caller_can_lower_what_a_compressed_file_may_unpack_to() {
         assert_eq!(decode_within(unpacked).unwrap().point_count(), 2, "{format}");
         assert_eq!(decode_within(unpacked - 1).unwrap_err().kind(), TooLarge, "{format}");
     }
+}
+
+#[test]
+fn a_caller_can_lower_the_limit_of_points_for_every_format() {
+    let rounded = [("las", archives::las(&POINTS)), ("laz", archives::laz(&POINTS))];
+    for (format, file) in every_encoding(&POINTS).into_iter().chain(rounded) {
+        let decode_within = |most| {
+            let options = ReadOptions { max_points: Some(most), ..ReadOptions::default() };
+            Format::named(format).unwrap().decode(&file, &options)
+        };
+        assert_eq!(decode_within(2).unwrap().point_count(), 2, "{format}");
+        assert_eq!(decode_within(1).unwrap_err().kind(), TooLarge, "{format}");
+    }
+    // The rows past the limit are not looked at.
+    let options = ReadOptions { max_points: Some(200), ..ReadOptions::default() };
+    let text = format!("x y z intensity\n{}1 2\n{ROWS}", ROWS.repeat(200));
+    assert_refused("csv", text.as_bytes(), Damaged, "line 402");
+    let refusal = Format::named("csv").unwrap().decode(text.as_bytes(), &options).unwrap_err();
+    assert_eq!(refusal.kind(), TooLarge);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn labelled() -> Cloud<'static> {
     cloud_of(&LABELLED, &[&[9.0, 1.0, 0.0, 5.0], &[1.0, 0.0, 0.0, 255.0], &[4.0, 2.0, -2.0, 0.0]])
 }
 
-fn encode(format: &str, cloud: &Cloud, options: &WriteOptions) -> crate::Result<Vec<u8>> {
+pub fn encode(format: &str, cloud: &Cloud, options: &WriteOptions) -> crate::Result<Vec<u8>> {
     Format::named(format).unwrap().encode_cloud(cloud, options)
 }
 
@@ -62,8 +62,8 @@ fn awkward_fields_survive_every_format_under_distinct_names() {
     }
     for format in formats_with_fields() {
         let read = rewritten(format, &big_endian);
-        let long = if format == "las" { &long[..28] } else { long };
-        let red = if ["las", "ply"].contains(&format) { "input_red" } else { "red" };
+        let long = if ["las", "laz"].contains(&format) { &long[..28] } else { long };
+        let red = if ["las", "laz", "ply"].contains(&format) { "input_red" } else { "red" };
         let names = ["x", "y", "z", "class_id", "my__ring_", "t", "t_2", "field", long, red];
         assert_eq!(names.map(|name| column(&read, name)[0]), row, "{format}");
     }
@@ -85,17 +85,20 @@ fn an_empty_cloud_is_written_and_read_in_every_format() {
 fn a_comment_comes_back_exactly_and_changes_no_point() {
     let folder = tempfile::tempdir().unwrap();
     let comment = "100% of 点群 #1\n".repeat(400);
-    let options = WriteOptions { comment: Some(comment.clone()), ..WriteOptions::default() };
+    let label_ids = Some(LabelIds::of_model(&Classes::default()));
+    let plain = WriteOptions { label_ids, ..WriteOptions::default() };
+    let options = WriteOptions { comment: Some(comment.clone()), ..plain.clone() };
     for format in Format::all().filter(Format::can_write) {
         let name = format.extension();
         let path = folder.path().join("a").with_extension(name);
-        fs::write(&path, encode(name, &labelled(), &WriteOptions::default()).unwrap()).unwrap();
+        let without_comment = encode(name, &labelled(), &plain).unwrap();
+        fs::write(&path, &without_comment).unwrap();
         assert_eq!(read_comment(&path), Ok(None), "{name}");
         let file = encode(name, &labelled(), &options).unwrap();
         fs::write(&path, &file).unwrap();
         assert_eq!(read_comment(&path), Ok(format.holds_comment().then(|| comment.clone())));
         if format.can_read() {
-            assert_eq!(decode(name, &file).unwrap(), rewritten(name, &labelled()));
+            assert_eq!(decode(name, &file), decode(name, &without_comment));
         }
     }
 }
@@ -114,11 +117,44 @@ fn ids_with(label_ids: Option<LabelIds>) -> Vec<u32> {
 }
 
 #[test]
-fn semantickitti_has_an_id_for_each_of_autowares_classes() {
+fn each_built_in_table_has_an_id_for_each_of_autowares_classes() {
     let hooks = Hooks::default().on_warning(|warning| panic!("{warning}"));
-    let ids = LabelIds::open(Path::new("SemanticKITTI"), &Classes::default(), &hooks).unwrap();
-    assert_eq!(ids_with(None), [5, 26, 0]);
-    assert_eq!(ids_with(Some(ids)), [10, 0, 40]);
+    let open = |name| LabelIds::open(Path::new(name), &Classes::default(), &hooks).ok();
+    assert_eq!(ids_with(open("model")), [5, 26, 0]);
+    assert_eq!(ids_with(open("SemanticKITTI")), [10, 0, 40]);
+    assert_eq!(ids_with(open("nuscenes")), [17, 0, 24]);
+}
+
+#[test]
+fn a_label_file_is_refused_unless_its_ids_are_stated() {
+    let error = encode("label", &labelled(), &WriteOptions::default()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+    assert!(error.to_string().contains("`semantickitti`"), "{error}");
+}
+
+#[test]
+fn no_name_in_a_csv_is_a_formula_and_each_reads_back() {
+    let names = ["=1+1", "+a", "-a", "@a", "a-b"];
+    let columns = [&LABELLED[..3], &names.map(|name| (name, U8))].concat();
+    let cloud = cloud_of(&columns, &[&[-1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]]);
+    let file = encode("csv", &cloud, &WriteOptions::default()).unwrap();
+    assert_eq!(str::from_utf8(&file), Ok("x,y,z,'=1+1,'+a,'-a,'@a,a-b\n-1.0,2.0,3.0,4,5,6,7,8\n"));
+    let read = decode("csv", &file).unwrap();
+    assert_eq!(names.map(|name| column(&read, name)[0]), [4.0, 5.0, 6.0, 7.0, 8.0]);
+}
+
+#[test]
+fn text_stays_one_cell_of_text() {
+    for (text, cell) in [
+        (" =A1", "' =A1"),
+        ("\t=A1", "\"'\t=A1\""),
+        ("a;=A1", "\"a;=A1\""),
+        ("two\nlines", "\"two\nlines\""),
+        ("say \"x\"", "\"say \"\"x\"\"\""),
+        ("/lidar/点群", "/lidar/点群"),
+    ] {
+        assert_eq!(crate::csv_text(text), cell);
+    }
 }
 
 #[test]
