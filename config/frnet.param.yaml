@@ -10,7 +10,7 @@
     input_timeout_ms: 1000.0
     input_reliability: best_effort
     output_reliability: best_effort
-    publish_interpolated: true
+    publish_interpolated: false
     filter:
       output_format: ""
       ego_crop_box:

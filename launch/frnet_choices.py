@@ -90,9 +90,12 @@ OVERRIDES = {
     "intensity_scale": Argument("", "Multiplies intensity; by default, as the model says", number),
     "queue_depth": Argument("", "Clouds that may wait for inference; raise it for replay", count),
     "max_age_ms": Argument("", "Withholds results older than this", number),
+    "max_acceptable_consecutive_delay_ms": Argument(
+        "", "Withholds merged clouds older than this; raise it for replay or a slow CPU", number
+    ),
     "input_reliability": Argument("", "best_effort or reliable", one_of(RELIABILITIES)),
     "output_reliability": Argument("", "best_effort or reliable", one_of(RELIABILITIES)),
-    "publish_interpolated": Argument("", "false leaves interpolated points out", flag),
+    "publish_interpolated": Argument("", "true adds them, as Autoware does", flag),
     "use_sim_time": Argument("", "Takes the time from /clock", flag),
 }
 

@@ -1,7 +1,7 @@
 //! The hand-overs between threads: of clouds to each sensor's inference thread, and of their labels
 //! to the thread that publishes the merged clouds. The libraries decide what waits and what merges.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use frnet_runtime::{Backlog, Contribution, MergeSettings, MergeTicket, Merged, Merger, Turn};
@@ -10,8 +10,11 @@ use crate::locking::lock;
 use crate::native_cloud::InputCloud;
 
 pub struct Arrival {
-    pub cloud: InputCloud,
-    pub time: Instant,
+    pub cloud: Arc<InputCloud>,
+    /// When the middleware was handed it. Its age counts from then.
+    pub received: Instant,
+    /// When the node took it. Waits for transforms and other sensors count from then.
+    pub taken: Instant,
     /// Whether `segmented` had a subscriber.
     pub needs_entropy: bool,
     /// Whether its merged cloud had already gone out without it.
@@ -64,15 +67,22 @@ impl Dispatcher {
     }
 
     /// Queues a cloud, and returns those that had to go to make room.
-    pub fn push(&self, sensor: usize, cloud: InputCloud, demand: Demand) -> Vec<Arrival> {
-        let time = Instant::now();
+    pub fn push(
+        &self,
+        sensor: usize,
+        cloud: Arc<InputCloud>,
+        received: Instant,
+        demand: Demand,
+    ) -> Vec<Arrival> {
+        let taken = Instant::now();
         let is_merged = demand.obstacles || demand.segmented;
         let State { merger, backlogs, .. } = &mut *lock(&self.state);
         let ticket = is_merged
-            .then(|| merger.arrived(sensor, cloud.stamp_ns(), time - self.started))
+            .then(|| merger.arrived(sensor, cloud.stamp_ns(), taken - self.started))
             .flatten();
         let missed_merge = is_merged && ticket.is_none();
-        let arrival = Arrival { cloud, time, needs_entropy: demand.segmented, missed_merge };
+        let arrival =
+            Arrival { cloud, received, taken, needs_entropy: demand.segmented, missed_merge };
         self.cloud_waits[sensor].notify_one();
         self.merger_changed.notify_one();
         backlogs[sensor].push(arrival, ticket, merger)
@@ -91,7 +101,13 @@ impl Dispatcher {
     }
 
     /// False if the merged cloud has gone out without it.
-    pub fn labelled(&self, ticket: MergeTicket, contribution: Contribution) -> bool {
+    pub fn labelled(
+        &self,
+        ticket: MergeTicket,
+        contribution: Contribution,
+        received: Instant,
+    ) -> bool {
+        let contribution = contribution.received_at(received - self.started);
         let is_in_time = lock(&self.state).merger.labelled(ticket, contribution);
         self.merger_changed.notify_one();
         is_in_time
@@ -118,7 +134,7 @@ impl Dispatcher {
         None
     }
 
-    /// The time since the first of its clouds arrived.
+    /// The time since the first of its clouds was received.
     pub fn age_of(&self, merged: &Merged) -> Duration {
         self.started.elapsed().saturating_sub(merged.first_arrival)
     }

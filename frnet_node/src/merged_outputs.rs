@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use frnet_core::{Cloud, MergedPoints};
+use frnet_core::{Cloud, MergedPoints, Parameters};
 use frnet_runtime::Merged;
 use r2r::{Node, QosProfile};
 
@@ -20,11 +20,17 @@ pub struct MergedOutputs {
     segmented: CloudTopic,
     /// More clouds than this, published at once, would overwrite each other.
     history: usize,
-    max_age: Option<Duration>,
+    /// The lower of the two limits on age, and its parameter.
+    max_age: (Duration, &'static str),
 }
 
 impl MergedOutputs {
-    pub fn new(node: &mut Node, qos: &QosProfile, max_age: Option<Duration>) -> Result<Self> {
+    pub fn new(node: &mut Node, qos: &QosProfile, parameters: &Parameters) -> Result<Self> {
+        let max_delay = time::duration(parameters.max_acceptable_consecutive_delay_ms);
+        let max_age = match time::limit(parameters.max_age_ms) {
+            Some(max_age) if max_age <= max_delay => (max_age, "max_age_ms"),
+            _ => (max_delay, "max_acceptable_consecutive_delay_ms"),
+        };
         Ok(Self {
             obstacles: CloudTopic::new(node, "~/output/obstacles", qos)?,
             segmented: CloudTopic::new(node, "~/output/segmented", qos)?,
@@ -66,10 +72,13 @@ impl MergedOutputs {
     }
 
     fn publish(&self, shared: &Shared, merged: &Merged, cloud: &mut Cloud) -> Result<(), String> {
-        let age = shared.dispatcher.age_of(merged);
-        if let Some(max_age) = self.max_age.filter(|max_age| age > *max_age) {
-            let limit = milliseconds(max_age);
-            return Err(format!("Withholding merged clouds older than max_age_ms ({limit})"));
+        let (max_age, parameter) = self.max_age;
+        if shared.dispatcher.age_of(merged) > max_age {
+            return Err(format!(
+                "Withholding merged clouds older than {parameter} ({}); see the sensors' \
+                 frame_status, or raise it for a slow CPU or a replay",
+                milliseconds(max_age)
+            ));
         }
         let stamp = time::stamp(merged.stamp_ns);
         let frame_id = native_cloud::frame_id(&shared.merge.frame);

@@ -23,6 +23,8 @@ pub struct InputCloud(NativeMsg<PointCloud2>);
 // SAFETY: the message is the only owner of its heap memory, which any thread may free. It is never
 // a loan, which middlewares give only for types of fixed size.
 unsafe impl Send for InputCloud {}
+// SAFETY: nothing changes the message once it is here.
+unsafe impl Sync for InputCloud {}
 
 impl InputCloud {
     pub fn new(message: NativeMsg<PointCloud2>) -> Self {

@@ -1,5 +1,5 @@
 //! Two things that rcl knows and r2r keeps to itself: what a topic's name becomes after remapping,
-//! and each message's sequence number.
+//! and each message's sequence number and times.
 //!
 //! The linker's `--wrap` (see `build.rs`) sends r2r's calls of `rcl_node_init` and `rcl_take` here.
 //! Both are passed on unchanged, and only what they return is noted.
@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use r2r::{NativeMsg, Node, WrappedTypesupport};
 use r2r_rcl::{
@@ -20,11 +21,16 @@ const OK: rcl_ret_t = RCL_RET_OK as rcl_ret_t;
 /// What a middleware gives that does not number its messages, such as Cyclone DDS.
 const UNNUMBERED: u64 = u64::MAX;
 
-/// Who sent a message, and how many that publisher had sent by then.
+/// Who sent a message, how many that publisher had sent by then, and when. The times are those of
+/// system clocks. `None` is what the middleware does not tell.
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub publisher: Vec<u8>,
-    pub sequence_number: u64,
+    pub sequence_number: Option<u64>,
+    /// By the publisher's clock.
+    pub sent_ns: Option<i64>,
+    pub received_ns: Option<i64>,
+    pub taken_ns: i64,
 }
 
 thread_local! {
@@ -78,9 +84,13 @@ unsafe extern "C" fn __wrap_rcl_take(
     let status = unsafe { __real_rcl_take(subscription, message, info, allocation) };
     // SAFETY: rcl requires `info` to be null or valid.
     if let (OK, Some(info)) = (status, unsafe { info.as_ref() }) {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let origin = Origin {
             publisher: info.publisher_gid.data.to_vec(),
-            sequence_number: info.publication_sequence_number,
+            sequence_number: Some(info.publication_sequence_number).filter(|&n| n != UNNUMBERED),
+            sent_ns: Some(info.source_timestamp).filter(|&ns| ns > 0),
+            received_ns: Some(info.received_timestamp).filter(|&ns| ns > 0),
+            taken_ns: now.as_nanos().try_into().unwrap_or(i64::MAX),
         };
         ORIGINS.with_borrow_mut(|origins| origins.insert(message.addr(), origin));
     }
@@ -89,8 +99,7 @@ unsafe extern "C" fn __wrap_rcl_take(
 
 /// The origin of a message that this thread has taken since [`forget_origins`].
 pub fn origin_of<T: WrappedTypesupport>(message: &NativeMsg<T>) -> Option<Origin> {
-    let origin = ORIGINS.with_borrow_mut(|origins| origins.remove(&message.msg.addr()))?;
-    (origin.sequence_number != UNNUMBERED).then_some(origin)
+    ORIGINS.with_borrow_mut(|origins| origins.remove(&message.msg.addr()))
 }
 
 /// Keeps the notes on messages that nobody asked about from piling up.

@@ -8,12 +8,14 @@ use frnet_core::Lidar;
 
 use crate::diagnostics::{Loss, QUEUE_REMEDY, Statuses};
 use crate::locking::lock;
+use crate::repeats::LastCloud;
 use crate::time;
 
 pub struct Sensor {
     /// Its key under `lidars`. `None` for the one input of a node without that parameter.
     pub name: Option<String>,
     pub statuses: Mutex<Statuses>,
+    pub last_cloud: Mutex<LastCloud>,
     pub max_age: Option<Duration>,
     pub tf_timeout: Duration,
 }
@@ -23,6 +25,7 @@ impl Sensor {
         Self {
             name: name.clone(),
             statuses: Mutex::new(Statuses::new(parameters)),
+            last_cloud: Mutex::default(),
             max_age: time::limit(parameters.max_age_ms),
             tf_timeout: time::duration(parameters.tf_timeout_ms),
         }

@@ -17,7 +17,7 @@ use crate::shutdown::Shutdown;
 use crate::spinner::{self, Spinner};
 use crate::topics::cloud_qos;
 use crate::worker::Worker;
-use crate::{parameter_services, parameters, startup_log, time};
+use crate::{parameter_services, parameters, startup_log};
 
 pub fn serve(
     mut node: Node,
@@ -33,8 +33,7 @@ pub fn serve(
 
     let deepest = lidars.iter().map(|lidar| lidar.parameters.queue_depth).max().unwrap_or(1);
     let output_qos = |depth| cloud_qos(&parameters.output_reliability, depth);
-    let max_age = time::limit(parameters.max_age_ms);
-    let merged = MergedOutputs::new(&mut node, &output_qos(deepest), max_age)?;
+    let merged = MergedOutputs::new(&mut node, &output_qos(deepest), parameters)?;
 
     let mut outputs = Vec::new();
     let mut monitors = Vec::new();

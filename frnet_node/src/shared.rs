@@ -1,6 +1,6 @@
 //! What the node's threads have in common.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use frnet_core::{Lidar, Parameters};
@@ -10,6 +10,7 @@ use crate::diagnostics::MergeStatus;
 use crate::dispatcher::{Demand, Dispatcher};
 use crate::locking::lock;
 use crate::native_cloud::InputCloud;
+use crate::repeats::Repeat;
 use crate::sensor::Sensor;
 use crate::transforms::SharedTransforms;
 
@@ -36,9 +37,16 @@ impl Shared {
         }
     }
 
-    pub fn receive(&self, sensor: usize, cloud: InputCloud, demand: Demand) {
-        lock(&self.sensors[sensor].statuses).frames.received(Instant::now());
-        for _ in self.dispatcher.push(sensor, cloud, demand) {
+    /// `received` is when the middleware was handed the cloud.
+    pub fn receive(&self, sensor: usize, cloud: InputCloud, received: Instant, demand: Demand) {
+        let cloud = Arc::new(cloud);
+        let repeat = lock(&self.sensors[sensor].last_cloud).replace(&cloud, received);
+        lock(&self.sensors[sensor].statuses).frames.received(repeat, Instant::now());
+        let received = match repeat {
+            Some(Repeat::Cloud { first_received }) => first_received,
+            _ => received,
+        };
+        for _ in self.dispatcher.push(sensor, cloud, received, demand) {
             self.sensors[sensor].count_superseded();
         }
     }

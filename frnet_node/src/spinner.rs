@@ -16,8 +16,8 @@ use crate::diagnostics::Diagnostics;
 use crate::locking::lock;
 use crate::merged_outputs::MergedOutputs;
 use crate::native_cloud::InputCloud;
+use crate::publishers::Publishers;
 use crate::rcl_hooks;
-use crate::sequence::Sequences;
 use crate::shared::Shared;
 use crate::throttle::Throttle;
 use crate::time::duration;
@@ -67,13 +67,15 @@ pub fn subscribe_to_clouds(
     };
     let shared = shared.clone();
     let merged = merged.clone();
-    let mut sequences = Sequences::default();
+    let mut publishers = Publishers::default();
     let task = node.subscribe_native::<PointCloud2>(&topic, qos)?.for_each(move |message| {
-        if let Some(origin) = rcl_hooks::origin_of(&message) {
-            let missing = sequences.missing_before(origin);
-            lock(&shared.sensors[index].statuses).frames.missed(missing, Instant::now());
+        let now = Instant::now();
+        let delivery = rcl_hooks::origin_of(&message).map(|origin| publishers.delivered(origin));
+        if let Some(missing) = delivery.as_ref().and_then(|delivery| delivery.missing_before) {
+            lock(&shared.sensors[index].statuses).frames.missed(missing, now);
         }
-        shared.receive(index, InputCloud::new(message), merged.demand());
+        let received = now - delivery.map_or(Duration::ZERO, |delivery| delivery.waited);
+        shared.receive(index, InputCloud::new(message), received, merged.demand());
         ready(())
     });
     Ok((input, task.boxed_local()))

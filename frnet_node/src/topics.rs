@@ -71,6 +71,10 @@ impl Input {
             _ if self.is_reliable && is_best_effort => {
                 format!("{topic} is published best effort; set input_reliability to best_effort.")
             }
+            _ if !self.is_reliable && !is_best_effort => format!(
+                "{topic} has a publisher, which is silent or whose clouds are all lost. It offers \
+                 reliable delivery, so for large clouds set input_reliability to reliable."
+            ),
             _ => format!("{topic} has a publisher, which is silent or whose clouds are all lost."),
         }
     }

@@ -20,6 +20,9 @@ use crate::shared::Shared;
 use crate::throttle::Throttle;
 use crate::time::milliseconds;
 
+const BLIND: &str = "the cloud has no usable points; check that the sensor is not covered, and \
+                     that the crop box does not hold them all";
+
 /// A cloud that is to be labelled.
 struct Job {
     /// Shared, since the engine reads the cloud while it takes the job as its tag.
@@ -91,7 +94,7 @@ impl<'a, S: Sink> Worker<'a, S> {
         let mut next = self.job_for(first);
         loop {
             let oldest = self.in_flight.oldest().or(next.as_ref());
-            lock(&self.sensor.statuses).frames.working_on(oldest.map(|job| job.arrival.time));
+            lock(&self.sensor.statuses).frames.working_on(oldest.map(|job| job.arrival.received));
             let is_idle = self.in_flight.oldest().is_none();
             let is_placed = |job: &mut Job| !self.places(job, Instant::now()).may_improve();
             if let Some(job) = next.take_if(|job| is_idle || is_placed(job)) {
@@ -154,7 +157,7 @@ impl<'a, S: Sink> Worker<'a, S> {
                 false => Lost(Loss::Unwanted, unwanted.into()),
             });
         }
-        let places = self.places(job, job.arrival.time + self.sensor.tf_timeout);
+        let places = self.places(job, job.arrival.taken + self.sensor.tf_timeout);
         self.check_age(&job.arrival)?;
         let placement = places.for_network()?;
         match places.in_merged.transpose() {
@@ -166,6 +169,11 @@ impl<'a, S: Sink> Worker<'a, S> {
     }
 
     fn publish(&mut self, job: &mut Job, result: Segmentation) -> Result<(), Lost> {
+        // An empty output would say that the way is clear.
+        if result.sources().is_empty() {
+            self.in_flight.recycle(result);
+            return Err(Error::Cloud(BLIND.into()).into());
+        }
         let arrival = job.arrival.clone();
         let stages = result.times();
         lock(&self.sensor.statuses).pose_warning = result.pose_warning().map(Into::into);
@@ -189,7 +197,7 @@ impl<'a, S: Sink> Worker<'a, S> {
             inference: milliseconds(stages.inference),
             postprocess: milliseconds(postprocess),
             total: milliseconds(job.started.elapsed()),
-            age: milliseconds(arrival.time.elapsed()),
+            age: milliseconds(arrival.received.elapsed()),
         };
         lock(&self.sensor.statuses).published(times);
         if let Err(error) = self.sink.publish_times(&arrival.cloud, times) {
@@ -204,11 +212,11 @@ impl<'a, S: Sink> Worker<'a, S> {
         let contribution = place.contribution(&job.arrival.cloud.view(), result)?;
         self.check_age(&job.arrival)?;
         job.ticket = None;
-        Ok(self.shared.dispatcher.labelled(ticket, contribution))
+        Ok(self.shared.dispatcher.labelled(ticket, contribution, job.arrival.received))
     }
 
     fn check_age(&self, arrival: &Arrival) -> Result<(), Lost> {
-        match self.sensor.max_age.filter(|max_age| arrival.time.elapsed() > *max_age) {
+        match self.sensor.max_age.filter(|max_age| arrival.received.elapsed() > *max_age) {
             Some(max_age) => Err(Lost(
                 Loss::Late,
                 format!("Withholding results older than max_age_ms ({})", milliseconds(max_age)),

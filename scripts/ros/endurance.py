@@ -164,6 +164,8 @@ def soak(scenes: list[np.ndarray], arguments: argparse.Namespace) -> list[Row]:
     streams = {name: Stream(name, scenes if name == "top" else sides) for name in LIDARS}
     ticks = arguments.seconds * 10
     parameters = {"onnx_path": arguments.model, "use_sim_time": True, "merge.fixed_frame": "odom"}
+    # Nothing is withheld, since that would hide an old result from the check on age.
+    parameters["max_acceptable_consecutive_delay_ms"] = 1e9
     with VehicleClient(parameters) as node:
         record = drive(node, streams, ticks, settle_s=2 + 2 * arguments.max_age_ms / 1000)
         frames = {name: node.values(f"{name}/frame_status") for name in LIDARS}
@@ -193,6 +195,7 @@ def cost(points: np.ndarray, model: str) -> tuple[float, float]:
     with NodeClient(node_command({"onnx_path": model, **NO_BOX, **RELIABLE}), True) as node:
         node.connect(raw=True)
         for count in range(1, 6):
+            message.header.stamp.sec = count
             node.segment(message)
             node.wait_for_counts(published=count)
             ages.append(float(node.values()["age_ms"]))

@@ -32,6 +32,7 @@ NAME = "/lidar_frnet"
 OUTPUTS = ("segmentation", "visualization", "filtered")
 NO_BOX = {f"filter.ego_crop_box.{end}_{axis}": 0.0 for end in ("min", "max") for axis in "xyz"}
 RELIABLE = {"input_reliability": "reliable", "output_reliability": "reliable"}
+MAX_DELAY = "max_acceptable_consecutive_delay_ms"
 DISCOVERY_VARIABLES = (
     "FASTDDS_BUILTIN_TRANSPORTS",
     "ROS_DISCOVERY_SERVER",
@@ -154,7 +155,7 @@ class NodeClient:
         )
 
     def ping(self) -> None:
-        """Sends empty clouds until one is answered: best effort loses what precedes discovery."""
+        """Sends clouds of one point until one is answered: best effort loses what precedes discovery."""
         inbox = self.inbox["segmentation"]
 
         def stamp_of(answer: PointCloud2 | bytes) -> Time:
@@ -166,12 +167,12 @@ class NodeClient:
 
         def is_answered() -> bool:
             if not inbox:
-                sent.append(to_message(np.zeros(0, XYZI), stamp_ns=len(sent)))
+                sent.append(to_message(np.array([(9, 9, 0, 1)], XYZI), stamp_ns=len(sent)))
                 self.publisher.publish(sent[-1])
                 self.spin_until(time.monotonic() + 0.1)
             return bool(inbox) and stamp_of(inbox[-1]) == sent[-1].header.stamp
 
-        self.wait("an answer to an empty cloud", is_answered)
+        self.wait("an answer to a ping", is_answered)
         inbox.clear()
 
     def publish_static(self, transforms: TFMessage | bytes) -> None:

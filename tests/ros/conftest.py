@@ -10,7 +10,7 @@ import pytest
 import sweeps
 import vehicle
 from geometry_msgs.msg import TransformStamped
-from node_client import NO_BOX, RELIABLE, NodeClient, node_command, stay_on_loopback
+from node_client import MAX_DELAY, NO_BOX, RELIABLE, NodeClient, node_command, stay_on_loopback
 from tf2_msgs.msg import TFMessage
 
 # The smallest model that ships.
@@ -56,7 +56,7 @@ def start_vehicle():
     with contextlib.ExitStack() as stack:
 
         def start_node(parameters):
-            base = {"onnx_path": "demo", "merge.timeout_ms": 100_000}
+            base = {"onnx_path": "demo", "merge.timeout_ms": 100_000, MAX_DELAY: 100_000}
             node = stack.enter_context(vehicle.VehicleClient({**base, **parameters}))
             node.publish_static(vehicle.mounts())
             return node

@@ -13,3 +13,4 @@ def test_the_shipped_file_leaves_the_description_in_effect(start, tmp_path):
     shown = start(parameters, "--params-file", str(ROOT / "config/frnet.param.yaml")).parameters()
     assert (shown["intensity_scale"], shown["filter.classes"]) == (2.0, ["car"])
     assert (shown["model_height"], shown["unknown_class"]) == (2.0, "unknown")
+    assert (shown["publish_interpolated"], shown["keep_fields"]) == (False, False)

@@ -21,7 +21,7 @@ def driven(metres, stamp_ns):
 
 
 def test_a_cloud_waits_for_the_transform_at_its_stamp(start, scene):
-    node = start({"output_frame": "map", "tf_timeout_ms": 100_000, "publish_interpolated": False})
+    node = start({"output_frame": "map", "tf_timeout_ms": 100_000})
     node.publish_static(TFMessage(transforms=[ON_THE_ROOF.transform("base_link", "lidar")]))
     node.connect(["segmentation"])
     node.publish_moving(driven(100, 10 * SECOND))
@@ -44,7 +44,7 @@ def test_where_the_stamp_cannot_be_met_only_the_box_takes_the_latest_transform(s
     # Soon enough after the transform that the node waits for another, which never comes.
     message = clouds.to_message(points, "lidar", SECOND + SECOND // 2)
 
-    node = start({"level": level, "publish_interpolated": False}, box=True)
+    node = start({"level": level}, box=True)
     node.connect(["segmentation"])
     node.publish_moving(moving)
     if level:
@@ -68,7 +68,7 @@ def test_bad_transforms_are_ignored_and_names_need_not_be_utf_8(start, scene):
     def serialised(message):
         return serialize_message(message).replace(stand_in.encode(), latin_1)
 
-    node = start({"output_frame": "base_link", "publish_interpolated": False})
+    node = start({"output_frame": "base_link"})
     node.publish_static(serialised(transforms))
     node.connect(["segmentation"])
     answer = node.segment(serialised(clouds.to_message(scene, stand_in, SECOND)))["segmentation"]

@@ -30,6 +30,11 @@ def test_a_best_effort_driver_that_cannot_reach_a_reliable_node_is_named(start):
     node.wait_for_status("frame_status", WARN, "is published best effort; set input_reliability")
 
 
+def test_a_silent_driver_that_offers_reliable_delivery_is_named(start):
+    node = start({"input_reliability": "best_effort", "input_timeout_ms": 100})
+    node.wait_for_status("frame_status", WARN, "set input_reliability to reliable")
+
+
 def test_a_stall_and_heavy_dropping_are_logged(start, scene):
     node = start({"input_timeout_ms": 300})
     node.connect(["segmentation"])

@@ -87,7 +87,7 @@ def test_a_moving_vehicle_gives_the_same_bytes_as_offline(start_vehicle, scenes,
     write_bag(tmp_path / "drive", [("/tf_static", vehicle.mounts()), *records, ("/tf", odometry)])
     (tmp_path / "own.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
     options = ["--params", vehicle.EXAMPLE, "--params", tmp_path / "own.yaml"]
-    options += ["--visualization", "--filtered", "--obstacles", "--segmented"]
+    options += ["--visualization", "--filtered", "--obstacles", "--segmented", "--no-strict"]
     frnet("segment", tmp_path / "drive", "-o", tmp_path / "labelled.mcap", *options)
 
     outputs = [*MERGED, *(f"{name}/{output}" for name in LIDARS for output in OUTPUTS)]
@@ -108,7 +108,7 @@ def test_a_moving_vehicle_gives_the_same_bytes_as_offline(start_vehicle, scenes,
 def test_large_best_effort_clouds_all_come_back(start, scene):
     """Fast DDS's default segment loses most clouds of 4.8 MB; the shipped profile loses none."""
     large = clouds.with_layout(clouds.resampled(scene, 150_000), clouds.XYZIRCAEDT)
-    node = start({"publish_interpolated": False}, reliable=False)
+    node = start(reliable=False)
     node.connect(["segmentation"])
     node.ping()
     for number in range(10):

@@ -18,7 +18,7 @@ def test_a_trained_folder_needs_no_other_parameter(name, scene, tmp_path):
     scene = scene.copy()
     scene["intensity"] /= 255  # as in training
     scene.tofile(tmp_path / "in.bin")
-    arguments = "segment", "in.bin", "-o", "out.pcd", "--model", trained / name
+    arguments = "segment", "in.bin", "-o", "out.pcd", "--no-keep-fields", "--model", trained / name
     subprocess.run([os.environ["FRNET_BIN"], *arguments], check=True, cwd=tmp_path)
     expected = (tmp_path / "out.pcd").read_bytes().split(b"DATA binary\n", 1)[1]
 

@@ -6,7 +6,7 @@ import pytest
 import vehicle
 from clouds import positions
 from diagnostic_msgs.msg import DiagnosticStatus
-from node_client import NAME
+from node_client import MAX_DELAY, NAME
 from tf2_msgs.msg import TFMessage
 from vehicle import LIDARS, MERGED, MOUNTS, Mount
 
@@ -80,7 +80,8 @@ def test_the_merged_clouds_hold_each_sensors_measured_points_in_autowares_layout
     # The tilted sensors' labels are those of an upright sensor only if the node has levelled them.
     for name, labelled in zip(["left", "right"], own[1:], strict=True):
         sweeps[name].tofile(tmp_path / f"{name}.bin")
-        frnet("segment", tmp_path / f"{name}.bin", "-o", tmp_path / f"{name}.label")
+        output = ["-o", tmp_path / f"{name}.label", "--label-ids", "model"]
+        frnet("segment", tmp_path / f"{name}.bin", *output)
         upright = np.fromfile(tmp_path / f"{name}.label", "u4")
         assert np.mean(labelled["class_id"] == upright) >= 0.98
 
@@ -172,7 +173,7 @@ def test_silence_and_a_merged_cloud_older_than_max_age_are_errors(start_vehicle,
 
 
 def test_one_input_has_the_merged_clouds_too_and_keeps_its_own_without_tf(start, sweeps):
-    node = start({"publish_interpolated": False})
+    node = start({MAX_DELAY: 100_000})
     node.connect(["segmentation"])
     obstacles = node.listen(clouds.PointCloud2, "output/obstacles")
     node.wait_for_counts("merge_status", subscribers=1)
@@ -191,7 +192,7 @@ def test_one_input_has_the_merged_clouds_too_and_keeps_its_own_without_tf(start,
 
 
 def test_interpolated_points_come_back_for_a_later_subscriber(start, sweeps):
-    node = start()
+    node = start({"publish_interpolated": True, MAX_DELAY: 100_000})
     obstacles = node.listen(clouds.PointCloud2, "output/obstacles")
     node.connect([])
     node.wait_for_counts("merge_status", subscribers=1)

@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::fault::Fault;
 use super::report::{HOLD, Level, Report};
+use crate::repeats::Repeat;
 use crate::time::milliseconds;
 
 pub const QUEUE_REMEDY: &str = "for replay, raise queue_depth or lower the rate";
 pub const MIDDLEWARE_REMEDY: &str =
     "give the driver the DDS settings for large clouds, or set input_reliability to reliable";
+const REPEATED_STAMP: &str = "The clouds' stamps stand still; check the driver and its clock.";
+const FROZEN: &str = "The driver has repeated one cloud for longer than \
+                      max_acceptable_consecutive_delay_ms; check the driver and the sensor.";
 
 /// Why a cloud gave no output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +22,7 @@ pub enum Loss {
     Failed,
     /// Older than `max_age_ms`.
     Late,
-    /// Malformed, too large, or with no transform to the crop box.
+    /// Malformed, too large, without usable points, or with no transform to the crop box.
     Unusable,
     /// Pushed out of the queue by a newer cloud.
     Superseded,
@@ -34,7 +39,7 @@ pub struct FrameTimes {
     pub inference: f64,
     pub postprocess: f64,
     pub total: f64,
-    /// From arrival until publication.
+    /// From the middleware's receipt until publication.
     pub age: f64,
 }
 
@@ -58,7 +63,7 @@ struct Losses {
 pub struct Frames {
     input_timeout: Option<Duration>,
     max_age: Option<Duration>,
-    /// Refusing every cloud for longer than this is an error.
+    /// Refusing every cloud, or getting the same one, for longer than this is an error.
     patience: Duration,
     last_arrival: Instant,
     received: u64,
@@ -67,7 +72,9 @@ pub struct Frames {
     /// Clouds that never arrived. `None` while the middleware has not numbered any.
     missing: Option<u64>,
     latest_gap: Option<Instant>,
-    /// The arrival of the cloud that the backend is working on.
+    repeated_stamp: Fault,
+    frozen: Fault,
+    /// The receipt of the cloud that the backend is working on.
     working_on: Option<Instant>,
     latest: Option<FrameTimes>,
     max_age_seen_ms: f64,
@@ -90,15 +97,29 @@ impl Frames {
             losses: BTreeMap::new(),
             missing: None,
             latest_gap: None,
+            repeated_stamp: Fault::default(),
+            frozen: Fault::default(),
             working_on: None,
             latest: None,
             max_age_seen_ms: 0.0,
         }
     }
 
-    pub fn received(&mut self, now: Instant) {
+    pub fn received(&mut self, repeat: Option<Repeat>, now: Instant) {
         self.received += 1;
         self.last_arrival = now;
+        let is_frozen = matches!(
+            repeat,
+            Some(Repeat::Cloud { first_received }) if now - first_received > self.patience
+        );
+        self.repeated_stamp.update(repeat.map(|_| REPEATED_STAMP), now);
+        self.frozen.update(is_frozen.then_some(FROZEN), now);
+    }
+
+    /// What to say of a driver that repeats itself.
+    pub fn repetition(&self, now: Instant) -> Option<(Level, String)> {
+        let frozen = self.frozen.reason(now).map(|text| (Level::Error, text.into()));
+        frozen.or_else(|| Some((Level::Warn, self.repeated_stamp.reason(now)?.into())))
     }
 
     /// Notes how many clouds were sent between the last two that arrived.
@@ -147,6 +168,9 @@ impl Frames {
         let mut report = Report::new(Level::Ok, "OK");
         self.report_losses(&mut report, now);
         self.report_waits(&mut report, now);
+        if let Some((level, sentence)) = self.repetition(now) {
+            report.raise(level, &sentence);
+        }
         self.report_counts(&mut report);
         report.number("input_silence_ms", milliseconds(now - self.last_arrival));
         if let Some(times) = self.latest {
@@ -260,12 +284,26 @@ mod tests {
     }
 
     #[test]
+    fn a_repeated_stamp_warns_and_a_cloud_that_keeps_coming_is_an_error() {
+        let start = Instant::now();
+        let mut frames = Frames::new(None, None, 3 * SECOND, start);
+        let copy = Some(Repeat::Cloud { first_received: start });
+        let levels = [(0, None), (2, copy), (4, copy), (6, Some(Repeat::Stamp)), (8, None)].map(
+            |(seconds, repeat)| {
+                frames.received(repeat, start + seconds * SECOND);
+                frames.report(start + seconds * SECOND).level
+            },
+        );
+        assert_eq!(levels, [Level::Ok, Level::Warn, Level::Error, Level::Warn, Level::Ok]);
+    }
+
+    #[test]
     fn silence_warns_and_a_hung_backend_is_an_error() {
         let start = Instant::now();
         let mut frames = Frames::new(Some(SECOND), Some(5 * SECOND), SECOND, start);
         assert!(frames.report(start + 2 * SECOND).message.starts_with("No input cloud yet"));
 
-        frames.received(start);
+        frames.received(None, start);
         frames.working_on(Some(start));
         assert_eq!(frames.report(start + SECOND).level, Level::Ok);
         assert_eq!(frames.report(start + 2 * SECOND).message, "Input stalled: no cloud for 2.0 s.");

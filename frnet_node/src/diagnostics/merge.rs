@@ -4,34 +4,9 @@ use std::time::{Duration, Instant};
 
 use frnet_runtime::Merged;
 
-use super::report::{HOLD, Level, Report};
+use super::fault::Fault;
+use super::report::{Level, Report};
 use crate::time::milliseconds;
-
-/// Shown until it is over, and for [`HOLD`] at least.
-#[derive(Default)]
-struct Fault {
-    latest: Option<(Instant, String)>,
-    is_over: bool,
-}
-
-impl Fault {
-    /// `None` ends it.
-    fn update(&mut self, reason: Option<&str>, now: Instant) {
-        self.is_over = reason.is_none();
-        if let Some(reason) = reason {
-            self.latest = Some((now, reason.into()));
-        }
-    }
-
-    fn is_standing(&self) -> bool {
-        self.latest.is_some() && !self.is_over
-    }
-
-    fn reason(&self, now: Instant) -> Option<&str> {
-        let (time, reason) = self.latest.as_ref()?;
-        (!self.is_over || now - *time <= HOLD).then_some(reason)
-    }
-}
 
 struct Member {
     name: String,
@@ -121,6 +96,7 @@ impl MergeStatus {
 
 #[cfg(test)]
 mod tests {
+    use super::super::report::HOLD;
     use super::*;
 
     #[test]

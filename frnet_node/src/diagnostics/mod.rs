@@ -1,6 +1,7 @@
 //! `/diagnostics`. Each sensor has Autoware's status, and one each for its frames, its model and
 //! its pose. The merged clouds have one.
 
+mod fault;
 mod frames;
 mod identity;
 mod input_log;

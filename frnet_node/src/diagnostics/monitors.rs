@@ -20,11 +20,18 @@ pub struct SensorMonitor {
     outputs: Vec<CloudTopic>,
     model: Report,
     log: InputLog,
+    repetitions: Throttle,
 }
 
 impl SensorMonitor {
     pub fn new(sensor: &VehicleSensor, input: Input, outputs: Vec<CloudTopic>) -> Self {
-        Self { input, outputs, model: model_report(sensor), log: InputLog::new(Instant::now()) }
+        Self {
+            input,
+            outputs,
+            model: model_report(sensor),
+            log: InputLog::new(Instant::now()),
+            repetitions: Throttle::default(),
+        }
     }
 
     /// Each task's report.
@@ -39,6 +46,7 @@ impl SensorMonitor {
         };
         let counts = statuses.frames.input_counts();
         let is_stalled = statuses.frames.is_stalled(now);
+        let repetition = statuses.frames.repetition(now).filter(|_| !is_stalled);
         drop(statuses);
 
         let cause = is_stalled.then(|| self.input.explain_silence(node));
@@ -51,6 +59,11 @@ impl SensorMonitor {
         let stall = cause.map(|cause| format!("{state}. {cause}"));
         if let Some((level, line)) = self.log.stall(stall, now) {
             sensor.log(level, line);
+        }
+        if let Some((level, line)) = repetition
+            && self.repetitions.allows(&line, now)
+        {
+            sensor.log(level.in_log(), line);
         }
         for warning in self.log.losses(counts, now) {
             sensor.log(log::Level::Warn, warning);
@@ -107,7 +120,7 @@ impl MergeMonitor {
         for (level, sentence) in faults {
             report.raise(level, &sentence);
             if self.throttle.allows(&sentence, now) {
-                log::warn!("{sentence}");
+                log::log!(level.in_log(), "{sentence}");
             }
         }
         report.text("subscribers", &subscribers.to_string());

@@ -16,6 +16,16 @@ pub enum Level {
     Error = 2,
 }
 
+impl Level {
+    pub fn in_log(self) -> log::Level {
+        match self {
+            Self::Ok => log::Level::Info,
+            Self::Warn => log::Level::Warn,
+            Self::Error => log::Level::Error,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     pub level: Level,

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use frnet_core::{Backend, ClassFilter, Label, Parameters, Plan};
 use frnet_runtime::Engine;
 use r2r::sensor_msgs::msg::{PointCloud2, PointField};
+use r2r::std_msgs::msg::Header;
 
 use super::*;
 use crate::diagnostics::Level;
@@ -82,6 +83,7 @@ fn cloud(width: u32) -> InputCloud {
         count: 1,
     };
     InputCloud::new(r2r::NativeMsg::from(&PointCloud2 {
+        header: Header { stamp: crate::time::stamp(width.into()), ..Header::default() },
         height: 1,
         width,
         fields: [("x", 0), ("y", 4), ("z", 8)].map(field).into(),
@@ -98,7 +100,7 @@ fn run(fails_at: &'static str) -> (String, Level) {
     parameters.queue_depth = 3;
     parameters.crop_enabled = false;
     let shared = Shared::new(&parameters, &parameters.lidars().unwrap());
-    (1..=3).for_each(|width| shared.receive(0, cloud(width), Demand::default()));
+    (1..=3).for_each(|width| shared.receive(0, cloud(width), Instant::now(), Demand::default()));
     let arrived = Instant::now();
 
     let settings = parameters.settings().unwrap();

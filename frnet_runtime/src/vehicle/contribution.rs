@@ -68,6 +68,7 @@ impl MergePlacement {
             points: result.points_to_merge(input, &self.to_frame)?,
             vehicle: self.vehicle,
             is_blind: result.sources().is_empty(),
+            received: None,
         })
     }
 }
@@ -79,6 +80,14 @@ pub struct Contribution {
     vehicle: VehiclePose,
     /// A cloud without points does not show that the way is clear.
     pub(super) is_blind: bool,
+    received: Option<Duration>,
+}
+
+impl Contribution {
+    /// For a cloud that was already waiting before the merger heard of it, on the merger's clock.
+    pub fn received_at(self, time: Duration) -> Self {
+        Self { received: Some(time), ..self }
+    }
 }
 
 /// A sensor that a merged cloud lacks.
@@ -96,7 +105,7 @@ pub struct MissingSensor {
 pub struct Merged {
     /// The earliest of their stamps, so that the cloud never looks fresher than it is.
     pub stamp_ns: i64,
-    /// The `now` at which the first of them arrived.
+    /// The `now` at which the first of them arrived, or [was received](Contribution::received_at).
     pub first_arrival: Duration,
     /// Sensor by sensor, in `merge.frame`.
     pub points: MergedPoints,
@@ -116,10 +125,13 @@ impl Merged {
     pub(super) fn new(
         parts: Vec<(i64, Contribution)>,
         missing: Vec<MissingSensor>,
+        opened: Duration,
     ) -> Option<Self> {
         let (stamp_ns, earliest) = parts.iter().min_by_key(|(stamp_ns, _)| stamp_ns)?;
         let reference = earliest.vehicle.clone();
-        let mut merged = Self { stamp_ns: *stamp_ns, missing, ..Self::default() };
+        let receipts = parts.iter().filter_map(|(_, part)| part.received);
+        let first_arrival = receipts.fold(opened, Duration::min);
+        let mut merged = Self { stamp_ns: *stamp_ns, first_arrival, missing, ..Self::default() };
         for (stamp_ns, Contribution { points, vehicle, .. }) in parts {
             let poses = vehicle.zip(reference.clone()).filter(|_| stamp_ns != merged.stamp_ns);
             let motion = poses.map(|(own, reference)| Ok(own?.then(&reference?.inverse())));

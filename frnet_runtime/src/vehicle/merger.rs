@@ -173,8 +173,12 @@ impl Merger {
         Some(MergeTicket { group: group.id, sensor })
     }
 
-    /// False if the group has gone out without this cloud.
+    /// False if the group has gone out without this cloud. One without points counts as lost, so
+    /// that a vehicle whose sensors are all blind gives no merged cloud.
     pub fn labelled(&mut self, ticket: MergeTicket, contribution: Contribution) -> bool {
+        if contribution.is_blind {
+            return self.advance(ticket, Progress::Lost(BLIND.into()));
+        }
         self.advance(ticket, Progress::Labelled(Box::new(contribution)))
     }
 
@@ -312,9 +316,6 @@ impl Merger {
         for (sensor, member) in members.into_iter().enumerate() {
             let reason = match member {
                 Some(Member { stamp_ns, progress: Progress::Labelled(part), .. }) => {
-                    if part.is_blind {
-                        missing.push(MissingSensor { sensor, reason: BLIND.into() });
-                    }
                     parts.push((stamp_ns, *part));
                     continue;
                 }
@@ -324,7 +325,7 @@ impl Merger {
             };
             missing.push(MissingSensor { sensor, reason });
         }
-        let mut merged = Merged { first_arrival: opened, ..Merged::new(parts, missing)? };
+        let mut merged = Merged::new(parts, missing, opened)?;
         let last = self.published.replace(span.clone());
         merged.repeats_stamp = last.is_some_and(|last| last.first_ns == span.first_ns);
         self.gone.truncate(REMEMBERED - 1);

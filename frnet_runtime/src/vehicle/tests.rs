@@ -99,6 +99,32 @@ fn a_refused_cloud_gives_its_reason() {
 }
 
 #[test]
+fn a_blind_sensor_is_missing_and_a_blind_vehicle_gives_no_cloud() {
+    let mut merger = merger(2);
+    let send_blind = |merger: &mut Merger, sensor, stamp_ms: i64| {
+        let ticket = merger.arrived(sensor, stamp_ms * MS, at(0)).unwrap();
+        let mut contribution = Contribution::default();
+        contribution.is_blind = true;
+        merger.labelled(ticket, contribution);
+    };
+    send(&mut merger, 0, 1000, 0);
+    send_blind(&mut merger, 1, 1000);
+    assert_eq!(due(&mut merger, 0), [(1000, vec![1])]);
+    send_blind(&mut merger, 0, 1100);
+    send_blind(&mut merger, 1, 1100);
+    assert_eq!(due(&mut merger, 9999), []);
+}
+
+#[test]
+fn a_merged_cloud_is_as_old_as_the_first_receipt_of_its_clouds() {
+    let mut merger = merger(2);
+    send(&mut merger, 0, 1000, 7000);
+    let ticket = merger.arrived(1, 1000 * MS, at(7001)).unwrap();
+    merger.labelled(ticket, Contribution::default().received_at(at(300)));
+    assert_eq!(merger.pop(at(7001)).unwrap().first_arrival, at(300));
+}
+
+#[test]
 fn groups_do_not_pile_up_while_the_clock_stands_still() {
     let mut merger = merger(2);
     let mut out = 0;
