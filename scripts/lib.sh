@@ -60,20 +60,6 @@ need_rust_linters() {
     fi
 }
 
-# Puts cargo-semver-checks on PATH. It reads rustdoc's unstable JSON, so a newer Rust may need a
-# newer version here.
-need_semver_checks() {
-    local version=0.51.0 prefix
-    prefix=$cache/semver-checks-$version
-    if [[ ! -x $prefix/bin/cargo-semver-checks ]]; then
-        echo "Compiling cargo-semver-checks in $prefix" >&2
-        # Unoptimised, since optimising takes far longer than it saves on these few crates.
-        CARGO_PROFILE_DEV_DEBUG=false cargo install --locked --debug --root "$prefix" \
-            --version $version cargo-semver-checks
-    fi
-    PATH=$prefix/bin:$PATH
-}
-
 # Puts on PATH a Python with PyTorch, ONNX Runtime, the bag libraries and the linters.
 need_python() {
     local prefix=$cache/python requirements=$repo/scripts/requirements.txt conda

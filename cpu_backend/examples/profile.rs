@@ -11,7 +11,8 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use cpu_backend::{CpuBackend, FamilyCost, ThreadPool};
-use frnet_core::{Backend, ClassFilter, Cloud, Network, Plan, Result, Scan, SensorModel};
+use frnet_core::{Backend, Cloud, Plan, Result, Scan, SensorModel, Want};
+use frnet_network::Network;
 
 /// Each time is the least of this many warm frames.
 const RUNS: u32 = 3;
@@ -46,11 +47,10 @@ fn peak(threads: usize) -> f64 {
 }
 
 fn families(mut backend: CpuBackend, plan: &Plan, threads: usize) -> Result<String> {
-    let mut labels = vec![];
-    backend.finish(plan, &ClassFilter::default(), &mut labels)?;
+    <dyn Backend>::run(&mut backend, plan, &Want::default())?;
     let mut least = backend.costs().to_vec();
     for _ in 0..RUNS {
-        backend.finish(plan, &ClassFilter::default(), &mut labels)?;
+        <dyn Backend>::run(&mut backend, plan, &Want::default())?;
         for (least, cost) in least.iter_mut().zip(backend.costs()) {
             least.time = least.time.min(cost.time);
         }

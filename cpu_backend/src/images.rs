@@ -3,7 +3,8 @@
 //! As in docs/background/network.md, `t` is a level's image before it is mixed with the points, and
 //! `m` after.
 
-use frnet_core::{Conv, Grid, Network, Plan, Residual, Result};
+use frnet_core::{Grid, Plan, Result};
+use frnet_network::{Conv, Network, Residual};
 use rayon::prelude::*;
 
 use crate::buffer::Buffer;

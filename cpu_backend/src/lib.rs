@@ -18,9 +18,9 @@ mod winograd;
 use std::time::Instant;
 
 use frnet_core::{
-    Backend, ClassFilter, Error, Extras, Grid, Label, Network, Plan, Result, Wanted,
-    normalised_entropy,
+    Backend, ClassFilter, Error, Grid, Info, Label, Output, Plan, Result, Want, normalised_entropy,
 };
+use frnet_network::Network;
 use images::{ImageLayers, ImageState};
 use machine::Machine;
 pub use machine::{FamilyCost, TaskTimes, ThreadPool};
@@ -51,6 +51,9 @@ pub fn integer_unit() -> Result<Option<&'static str>> {
 }
 
 pub struct CpuBackend {
+    info: Info,
+    /// What the frame in flight wants. Its work is done when it is collected.
+    want: Option<Want>,
     pool: ThreadPool,
     grid: Grid,
     max_points: usize,
@@ -89,6 +92,8 @@ impl CpuBackend {
         network.check()?;
         let images = pool.install(|| ImageLayers::new(arithmetic, network))?;
         Ok(Self {
+            info: Info::new("cpu").with_arithmetic(arithmetic.name()),
+            want: None,
             pool,
             grid: network.grid,
             max_points: MAX_POINT_VALUES / simd::padded(network.width()),
@@ -111,11 +116,11 @@ impl CpuBackend {
     pub fn time_tasks(&mut self, plan: &Plan, threads: usize) -> Result<TaskTimes> {
         self.machine.task_times = Some(TaskTimes { threads: threads.max(1), ..Default::default() });
         let clock = Instant::now();
-        let outcome = self.finish(plan, &ClassFilter::default(), &mut vec![]);
+        let outcome = <dyn Backend>::run(self, plan, &Want::default());
         let whole = clock.elapsed();
         let times = self.machine.task_times.take().unwrap_or_default();
         let in_passes = self.costs().iter().map(|cost| cost.time).sum();
-        outcome.map(|()| TaskTimes { serial: whole.saturating_sub(in_passes), ..times })
+        outcome.map(|_| TaskTimes { serial: whole.saturating_sub(in_passes), ..times })
     }
 
     fn check(&self, plan: &Plan) -> Result<()> {
@@ -136,7 +141,7 @@ impl CpuBackend {
     }
 
     /// Gives each row `per_row` results. Those of the `unwanted` rows are the default.
-    fn run<T: Send + Clone + Default>(
+    fn evaluate<T: Send + Clone + Default>(
         &mut self,
         plan: &Plan,
         unwanted: &[u32],
@@ -144,7 +149,6 @@ impl CpuBackend {
         per_row: usize,
         decide: impl Fn(&[f32], usize, &mut [T]) + Sync + Send,
     ) -> Result<()> {
-        self.check(plan)?;
         results.clear();
         results.resize(plan.points().len() * per_row, T::default());
         if results.is_empty() {
@@ -175,51 +179,38 @@ fn label_of(probabilities: &[f32], best: usize, filter: &ClassFilter) -> Label {
 }
 
 impl Backend for CpuBackend {
-    fn name(&self) -> &'static str {
-        "cpu"
+    fn info(&self) -> Info {
+        self.info
     }
 
-    fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()> {
-        self.finish_wanted(plan, filter, Wanted::default(), labels).map(drop)
+    fn submit(&mut self, plan: &Plan, want: &Want) -> Result<()> {
+        self.check(plan)?;
+        self.want = Some(want.clone());
+        Ok(())
     }
 
-    fn finish_wanted(
-        &mut self,
-        plan: &Plan,
-        filter: &ClassFilter,
-        wanted: Wanted,
-        labels: &mut Vec<Label>,
-    ) -> Result<Extras> {
-        let unwanted = wanted.unwanted_rows(plan);
-        let mut extras = Extras::default();
-        if wanted.probabilities {
+    fn collect(&mut self, plan: &Plan, out: &mut Output) -> Result<()> {
+        let want = &Want::take(&mut self.want)?;
+        self.check(plan)?;
+        let filter = &want.filter;
+        let unwanted = &plan.rows()[want.rows(plan).len()..];
+        out.clear();
+        if want.probabilities {
             let classes = self.points.classes;
             let mut all = vec![];
-            self.run(plan, unwanted, &mut all, classes, |row, _, copy| copy.copy_from_slice(row))?;
-            labels.clear();
-            labels.extend(all.chunks(classes).map(|row| Label::decide(row, filter)));
-            extras.probabilities = Some(all);
-        } else if wanted.entropy {
+            self.evaluate(plan, unwanted, &mut all, classes, |row, _, to| to.copy_from_slice(row))?;
+            out.set_from(all, classes, want);
+        } else if want.entropy {
             let mut pairs = vec![];
-            self.run(plan, unwanted, &mut pairs, 1, |row, best, pair| {
+            self.evaluate(plan, unwanted, &mut pairs, 1, |row, best, pair| {
                 pair[0] = (label_of(row, best, filter), normalised_entropy(row));
             })?;
-            let entropy;
-            (*labels, entropy) = pairs.into_iter().unzip();
-            extras.entropy = Some(entropy);
+            (out.labels, out.entropy) = pairs.into_iter().unzip();
         } else {
-            self.run(plan, unwanted, labels, 1, |row, best, label| {
+            self.evaluate(plan, unwanted, &mut out.labels, 1, |row, best, label| {
                 label[0] = label_of(row, best, filter);
             })?;
         }
-        Ok(extras)
-    }
-
-    fn probabilities(&mut self, plan: &Plan) -> Result<Option<Vec<f32>>> {
-        let mut all = vec![];
-        self.run(plan, &[], &mut all, self.points.classes, |row, _, copy| {
-            copy.copy_from_slice(row)
-        })?;
-        Ok(Some(all))
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use frnet_core::Network;
+use frnet_network::Network;
 use pulp::Simd;
 
 /// Every row of channels is padded with zeros to a multiple of the widest vector.

@@ -1,6 +1,7 @@
 //! Convolutions of stride 2, as plain products of gathered patches.
 
-use frnet_core::{Conv, Grid, Result};
+use frnet_core::{Grid, Result};
+use frnet_network::Conv;
 use pulp::Simd;
 use rayon::prelude::*;
 

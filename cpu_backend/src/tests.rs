@@ -1,7 +1,10 @@
 use std::mem::discriminant;
 
-use frnet_core::testing::{check_conformance, plan_in_pixels, seeded_network, seeded_plan};
-use frnet_core::{Backend, ClassFilter, Grid, Label, Network, Wanted, reference};
+use frnet_core::testing::{plan_in_pixels, seeded_plan};
+use frnet_core::{Backend, ClassFilter, Grid, Label, Output, Plan, Result, Want};
+use frnet_network::conformance::check_conformance;
+use frnet_network::seeded_network;
+use frnet_network::{Network, reference};
 use pulp::Arch;
 
 use crate::matrix::{Arithmetic, IntegerUnit};
@@ -22,6 +25,16 @@ fn instruction_sets() -> Vec<Arch> {
 
 fn open(arithmetic: Arithmetic, network: &Network, threads: usize) -> CpuBackend {
     CpuBackend::with_arithmetic(arithmetic, network, ThreadPool::new(threads).unwrap()).unwrap()
+}
+
+impl CpuBackend {
+    fn run(&mut self, plan: &Plan, want: &Want) -> Result<Output> {
+        <dyn Backend>::run(self, plan, want)
+    }
+
+    fn probabilities(&mut self, plan: &Plan) -> Result<Vec<f32>> {
+        Ok(self.run(plan, &Want::probabilities())?.probabilities)
+    }
 }
 
 /// The default precision, and integers whether or not they are faster here.
@@ -99,7 +112,7 @@ fn the_background_stands_in_far_from_the_points() {
         let whole_work = work(&backend, "stem");
         for seed in 1..=3 {
             let plan = seeded_plan(grid, 6, seed as usize, seed);
-            let found = backend.probabilities(&plan).unwrap().unwrap();
+            let found = backend.probabilities(&plan).unwrap();
             for (found, expected) in found.iter().zip(reference::probabilities(&network, &plan)) {
                 assert!((found - expected).abs() < 1e-5, "{grid}: {found}, not {expected}");
             }
@@ -117,13 +130,9 @@ fn unwanted_points_cost_less_and_change_no_other_result() {
     for arithmetic in precisions() {
         let mut backend = open(arithmetic, &network, 2);
         let mut run = |first_points, probabilities| {
-            let mut wanted = Wanted::default();
-            wanted.first_points = first_points;
-            wanted.probabilities = probabilities;
-            wanted.entropy = true;
-            let mut labels = vec![];
-            let extras = backend.finish_wanted(&plan, &filter, wanted, &mut labels).unwrap();
-            let values = extras.probabilities.or(extras.entropy).unwrap();
+            let want = Want { filter: filter.clone(), probabilities, entropy: true, first_points };
+            let Output { labels, probabilities: all, entropy } = backend.run(&plan, &want).unwrap();
+            let values = if probabilities { all } else { entropy };
             let per_row = values.len() / labels.len();
             let of_row = |&row: &u32| {
                 (labels[row as usize], values[row as usize * per_row..][..per_row].to_vec())
@@ -152,9 +161,9 @@ fn labels_follow_from_the_probabilities_in_a_tie_too() {
     let filter = ClassFilter { classes: vec![19], threshold: 0.1 };
     for arch in instruction_sets() {
         let mut backend = open(Arithmetic::float(arch), &network, 1);
-        let mut labels = vec![];
-        backend.finish(&plan, &filter, &mut labels).unwrap();
-        let probabilities = backend.probabilities(&plan).unwrap().unwrap();
+        let want = Want { filter: filter.clone(), ..Want::default() };
+        let labels = backend.run(&plan, &want).unwrap().labels;
+        let probabilities = backend.probabilities(&plan).unwrap();
         let expected: Vec<_> =
             probabilities.chunks(40).map(|row| Label::decide(row, &filter)).collect();
         assert_eq!(labels, expected);

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use frnet_core::{Network, Parameters, Settings};
+use frnet_core::{Parameters, Settings};
+use frnet_network::Network;
 
 use crate::options::find_model;
 

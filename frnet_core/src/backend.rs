@@ -1,95 +1,121 @@
 //! What the pipeline needs from whatever runs the network.
 
-use crate::{ClassFilter, Label, Plan, Result};
+use crate::{ClassFilter, Error, Label, Plan, Result, normalised_entropy};
+
+/// Runs one network. The pipeline passes only plans that have points and the network's grid.
+/// No method has a default, so tests and production run the same code.
+pub trait Backend: Send {
+    fn info(&self) -> Info;
+
+    /// Begins a frame. After an error the frame is not in flight, and earlier ones still are.
+    /// A frame that wants probabilities is the only one in flight.
+    fn submit(&mut self, plan: &Plan, want: &Want) -> Result<()>;
+
+    /// Ends the oldest frame, whose plan is given again, and overwrites `out`. After an error that
+    /// frame is gone, and `out` means nothing.
+    fn collect(&mut self, plan: &Plan, out: &mut Output) -> Result<()>;
+}
+
+impl dyn Backend + '_ {
+    /// Submits and collects one frame, while no other is in flight.
+    pub fn run(&mut self, plan: &Plan, want: &Want) -> Result<Output> {
+        let mut out = Output::default();
+        self.submit(plan, want)?;
+        self.collect(plan, &mut out)?;
+        Ok(out)
+    }
+}
+
+/// What an open backend says of itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Info {
+    /// The name that opens it.
+    pub name: &'static str,
+    /// How many frames may be submitted and not yet collected.
+    pub depth: usize,
+    /// What it really multiplies, such as `fp32`.
+    pub arithmetic: &'static str,
+    /// Whether it gives an entropy for a frame that wants no probabilities.
+    pub has_entropy: bool,
+}
+
+impl Info {
+    /// A backend that takes one frame at a time, in fp32, and gives all that is wanted.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, depth: 1, arithmetic: "fp32", has_entropy: true }
+    }
+
+    pub const fn with_depth(self, depth: usize) -> Self {
+        Self { depth, ..self }
+    }
+
+    pub const fn with_arithmetic(self, arithmetic: &'static str) -> Self {
+        Self { arithmetic, ..self }
+    }
+
+    pub const fn without_entropy(self) -> Self {
+        Self { has_entropy: false, ..self }
+    }
+}
 
 /// What the caller will read of a frame. By default, a label for each row.
-#[derive(Debug, Clone, Copy, Default)]
-#[non_exhaustive]
-pub struct Wanted {
+#[derive(Debug, Clone, Default)]
+pub struct Want {
+    /// Decides each label's `keep`.
+    pub filter: ClassFilter,
     pub probabilities: bool,
-    /// Each row's [entropy](crate::normalised_entropy), if it costs no transfer from a device.
+    /// Each row's [entropy](normalised_entropy).
     pub entropy: bool,
     /// Only this many of the scan's points, counted from the first. The rest still affect them.
     pub first_points: Option<usize>,
 }
 
-impl Wanted {
-    /// The rows whose results nobody reads, so that they may hold any valid value.
-    pub fn unwanted_rows(self, plan: &Plan) -> &[u32] {
-        self.first_points.and_then(|wanted| plan.rows().get(wanted..)).unwrap_or_default()
+impl Want {
+    /// A label and every class's probability, for each row.
+    pub fn probabilities() -> Self {
+        Self { probabilities: true, ..Self::default() }
+    }
+
+    /// For a backend that does a frame's work in `collect`: takes what `submit` has kept.
+    pub fn take(kept: &mut Option<Self>) -> Result<Self> {
+        kept.take().ok_or_else(|| Error::Backend("submit a frame before collecting one".into()))
+    }
+
+    /// The rows whose results are read, in the order of the scan's points. The other rows may hold
+    /// any values.
+    pub fn rows<'a>(&self, plan: &'a Plan) -> &'a [u32] {
+        let rows = plan.rows();
+        &rows[..self.first_points.map_or(rows.len(), |wanted| wanted.min(rows.len()))]
     }
 }
 
-/// What a backend gives beside the labels, by row.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Extras {
-    pub probabilities: Option<Vec<f32>>,
-    /// Without it, a wanted entropy is taken from the probabilities.
-    pub entropy: Option<Vec<f32>>,
+/// A frame's results, by row. What was not wanted is empty.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Output {
+    pub labels: Vec<Label>,
+    /// `[row][class]`.
+    pub probabilities: Vec<f32>,
+    pub entropy: Vec<f32>,
 }
 
-/// Runs one network. The pipeline passes only plans that have points and the network's grid.
-pub trait Backend: Send {
-    /// The name that opens this backend.
-    fn name(&self) -> &'static str;
-
-    /// How many frames may be started and not yet finished.
-    fn depth(&self) -> usize {
-        1
+impl Output {
+    pub fn clear(&mut self) {
+        self.labels.clear();
+        self.probabilities.clear();
+        self.entropy.clear();
     }
 
-    /// Begins a frame, for a backend that can work while the host prepares the next one.
-    /// After an error the frame is not in flight, and earlier ones still are.
-    fn start(&mut self, _plan: &Plan, _filter: &ClassFilter) -> Result<()> {
-        Ok(())
-    }
-
-    /// Ends the oldest started frame, whose plan and filter are given again, and replaces
-    /// `labels` with one for each row. After an error that frame is gone and `labels` means nothing.
-    fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()>;
-
-    /// As [`Backend::finish`], with more or less than a label for each row. If probabilities are
-    /// wanted, the frame was not started, and no other is in flight.
-    fn finish_wanted(
-        &mut self,
-        plan: &Plan,
-        filter: &ClassFilter,
-        wanted: Wanted,
-        labels: &mut Vec<Label>,
-    ) -> Result<Extras> {
-        let mut extras = Extras::default();
-        if wanted.probabilities {
-            extras.probabilities = self.labels_and_probabilities(plan, filter, labels)?;
-        } else {
-            self.finish(plan, filter, labels)?;
+    /// Overwrites this with all that is wanted, from every class's probability for each row.
+    pub fn set_from(&mut self, probabilities: Vec<f32>, classes: usize, want: &Want) {
+        self.clear();
+        let rows = || probabilities.chunks(classes);
+        self.labels.extend(rows().map(|row| Label::decide(row, &want.filter)));
+        if want.entropy {
+            self.entropy.extend(rows().map(normalised_entropy));
         }
-        Ok(extras)
-    }
-
-    /// Every class's probability for each row, if the backend brings them to the host.
-    /// No frame may be in flight.
-    fn probabilities(&mut self, _plan: &Plan) -> Result<Option<Vec<f32>>> {
-        Ok(None)
-    }
-
-    /// The labels that [`Backend::finish`] would give and the probabilities, from one run where
-    /// the backend can. No frame may be in flight.
-    fn labels_and_probabilities(
-        &mut self,
-        plan: &Plan,
-        filter: &ClassFilter,
-        labels: &mut Vec<Label>,
-    ) -> Result<Option<Vec<f32>>> {
-        let probabilities = self.probabilities(plan)?;
-        if let Some(all) = &probabilities {
-            let classes = all.len().checked_div(plan.points().len()).unwrap_or(0).max(1);
-            labels.clear();
-            labels.extend(all.chunks(classes).map(|row| Label::decide(row, filter)));
-        } else {
-            self.start(plan, filter)?;
-            self.finish(plan, filter, labels)?;
+        if want.probabilities {
+            self.probabilities = probabilities;
         }
-        Ok(probabilities)
     }
 }

@@ -15,25 +15,21 @@ mod kept_fields;
 mod labels;
 mod layout;
 mod merged;
-mod network;
-mod onnx;
 mod parameters;
 mod pipeline;
 mod plan;
 mod prepared;
 mod projection;
-pub mod reference;
 mod scan;
 mod scores;
 mod segmentation;
 mod selection;
 mod sensor;
-mod stand_in;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 mod transform;
 
-pub use backend::{Backend, Extras, Wanted};
+pub use backend::{Backend, Info, Output, Want};
 pub use classes::Classes;
 pub use cloud::{Cloud, Field, FieldType, MAX_POINTS, Point, PointReader};
 pub use description::{Description, Origin, StatedValues};
@@ -44,8 +40,6 @@ pub use frames::{
 pub use labels::{ClassFilter, Label, normalised_entropy};
 pub use layout::Layout;
 pub use merged::MergedPoints;
-pub use network::{Conv, Fusion, InputNorm, Linear, Network, Residual, Stage};
-pub use onnx::{GraphHash, OnnxFile};
 pub use parameters::{Lidar, Parameters, Settings, Value, parse_yaml};
 pub use pipeline::{Pipeline, Preprocessor};
 pub use plan::{FEATURES, Plan};

@@ -124,7 +124,7 @@ impl Pipeline {
     }
 
     pub fn backend_name(&self) -> &'static str {
-        self.backend.name()
+        self.backend.info().name
     }
 
     /// Labels one cloud. It is cropped if the box is on and `to_box` takes its points into the
@@ -146,7 +146,7 @@ impl Pipeline {
 
     /// How many frames may be in flight. Above 1, host work overlaps the device's.
     pub fn depth(&self) -> usize {
-        self.backend.depth()
+        self.backend.info().depth
     }
 
     /// The first half of [`Pipeline::segment`]. After an error this frame is not in flight.

@@ -22,7 +22,6 @@ pub struct Plan {
     cells: Vec<u32>,
     starts: Vec<u32>,
     rows: Vec<u32>,
-    /// The point of the scan in each row.
     sources: Vec<u32>,
     /// For each [slot](row_slots), its count of points and then its next free row.
     counters: Vec<u32>,
@@ -149,6 +148,11 @@ impl Plan {
     /// The row of each point of the scan.
     pub fn rows(&self) -> &[u32] {
         &self.rows
+    }
+
+    /// The point of the scan in each row.
+    pub fn sources(&self) -> &[u32] {
+        &self.sources
     }
 
     /// The network's features for the rows of a run of cells, before the input norm.

@@ -36,7 +36,7 @@ impl Grid {
         row / stride * self.columns.div_ceil(stride) + column / stride
     }
 
-    pub(crate) fn is_within_limits(self) -> bool {
+    pub fn is_within_limits(self) -> bool {
         [self.rows, self.columns].iter().all(|side| (1..=Self::MAX_SIDE).contains(side))
             && self.pixels() <= Self::MAX_PIXELS
     }

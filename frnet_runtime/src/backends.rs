@@ -243,7 +243,7 @@ pub fn p150_options(parameters: &Parameters) -> Result<Options> {
 #[cfg(test)]
 mod tests {
     use frnet_core::Grid;
-    use frnet_core::testing::seeded_network;
+    use frnet_network::seeded_network;
 
     use super::*;
     use crate::WhenMissing;
@@ -261,7 +261,7 @@ mod tests {
         let request =
             OpenRequest { model: &model, parameters: &parameters, pool: &OnceLock::new() };
         let Opened { backend, fallback_reason } = open_auto(&request, true).unwrap();
-        assert_eq!(backend.name(), "cpu");
+        assert_eq!(backend.info().name, "cpu");
         assert!(fallback_reason.unwrap().contains("at most 32 classes, not 33"));
         assert!(request.open("p150").is_err());
     }

@@ -4,10 +4,8 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use frnet_core::{
-    Description, Error, GraphHash, Network, OnnxFile, Parameters, Result, SensorModel, Settings,
-    StatedValues,
-};
+use frnet_core::{Description, Error, Parameters, Result, SensorModel, Settings, StatedValues};
+use frnet_network::{GraphHash, Network, OnnxFile};
 
 use crate::onnxruntime::with_true_precision;
 
@@ -163,7 +161,8 @@ impl Model {
     /// The model's description. The parameters win over the `ml_package` file beside the model,
     /// that over its metadata, and that over what its shape suggests.
     pub fn description(&self, parameters: &Parameters) -> Result<Description> {
-        Description::new(&self.network, &self.stated, &with_true_precision(parameters))
+        let Self { network, stated, .. } = self;
+        Description::new(network.grid, network.classes(), stated, &with_true_precision(parameters))
     }
 
     /// The settings that its [description](Model::description) gives. It logs what was assumed.

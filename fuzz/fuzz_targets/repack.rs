@@ -4,8 +4,8 @@
 #![no_main]
 
 use frnet_core::{
-    Backend, ClassFilter, Cloud, Field, FieldType, Label, Layout, Parameters, Pipeline, Plan,
-    SensorModel,
+    Backend, Cloud, Field, FieldType, Info, Label, Layout, Output, Parameters, Pipeline, Plan,
+    SensorModel, Want,
 };
 use frnet_io::{Format, ReadOptions, WriteOptions};
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
@@ -17,18 +17,17 @@ const NAMES: &str = "x y z X intensity return_type channel ring azimuth elevatio
 struct Counting;
 
 impl Backend for Counting {
-    fn name(&self) -> &'static str {
-        "counting"
+    fn info(&self) -> Info {
+        Info::new("counting")
     }
 
-    fn finish(
-        &mut self,
-        plan: &Plan,
-        _: &ClassFilter,
-        labels: &mut Vec<Label>,
-    ) -> frnet_core::Result<()> {
+    fn submit(&mut self, _: &Plan, _: &Want) -> frnet_core::Result<()> {
+        Ok(())
+    }
+
+    fn collect(&mut self, plan: &Plan, out: &mut Output) -> frnet_core::Result<()> {
         let label = |row: usize| Label { score: 0.5, class_id: row as u8 % 27, keep: row % 3 < 2 };
-        *labels = (0..plan.points().len()).map(label).collect();
+        out.labels = (0..plan.points().len()).map(label).collect();
         Ok(())
     }
 }

@@ -45,7 +45,7 @@ def test_build_only_prepares_the_model_and_exits():
 
 
 def test_the_released_parameter_file_is_taken_whole():
-    file = Path(__file__).parents[2] / "compatibility/4af799b/all.param.yaml"
+    file = Path(__file__).parents[2] / "frnet_cli/tests/cli/released/all.param.yaml"
     result = run({}, "--params-file", str(file), "-p", "build_only:=true")
     assert result.returncode == 0, result.stderr
     assert "build_only" in result.stderr and "[WARN]" not in result.stderr

@@ -4,7 +4,8 @@
 use std::error::Error;
 use std::path::Path;
 
-use frnet_core::{Network, SensorModel};
+use frnet_core::SensorModel;
+use frnet_network::Network;
 use tt_backend::planner::{Budget, Question, Report};
 use tt_backend::{Options, Precision};
 

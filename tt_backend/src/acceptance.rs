@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Instant;
 
-use frnet_core::{ClassFilter, Network, Plan};
+use frnet_core::{ClassFilter, Plan};
+use frnet_network::Network;
 use half::bf16;
 use serde::Serialize;
 use tt_metal_sys::Machine;

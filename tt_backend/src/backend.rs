@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use frnet_core::{Backend, ClassFilter, Label, Plan};
+use frnet_core::{Backend, Info, Output, Plan, Want, normalised_entropy};
 
 use crate::Error;
 use crate::device_plan::{DevicePlan, Sample};
@@ -36,8 +36,7 @@ pub trait Device: Send {
 pub type Opener = Box<dyn FnMut() -> Result<Box<dyn Device>, Error> + Send>;
 
 pub struct DeviceBackend {
-    name: &'static str,
-    depth: usize,
+    info: Info,
     open: Opener,
     /// None from a fault until the next frame reopens it.
     device: Option<Box<dyn Device>>,
@@ -45,19 +44,21 @@ pub struct DeviceBackend {
     is_recovering: bool,
     /// For each started frame, oldest first, whether the open device has it.
     on_device: VecDeque<bool>,
+    /// What the newest frame wants. One that wants probabilities is the only one.
+    want: Want,
     frame: Frame,
     answer: Answer,
 }
 
 impl DeviceBackend {
-    pub fn new(name: &'static str, depth: usize, mut open: Opener) -> Result<Self, Error> {
+    pub fn new(info: Info, mut open: Opener) -> Result<Self, Error> {
         Ok(Self {
-            name,
-            depth,
+            info: info.without_entropy(),
             device: Some(open()?),
             open,
             is_recovering: false,
             on_device: VecDeque::new(),
+            want: Want::default(),
             frame: Frame::default(),
             answer: Answer::default(),
         })
@@ -82,35 +83,6 @@ impl DeviceBackend {
             Error::Fault(Box::new(error)).into()
         }
     }
-
-    fn submit(&mut self, sweep: &Plan, request: Request) -> frnet_core::Result<()> {
-        if self.device.as_ref().is_some_and(|device| !device.is_open()) {
-            self.abandon_device();
-        }
-        let device = match &mut self.device {
-            Some(device) => device,
-            closed => closed.insert((self.open)().map_err(|error| needs_reset(&error))?),
-        };
-        self.frame.rebuild(device.plan(), sweep, request)?;
-        device.submit(&self.frame).map_err(|error| self.fault(error))?;
-        self.on_device.push_back(true);
-        Ok(())
-    }
-
-    /// Fills `answer` and `labels`, and gives the number of classes.
-    fn collect(&mut self, sweep: &Plan, labels: &mut Vec<Label>) -> frnet_core::Result<usize> {
-        let device = match (self.on_device.pop_front(), &mut self.device) {
-            (Some(true), Some(device)) => device,
-            (Some(_), _) => return Err(Error::Lost.into()),
-            (None, _) => return Err(Error::Order("start a frame before finishing one").into()),
-        };
-        let classes = device.plan().classes;
-        device.collect(&mut self.answer).map_err(|error| self.fault(error))?;
-        self.is_recovering = false;
-        labels.clear();
-        labels.extend((0..sweep.points().len()).map(|row| self.answer.label(row, classes)));
-        Ok(classes)
-    }
 }
 
 fn needs_reset(error: &Error) -> frnet_core::Error {
@@ -121,45 +93,51 @@ fn needs_reset(error: &Error) -> frnet_core::Error {
 }
 
 impl Backend for DeviceBackend {
-    fn name(&self) -> &'static str {
-        self.name
+    fn info(&self) -> Info {
+        self.info
     }
 
-    fn depth(&self) -> usize {
-        self.depth
-    }
-
-    fn start(&mut self, sweep: &Plan, filter: &ClassFilter) -> frnet_core::Result<()> {
-        self.submit(sweep, Request::labels(filter))
-    }
-
-    fn finish(
-        &mut self,
-        sweep: &Plan,
-        _filter: &ClassFilter,
-        labels: &mut Vec<Label>,
-    ) -> frnet_core::Result<()> {
-        self.collect(sweep, labels).map(drop)
-    }
-
-    fn probabilities(&mut self, sweep: &Plan) -> frnet_core::Result<Option<Vec<f32>>> {
-        self.labels_and_probabilities(sweep, &ClassFilter::default(), &mut Vec::new())
-    }
-
-    fn labels_and_probabilities(
-        &mut self,
-        sweep: &Plan,
-        filter: &ClassFilter,
-        labels: &mut Vec<Label>,
-    ) -> frnet_core::Result<Option<Vec<f32>>> {
-        if !self.on_device.is_empty() {
-            return Err(Error::Order("finish every frame before asking for probabilities").into());
+    fn submit(&mut self, sweep: &Plan, want: &Want) -> frnet_core::Result<()> {
+        if (want.probabilities || self.want.probabilities) && !self.on_device.is_empty() {
+            return Err(Error::Order("a frame that wants probabilities must run alone").into());
         }
-        self.submit(sweep, Request { probabilities: true, ..Request::labels(filter) })?;
-        let classes = self.collect(sweep, labels)?;
-        let answer = &self.answer;
-        let of_row = |row| (0..classes).map(move |class| answer.probability(row, class));
-        Ok(Some((0..sweep.points().len()).flat_map(of_row).collect()))
+        if self.device.as_ref().is_some_and(|device| !device.is_open()) {
+            self.abandon_device();
+        }
+        let device = match &mut self.device {
+            Some(device) => device,
+            closed => closed.insert((self.open)().map_err(|error| needs_reset(&error))?),
+        };
+        let request =
+            Request { probabilities: want.probabilities, ..Request::labels(&want.filter) };
+        self.frame.rebuild(device.plan(), sweep, request)?;
+        device.submit(&self.frame).map_err(|error| self.fault(error))?;
+        self.on_device.push_back(true);
+        self.want.clone_from(want);
+        Ok(())
+    }
+
+    fn collect(&mut self, sweep: &Plan, out: &mut Output) -> frnet_core::Result<()> {
+        let device = match (self.on_device.pop_front(), &mut self.device) {
+            (Some(true), Some(device)) => device,
+            (Some(_), _) => return Err(Error::Lost.into()),
+            (None, _) => return Err(Error::Order("submit a frame before collecting one").into()),
+        };
+        let classes = device.plan().classes;
+        device.collect(&mut self.answer).map_err(|error| self.fault(error))?;
+        self.is_recovering = false;
+
+        let (answer, rows) = (&self.answer, 0..sweep.points().len());
+        out.clear();
+        out.labels.extend(rows.clone().map(|row| answer.label(row, classes)));
+        if self.want.probabilities {
+            let of_row = |row| (0..classes).map(move |class| answer.probability(row, class));
+            out.probabilities.extend(rows.flat_map(of_row));
+            if self.want.entropy {
+                out.entropy.extend(out.probabilities.chunks(classes).map(normalised_entropy));
+            }
+        }
+        Ok(())
     }
 }
 

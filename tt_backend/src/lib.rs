@@ -21,7 +21,8 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
-use frnet_core::{Backend, Network};
+use frnet_core::{Backend, Info};
+use frnet_network::Network;
 use tt_metal_sys::Machine;
 pub use tt_metal_sys::{any_card, check_host};
 
@@ -59,13 +60,14 @@ pub fn open(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn 
     refuse_mock()?;
     // A second frame would overwrite the first one's samples.
     let depth = if target.profiling { 1 } else { card::DEPTH };
+    let info = Info::new("p150").with_depth(depth).with_arithmetic(target.precision.arithmetic());
     let options = options.clone();
     let open = move || {
         let recipe = options.recipe.as_deref();
         let plan_for = |cores| Ok(planner::plan(&graph, &Target { cores, ..target }, recipe)?);
         Ok(Box::new(Card::open(&graph, &options, plan_for)?) as _)
     };
-    Ok(Box::new(DeviceBackend::new("p150", depth, Box::new(open))?))
+    Ok(Box::new(DeviceBackend::new(info, Box::new(open))?))
 }
 
 /// The backend `p150-emulated`, which needs neither a card nor the SDK.
@@ -73,14 +75,19 @@ pub fn open_emulated(network: &Network, options: &Options) -> frnet_core::Result
     let graph = Graph::new(network)?;
     let target = Target::new(options)?;
     let plan = planner::plan(&graph, &target, options.recipe.as_deref()).map_err(Error::from)?;
-    Ok(Box::new(emulated(graph, plan)?))
+    Ok(Box::new(emulated(graph, plan, target.precision)?))
 }
 
 fn refuse_mock() -> Result<(), Error> {
     if Machine::current() == Machine::Mock { Err(Error::Mock) } else { Ok(()) }
 }
 
-fn emulated(graph: Graph, plan: device_plan::DevicePlan) -> Result<DeviceBackend, Error> {
+fn emulated(
+    graph: Graph,
+    plan: device_plan::DevicePlan,
+    precision: Precision,
+) -> Result<DeviceBackend, Error> {
+    let info = Info::new("p150-emulated").with_arithmetic(precision.arithmetic());
     let open = move || Ok(Box::new(Emulated::new(Emulator::new(&graph, plan.clone()))) as _);
-    DeviceBackend::new("p150-emulated", 1, Box::new(open))
+    DeviceBackend::new(info, Box::new(open))
 }

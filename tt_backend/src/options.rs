@@ -36,6 +36,12 @@ pub enum Precision {
     Precise,
 }
 
+impl Precision {
+    pub(crate) fn arithmetic(self) -> &'static str {
+        if self == Self::Default { "bf16" } else { "two bf16 terms" }
+    }
+}
+
 /// Settings of the card and of its emulator.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {

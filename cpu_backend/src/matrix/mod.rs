@@ -17,7 +17,8 @@ mod x86;
 
 use std::cell::RefCell;
 
-use frnet_core::{Linear, Result};
+use frnet_core::Result;
+use frnet_network::Linear;
 pub use integer_unit::IntegerUnit;
 pub use lookahead::Lookahead;
 use product::Product;
@@ -56,6 +57,10 @@ impl Arithmetic {
 
     pub fn integer(unit: IntegerUnit) -> Self {
         Self { arch: unit.arch(), integers: Some(unit) }
+    }
+
+    pub fn name(self) -> &'static str {
+        if self.integers.is_some() { "int16" } else { "fp32" }
     }
 
     /// Quantising a row and scaling its sums costs about as much as halving the products of a

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use frnet_core::{FEATURES, InputNorm, Plan, Result};
+use frnet_core::{FEATURES, Plan, Result};
+use frnet_network::InputNorm;
 use rayon::prelude::*;
 
 use super::{PointLayers, PointState};

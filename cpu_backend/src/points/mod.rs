@@ -11,7 +11,8 @@ mod embedding;
 mod head;
 mod levels;
 
-use frnet_core::{Grid, InputNorm, Linear, Network, Result};
+use frnet_core::{Grid, Result};
+use frnet_network::{InputNorm, Linear, Network};
 pub use head::Results;
 use pulp::Arch;
 use rayon::prelude::*;

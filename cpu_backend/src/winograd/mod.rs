@@ -13,7 +13,8 @@ mod transforms;
 
 pub use background::Background;
 pub use enlargement::Enlargement;
-use frnet_core::{Conv, Grid, Result};
+use frnet_core::{Grid, Result};
+use frnet_network::Conv;
 pub use output::Ending;
 use output::Output;
 use rayon::prelude::*;

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use frnet_core::{Backend, Cloud, Parameters, Preprocessor};
+use frnet_core::{Backend, Cloud, Output, Parameters, Preprocessor, Want};
 use frnet_runtime::{Model, WhenMissing, cpu_products, open_backend};
 use serde_json::{Value, json};
 
@@ -103,23 +103,32 @@ impl Trial {
         let find_other = |_| Model::find(&judging, WhenMissing::Refuse);
         let other = args.against_model.as_ref().map(find_other).transpose()?;
         let judges_model = other.as_ref().unwrap_or(&model);
-        settings.check_network(&judges_model.network).context("--against-model does not fit")?;
+        let network = &judges_model.network;
+        settings
+            .check_shape(network.grid, network.classes())
+            .context("--against-model does not fit")?;
 
         let judge = open_backend(&args.against.to_lowercase(), judges_model, &judging)
             .context("cannot open the judge, which --against chooses")?;
         let subject = open_backend(&parameters.backend, &model, parameters)?;
-        let products = cpu_products(parameters)?.filter(|_| subject.name() == "cpu");
+        let products = cpu_products(parameters)?.filter(|_| subject.info().name == "cpu");
         if products == Some("float") {
             log::warn!(
                 "the precision fast is fp32 on this CPU, so this says nothing of a machine where \
                  it takes integers; set FRNET_FAST_PRODUCTS=integer to check those"
             );
         }
-        if subject.name() == judge.name() && other.is_none() && products != Some("integer") {
-            log::warn!("{} is its own judge, so a fault that repeats goes unseen", judge.name());
+        if subject.info().name == judge.info().name
+            && other.is_none()
+            && products != Some("integer")
+        {
+            log::warn!(
+                "{} is its own judge, so a fault that repeats goes unseen",
+                judge.info().name
+            );
         }
         let side = |model: &Model, backend: &dyn Backend| {
-            format!("{} on {}", model.name(), backend.name())
+            format!("{} on {}", model.name(), backend.info().name)
         };
         let precision = parameters.precision.clone();
         let title = format!(
@@ -135,21 +144,19 @@ impl Trial {
     fn compare(&mut self, cloud: &Cloud) -> Result<Option<Comparison>> {
         let sweep = self.preprocessor.prepare(cloud, None)?;
         let plan = sweep.scan().plan();
-        let filter = &self.preprocessor.settings().filter;
         if plan.points().is_empty() {
             return Ok(None);
         }
-        // A backend may compute labels and probabilities differently, so the subject's labels are
-        // fetched as the node fetches them.
-        let mut found = Answer { labels: vec![], probabilities: None };
-        self.subject.start(plan, filter)?;
-        self.subject.finish(plan, filter, &mut found.labels)?;
-        ensure!(found.labels.len() == plan.points().len(), "{} lost points", self.subject.name());
-        found.probabilities = self.subject.probabilities(plan)?;
-
-        let mut labels = vec![];
-        let probabilities = self.judge.labels_and_probabilities(plan, filter, &mut labels)?;
-        Ok(Some(Comparison::new(&found, &Answer { labels, probabilities })))
+        // A backend may take another way when it is asked for more, so the subject's labels are
+        // fetched as a stream fetches them.
+        let want = sweep.want();
+        let thorough = Want { probabilities: true, ..want.clone() };
+        let labels = self.subject.run(plan, want)?.labels;
+        let found = Output { labels, ..self.subject.run(plan, &thorough)? };
+        let judged = self.judge.run(plan, &thorough)?;
+        let [found, judged] = [found, judged].map(|output| Answer::at(want.rows(plan), &output));
+        let both = found.zip(judged).context("a backend lost points")?;
+        Ok(Some(Comparison::new(&both.0, &both.1)))
     }
 }
 
@@ -184,7 +191,7 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
             })
         };
         let report = json!({
-            "backend": trial.subject.name(), "against": trial.judge.name(), "gate": GATE,
+            "backend": trial.subject.info().name, "against": trial.judge.info().name, "gate": GATE,
             "precision": trial.precision, "cpu_products": trial.products,
             "passed": failed.is_empty(), "agreement": least, "largest_difference": difference,
             "correlation": comparisons().filter_map(|each| each.correlation).reduce(f64::min),
@@ -212,7 +219,7 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
         "{} of {count} sweeps are under the gate of {gate}; do not trust {} with this model and \
          these options (try --precision precise)",
         failed.len(),
-        trial.subject.name()
+        trial.subject.info().name
     );
     Ok(())
 }

@@ -3,8 +3,8 @@
 use crate::support::{Scratch, bin_file, small_sweep};
 
 /// A line for each command: its name, then its options.
-const OPTIONS: &str = include_str!("../../../compatibility/4af799b/options.txt");
-const PARAMETERS: &str = include_str!("../../../compatibility/4af799b/all.param.yaml");
+const OPTIONS: &str = include_str!("released/options.txt");
+const PARAMETERS: &str = include_str!("released/all.param.yaml");
 
 /// Values that an option took, which is all of them where it had a list. A switch takes none.
 fn values_of(option: &str) -> &'static [&'static str] {

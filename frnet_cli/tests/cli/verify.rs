@@ -1,7 +1,7 @@
 //! `frnet verify` passes when it should, and fails when it should.
 
-use frnet_core::Network;
 use frnet_models::{DEMO_QT128, Lidar, street_sweep};
+use frnet_network::Network;
 
 use crate::support::{Outcome, Scratch, bin_file};
 

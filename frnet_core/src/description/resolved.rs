@@ -1,7 +1,7 @@
 //! One value for each key, taken from the strongest source that has it.
 
 use super::{HOW_TO_STATE, Origin, StatedValues, shapes, stated_keys};
-use crate::{Classes, Error, Grid, Network, Parameters, Result, SensorModel, Settings, Value};
+use crate::{Classes, Error, Grid, Parameters, Result, SensorModel, Settings, Value};
 
 /// Every published FRNet fills gaps on a grid with this many times the network's columns.
 const INTERPOLATION_FACTOR: usize = 4;
@@ -41,14 +41,20 @@ impl Description {
         "model_height",
     ];
 
-    /// Gathers the values. [`Description::settings`] checks them.
-    pub fn new(network: &Network, stated: &StatedValues, parameters: &Parameters) -> Result<Self> {
+    /// Gathers the values for a network with this grid and this many classes.
+    /// [`Description::settings`] checks them.
+    pub fn new(
+        grid: Grid,
+        classes: usize,
+        stated: &StatedValues,
+        parameters: &Parameters,
+    ) -> Result<Self> {
         let mut description = Self {
             completed: parameters.clone(),
             in_effect: parameters.clone(),
             origins: vec![],
-            grid: network.grid,
-            classes: network.classes(),
+            grid,
+            classes,
         };
         description.take_from(parameters, &Origin::Parameters)?;
         for (origin, values) in &stated.sources {

@@ -1,5 +1,4 @@
 use super::*;
-use crate::testing::seeded_network;
 use crate::{Grid, Label, SensorModel, Settings, Value};
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
@@ -26,7 +25,6 @@ fn given(values: Pairs) -> Parameters {
 /// `file` is the inside of an `ml_package` file's section, if there is such a file.
 fn describe(shape: Shape, metadata: Pairs, file: &str, user: &Parameters) -> Result<Description> {
     let (rows, columns, classes) = shape;
-    let network = seeded_network(Grid::new(rows, columns), 4, &[1], classes, 1);
     let entries = Vec::from_iter(metadata.iter().map(|&(key, text)| (key.into(), text.into())));
     let mut stated = StatedValues::from_metadata(&entries)?;
     if !file.is_empty() {
@@ -35,7 +33,7 @@ fn describe(shape: Shape, metadata: Pairs, file: &str, user: &Parameters) -> Res
         std::fs::write(&path, format!("/**: {{ros__parameters: {{{file}}}}}")).unwrap();
         stated.add_file(&path)?;
     }
-    Description::new(&network, &stated, user)
+    Description::new(Grid::new(rows, columns), classes, &stated, user)
 }
 
 fn own(metadata: Pairs, file: &str, user: &Parameters) -> Result<Settings> {

@@ -3,8 +3,8 @@
 use super::{Parameters, class_defaults, nearest};
 use crate::merged::ClassRole;
 use crate::{
-    ClassFilter, Classes, CropBox, Error, Frames, Grid, Label, Layout, Network, Result, Selection,
-    Sensor, SensorModel,
+    ClassFilter, Classes, CropBox, Error, Frames, Grid, Label, Layout, Result, Selection, Sensor,
+    SensorModel,
 };
 
 /// In `only` and `without`, the points that `keep_fields` gives no label.
@@ -71,12 +71,7 @@ impl Settings {
         ))
     }
 
-    /// Checks that the network is one for this grid and these classes.
-    pub fn check_network(&self, network: &Network) -> Result<()> {
-        self.check_shape(network.grid, network.classes())
-    }
-
-    /// As [`Settings::check_network`], for a network with this grid and this many classes.
+    /// Checks that these settings suit a network with this grid and this many classes.
     pub fn check_shape(&self, grid: Grid, classes: usize) -> Result<()> {
         require(grid == self.sensor.frustum, || {
             format!(

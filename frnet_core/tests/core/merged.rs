@@ -2,7 +2,8 @@
 
 use frnet_core::FieldType::{F32, U8, U16};
 use frnet_core::{
-    Backend, ClassFilter, Cloud, Label, MergedPoints, Plan, Pose, Preprocessor, normalised_entropy,
+    Backend, ClassFilter, Cloud, Info, Label, MergedPoints, Output, Plan, Pose, Preprocessor, Want,
+    normalised_entropy,
 };
 
 use crate::support::{XYZ, cloud, label, parameters};
@@ -67,22 +68,22 @@ fn entropy_runs_from_certain_to_uniform() {
 fn a_model_that_gives_no_numbers_is_an_error() {
     struct Broken;
     impl Backend for Broken {
-        fn name(&self) -> &'static str {
-            "broken"
+        fn info(&self) -> Info {
+            Info::new("broken").without_entropy()
         }
 
-        fn finish(
-            &mut self,
-            _: &Plan,
-            filter: &ClassFilter,
-            labels: &mut Vec<Label>,
-        ) -> frnet_core::Result<()> {
-            *labels = vec![Label::decide(&[f32::NAN; 27], filter)];
+        fn submit(&mut self, _: &Plan, _: &Want) -> frnet_core::Result<()> {
+            Ok(())
+        }
+
+        fn collect(&mut self, _: &Plan, out: &mut Output) -> frnet_core::Result<()> {
+            out.labels = vec![Label::decide(&[f32::NAN; 27], &ClassFilter::default())];
             Ok(())
         }
     }
     let mut preprocessor = Preprocessor::new(parameters(&[]).unwrap().settings().unwrap());
-    let sweep = preprocessor.prepare(&Cloud::from_points(&[[9.0; 4]]), None).unwrap();
+    let mut sweep = preprocessor.prepare(&Cloud::from_points(&[[9.0; 4]]), None).unwrap();
+    sweep.start(&mut Broken).unwrap();
     assert!(sweep.finish(&mut Broken).unwrap_err().to_string().contains("not finite for 1 of 1"));
 }
 

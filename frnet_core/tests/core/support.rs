@@ -1,25 +1,32 @@
 use frnet_core::{
-    Backend, ClassFilter, Cloud, Error, Field, FieldType, Label, Parameters, Pipeline, Placement,
-    Plan, Point, Preprocessor, Result, Segmentation, Settings, StampedTransform,
+    Backend, ClassFilter, Cloud, Error, Field, FieldType, Info, Label, Output, Parameters,
+    Pipeline, Placement, Plan, Point, Preprocessor, Result, Segmentation, Settings,
+    StampedTransform, Want,
 };
 
 /// The class is the intensity, and intensity 13 is a fault of the device.
-pub struct ByIntensity;
+#[derive(Default)]
+pub struct ByIntensity(ClassFilter);
 
 impl Backend for ByIntensity {
-    fn name(&self) -> &'static str {
-        "by intensity"
+    fn info(&self) -> Info {
+        Info::new("by intensity").without_entropy()
     }
 
-    fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()> {
-        labels.clear();
+    fn submit(&mut self, _: &Plan, want: &Want) -> Result<()> {
+        self.0 = want.filter.clone();
+        Ok(())
+    }
+
+    fn collect(&mut self, plan: &Plan, out: &mut Output) -> Result<()> {
+        out.clear();
         for point in plan.points() {
             if point[3] == 13.0 {
                 return Err(Error::Backend("unlucky".into()));
             }
             let mut probabilities = [0.0; 27];
             probabilities[point[3] as usize % 27] = 0.75;
-            labels.push(Label::decide(&probabilities, filter));
+            out.labels.push(Label::decide(&probabilities, &self.0));
         }
         Ok(())
     }
@@ -28,7 +35,7 @@ impl Backend for ByIntensity {
 pub fn pipeline(change: impl FnOnce(&mut Parameters)) -> Pipeline {
     let mut parameters = Parameters::default();
     change(&mut parameters);
-    Pipeline::new(parameters.settings().unwrap(), Box::new(ByIntensity))
+    Pipeline::new(parameters.settings().unwrap(), Box::new(ByIntensity::default()))
 }
 
 /// From names and YAML values.
@@ -45,7 +52,10 @@ pub fn label(
     cloud: &Cloud,
     placement: impl Into<Placement>,
 ) -> Result<Segmentation> {
-    Preprocessor::new(settings).prepare(cloud, placement)?.finish(&mut ByIntensity)
+    let mut backend = ByIntensity::default();
+    let mut sweep = Preprocessor::new(settings).prepare(cloud, placement)?;
+    sweep.start(&mut backend)?;
+    sweep.finish(&mut backend)
 }
 
 /// A turn of `yaw` radians and a shift. With no stamp it is static.

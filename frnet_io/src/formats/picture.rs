@@ -234,7 +234,7 @@ fn draw_legend(canvas: &mut Canvas, scene: &Scene) {
 
 #[cfg(test)]
 mod tests {
-    use frnet_core::{Backend, ClassFilter, Cloud, Label, Parameters, Pipeline, Plan};
+    use frnet_core::{Backend, Cloud, Info, Label, Output, Parameters, Pipeline, Plan, Want};
 
     use super::super::canvas::PAGE;
     use super::*;
@@ -245,18 +245,17 @@ mod tests {
     struct IntensityAsClass;
 
     impl Backend for IntensityAsClass {
-        fn name(&self) -> &'static str {
-            "test"
+        fn info(&self) -> Info {
+            Info::new("test")
         }
 
-        fn finish(
-            &mut self,
-            plan: &Plan,
-            _: &ClassFilter,
-            labels: &mut Vec<Label>,
-        ) -> frnet_core::Result<()> {
+        fn submit(&mut self, _: &Plan, _: &Want) -> frnet_core::Result<()> {
+            Ok(())
+        }
+
+        fn collect(&mut self, plan: &Plan, out: &mut Output) -> frnet_core::Result<()> {
             let label = |point: &[f32; 4]| Label { class_id: point[3] as u8, ..Label::default() };
-            *labels = plan.points().iter().map(label).collect();
+            out.labels = plan.points().iter().map(label).collect();
             Ok(())
         }
     }

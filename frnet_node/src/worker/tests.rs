@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use frnet_core::{Backend, ClassFilter, Label, Parameters, Plan};
+use frnet_core::{Backend, Info, Label, Output, Parameters, Plan, Want};
 use frnet_runtime::Engine;
 use r2r::sensor_msgs::msg::{PointCloud2, PointField};
 use r2r::std_msgs::msg::Header;
@@ -28,26 +28,17 @@ impl Script {
 }
 
 impl Backend for Script {
-    fn name(&self) -> &'static str {
-        "scripted"
+    fn info(&self) -> Info {
+        Info::new("scripted").with_depth(2).without_entropy()
     }
 
-    fn depth(&self) -> usize {
-        2
-    }
-
-    fn start(&mut self, plan: &Plan, _: &ClassFilter) -> frnet_core::Result<()> {
+    fn submit(&mut self, plan: &Plan, _: &Want) -> frnet_core::Result<()> {
         self.step("start", plan.rows().len())
     }
 
-    fn finish(
-        &mut self,
-        plan: &Plan,
-        _: &ClassFilter,
-        out: &mut Vec<Label>,
-    ) -> frnet_core::Result<()> {
+    fn collect(&mut self, plan: &Plan, out: &mut Output) -> frnet_core::Result<()> {
         self.step("finish", plan.rows().len())?;
-        out.resize(plan.rows().len(), Label { class_id: 0, score: 1.0, keep: true });
+        out.labels = vec![Label { class_id: 0, score: 1.0, keep: true }; plan.rows().len()];
         Ok(())
     }
 }

@@ -63,7 +63,7 @@ impl Engine {
 
     fn new(hardware: Arc<Hardware>, opened: Opened, grid: Grid, classes: usize) -> Self {
         let backend = SharedBackend::new(opened.backend);
-        let queue = lock(&hardware.queues).entry(backend.name).or_default().clone();
+        let queue = lock(&hardware.queues).entry(backend.info.name).or_default().clone();
         let fallback_reason = opened.fallback_reason.map(Arc::from);
         Self { backend, queue, hardware, grid, classes, fallback_reason }
     }
@@ -76,7 +76,12 @@ impl Engine {
 
     /// The backend that runs the network, which is never `auto`.
     pub fn backend_name(&self) -> &'static str {
-        self.backend.name
+        self.backend.info.name
+    }
+
+    /// What the backend really multiplies, such as `fp16`.
+    pub fn arithmetic(&self) -> &'static str {
+        self.backend.info.arithmetic
     }
 
     /// Why `auto` took the CPU although there is a card.
@@ -86,7 +91,7 @@ impl Engine {
 
     /// How many frames a stream may have in flight. Above 1, host work overlaps the device's.
     pub fn depth(&self) -> usize {
-        self.backend.depth
+        self.backend.info.depth
     }
 }
 
@@ -94,7 +99,7 @@ impl std::fmt::Debug for Engine {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let mut fields = f.debug_struct("Engine");
         fields
-            .field("backend", &self.backend.name)
+            .field("backend", &self.backend.info.name)
             .field("grid", &self.grid)
             .finish_non_exhaustive()
     }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use frnet_core::{Backend, Error, PreparedSweep, Result, Segmentation};
+use frnet_core::{Backend, Error, Info, PreparedSweep, Result, Segmentation};
 
 /// No panic can leave the data behind these locks half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -18,15 +18,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Clone)]
 pub struct SharedBackend {
     backend: Arc<Mutex<Box<dyn Backend>>>,
-    pub name: &'static str,
-    pub depth: usize,
+    pub info: Info,
 }
 
 impl SharedBackend {
     pub fn new(backend: Box<dyn Backend>) -> Self {
-        let name = backend.name();
-        let depth = backend.depth().max(1);
-        Self { backend: Arc::new(Mutex::new(backend)), name, depth }
+        let info = backend.info();
+        let info = info.with_depth(info.depth.max(1));
+        Self { backend: Arc::new(Mutex::new(backend)), info }
     }
 
     /// A backend that has panicked may have lost track of its frames, so it is never used again.
@@ -39,7 +38,7 @@ impl SharedBackend {
         catch_unwind(AssertUnwindSafe(attempt)).ok().flatten().unwrap_or_else(|| {
             Err(Error::Backend(format!(
                 "the backend {} has panicked; restart the program, and please report this",
-                self.name
+                self.info.name
             )))
         })
     }
@@ -87,7 +86,7 @@ impl State {
         let next = self.waiting.front()?;
         let all_overlap = self.running.iter().chain([next]).all(|frame| frame.sweep.can_overlap());
         let fits =
-            self.running.is_empty() || all_overlap && self.running.len() < next.backend.depth;
+            self.running.is_empty() || all_overlap && self.running.len() < next.backend.info.depth;
         if fits { self.waiting.pop_front() } else { None }
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-use frnet_core::{ClassFilter, Cloud, Error, Label, Plan, Segmentation, SensorModel};
+use frnet_core::{Cloud, Error, Info, Label, Output, Plan, Segmentation, SensorModel, Want};
 use frnet_models::{Lidar, street_sweep};
 
 use super::*;
@@ -11,7 +11,8 @@ type Events = Arc<Mutex<Vec<String>>>;
 /// Keeps a real device's rules, and gives every point its frame's size as a class.
 struct Scripted {
     depth: usize,
-    started: VecDeque<usize>,
+    /// Each frame's points, and whether it wants probabilities.
+    started: VecDeque<(usize, bool)>,
     events: Events,
     fails_at: &'static str,
 }
@@ -27,30 +28,24 @@ impl Scripted {
 }
 
 impl Backend for Scripted {
-    fn name(&self) -> &'static str {
-        "scripted"
+    fn info(&self) -> Info {
+        Info::new("scripted").with_depth(self.depth)
     }
 
-    fn depth(&self) -> usize {
-        self.depth
-    }
-
-    fn start(&mut self, plan: &Plan, _: &ClassFilter) -> Result<()> {
+    fn submit(&mut self, plan: &Plan, want: &Want) -> Result<()> {
         assert!(self.started.len() < self.depth);
-        self.started.push_back(self.step("start", plan)?);
+        assert!(self.started.iter().all(|(_, is_alone)| !is_alone && !want.probabilities));
+        self.started.push_back((self.step("start", plan)?, want.probabilities));
         Ok(())
     }
 
-    fn finish(&mut self, plan: &Plan, _: &ClassFilter, labels: &mut Vec<Label>) -> Result<()> {
-        assert_eq!(self.started.pop_front(), Some(plan.points().len()));
+    fn collect(&mut self, plan: &Plan, out: &mut Output) -> Result<()> {
+        let (started, probabilities) = self.started.pop_front().unwrap();
+        assert_eq!(started, plan.points().len());
         let points = self.step("finish", plan)?;
-        labels.resize(points, Label { class_id: points as u8, score: 1.0, keep: true });
+        out.labels = vec![Label { class_id: points as u8, score: 1.0, keep: true }; points];
+        out.probabilities = vec![0.5; if probabilities { 27 * points } else { 0 }];
         Ok(())
-    }
-
-    fn probabilities(&mut self, plan: &Plan) -> Result<Option<Vec<f32>>> {
-        assert!(self.started.is_empty());
-        Ok(Some(vec![0.5; 27 * self.step("probabilities", plan)?]))
     }
 }
 
@@ -162,7 +157,7 @@ fn a_frame_that_keeps_probabilities_has_the_device_to_itself() {
     submit(&mut plain, 3);
     assert_eq!([finish(&mut plain), finish(&mut plain)], [1, 3]);
     assert_eq!(thorough.finish().unwrap().1.unwrap().probabilities().unwrap().len(), 2 * 27);
-    assert_eq!(told(&events), "start 1, finish 1, probabilities 2, start 3, finish 3");
+    assert_eq!(told(&events), "start 1, finish 1, start 2, finish 2, start 3, finish 3");
 }
 
 #[test]
@@ -267,7 +262,7 @@ fn streams_can_be_called_from_rayon() {
     use rayon::prelude::*;
 
     let (mut model, mut parameters) = demo(SensorModel::Qt128);
-    model.network = frnet_core::testing::seeded_network(Grid::new(4, 32), 8, &[1], 27, 1);
+    model.network = frnet_network::seeded_network(Grid::new(4, 32), 8, &[1], 27, 1);
     (parameters.frustum_height, parameters.frustum_width) = (Some(4), Some(32));
     let settings = model.settings(&parameters).unwrap();
     for backend in ["cpu", "p150-emulated"] {

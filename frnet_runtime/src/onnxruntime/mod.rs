@@ -9,8 +9,8 @@ mod tensorrt;
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use frnet_core::reference::softmax;
-use frnet_core::{Backend, ClassFilter, Error, Extras, Label, Parameters, Plan, Result, Wanted};
+use frnet_core::{Backend, Error, Info, Output, Parameters, Plan, Result, Want};
+use frnet_network::reference::softmax;
 use ort::session::Session;
 use ort::value::{Tensor, TensorRef};
 
@@ -25,6 +25,8 @@ pub(crate) struct OnnxRuntime {
     engine_folder: Option<PathBuf>,
     classes: usize,
     ends_in_logits: bool,
+    /// What the frame in flight wants.
+    want: Option<Want>,
 }
 
 impl OnnxRuntime {
@@ -35,6 +37,7 @@ impl OnnxRuntime {
             engine_folder,
             classes: model.network.classes(),
             ends_in_logits: model.ends_in_logits(),
+            want: None,
         })
     }
 
@@ -80,31 +83,19 @@ impl OnnxRuntime {
 }
 
 impl Backend for OnnxRuntime {
-    fn name(&self) -> &'static str {
-        "onnxruntime"
+    fn info(&self) -> Info {
+        Info::new("onnxruntime")
     }
 
-    fn finish(&mut self, plan: &Plan, filter: &ClassFilter, labels: &mut Vec<Label>) -> Result<()> {
-        let probabilities = self.run_or_advise(plan)?;
-        labels.clear();
-        labels.extend(probabilities.chunks(self.classes).map(|row| Label::decide(row, filter)));
+    fn submit(&mut self, _: &Plan, want: &Want) -> Result<()> {
+        self.want = Some(want.clone());
         Ok(())
     }
 
-    fn finish_wanted(
-        &mut self,
-        plan: &Plan,
-        filter: &ClassFilter,
-        _: Wanted,
-        labels: &mut Vec<Label>,
-    ) -> Result<Extras> {
-        let mut extras = Extras::default();
-        extras.probabilities = self.labels_and_probabilities(plan, filter, labels)?;
-        Ok(extras)
-    }
-
-    fn probabilities(&mut self, plan: &Plan) -> Result<Option<Vec<f32>>> {
-        self.run_or_advise(plan).map(Some)
+    fn collect(&mut self, plan: &Plan, out: &mut Output) -> Result<()> {
+        let want = Want::take(&mut self.want)?;
+        out.set_from(self.run_or_advise(plan)?, self.classes, &want);
+        Ok(())
     }
 }
 
@@ -115,7 +106,7 @@ fn failed<E: Display>(when: &'static str) -> impl Fn(E) -> Error {
 #[cfg(test)]
 mod tests {
     use frnet_core::SensorModel;
-    use frnet_core::testing::check_conformance;
+    use frnet_network::conformance::check_conformance;
 
     use super::*;
     use crate::WhenMissing;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use frnet_core::Label;
 use frnet_core::testing::seeded_plan;
 
 use super::*;
@@ -68,7 +69,8 @@ impl Rig {
             let device = Emulated::new(Emulator::new(&graph, plan.clone()));
             Ok(Box::new(Unreliable(device, shared.clone())) as _)
         };
-        let backend = DeviceBackend::new("unreliable", 2, Box::new(open)).unwrap();
+        let backend =
+            DeviceBackend::new(Info::new("unreliable").with_depth(2), Box::new(open)).unwrap();
         let mut rig = Self { backend, switches, frames, expected: Default::default() };
         rig.expected =
             [0, 1, 2].map(|frame| rig.start(frame).and_then(|()| rig.finish(frame)).unwrap());
@@ -76,13 +78,13 @@ impl Rig {
     }
 
     fn start(&mut self, frame: usize) -> frnet_core::Result<()> {
-        self.backend.start(&self.frames[frame], &ClassFilter::default())
+        self.backend.submit(&self.frames[frame], &Want::default())
     }
 
     fn finish(&mut self, frame: usize) -> frnet_core::Result<Vec<Label>> {
-        let mut labels = Vec::new();
-        self.backend.finish(&self.frames[frame], &ClassFilter::default(), &mut labels)?;
-        Ok(labels)
+        let mut out = Output::default();
+        self.backend.collect(&self.frames[frame], &mut out)?;
+        Ok(out.labels)
     }
 
     fn finishes_well(&mut self, frame: usize) {
@@ -158,10 +160,9 @@ fn another_networks_fault_costs_only_the_frames_that_were_on_the_card() {
 #[test]
 fn labels_that_come_with_probabilities_are_the_usual_ones() {
     let mut rig = Rig::new();
-    let mut labels = Vec::new();
-    let filter = ClassFilter::default();
-    let all = rig.backend.labels_and_probabilities(&rig.frames[1], &filter, &mut labels).unwrap();
-    assert_eq!((labels, all.unwrap().len()), (rig.expected[1].clone(), 70 * 27));
+    let backend: &mut dyn Backend = &mut rig.backend;
+    let out = backend.run(&rig.frames[1], &Want::probabilities()).unwrap();
+    assert_eq!((out.labels, out.probabilities.len()), (rig.expected[1].clone(), 70 * 27));
 }
 
 #[test]
@@ -170,10 +171,10 @@ fn a_frame_beyond_the_capacity_is_refused_and_is_no_fault() {
     let [full, beyond] = [0, 1]
         .map(|extra| seeded_plan(case.network.grid, case.target.point_capacity + extra, 30, 1));
     rig.start(0).unwrap();
-    let refusal = rig.backend.start(&beyond, &ClassFilter::default());
+    let refusal = rig.backend.submit(&beyond, &Want::default());
     assert!(
         matches!(refusal, Err(frnet_core::Error::Cloud(text)) if text.contains("`p150.point_capacity`"))
     );
     rig.finishes_well(0);
-    assert!(rig.backend.probabilities(&full).is_ok());
+    assert!(<dyn Backend>::run(&mut rig.backend, &full, &Want::probabilities()).is_ok());
 }

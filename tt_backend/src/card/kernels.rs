@@ -3,7 +3,7 @@
 macro_rules! joined {
     ($($file:literal),* $(,)?) => {
         concat!($(
-            "#line 1 \"", $file, "\"\n", include_str!(concat!("../../../kernels/", $file))
+            "#line 1 \"", $file, "\"\n", include_str!(concat!("../../../kernels/p150/", $file))
         ),*)
     };
 }

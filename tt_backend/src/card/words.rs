@@ -1,4 +1,4 @@
-//! The structs of kernels/common/script.hpp that the host writes, under the same names.
+//! The structs of kernels/p150/common/script.hpp that the host writes, under the same names.
 //! A test compiles that file against this one's sizes, offsets and numbers.
 
 use bytemuck::{Pod, Zeroable};
@@ -152,7 +152,7 @@ mod tests {
 
     #[test]
     fn the_hosts_structs_are_the_kernels() {
-        let script_hpp = include_str!("../../../kernels/common/script.hpp");
+        let script_hpp = include_str!("../../../kernels/p150/common/script.hpp");
         assert_eq!(complaints(script_hpp), "");
         for (right, swapped) in [("Load, Window", "Window, Load"), ("left, right", "right, left")] {
             assert!(

@@ -1,5 +1,5 @@
 //! The kernels' arithmetic on Blackhole's vector unit (SFPU), bit for bit.
-//! kernels/common/vector.hpp has the same formulas.
+//! kernels/p150/common/vector.hpp has the same formulas.
 
 use std::cmp::{max_by, min_by};
 use std::f32::consts::{LN_2, LOG2_E};

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use frnet_core::Conv;
+use frnet_network::Conv;
 
 use super::builder::Builder;
 use super::passes::{Pass, Segment, depth};

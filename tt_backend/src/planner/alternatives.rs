@@ -1,6 +1,6 @@
 //! Estimates for the designs and choices that the plan does not use.
 
-use frnet_core::Network;
+use frnet_network::Network;
 use serde::Serialize;
 
 use super::arenas::fits_l1;

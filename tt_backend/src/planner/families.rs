@@ -9,7 +9,7 @@ use crate::frame::Tables;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct FamilyTime {
-    /// Its folder in `kernels/`.
+    /// Its folder in `kernels/p150/`.
     pub family: &'static str,
     pub programs: usize,
     pub estimated_ms: f64,

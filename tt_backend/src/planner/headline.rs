@@ -1,6 +1,6 @@
 //! The figures that a report opens with: what was priced, and how fast it should run.
 
-use frnet_core::Network;
+use frnet_network::Network;
 use serde::Serialize;
 
 use super::cost::{CalibrationRow, HostTransfers};

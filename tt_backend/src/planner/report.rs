@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use frnet_core::Network;
+use frnet_network::Network;
 use serde::Serialize;
 
 use super::alternatives::{Alternative, alternatives};

@@ -1,7 +1,9 @@
 use std::sync::LazyLock;
 
-use frnet_core::testing::{seeded_network, seeded_plan};
-use frnet_core::{Grid, Network};
+use frnet_core::Grid;
+use frnet_core::testing::seeded_plan;
+use frnet_network::Network;
+use frnet_network::seeded_network;
 use serde_json::{Value, json};
 
 use super::*;

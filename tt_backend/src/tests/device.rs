@@ -4,8 +4,9 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use frnet_core::testing::{plan_in_pixels, seeded_network, seeded_plan};
-use frnet_core::{Backend, ClassFilter, Grid, Plan};
+use frnet_core::testing::{plan_in_pixels, seeded_plan};
+use frnet_core::{Backend, ClassFilter, Grid, Output, Plan, Want};
+use frnet_network::seeded_network;
 use tt_metal_sys::{self as metal, Pages};
 
 use super::{Case, skipping};
@@ -206,24 +207,24 @@ fn heavy_traffic_on_the_full_grid_gives_the_emulators_bits() {
 
 #[test]
 fn heavy_use_of_one_device_by_two_networks_survives_a_time_out() {
-    let filter = ClassFilter::default();
+    let want = Want::default();
     let options = Options { point_capacity: 1000, ..Options::default() };
     let networks = [36, 64].map(|columns| seeded_network(Grid::new(2, columns), 8, &[1, 1], 27, 1));
     let frames = networks.each_ref().map(|network| two_frames(network.grid));
     let finish = |backend: &mut dyn Backend, network: usize, frame: usize| {
-        let mut labels = Vec::new();
-        backend.finish(&frames[network][frame], &filter, &mut labels).map(|()| labels)
+        let mut out = Output::default();
+        backend.collect(&frames[network][frame], &mut out).map(|()| out.labels)
     };
     let expected = |network: usize, frame: usize| {
         let mut emulated = crate::open_emulated(&networks[network], &options).unwrap();
-        emulated.start(&frames[network][frame], &filter).unwrap();
+        emulated.submit(&frames[network][frame], &want).unwrap();
         finish(&mut *emulated, network, frame)
     };
     let mut backends = networks.each_ref().map(|network| crate::open(network, &options).unwrap());
     // In the second round each half of the upload buffers gets the other frame.
     for interleaved in [[(0, 0), (1, 0), (0, 1), (1, 1)], [(1, 1), (0, 1), (1, 0), (0, 0)]] {
         for (network, frame) in interleaved {
-            backends[network].start(&frames[network][frame], &filter).unwrap();
+            backends[network].submit(&frames[network][frame], &want).unwrap();
         }
         for (network, frame) in interleaved {
             assert_eq!(finish(&mut *backends[network], network, frame), expected(network, frame));
@@ -232,14 +233,14 @@ fn heavy_use_of_one_device_by_two_networks_survives_a_time_out() {
 
     let hasty = Options { timeout: Some(Duration::ZERO), ..options.clone() };
     let mut hasty = crate::open(&networks[0], &hasty).unwrap();
-    backends[1].start(&frames[1][0], &filter).unwrap();
-    hasty.start(&frames[0][0], &filter).unwrap();
+    backends[1].submit(&frames[1][0], &want).unwrap();
+    hasty.submit(&frames[0][0], &want).unwrap();
     assert!(finish(&mut *hasty, 0, 0).unwrap_err().to_string().contains("did not answer"));
     assert!(
         finish(&mut *backends[1], 1, 0).unwrap_err().to_string().contains("another one failed")
     );
     for (network, backend) in backends.iter_mut().enumerate() {
-        backend.start(&frames[network][1], &filter).unwrap();
+        backend.submit(&frames[network][1], &want).unwrap();
         assert_eq!(finish(&mut **backend, network, 1), expected(network, 1));
     }
 }

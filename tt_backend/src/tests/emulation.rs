@@ -1,9 +1,10 @@
 //! The lowering and the emulator, judged by the plain fp32 network.
 
-use frnet_core::testing::{
-    check_conformance, conformance_frames, plan_in_pixels, seeded_network, seeded_plan,
-};
-use frnet_core::{Grid, Network, Plan, reference};
+use frnet_core::testing::{plan_in_pixels, seeded_plan};
+use frnet_core::{Grid, Plan};
+use frnet_network::conformance::{check_conformance, conformance_frames};
+use frnet_network::seeded_network;
+use frnet_network::{Network, reference};
 
 use super::Case;
 use crate::{Options, Precision, open_emulated};

@@ -91,7 +91,7 @@ impl Intact<'_> {
     }
 }
 
-/// The arithmetic is that of `plane_row` in kernels/common/transfers.hpp.
+/// The arithmetic is that of `plane_row` in kernels/p150/common/transfers.hpp.
 fn extents(plan: &DevicePlan, id: BufferId, busy_cores: usize) -> Result<Extents, String> {
     let buffer = &plan.buffers[id];
     let pages = 0..buffer.pages;

@@ -7,8 +7,9 @@ mod emulation;
 pub mod memory_audit;
 mod skipping;
 
-use frnet_core::testing::seeded_network;
-use frnet_core::{Backend, Grid, Network, Plan};
+use frnet_core::{Backend, Grid, Plan, Want};
+use frnet_network::Network;
+use frnet_network::seeded_network;
 
 use crate::device_plan::{CoreGrid, DevicePlan};
 use crate::graph::Graph;
@@ -59,6 +60,8 @@ impl Case {
     }
 
     pub fn emulate(&self, plan: DevicePlan, frame: &Plan) -> Vec<f32> {
-        emulated(self.graph.clone(), plan).unwrap().probabilities(frame).unwrap().unwrap()
+        let backend: &mut dyn Backend =
+            &mut emulated(self.graph.clone(), plan, self.target.precision).unwrap();
+        backend.run(frame, &Want::probabilities()).unwrap().probabilities
     }
 }

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use frnet_core::{Description, Network, Parameters, SensorModel, Settings};
+use frnet_core::{Description, Parameters, SensorModel, Settings};
 use frnet_io::InputKind;
+use frnet_network::Network;
 use serde_json::{Value, json};
 
 use crate::options::find_model;

@@ -145,7 +145,7 @@ mod tests {
     use std::cell::Cell;
 
     use clap::Parser;
-    use frnet_core::{Backend, ClassFilter, Label, Plan};
+    use frnet_core::{Backend, Info, Label, Output, Plan, Want};
 
     use super::super::work::Work;
     use super::*;
@@ -157,23 +157,18 @@ mod tests {
     }
 
     impl Backend for Fragile {
-        fn name(&self) -> &'static str {
-            "fragile"
+        fn info(&self) -> Info {
+            Info::new("fragile").with_depth(self.depth)
         }
 
-        fn depth(&self) -> usize {
-            self.depth
+        fn submit(&mut self, _: &Plan, _: &Want) -> frnet_core::Result<()> {
+            Ok(())
         }
 
-        fn finish(
-            &mut self,
-            plan: &Plan,
-            _: &ClassFilter,
-            labels: &mut Vec<Label>,
-        ) -> frnet_core::Result<()> {
+        fn collect(&mut self, plan: &Plan, out: &mut Output) -> frnet_core::Result<()> {
             let class_id = plan.points()[0][3] as u8;
             assert_ne!(class_id, 13);
-            *labels = vec![Label { class_id, ..Label::default() }; plan.points().len()];
+            out.labels = vec![Label { class_id, ..Label::default() }; plan.points().len()];
             Ok(())
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use frnet_core::Label;
+use frnet_core::{Label, Output};
 
 /// The least share of a sweep's labels, and of its filter decisions, that must agree.
 pub const GATE: f64 = 0.985;
@@ -11,8 +11,21 @@ const COMMON_CLASS: usize = 100;
 
 pub struct Answer {
     pub labels: Vec<Label>,
-    /// Every class's, if the backend brings them to the host.
-    pub probabilities: Option<Vec<f32>>,
+    /// Every class's, for each label.
+    pub probabilities: Vec<f32>,
+}
+
+impl Answer {
+    /// These rows of a backend's output, if it has them.
+    pub fn at(rows: &[u32], output: &Output) -> Option<Self> {
+        let classes = output.probabilities.len().checked_div(output.labels.len())?;
+        let mut answer = Self { labels: vec![], probabilities: vec![] };
+        for row in rows.iter().map(|&row| row as usize) {
+            answer.labels.push(*output.labels.get(row)?);
+            answer.probabilities.extend(&output.probabilities[row * classes..][..classes]);
+        }
+        Some(answer)
+    }
 }
 
 #[derive(Default)]
@@ -20,7 +33,7 @@ pub struct Comparison {
     pub points: usize,
     /// Points for which either side has no probability. They agree in nothing.
     pub unscored: usize,
-    /// Pearson's, of all probabilities if both sides have them, or else of the winning ones.
+    /// Pearson's, of all probabilities.
     pub correlation: Option<f64>,
     /// Between the same probabilities.
     pub largest_difference: f32,
@@ -40,11 +53,7 @@ impl Comparison {
             result.same_filter += usize::from(scored && found.keep == judged.keep);
             result.unscored += usize::from(!scored);
         }
-        let scores =
-            |answer: &Answer| Vec::from_iter(answer.labels.iter().map(|label| label.score));
-        let winning = (scores(found), scores(judged));
-        let all = found.probabilities.as_ref().zip(judged.probabilities.as_ref());
-        let (found, judged) = all.unwrap_or((&winning.0, &winning.1));
+        let (found, judged) = (&found.probabilities, &judged.probabilities);
         result.correlation = correlation(found, judged);
         // `min` turns the NaN of a missing probability into the largest difference that there is.
         let differences = found.iter().zip(judged).map(|(a, b)| (a - b).abs().min(1.0));
@@ -102,7 +111,7 @@ mod tests {
     fn compare(runs: &[(usize, Label, Label)]) -> Comparison {
         let pairs = runs.iter().flat_map(|&(count, found, judged)| vec![(found, judged); count]);
         let (found, judged) = pairs.unzip();
-        let answer = |labels| Answer { labels, probabilities: None };
+        let answer = |labels| Answer { labels, probabilities: vec![] };
         Comparison::new(&answer(found), &answer(judged))
     }
 

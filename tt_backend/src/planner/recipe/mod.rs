@@ -4,7 +4,7 @@ mod version_1;
 
 use std::path::Path;
 
-use frnet_core::Network;
+use frnet_network::Network;
 use serde::{Deserialize, Serialize};
 
 use super::Error;

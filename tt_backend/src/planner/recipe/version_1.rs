@@ -73,7 +73,7 @@ fn post_op_text(post_op: &PostOp) -> String {
 #[cfg(test)]
 mod tests {
     use frnet_core::Grid;
-    use frnet_core::testing::seeded_network;
+    use frnet_network::seeded_network;
 
     use super::*;
 

@@ -1,7 +1,7 @@
 //! Operators that only rearrange their first input, each as a map from output to input positions.
 
 use super::graph::{Node, from_either_end, volume};
-use crate::Result;
+use frnet_core::Result;
 
 #[derive(Debug)]
 pub enum Move {

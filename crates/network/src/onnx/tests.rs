@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use prost::Message;
 
 use super::proto::{self, Attribute, Named, Node, Opset, Tensor};
-use crate::testing::seeded_config;
-use crate::{GraphHash, Grid, Network, Result};
+use crate::{GraphHash, Network};
+use frnet_core::{Grid, Result};
 
 #[derive(Clone)]
 struct File {
@@ -189,7 +190,7 @@ fn awkward_integer() -> impl Strategy<Value = i64> {
 }
 
 proptest! {
-    #![proptest_config(seeded_config(600))]
+    #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_rewired_graph_is_refused_or_is_still_the_same_network(

@@ -18,7 +18,8 @@ mod tests;
 
 pub use hash::GraphHash;
 
-use crate::{Network, Result};
+use crate::Network;
+use frnet_core::Result;
 
 impl Network {
     /// The largest ONNX file: 25 times the released ones.

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use crate::{Conv, FEATURES, Fusion, Grid, InputNorm, Linear, Network, Residual, Stage};
+use crate::{Conv, Fusion, InputNorm, Linear, Network, Residual, Stage};
+use frnet_core::{FEATURES, Grid};
 
 impl Network {
     /// A network with the shape of Autoware's released models (width 128, stages of 3, 4, 6 and 3

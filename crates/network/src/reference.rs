@@ -1,7 +1,8 @@
 //! The plain, slow evaluation of a [`Network`] that judges every backend. It follows
 //! docs/background/network.md line by line, and sums in fp64.
 
-use crate::{Conv, FEATURES, Fusion, Grid, Linear, Network, Plan, Stage};
+use crate::{Conv, Fusion, Linear, Network, Stage};
+use frnet_core::{FEATURES, Grid, Plan};
 
 /// A vector for each point, cell or pixel.
 type Rows = Vec<Vec<f32>>;
@@ -114,7 +115,7 @@ fn swish_conv(layer: &Conv, image: &Image) -> Image {
     Image { grid, pixels: map(pixels, hard_swish) }
 }
 
-fn hard_swish(value: f32) -> f32 {
+pub(crate) fn hard_swish(value: f32) -> f32 {
     value * (value / 6.0 + 0.5).clamp(0.0, 1.0)
 }
 

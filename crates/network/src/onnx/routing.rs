@@ -3,7 +3,8 @@
 
 use super::graph::{Elements, Id, Tensor};
 use super::layers::Probed;
-use crate::{Network, Result};
+use crate::Network;
+use frnet_core::Result;
 
 impl Probed<'_> {
     fn points(&self) -> usize {
@@ -147,7 +148,7 @@ impl Probed<'_> {
         node.input(0)
     }
 
-    /// Requires the eight features of [`crate::Plan::features`].
+    /// Requires the eight features of [`frnet_core::Plan::features`].
     pub fn require_features(&self, id: Id) -> Result<()> {
         let [points, range, offset] = self.parts(id)?;
         self.node(points, "Input")?

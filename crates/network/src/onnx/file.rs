@@ -8,7 +8,8 @@ use super::graph::{
     Attribute, Elements, Graph, INPUTS, Id, MAX_AXES, Node, Tensor, refusal, volume,
 };
 use super::proto;
-use crate::{Error, Network, Result};
+use crate::Network;
+use frnet_core::{Error, Result};
 
 /// 50 times the released models'.
 const MAX_NODES: usize = 50_000;

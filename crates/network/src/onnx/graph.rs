@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::{Error, Result};
+use frnet_core::{Error, Result};
 
 /// A node, and its one output.
 pub type Id = usize;

@@ -4,7 +4,8 @@
 use super::graph::{Graph, Id};
 use super::layers::Probed;
 use super::probe::{self, TestFrame};
-use crate::{Error, Fusion, Grid, InputNorm, Linear, Network, Residual, Result, Stage};
+use crate::{Fusion, InputNorm, Linear, Network, Residual, Stage};
+use frnet_core::{Error, Grid, Result};
 
 /// A level's image and points.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use super::graph::{Elements, Graph, Id, Node, Tensor, volume};
 use super::moves::{self, Move, Moved};
 use super::proto;
-use crate::{Grid, Result};
+use frnet_core::{Grid, Result};
 
 /// Integers that a whole run may compute: a hundred times what the released graph needs.
 const BUDGET: usize = 1 << 24;

@@ -2,7 +2,8 @@
 
 use super::graph::{Elements, Graph, Id, Node, Tensor};
 use super::probe::{TestFrame, Value};
-use crate::{Conv, Grid, Linear, Result};
+use crate::{Conv, Linear};
+use frnet_core::{Grid, Result};
 
 /// A graph, with what it computed on a small frame.
 pub struct Probed<'a> {

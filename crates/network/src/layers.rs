@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::{Classes, Error, FEATURES, Grid, Result};
+use frnet_core::{Classes, Error, FEATURES, Grid, Result};
 
 /// `y = x W + bias`.
 #[derive(Debug, Clone, PartialEq)]
@@ -95,6 +95,13 @@ impl Linear {
         let weights = self.weights[inputs.start * self.outputs..inputs.end * self.outputs].to_vec();
         let bias = if inputs.start == 0 { self.bias.clone() } else { vec![0.0; self.outputs] };
         Self { inputs: inputs.len(), outputs: self.outputs, weights, bias }
+    }
+}
+
+impl Conv {
+    /// The weights from one input at one tap to every output.
+    pub fn row(&self, tap: usize, input: usize) -> &[f32] {
+        &self.weights[(tap * self.inputs + input) * self.outputs..][..self.outputs]
     }
 }
 
