@@ -96,7 +96,8 @@ def expected(sweeps, tmp_path_factory):
     folder, clouds = tmp_path_factory.mktemp("expected"), []
     for sweep in sweeps:
         sweep.tofile(folder / "a.bin")
-        frnet("segment", "a.bin", "-o", "a.pcd", "--extrinsics", "1,0,3,0,0,0", *MODEL, cwd=folder)
+        options = "--extrinsics", "1,0,3,0,0,0", "--no-keep-fields", *MODEL
+        frnet("segment", "a.bin", "-o", "a.pcd", *options, cwd=folder)
         clouds.append((folder / "a.pcd").read_bytes().split(b"DATA binary\n", 1)[1])
     return clouds
 
@@ -163,7 +164,8 @@ def test_several_cloud_topics_are_listed(sweeps, tmp_path):
 def test_a_recording_cut_by_a_power_loss_gives_its_whole_messages(sweeps, expected, tmp_path):
     whole = next(write_bag(tmp_path / "in", sweeps).glob("*.mcap")).read_bytes()
     (tmp_path / "cut.mcap").write_bytes(whole[: whole.index(bytes(sweeps[2])) + 100])
-    assert "warning" in frnet("segment", "cut.mcap", "-o", "out.mcap", *MODEL, cwd=tmp_path).stderr
+    run = frnet("segment", "cut.mcap", "-o", "out.mcap", *MODEL, cwd=tmp_path, status=1)
+    assert "warning" in run.stderr
     assert [m.data.tobytes() for _, m in read_bag(tmp_path / "out.mcap")[OUTPUT]] == expected[:2]
 
 
@@ -194,7 +196,7 @@ def test_ros1_splits_share_the_static_transforms_of_the_first(sweeps, expected, 
         name = f"drive_2024-05-01-10-0{number}-00_{number}.bag"
         last = write_messages(tmp_path / "in" / name, ROS1, messages)
     for output, bags in [("all.mcap", "all.mcap"), ("out", "out/*.mcap")]:
-        frnet("segment", "in", "-o", output, "--strict", *MODEL, cwd=tmp_path)
+        frnet("segment", "in", "-o", output, *MODEL, cwd=tmp_path)
         found = [cloud for bag in sorted(tmp_path.glob(bags)) for cloud in labels_in(bag)]
         assert found == expected[:2]
     frnet("segment", last, "-o", tmp_path / "last.mcap", *MODEL)
@@ -252,7 +254,7 @@ def test_a_damaged_chunk_is_in_the_summary_and_two_runs_agree(sweeps, tmp_path):
     (tmp_path / "bad.mcap").write_bytes(damaged)
     lost = (chunks[1].message_index_length - 15) // 16
     for output in ("a.mcap", "b.mcap"):
-        run = frnet("segment", "bad.mcap", "-o", output, "--strict", *MODEL, cwd=tmp_path, status=1)
+        run = frnet("segment", "bad.mcap", "-o", output, *MODEL, cwd=tmp_path, status=1)
         assert f"1 damaged part(s), {lost} message(s) on /points" in run.stdout
     assert len(chunks) > 2 and len(labels_in(tmp_path / "a.mcap")) == 36 - lost
     assert (tmp_path / "a.mcap").read_bytes() == (tmp_path / "b.mcap").read_bytes()

@@ -35,7 +35,7 @@ def without_softmax(source, path):
 
 def labelled(sweep, model, *options):
     output = sweep.with_suffix(".npy")
-    log = frnet("segment", sweep, "-o", output, "--model", model, *options).stderr
+    log = frnet("segment", sweep, "-o", output, "--model", model, "--interpolated", *options).stderr
     return np.load(output), log
 
 

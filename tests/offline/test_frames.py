@@ -109,7 +109,7 @@ def test_a_file_in_millimetres_and_a_world_frame_is_placed_by_its_options(street
 
     def classes(name, *options):
         output = tmp_path / f"{name}.label"
-        model = [*DEMO, "--sensor", "qt128", "--extrinsics", option(ROOF)]
+        model = [*DEMO, "--label-ids", "model", "--sensor", "qt128", "--extrinsics", option(ROOF)]
         assert (
             frnet("segment", tmp_path / f"{name}.npy", "-o", output, *model, *options).stderr == ""
         )
@@ -121,7 +121,7 @@ def test_a_file_in_millimetres_and_a_world_frame_is_placed_by_its_options(street
 
 def pose_warnings(folder, tmp_path):
     """By input's name. The network's answer does not matter here, so it is the fastest one."""
-    options = ["--format", "label", *DEMO, "--sensor", "qt128"]
+    options = ["--format", "label", "--label-ids", "model", *DEMO, "--sensor", "qt128"]
     lines = frnet("segment", folder, "-o", tmp_path / "labels", *options).stderr.splitlines()
     about_pose = [line for line in lines if "labels are wrong" in line or "may be wrong" in line]
     return {

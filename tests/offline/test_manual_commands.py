@@ -63,7 +63,7 @@ def check_the_three_lidars(log, folder):
     topics = frnet_json("info", folder / "vehicle.mcap")["topics"]
     added = [topic["messages"] for name, topic in topics.items() if name.startswith("/lidar_frnet")]
     assert added == [3] * 5
-    assert all("demo model" in line for line in re.findall("warning: .*", log)), log
+    assert "warning: " not in log, log
 
 
 # What a page promises beyond an exit status of 0.

@@ -19,7 +19,8 @@ from frnet.testing import read_sweep, stand_in
 def check_labels(model, sensor, sweep, folder):
     scan = oracle.preprocess(read_sweep(sweep), oracle.SENSORS[sensor])
     expected = oracle.postprocess(oracle.infer(model, scan))
-    frnet("segment", sweep, "-o", folder / "out.pcd", "--model", model, "--backend", "cpu")
+    options = "--model", model, "--backend", "cpu", "--interpolated"
+    frnet("segment", sweep, "-o", folder / "out.pcd", *options)
     found = PointCloud.from_path(folder / "out.pcd").pc_data
     np.testing.assert_array_equal(found["x"], scan.points[:, 0])
     assert len(np.unique(expected.labels)) > 1
@@ -90,14 +91,13 @@ def test_a_mistyped_kind_of_product_is_refused(street):
 
 def test_outputs_without_interpolated_points_have_the_labels_of_those_with(street, tmp_path):
     model = "--model", stand_in("narrow_qt128")
-    summaries = []
-    for name in ("whole.pcd", "ids.label"):
-        result = frnet("segment", street, "-o", tmp_path / name, *model)
-        summaries.append(re.search(r"(\d+) interpolated ones", result.stdout + result.stderr)[1])
+    result = frnet("segment", street, "-o", tmp_path / "whole.pcd", "--interpolated", *model)
+    frnet("segment", street, "-o", tmp_path / "ids.label", "--label-ids", "model", *model)
     ids = np.fromfile(tmp_path / "ids.label", "<u4")
     whole = PointCloud.from_path(tmp_path / "whole.pcd").pc_data["class_id"]
     np.testing.assert_array_equal(ids, whole[: len(ids)])
-    assert summaries == [str(len(whole) - len(ids))] * 2
+    assert len(whole) > len(ids)
+    assert f"and {len(whole) - len(ids)} interpolated ones" in result.stdout
     assert len(whole) > len(ids)
 
 

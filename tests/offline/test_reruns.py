@@ -37,7 +37,7 @@ def test_each_ros1_split_becomes_a_bag_unless_a_format_is_named(tmp_path):
 
 def test_a_split_keeps_its_output_as_others_arrive_and_a_gap_is_a_loss(tmp_path):
     def segment():
-        report = frnet_json("segment", tmp_path / "in", "-o", tmp_path / "out", *MODEL)
+        report = frnet_json("segment", tmp_path / "in", "-o", tmp_path / "out", *MODEL, "--no-strict")
         return [(entry["status"], entry["lost"]) for entry in report["inputs"]]
 
     (tmp_path / "in/run").mkdir(parents=True)
@@ -55,7 +55,7 @@ def test_a_ros1_message_that_cannot_be_converted_is_a_loss(tmp_path):
         clouds = writer.add_connection("/points", CLOUD, typestore=ROS1)
         writer.write(notes, 1, b"\xff\xff\xff\xff")
         writer.write(clouds, 2, ROS1.serialize_ros1(cloud_message(ROS1, SWEEP, 0), CLOUD))
-    run = frnet("segment", "in.bag", "-o", "out.mcap", "--strict", *MODEL, status=1, cwd=tmp_path)
+    run = frnet("segment", "in.bag", "-o", "out.mcap", *MODEL, status=1, cwd=tmp_path)
     assert "lost 1 ROS 1 message(s) on /note" in run.stdout
 
 
@@ -65,5 +65,5 @@ def test_a_bag_that_is_labelled_twice_has_only_its_own_provenance(tmp_path):
     frnet("segment", "once.mcap", "-o", "twice.mcap", *again, *MODEL, cwd=tmp_path)
     with (tmp_path / "twice.mcap").open("rb") as file:
         names = [record.name for record in make_reader(file).iter_metadata()]
-    assert names == ["frnet", "frnet_counts"]
+    assert names == ["frnet", "frnet_counts", "frnet_seal"]
     assert frnet_json("info", tmp_path / "twice.mcap")["provenance"]["input"]["name"] == "once.mcap"

@@ -59,7 +59,7 @@ def segment(drive, output, *options, status=0):
 
 def test_merged_clouds_hold_each_sensors_points_without_the_vehicles_motion(drive, tmp_path):
     output, world = tmp_path / "out.mcap", drive[2]
-    result = segment(drive, output, "--obstacles", "--segmented", "-p", "merge.fixed_frame:=odom")
+    result = segment(drive, output, "--obstacles", "--segmented", "-p", "merge.fixed_frame:=odom", status=1)
     assert "lost `left` in 1 of 3 merged cloud(s)" in result.stdout
     assert "joins a frame to itself" in result.stderr
 
@@ -96,7 +96,7 @@ def test_merged_clouds_hold_each_sensors_points_without_the_vehicles_motion(driv
 
 def test_a_missing_sensor_is_a_loss_and_one_sensor_can_be_chosen(drive, tmp_path):
     result = segment(
-        drive, tmp_path / "a.mcap", "--strict", "-p", "lidars.rear.topic:=/rear", status=1
+        drive, tmp_path / "a.mcap", "-p", "lidars.rear.topic:=/rear", status=1
     )
     assert "lost the sensor `rear`" in result.stdout
     segment(drive, tmp_path / "frames", "--format", "pcd", "--topic", "/left")
@@ -104,7 +104,7 @@ def test_a_missing_sensor_is_a_loss_and_one_sensor_can_be_chosen(drive, tmp_path
 
 
 def test_clouds_that_cannot_be_placed_are_refused_and_never_guessed(drive, tmp_path):
-    result = segment(drive, tmp_path / "a.mcap", "-p", "lidars.top.sensor_frame:=roof")
+    result = segment(drive, tmp_path / "a.mcap", "-p", "lidars.top.sensor_frame:=roof", status=1)
     assert "refused 3" in result.stdout
     assert "no transform joins `top` to `roof`" in result.stderr
     result = segment(
@@ -122,7 +122,7 @@ def test_clouds_that_cannot_be_placed_are_refused_and_never_guessed(drive, tmp_p
 
 def test_a_class_that_the_segmented_cloud_cannot_name_is_warned_of(drive, tmp_path):
     def log(name, *options):
-        return segment(drive, tmp_path / f"{name}.mcap", *options).stderr
+        return segment(drive, tmp_path / f"{name}.mcap", "--no-strict", *options).stderr
 
     names = ["drivable_surface", "other_flat_surface", "sidewalk", "noise", "rack", *["car"] * 22]
     renamed = "-p", f"class_names:=[{','.join(names)}]"

@@ -24,7 +24,7 @@ fn frames_of(scratch: &Scratch, arguments: &str) -> Vec<Value> {
 fn every_public_case_of_a_format_gives_its_values_and_the_streets_labels() {
     let scratch = with_cases();
     let expected: Value = serde_json::from_slice(&scratch.read("cases/expected.json")).unwrap();
-    scratch.segment("cases/reference_street.pcd -o street.label").succeeds();
+    scratch.segment("cases/reference_street.pcd -o street.label --label-ids model").succeeds();
     for (name, options) in [
         ("float64_xyzi.bin", ""),
         ("six_columns.bin", "--columns 6"),
@@ -50,7 +50,9 @@ fn every_public_case_of_a_format_gives_its_values_and_the_streets_labels() {
 
         let output = if topic.is_some() { name.replace('.', "_") } else { "one.label".into() };
         scratch
-            .segment(&format!("cases/{name} -o {output} --format label --no-crop {options}"))
+            .segment(&format!(
+                "cases/{name} -o {output} --format label --label-ids model --no-crop {options}"
+            ))
             .succeeds();
         let file =
             topic.map_or(output.clone(), |_| format!("{output}/{}", scratch.names(&output)[0]));
@@ -61,7 +63,10 @@ fn every_public_case_of_a_format_gives_its_values_and_the_streets_labels() {
         let agreeing = labels.chunks(4).zip(street.chunks(4)).filter(|(a, b)| a == b).count();
         assert!(agreeing >= 2940 || expected["mean_intensity"].is_null(), "{name}: {agreeing}");
     }
-    scratch.segment("cases/six_columns.bin -o six.label").succeeds().logs("--columns 6");
+    scratch
+        .segment("cases/six_columns.bin -o six.label --label-ids model")
+        .succeeds()
+        .logs("--columns 6");
     assert!(scratch.read("six.label") == scratch.read("street.label"));
 }
 
@@ -83,7 +88,7 @@ fn every_public_case_of_a_recording_is_cropped_and_its_losses_are_named() {
     assert_eq!(frames_of(&scratch, "duplicate_fields.mcap -o out.mcap --filtered").len(), 3);
 
     let strictly = |name: &str| {
-        scratch.segment(&format!("cases/{name} -o out.mcap --strict")).fails_with("--strict")
+        scratch.segment(&format!("cases/{name} -o out.mcap")).fails_with("--no-strict")
     };
     let zeroed = strictly("zeroed_chunk.mcap").prints("labelled 35 frame(s)").prints("damaged");
     assert!(!(zeroed.stdout + &zeroed.stderr).contains("truncated"));

@@ -34,7 +34,7 @@ fn the_seed_chooses_the_street_and_the_saved_sweep_can_be_labelled() {
     }
     assert!(scratch.read("a.png") == scratch.read("b.png"));
     assert!(scratch.read("a.pcd") != scratch.read("c.pcd"));
-    scratch.run("segment a.pcd --sensor qt128 -o again.png").succeeds();
+    scratch.run("segment a.pcd --model demo --sensor qt128 -o again.png").succeeds();
     assert!(scratch.read("again.png").starts_with(b"\x89PNG"));
 }
 

@@ -4,7 +4,9 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::support::{Outcome, SMALL_MODEL, Scratch, bin_file, public_data, small_sweep, street};
+use crate::support::{
+    Outcome, SMALL_MODEL, Scratch, bin_file, few_points, public_data, small_sweep, street,
+};
 
 /// Its true ids are the model's class ids.
 const CLASSES: &str = "\
@@ -33,7 +35,7 @@ fn the_models_own_labels_score_one_but_for_points_without_a_label() {
     let scratch = Scratch::new();
     scratch.write("classes.yaml", CLASSES);
     scratch.write("a.bin", bin_file(&street()));
-    scratch.segment("a.bin -o a.label").succeeds();
+    scratch.segment("a.bin -o a.label --label-ids model").succeeds();
     let own = eval(&scratch, "a.bin --classes classes.yaml --json").logs("agreement with a model");
     assert_eq!(own.json()["iou"], json!({"ground": 1.0, "manmade": 1.0, "animal": null}));
 
@@ -83,7 +85,7 @@ fn labels_that_are_missing_cut_or_ambiguous_give_no_score() {
     scratch.write("sweeps/a.label", &labels);
     fails_with("two label files that differ");
     scratch.write("labels/a.label", &labels);
-    scratch.write("sweeps/a.pcd.bin", []);
+    scratch.write("sweeps/a.pcd.bin", few_points(0));
     fails_with("have the same .label file");
     scratch.write_bag("drive.mcap", &[]);
     eval(&scratch, "drive.mcap --classes pandaset").fails_with("is a bag");

@@ -1,4 +1,4 @@
-use crate::support::{Outcome, SMALL_MODEL, Scratch, bin_file, small_sweep};
+use crate::support::{Outcome, SMALL_MODEL, Scratch, bin_file, few_points, small_sweep};
 
 #[test]
 fn a_second_run_does_only_what_the_first_could_not() {
@@ -8,16 +8,15 @@ fn a_second_run_does_only_what_the_first_could_not() {
     scratch.write("in/day/b.BIN", bin_file(&sweep));
     scratch.write("in/._b.bin", "a companion from macOS");
     scratch.write("in/notes.txt", "no cloud");
-    let first = scratch.segment("in -o in/out --format label").fails_with("in/a.bin");
+    let first =
+        scratch.segment("in -o in/out --format label --label-ids model").fails_with("in/a.bin");
     assert!(first.stdout.contains("labelled 1, skipped 0 already finished, 1 failed"));
-    scratch.segment("in/day/b.BIN -o alone.label").succeeds();
+    scratch.segment("in/day/b.BIN -o alone.label --label-ids model").succeeds();
     assert_eq!(scratch.read("in/out/day/b.label"), scratch.read("alone.label"));
 
     scratch.write("in/a.bin", bin_file(&sweep[..10]));
-    scratch.write("in/out/day/b.label", "finished");
-    let second = scratch.segment("in -o in/out --format label").succeeds();
+    let second = scratch.segment("in -o in/out --format label --label-ids model").succeeds();
     assert!(second.stdout.contains("labelled 1, skipped 1 already finished, 0 failed"));
-    assert_eq!(scratch.read("in/out/day/b.label"), b"finished");
     assert_eq!(scratch.read("in/out/a.label").len(), 40);
 }
 
@@ -25,7 +24,7 @@ fn a_second_run_does_only_what_the_first_could_not() {
 fn shards_split_a_folder_and_equal_stems_keep_their_suffixes() {
     let scratch = Scratch::new();
     for name in ["a.bin", "a.pcd.bin", "b.bin"] {
-        scratch.write(&format!("in/{name}"), []);
+        scratch.write(&format!("in/{name}"), few_points(0));
     }
     scratch.segment("in -o out --shard 1/2").succeeds();
     assert_eq!(scratch.names("out"), ["a.pcd.bin.pcd", "b.pcd"]);
@@ -37,11 +36,11 @@ fn shards_split_a_folder_and_equal_stems_keep_their_suffixes() {
 #[test]
 fn outputs_that_would_pass_for_inputs_are_refused() {
     let scratch = Scratch::new();
-    scratch.write("in/a.bin", []);
+    scratch.write("in/a.bin", few_points(0));
     scratch.segment("in -o in").fails_with("separate output folder");
     scratch.segment("in -o all.pcd").fails_with("--format");
     scratch.segment("in -o all.mcap").fails_with("must be a folder");
-    scratch.segment("in -o in --format label").succeeds();
+    scratch.segment("in -o in --format label --label-ids model").succeeds();
     assert_eq!(scratch.names("in"), ["a.bin", "a.label"]);
 }
 
@@ -49,15 +48,15 @@ fn outputs_that_would_pass_for_inputs_are_refused() {
 fn files_that_arrive_between_two_shards_move_no_input_and_rename_no_output() {
     let scratch = Scratch::new();
     for name in 1..10 {
-        scratch.write(&format!("in/{name}.bin"), []);
+        scratch.write(&format!("in/{name}.bin"), few_points(0));
     }
     scratch.segment("in -o out --shard 0/2").succeeds();
     let first_share = scratch.names("out");
     assert!((2..8).contains(&first_share.len()), "{first_share:?}");
     // One sorts before all the others, and one wants the name of a finished output.
-    scratch.write("in/0.bin", []);
+    scratch.write("in/0.bin", few_points(0));
     let rival = first_share[0].replace(".pcd", ".pcd.bin");
-    scratch.write(&format!("in/{rival}"), []);
+    scratch.write(&format!("in/{rival}"), few_points(0));
     scratch.segment("./in/ -o out --shard 1/2").succeeds().prints("skipped 0");
     assert!((1..10).all(|name| scratch.path(&format!("out/{name}.pcd")).exists()));
 
@@ -72,7 +71,7 @@ fn files_that_arrive_between_two_shards_move_no_input_and_rename_no_output() {
 fn names_that_clash_twice_over_still_give_each_input_an_output() {
     let scratch = Scratch::new();
     for name in ["a.bin", "a.pcd.bin", "a.bin.bin"] {
-        scratch.write(&format!("in/{name}"), []);
+        scratch.write(&format!("in/{name}"), few_points(0));
     }
     scratch.segment("in -o out").succeeds();
     assert_eq!(scratch.names("out"), ["a.bin.bin.pcd", "a.bin.pcd", "a.pcd.bin.pcd"]);
@@ -82,7 +81,7 @@ fn names_that_clash_twice_over_still_give_each_input_an_output() {
 fn an_output_that_cannot_be_written_costs_only_its_own_input() {
     let scratch = Scratch::new();
     for name in ["a.bin", "b/c.bin", "d.bin"] {
-        scratch.write(&format!("in/{name}"), []);
+        scratch.write(&format!("in/{name}"), few_points(0));
     }
     scratch.write("in/broken.mcap", "no bag at all, though it is named as one");
     scratch.write("out/a.pcd/taken", "a folder has the output's name");

@@ -48,6 +48,7 @@ fn other_shells_get_a_script_and_an_unknown_one_the_choices() {
 fn every_command_has_a_man_page_with_its_options() {
     let scratch = Scratch::new();
     scratch.run("man-pages man1").succeeds();
+    scratch.run("man-pages man1").succeeds();
     let help = scratch.run("--help").succeeds().stdout;
     let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let names = commands.map_while(|line| line.split_whitespace().next());
@@ -58,5 +59,5 @@ fn every_command_has_a_man_page_with_its_options() {
     assert_eq!(scratch.names("man1"), pages);
     let page = String::from_utf8(scratch.read("man1/frnet-segment.1")).unwrap();
     assert!(page.contains(r"\-\-keep\-fields"), "{page}");
-    scratch.run("man-pages man1/frnet.1").fails_with("cannot write to man1/frnet.1");
+    scratch.run("man-pages man1/frnet.1").fails_with("cannot write man1/frnet.1");
 }

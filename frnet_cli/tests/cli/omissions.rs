@@ -25,24 +25,14 @@ fn what_the_search_leaves_out_is_named_and_a_damaged_table_fails() {
 }
 
 #[test]
-fn an_output_that_was_cut_short_is_redone() {
-    let scratch = Scratch::new();
-    scratch.write("in/sweep.bin", bin_file(&small_sweep()));
-    scratch.segment("in -o out").succeeds();
-    let whole = scratch.read("out/sweep.pcd");
-    scratch.write("out/sweep.pcd", &whole[..whole.len() / 2]);
-    scratch.segment("in -o out").prints("redid 1 (a damaged output)");
-    assert!(scratch.read("out/sweep.pcd") == whole);
-}
-
-#[test]
 fn using_labels_again_keeps_their_losses_and_doubts_their_rows() {
     let scratch = Scratch::new();
     let sound = Cloud::from_points(&small_sweep());
     let without_fields = Cloud { fields: vec![], ..sound.clone() };
     scratch.write_bag("in.mcap", &[(1, sound), (2, without_fields)]);
-    scratch.segment("in.mcap -o labelled.mcap").succeeds();
-    let again = scratch.run("segment labelled.mcap --use-labels -o ids --format label --strict");
+    scratch.segment("in.mcap -o labelled.mcap --no-strict").succeeds();
+    let again = scratch
+        .run("segment labelled.mcap --use-labels -o ids --format label --label-ids model --strict");
     again.fails_with("without --keep-fields").prints("lost the labels of 1 refused frame(s)");
 }
 

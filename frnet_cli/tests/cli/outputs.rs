@@ -3,7 +3,7 @@
 use frnet_core::{Classes, Cloud, Field, FieldType};
 use frnet_io::{Format, WriteOptions};
 
-use crate::support::{Scratch, street};
+use crate::support::{Scratch, few_points, street};
 
 /// The box crops some of the street.
 pub const POSE: &str = "--extrinsics 0,0,2,0,0,0";
@@ -41,10 +41,13 @@ fn rows_where(cloud: &Cloud, is_wanted: IsWanted) -> Vec<u8> {
 }
 
 #[test]
-fn kept_fields_line_up_with_their_labels_although_points_are_cropped() {
+fn by_default_a_file_keeps_its_fields_which_line_up_with_their_labels_although_points_are_cropped()
+{
     let scratch = with_street();
-    scratch.segment(&format!("in.pcd -o out.pcd --keep-fields {POSE}")).succeeds();
-    scratch.segment(&format!("in.pcd -o out.label {POSE}")).succeeds();
+    scratch.segment(&format!("in.pcd -o out.pcd {POSE}")).succeeds();
+    scratch.segment(&format!("in.pcd -o stated.pcd --keep-fields {POSE}")).succeeds();
+    assert!(scratch.read("out.pcd") == scratch.read("stated.pcd"));
+    scratch.segment(&format!("in.pcd -o out.label --label-ids model {POSE}")).succeeds();
     let output = scratch.cloud("out.pcd");
     let own_bytes = output.data.chunks(29).flat_map(|row| &row[..24]);
     assert!(own_bytes.eq(stamped_street().data.iter()));
@@ -57,7 +60,7 @@ fn kept_fields_line_up_with_their_labels_although_points_are_cropped() {
 #[test]
 fn only_and_without_choose_rows_by_label_with_the_model_or_without_it() {
     let scratch = with_street();
-    for fields in ["--keep-fields", ""] {
+    for fields in ["--keep-fields", "--no-keep-fields", ""] {
         scratch.segment(&format!("in.pcd -o all.pcd {fields}")).succeeds();
         let all = scratch.cloud("all.pcd");
         let cases: [(_, IsWanted); 2] = [
@@ -77,10 +80,45 @@ fn only_and_without_choose_rows_by_label_with_the_model_or_without_it() {
 }
 
 #[test]
+fn a_selection_drops_unlabelled_rows_unless_every_row_is_asked_for() {
+    let scratch = with_street();
+    scratch.write("in/a.pcd", scratch.read("in.pcd"));
+    for (options, has_unlabelled) in [("", false), ("--keep-fields", true), ("", false)] {
+        scratch.segment(&format!("in -o out --without car {options}")).prints("labelled 1");
+        let cloud = scratch.cloud("out/a.pcd");
+        assert!(cloud.field("timestamp").is_some());
+        assert_eq!(cloud.class_ids().unwrap().contains(&255), has_unlabelled);
+    }
+}
+
+#[test]
+fn a_bags_topic_keeps_autowares_layout_and_its_frames_keep_their_fields() {
+    let scratch = Scratch::new();
+    scratch.write_bag("in.mcap", &[(1, stamped_street())]);
+    scratch.segment("in.mcap -o out.mcap --filtered").succeeds();
+    let topics = &scratch.run("info out.mcap --json").json()["topics"];
+    let labelled = &topics["/lidar_frnet/segmentation"]["first"];
+    assert_eq!(labelled["fields"], "x:f4@0 y:f4@4 z:f4@8 class_id:u1@12 probability:f4@13");
+    assert_eq!(labelled["points"], street().len() - 1);
+    scratch.segment("in.mcap -o frames").succeeds();
+    assert!(scratch.cloud("frames/0000000000000000001.pcd").field("timestamp").is_some());
+}
+
+#[test]
+fn the_ids_of_a_label_file_must_be_stated() {
+    let scratch = with_street();
+    scratch.write("in/a.pcd", scratch.read("in.pcd"));
+    for line in ["in.pcd -o a.label", "in -o out --format label"] {
+        scratch.segment(line).fails_with("--label-ids semantickitti").logs("--label-ids model");
+    }
+    assert_eq!(scratch.names(""), ["in", "in.pcd"]);
+}
+
+#[test]
 fn filtered_makes_a_file_the_filtered_cloud() {
     let scratch = with_street();
     scratch.segment("in.pcd -o all.pcd --keep-fields").succeeds();
-    scratch.segment("in.pcd -o out.pcd --filtered --no-interpolated").succeeds();
+    scratch.segment("in.pcd -o out.pcd --filtered").succeeds();
     let filtered = scratch.cloud("out.pcd");
     assert_eq!(filtered.fields, stamped_street().fields);
     let classes = scratch.cloud("all.pcd").class_ids().unwrap();
@@ -136,7 +174,7 @@ fn the_table_and_the_json_count_what_the_output_holds() {
 #[test]
 fn an_option_that_would_do_nothing_is_a_warning_if_released_and_else_an_error() {
     let scratch = Scratch::new();
-    scratch.write("in.bin", []);
+    scratch.write("in.bin", few_points(0));
     for options in [
         "-o a.pcd --visualization",
         "-o a.pcd --topic /points",
@@ -145,14 +183,16 @@ fn an_option_that_would_do_nothing_is_a_warning_if_released_and_else_an_error() 
         "-o a.pcd --shard 0/2",
         "-o a.pcd --provider cuda",
         "-o a.pcd --device-id 1",
-        "-o a.label --filtered",
+        "-o a.label --filtered --label-ids model",
     ] {
         let name = options.split(' ').nth(2).unwrap();
         scratch.segment(&format!("in.bin {options}")).succeeds().logs(&format!("ignoring {name},"));
     }
     for options in [
-        "-o b.label --only car",
-        "-o b.label --without car",
+        "-o b.label --only car --label-ids model",
+        "-o b.label --without car --label-ids model",
+        "-o b.label --interpolated --label-ids model",
+        "-o b.pcd --interpolated --keep-fields",
         "-o b.png --keep-fields",
         "-o b.pcd --label-ids semantickitti",
         "-o b.pcd --picture-range 30",
@@ -168,7 +208,7 @@ fn an_option_that_would_do_nothing_is_a_warning_if_released_and_else_an_error() 
 #[test]
 fn values_are_accepted_in_any_case() {
     let scratch = Scratch::new();
-    scratch.write("in/a.bin", []);
+    scratch.write("in/a.bin", few_points(0));
     scratch.segment("in -o out --format ply").succeeds();
     for options in [
         "--backend CPU --precision Default --provider CPU --dispatch WORKER",

@@ -156,7 +156,8 @@ fn a_profile_of_version_1_shows_its_samples_and_says_that_its_plan_is_older() {
 fn the_p150_never_falls_back() {
     let scratch = Scratch::new();
     scratch.write("a.bin", bin_file(&small_sweep()));
-    let arguments = "segment a.bin -o a.label --model demo --backend p150 --device-id 999";
+    let arguments =
+        "segment a.bin -o a.label --label-ids model --model demo --backend p150 --device-id 999";
     let mut command = scratch.command(arguments);
     command.env_remove("TT_METAL_RUNTIME_ROOT").env_remove("TT_METAL_HOME");
     crate::support::Outcome::of(&mut command).fails_with(if cfg!(feature = "p150") {

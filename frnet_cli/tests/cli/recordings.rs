@@ -75,7 +75,7 @@ fn the_pictures_of_a_bag_have_one_scale_which_an_option_sets() {
 }
 
 #[test]
-fn a_loss_is_in_every_summary_and_strict_fails_even_once_the_output_is_finished() {
+fn a_loss_is_in_every_summary_and_fails_even_once_the_output_is_finished() {
     let scratch = Scratch::new();
     let mut frames = small_frames(2);
     scratch.write_bag("in/whole.mcap", &frames);
@@ -84,20 +84,16 @@ fn a_loss_is_in_every_summary_and_strict_fails_even_once_the_output_is_finished(
     frames[1].1.fields[0].name = "u".into();
     scratch.write_bag("in/malformed.mcap", &frames);
 
-    scratch.segment("in/whole.mcap -o one.mcap --strict").succeeds();
+    scratch.segment("in/whole.mcap -o one.mcap").succeeds();
     let refused = "lost the labels of 1 refused frame(s)";
-    scratch.segment("in/malformed.mcap -o one.mcap").succeeds().prints(refused);
-    scratch.segment("in/cut.mcap -o frames --strict").fails_with("--strict").prints("truncated");
+    scratch.segment("in/malformed.mcap -o one.mcap --no-strict").succeeds().prints(refused);
+    scratch.segment("in/cut.mcap -o frames").fails_with("--no-strict").prints("truncated");
     assert_eq!(scratch.names("frames").len(), 2);
 
-    scratch.segment("in -o out").succeeds().prints("0 failed, 2 with losses");
-    let rerun = scratch.segment("in -o out --strict").fails_with("2 output(s) lack");
+    scratch.segment("in -o out --no-strict").succeeds().prints("0 failed, 2 with losses");
+    let rerun = scratch.segment("in -o out").fails_with("2 output(s) lack");
     rerun.prints("labelled 0, skipped 3").prints(refused).prints("in/cut.mcap: lost the end of");
     scratch.run("info out/malformed.mcap").succeeds().prints("1 refused frame(s)");
-
-    // An output with no provenance cannot say what it lacks, so its input is read.
-    scratch.write("out/cut.mcap", &whole);
-    scratch.segment("in -o out --strict").fails_with("2 output(s) lack").prints("skipped 3");
 }
 
 /// Starts labelling `in.mcap`, and returns once the output's temporary file is there.
@@ -132,6 +128,21 @@ fn no_temporary_file_outlasts_a_hangup_or_the_run_after_a_kill() {
     scratch.write_bag("in.mcap", &small_frames(1));
     scratch.segment("in.mcap -o out.mcap").succeeds();
     assert_eq!(scratch.names(""), ["in.mcap", "out.mcap"]);
+}
+
+#[test]
+fn a_file_that_is_not_ours_stays_if_it_has_the_partial_name_or_appears_meanwhile() {
+    let scratch = Scratch::new();
+    scratch.write_bag("in.mcap", &small_frames(500));
+    scratch.write("out.partial.mcap", "mine");
+    assert_eq!(hang_up(start_writing(&scratch, "default")), Some(1));
+    assert_eq!(scratch.read("out.partial.mcap"), b"mine");
+
+    let rule = frnet_io::OutputRule::new(false, "--force");
+    let output = rule.claim(&scratch.path("late.csv")).unwrap();
+    scratch.write("late.csv", "mine");
+    assert!(output.write_report(b"ours").unwrap_err().to_string().contains("in the meantime"));
+    assert_eq!(scratch.read("late.csv"), b"mine");
 }
 
 #[test]

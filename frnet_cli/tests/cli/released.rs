@@ -70,7 +70,10 @@ fn the_released_parameter_file_runs_with_no_name_ignored() {
     scratch.write("a.bin", bin_file(&small_sweep()));
     let log_with = |parameters: &str| {
         scratch.write("all.yaml", parameters);
-        scratch.run("segment a.bin -o a.label --params all.yaml").succeeds().stderr
+        scratch
+            .run("segment a.bin -o a.label --label-ids model --params all.yaml")
+            .succeeds()
+            .stderr
     };
     let log = log_with(PARAMETERS);
     assert!(!log.contains("unknown parameter"), "{log}");

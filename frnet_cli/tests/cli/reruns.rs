@@ -4,12 +4,11 @@ use std::fs::File;
 use std::time::{Duration, SystemTime};
 
 use frnet_core::Cloud;
-use frnet_io::Format;
 use sha2::{Digest, Sha256};
 
-use crate::support::{Outcome, Scratch, bin_file, small_sweep};
+use crate::support::{Outcome, Scratch, bin_file, few_points, options_for, small_sweep};
 
-const FORMATS: [&str; 7] = ["pcd", "ply", "las", "npy", "csv", "label", "png"];
+const FORMATS: [&str; 8] = ["pcd", "ply", "las", "laz", "npy", "csv", "label", "png"];
 
 fn sha256(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
@@ -36,8 +35,9 @@ fn every_format_says_what_made_it_and_has_the_same_bytes_from_a_copy_of_its_inpu
         let contents = scratch.read(&format!("in/{input}"));
         scratch.write(&format!("copy/{input}"), &contents);
         let [first, second] = ["out/first", "second"].map(|name| format!("{name}.{extension}"));
-        scratch.segment(&format!("in/{input} -o {first} --intensity-scale 0.5")).succeeds();
-        let again = format!("copy/{input} -o {second} -p intensity_scale:=0.5 --threads 1");
+        let ids = if extension == "label" { "--label-ids model" } else { "" };
+        scratch.segment(&format!("in/{input} -o {first} --intensity-scale 0.5 {ids}")).succeeds();
+        let again = format!("copy/{input} -o {second} -p intensity_scale:=0.5 --threads 1 {ids}");
         scratch.segment(&again).succeeds();
         assert!(scratch.read(&first) == scratch.read(&second), "{extension}");
 
@@ -48,10 +48,7 @@ fn every_format_says_what_made_it_and_has_the_same_bytes_from_a_copy_of_its_inpu
         assert_eq!(provenance["input"]["name"], input);
         assert_eq!(provenance["input"]["sha256"], sha256(&contents));
     }
-    // Only a file system without extended attributes needs the hidden folder.
-    let probe = rustix::fs::getxattr(scratch.path("out"), "user.none", &mut [0; 0][..]);
-    let has_attributes = probe != Err(rustix::io::Errno::NOTSUP);
-    assert_eq!(scratch.names("out").len(), FORMATS.len() + 1 + usize::from(!has_attributes));
+    assert_eq!(scratch.files_below("out").len(), FORMATS.len() + 1);
 }
 
 #[test]
@@ -61,7 +58,7 @@ fn an_output_is_redone_for_another_input_model_or_option_and_for_nothing_else() 
         let run = |options: &str| {
             let common = "--sensor qt128 --backend cpu --model model.onnx";
             scratch
-                .run(&format!("segment in -o out --format {format} {common} {options}"))
+                .run(&format!("segment in -o out {} {common} {options}", options_for(format)))
                 .succeeds()
         };
         scratch.write("model.onnx", frnet_models::DEMO_QT128);
@@ -112,29 +109,9 @@ fn a_table_of_label_ids_counts_by_its_contents() {
 }
 
 #[test]
-fn outputs_of_the_last_release_stand_unless_their_input_is_newer_or_more_is_asked_for() {
-    let scratch = with_inputs();
-    let old_pcd = Format::named("pcd").unwrap().encode_points(&small_sweep()).unwrap();
-    let restore = || {
-        scratch.write("out/a.pcd", &old_pcd);
-        scratch.write("out/b.mcap", scratch.read("in/b.mcap"));
-    };
-    restore();
-    let kept = scratch.segment("in -o out --intensity-scale 2 --extrinsics 0,0,2,0,0,0 --strict");
-    kept.succeeds().prints("labelled 0, skipped 2").prints("kept 2 with no provenance");
-    set_age(&scratch, "out/b.mcap", 60);
-    scratch.segment("in -o out").succeeds().prints("labelled 1, skipped 1");
-    assert_eq!(scratch.read("out/a.pcd"), old_pcd);
-    for (options, redone) in [("--keep-fields", 2), ("--filtered", 1), ("--stats counts.csv", 2)] {
-        restore();
-        scratch.segment(&format!("in -o out {options}")).prints(&format!("labelled {redone},"));
-    }
-}
-
-#[test]
 fn a_missing_model_is_an_error_even_with_nothing_to_do() {
     let scratch = Scratch::new();
-    scratch.write("in/a.bin", []);
+    scratch.write("in/a.bin", few_points(0));
     scratch.segment("in -o out").succeeds();
     for shard in ["0/2", "1/2"] {
         let arguments = format!("segment in -o out --model gone.onnx --shard {shard}");

@@ -41,32 +41,34 @@ fn ring_with_gaps(range: f32) -> Vec<Point> {
 }
 
 #[test]
-fn a_pcd_has_the_usable_points_in_order_and_a_label_file_has_every_point() {
+fn without_its_fields_a_pcd_has_the_usable_points_in_order_and_a_label_file_has_every_point() {
     let mut points = small_sweep();
     (points[0], points[5][1], points[9][0]) = ([0.0; 4], f32::NAN, f32::INFINITY);
     let scratch = with_sweep(&points);
-    let outcome = segment(&scratch, "-o out.PCD").succeeds();
+    let outcome = segment(&scratch, "-o out.PCD --no-keep-fields").succeeds();
     assert!(outcome.stdout.contains("labelled 797 of 800 points"), "{}", outcome.stdout);
     assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
-    segment(&scratch, "-o new/folder/out.label").succeeds();
+    segment(&scratch, "-o new/folder/out.label --label-ids model").succeeds();
     let labels = read_labels(&scratch, "new/folder/out.label");
     assert_eq!((labels.len(), [labels[0], labels[5], labels[9]]), (800, [UNKNOWN; 3]));
     let usable = (0..800).filter(|index| ![0, 5, 9].contains(index));
     let expected = usable.map(|k| ([points[k][0], points[k][1], points[k][2]], labels[k]));
-    assert_eq!(read_pcd(&scratch, "out.PCD")[..797], expected.collect::<Vec<_>>());
+    assert_eq!(read_pcd(&scratch, "out.PCD"), expected.collect::<Vec<_>>());
 }
 
 #[test]
 fn dual_returns_beside_gaps_grow_the_output_and_give_the_same_bytes_every_time() {
     let scratch = with_sweep(&[ring_with_gaps(20.0), ring_with_gaps(10.0)].concat());
-    segment(&scratch, "-o one.pcd --threads 1").succeeds();
-    segment(&scratch, "-o three.pcd --threads 3").succeeds();
+    segment(&scratch, "-o one.pcd --threads 1 --interpolated").succeeds();
+    segment(&scratch, "-o three.pcd --threads 3 -p publish_interpolated:=true").succeeds();
     assert!(scratch.read("one.pcd") == scratch.read("three.pcd"));
     let new = &read_pcd(&scratch, "one.pcd")[1024..];
     assert_eq!(new.len(), 511);
     assert!(new.iter().all(|([x, y, _], _)| (x.hypot(*y) - 20.0).abs() < 0.1));
-    segment(&scratch, "-o one.pcd --no-interpolated").succeeds();
-    assert_eq!(read_pcd(&scratch, "one.pcd").len(), 1024);
+    for options in ["", "--filtered", "-p publish_interpolated:=true --no-interpolated"] {
+        segment(&scratch, &format!("-o one.pcd -p filter.classes:=[train] {options}")).succeeds();
+        assert_eq!(scratch.cloud("one.pcd").point_count(), 1024, "{options}");
+    }
 }
 
 #[test]
@@ -93,7 +95,9 @@ fn input_that_would_give_poor_labels_gets_one_warning_with_the_remedy() {
         (&changed(|[x, y, z, intensity]| [x, y, z + 30.0, intensity]), "", Some("own frame")),
     ] {
         let log =
-            segment(&with_sweep(points), &format!("-o out.label {options}")).succeeds().stderr;
+            segment(&with_sweep(points), &format!("-o out.label --label-ids model {options}"))
+                .succeeds()
+                .stderr;
         assert_eq!(log.matches("warning").count(), usize::from(remedy.is_some()), "{log}");
         assert!(log.contains(remedy.unwrap_or_default()), "{log}");
     }
@@ -112,7 +116,7 @@ fn a_file_is_cropped_only_with_extrinsics_and_in_the_boxs_frame() {
         ("--extrinsics 0,0,2,0,0,1.5708 --no-crop", &[0, 1, 2]),
         ("--extrinsics 0,0,2,0,0,1.5708 --params short.yaml", &[0, 1, 2]),
     ] {
-        segment(&scratch, &format!("-o out.pcd {options}")).succeeds();
+        segment(&scratch, &format!("-o out.pcd --no-keep-fields {options}")).succeeds();
         let found = read_pcd(&scratch, "out.pcd");
         let found: Vec<_> = found.iter().map(|(xyz, _)| &xyz[..]).collect();
         assert_eq!(found, Vec::from_iter(kept.iter().map(|&k| &points[k][..3])), "{options}");
@@ -121,13 +125,12 @@ fn a_file_is_cropped_only_with_extrinsics_and_in_the_boxs_frame() {
 
 #[test]
 fn a_misspelt_parameter_is_named_with_the_nearest_and_options_win_over_files() {
-    let scratch = with_sweep(&[]);
+    let scratch = with_sweep(&small_sweep());
     let file = "/**:\n  ros__parameters:\n    onnx_path: $(var model_path)/frnet.onnx\n    \
                 filter:\n      class_probabilty_threshold: 0.1\n";
     scratch.write("node.yaml", file);
     let log = segment(&scratch, "-o out.pcd --params node.yaml").succeeds().stderr;
     assert!(log.contains("the nearest name is `filter.class_probability_threshold`"), "{log}");
-    assert_eq!(read_pcd(&scratch, "out.pcd"), []);
     scratch
         .run("segment in.bin -o out.pcd --params node.yaml")
         .fails_with("lidar_frnet/frnet.onnx");
@@ -146,7 +149,8 @@ fn a_failure_leaves_inputs_and_earlier_outputs_as_they_were() {
     assert_eq!(segment(&scratch, "-o out.pcd --precision half").status, Some(2));
 
     let mut full_disk = Command::new("sh");
-    let script = format!("ulimit -f 1; exec \"$0\" segment in.bin -o out.pcd {SMALL_MODEL}");
+    let script =
+        format!("ulimit -f 1; exec \"$0\" segment in.bin -o out.pcd --force {SMALL_MODEL}");
     full_disk.args(["-c", &script, env!("CARGO_BIN_EXE_frnet")]).current_dir(scratch.path(""));
     Outcome::of(&mut full_disk).fails_with("the disk is full");
 
@@ -162,7 +166,7 @@ fn every_public_cloud_gets_a_label_for_each_point() {
     for folder in ["scans", "pcd"].map(|name| data.join(name)) {
         let scratch = Scratch::new();
         let run = |arguments: &str| Outcome::of(scratch.command(arguments).arg(&folder));
-        run(&format!("segment -o out --format label {SMALL_MODEL}")).succeeds();
+        run(&format!("segment -o out --format label --label-ids model {SMALL_MODEL}")).succeeds();
         for (name, cloud) in run("info --json").json()["inputs"].as_object().unwrap() {
             let stem = name.split('.').next().unwrap();
             assert_eq!(cloud["points"], read_labels(&scratch, &format!("out/{stem}.label")).len());

@@ -1,5 +1,6 @@
 //! A scratch folder to run the command in, and small inputs.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -54,13 +55,35 @@ impl Scratch {
         self.run(&format!("segment {arguments} {SMALL_MODEL}"))
     }
 
-    /// Everything in a folder, hidden or not, in order.
+    /// Everything in a folder, hidden or not, in order, but for the folder of records.
     pub fn names(&self, folder: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(folder)).unwrap();
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| name != ".frnet");
         names.sort();
         names
+    }
+
+    /// The paths of the files at any depth, hidden or not, in order.
+    pub fn files_below(&self, folder: &str) -> Vec<String> {
+        let mut files = Vec::new();
+        for entry in std::fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap) {
+            let path = format!("{folder}/{}", entry.file_name().display());
+            files.extend(if entry.path().is_dir() { self.files_below(&path) } else { vec![path] });
+        }
+        files.sort();
+        files
+    }
+
+    pub fn contents_below(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        self.files_below(folder).into_iter().map(|path| (path.clone(), self.read(&path))).collect()
+    }
+
+    /// As `cp -r`, which keeps no times and no extended attributes.
+    pub fn copy_plainly(&self, from: &str, to: &str) {
+        Outcome::of(Command::new("cp").args(["-r", from, to]).current_dir(self.path("")))
+            .succeeds();
     }
 
     pub fn cloud(&self, name: &str) -> Cloud<'static> {
@@ -133,6 +156,16 @@ pub fn small_sweep() -> Vec<Point> {
         [range * yaw.cos(), range * yaw.sin(), beam * 0.2 - 1.5, beam * 20.0 + step]
     };
     (0..800).map(point).collect()
+}
+
+/// A `.bin` of 40 points, which differ for each `number`.
+pub fn few_points(number: usize) -> Vec<u8> {
+    bin_file(&small_sweep()[number * 40..][..40])
+}
+
+/// What asks for a format.
+pub fn options_for(format: &str) -> String {
+    format!("--format {format} {}", if format == "label" { "--label-ids model" } else { "" })
 }
 
 /// A sixtieth of a generated street, in which the small model finds several classes.

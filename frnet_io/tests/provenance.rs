@@ -1,0 +1,94 @@
+//! The proof that an output is ours and unchanged.
+
+use std::fs;
+use std::path::Path;
+
+use frnet_core::Cloud;
+use frnet_io::{
+    Channel, ErrorKind, Format, Header, Hooks, InputIdentity, Message, OutputRule, Provenance,
+    ReadOptions, Record, WriteOptions, sweeps,
+};
+
+fn rule() -> OutputRule {
+    OutputRule::new(false, "--force")
+}
+
+fn provenance() -> Provenance {
+    Provenance::new(InputIdentity::of_bytes("a.bin", b"points"))
+}
+
+fn cloud() -> Cloud<'static> {
+    let mut cloud = Cloud::from_points(&[[9.0, 1.0, 0.0, 5.0]]);
+    cloud.fields[3].name = "class_id".into();
+    cloud
+}
+
+fn write(path: &Path) {
+    let output = rule().claim(path).unwrap();
+    let Some(format) = Format::named(path.extension().unwrap().to_str().unwrap()) else {
+        let mut writer = output.create_bag(&Hooks::default()).unwrap();
+        let channel = Channel::for_clouds("/points".into());
+        let message = Message::from_cloud(&channel, 1, &Header::new(1, "lidar"), &cloud());
+        writer.write(&Record::Message(message)).unwrap();
+        output.finish_bag(writer, provenance()).unwrap();
+        return;
+    };
+    let encode = |comment| {
+        let mut options = WriteOptions::default();
+        options.comment = comment;
+        format.encode_cloud(&cloud(), &options)
+    };
+    output.write(Some(&provenance()), encode).unwrap();
+}
+
+#[test]
+fn a_change_to_any_byte_of_an_output_is_noticed() {
+    let folder = tempfile::tempdir().unwrap();
+    for extension in ["pcd", "ply", "las", "laz", "npy", "csv", "png", "mcap"] {
+        let path = folder.path().join("a").with_extension(extension);
+        write(&path);
+        assert_eq!(rule().claim(&path).unwrap().earlier(), Some(&provenance()), "{extension}");
+        let whole = fs::read(&path).unwrap();
+        // Beyond this there are only a picture's pixels.
+        for place in 0..whole.len().min(2500) {
+            let mut changed = whole.clone();
+            changed[place] ^= 1;
+            fs::write(&path, changed).unwrap();
+            let kind = rule().claim(&path).err().map(|error| error.kind());
+            let refused = ErrorKind::Io(std::io::ErrorKind::AlreadyExists);
+            assert_eq!(kind, Some(refused), "{extension} at {place}");
+        }
+    }
+}
+
+#[test]
+fn a_record_that_was_copied_only_in_part_proves_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.npy");
+    write(&path);
+    let entries = |folder: &Path| Vec::from_iter(folder.read_dir().unwrap().map(Result::unwrap));
+    let pieces = entries(&entries(&folder.path().join(".frnet"))[0].path());
+    assert!(pieces.len() > 1);
+    for piece in pieces {
+        fs::remove_dir(piece.path()).unwrap();
+        assert!(rule().claim(&path).is_err());
+        fs::create_dir(piece.path()).unwrap();
+        assert!(rule().claim(&path).unwrap().is_ours());
+    }
+}
+
+#[test]
+fn reading_sweeps_gives_an_error_for_what_a_bag_or_a_folder_has_lost() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.mcap");
+    write(&path);
+    let kinds = || {
+        let read = sweeps(folder.path(), &ReadOptions::default());
+        Vec::from_iter(read.map(|sweep| sweep.err().map(|error| error.kind())))
+    };
+    assert_eq!(kinds(), [None]);
+    let whole = fs::read(&path).unwrap();
+    fs::write(&path, &whole[..whole.len() - 20]).unwrap();
+    fs::write(folder.path().join("b.e57"), "ASTM-E57").unwrap();
+    assert_eq!(kinds(), [None, Some(ErrorKind::Damaged), Some(ErrorKind::UnknownFormat)]);
+}
