@@ -91,7 +91,7 @@ pub fn rows(settings: &Settings, format: Option<Format>) -> Vec<(String, String)
 /// Those that apply to the format. A table of ids counts by its contents, and not by its name.
 pub fn write_options(format: Format, options: &WriteOptions) -> Vec<(String, String)> {
     let mut recorded = Vec::new();
-    if let Some(table) = options.label_ids.as_ref().filter(|_| format.extension() == "label") {
+    if let Some(table) = options.label_ids.as_ref().filter(|_| format.takes_label_ids()) {
         let classes = (0..=options.classes.last()).map(Some).chain([None]);
         let ids = Vec::from_iter(classes.map(|class| table.id_of(class).to_string()));
         recorded.push(("--label-ids".into(), shortened(ids.join(","))));

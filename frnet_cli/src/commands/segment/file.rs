@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use frnet_core::{Cloud, Error, Label, Segmentation, Selection, Settings};
-use frnet_io::{Format, FrameCounts, InputFiles, Output, Provenance, WriteOptions, read_cloud};
+use frnet_io::{
+    Format, FrameCounts, Georeference, InputFiles, Output, Provenance, WriteOptions, read_cloud,
+};
 
 use super::item::{Effort, GetEngines, Outcome};
 use super::replacing;
@@ -70,6 +72,7 @@ pub fn label(
     };
     let mut options = sensor.write_options.clone();
     options.title.clone_from(&provenance.input.name);
+    options.georeference = Georeference::read(&item.input)?.map(|it| it.for_labels(labelled.frame));
     let points_written = labelled.save(request, output, format, options, &provenance)?;
     let effort = Effort { time: clock.elapsed(), refused: 0, points_written };
     Ok(Outcome { frames, lost, effort: Some(effort) })

@@ -30,7 +30,9 @@ const SELECTABLE: Scope = Scope("outputs other than .label, which has every poin
 });
 const FIELDS_OR_PICTURES: Scope =
     Scope("outputs other than .label, which has the input's points", SELECTABLE.1);
-const LABELS: Scope = Scope("a .label output", |item| item.format().is_some_and(is_label));
+const WITH_IDS: Scope = Scope("a .label, .las or .laz output", |item| {
+    item.format().is_some_and(|format| format.takes_label_ids())
+});
 const PICTURES: Scope = Scope("a .png output", |item| item.format().is_some_and(is_picture));
 
 /// What happens where an option does not apply.
@@ -87,7 +89,7 @@ fn output_options(args: &Args) -> Vec<Given> {
         ("--segmented", switch(*segmented), OUTPUT_BAGS, New),
         ("--filtered", switch(*filtered), FIELDS, Released),
         ("--use-labels", switch(*use_labels), FILES, Binding),
-        ("--label-ids", value(label_ids), LABELS, New),
+        ("--label-ids", value(label_ids), WITH_IDS, New),
         ("--picture-range", value(picture_range), PICTURES, New),
     ];
     let given = |(name, value, scope, rule): (_, Option<String>, _, _)| {
@@ -155,8 +157,9 @@ pub fn check(args: &Args, parameters: &Parameters, work: &Work) -> Result<()> {
         !(args.points.interpolated && args.points.keep_fields && work.items.iter().any(FILES.1)),
         "a file with --keep-fields has only the input's points; leave out it or --interpolated"
     );
+    let needs_ids = |item: &Item| item.format().is_some_and(|format| format.needs_label_ids());
     ensure!(
-        args.files.label_ids.is_some() || !work.items.iter().any(LABELS.1),
+        args.files.label_ids.is_some() || !work.items.iter().any(needs_ids),
         "a .label file cannot say what its ids mean, so state them: --label-ids semantickitti for \
          SemanticKITTI's tools, --label-ids model for the model's own, or nuscenes or a file"
     );

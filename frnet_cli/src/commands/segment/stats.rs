@@ -5,7 +5,7 @@ use std::path::{Path, absolute};
 
 use anyhow::{Result, ensure};
 use frnet_core::Classes;
-use frnet_io::{FrameCounts, Output, PendingFile, input_stem};
+use frnet_io::{FrameCounts, Output, PendingFile, csv_text, input_stem};
 use serde_json::{Map, Value};
 
 use super::item::Status;
@@ -129,11 +129,4 @@ fn csv_line(cells: impl Iterator<Item = Value>) -> String {
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-}
-
-fn csv_text(text: &str) -> String {
-    match text.contains([',', '"', '\n', '\r']) {
-        true => format!("\"{}\"", text.replace('"', "\"\"")),
-        false => text.into(),
-    }
 }
