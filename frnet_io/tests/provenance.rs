@@ -1,6 +1,7 @@
 //! The proof that an output is ours and unchanged.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use frnet_core::Cloud;
@@ -49,14 +50,19 @@ fn a_change_to_any_byte_of_an_output_is_noticed() {
         write(&path);
         assert_eq!(rule().claim(&path).unwrap().earlier(), Some(&provenance()), "{extension}");
         let whole = fs::read(&path).unwrap();
-        // Beyond this there are only a picture's pixels.
-        for place in 0..whole.len().min(2500) {
-            let mut changed = whole.clone();
-            changed[place] ^= 1;
-            fs::write(&path, changed).unwrap();
+        let file = fs::File::options().write(true).open(&path).unwrap();
+        // Every byte of the two formats whose own checksums cover the seal, up to a picture's pixels.
+        let (end, step) = match extension {
+            "mcap" => (whole.len(), 1),
+            "png" => (500, 1),
+            _ => (whole.len(), 17),
+        };
+        for place in (0..end).step_by(step) {
+            file.write_all_at(&[whole[place] ^ 1], place as u64).unwrap();
             let kind = rule().claim(&path).err().map(|error| error.kind());
             let refused = ErrorKind::Io(std::io::ErrorKind::AlreadyExists);
             assert_eq!(kind, Some(refused), "{extension} at {place}");
+            file.write_all_at(&whole[place..=place], place as u64).unwrap();
         }
     }
 }

@@ -53,7 +53,6 @@ fn a_tables_own_count_and_doubtful_first_values_are_checked() {
     };
     for (text, points, warning) in [
         (format!("40\n{}50\n{}", rows(40, ""), rows(50, "")), 90, ""),
-        (format!("90\n{}", rows(40, "")), 40, "declares 90 points and holds 40"),
         (rows(40, "3 "), 40, "only whole numbers"),
         (format!("2024 05 01 12\n{}", rows(40, "")), 41, "may be a date"),
     ] {

@@ -5,7 +5,7 @@ use frnet_network::Network;
 
 use crate::support::{Outcome, Scratch, bin_file};
 
-const QUICK: &str = "verify --sensor qt128 --backend cpu";
+const QUICK: &str = "verify --model demo --sensor qt128 --backend cpu";
 
 fn with_a_street() -> Scratch {
     let scratch = Scratch::new();
@@ -122,7 +122,8 @@ fn a_provider_that_cannot_start_never_falls_back_to_the_cpu() {
     scratch.write("nvidia/cu13/lib/libcudart.so.13", "damaged");
     std::os::unix::fs::symlink(std::env::var_os("ORT_DYLIB_PATH").unwrap(), &library).unwrap();
     for provider in ["cuda", "tensorrt"] {
-        let line = format!("verify street.bin --backend onnxruntime --provider {provider}");
+        let line =
+            format!("verify street.bin --model demo --backend onnxruntime --provider {provider}");
         let mut command = scratch.command(&line);
         command.env("ORT_DYLIB_PATH", &library).env_remove("XDG_CACHE_HOME");
         Outcome::of(command.env("CUDA_VISIBLE_DEVICES", ""))

@@ -82,7 +82,8 @@ fn interpolated_points_come_back_into_the_inputs_frame() {
         [511.0 + 8.0 * cos, 8.0 * sin, 0.5, 5.0]
     };
     let input = Cloud::from_points(&(0..20).map(around).collect::<Vec<_>>());
-    let result = label_in("map", &input, &[("sensor_frame", "lidar"), ("level", "true")]);
+    let values = [("sensor_frame", "lidar"), ("level", "true"), ("publish_interpolated", "true")];
+    let result = label_in("map", &input, &values);
     assert_eq!(result.points().len(), 39);
     for [x, y, z, _] in result.points() {
         assert!(((x - 511.0).hypot(*y) - 8.0).abs() < 0.01 && (z - 0.5).abs() < 0.01);

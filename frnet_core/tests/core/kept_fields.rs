@@ -100,7 +100,10 @@ fn a_selection_gives_the_same_rows_while_labelling_and_afterwards() {
     ] {
         let chosen = labelled(&input, only, without).unwrap();
         assert_eq!(chosen.class_ids().unwrap(), expected);
-        let pipeline = pipeline(|parameters| select(parameters, only, without));
+        let pipeline = pipeline(|parameters| {
+            parameters.keep_fields = true;
+            select(parameters, only, without);
+        });
         assert_eq!(pipeline.settings().selection.apply(&whole).unwrap(), chosen);
     }
     let mut parameters = Parameters::default();

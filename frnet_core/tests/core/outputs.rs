@@ -14,14 +14,22 @@ fn xyz(point: Point) -> Vec<u8> {
     point[..3].iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
+/// With the interpolated points in its outputs.
+fn as_autoware(layout: Option<Layout>) -> frnet_core::Pipeline {
+    pipeline(|parameters| {
+        parameters.publish_interpolated = true;
+        parameters.output_format = layout;
+    })
+}
+
 fn filtered(input: &Cloud, layout: Option<Layout>) -> frnet_core::Result<Cloud<'static>> {
-    let (mut pipeline, mut output) = (pipeline(|p| p.output_format = layout), Cloud::default());
+    let (mut pipeline, mut output) = (as_autoware(layout), Cloud::default());
     pipeline.segment(input, None)?.write_filtered(input, &mut output).map(|()| output)
 }
 
 #[test]
 fn the_farther_return_makes_the_new_point_and_every_output_has_it() {
-    let (mut pipeline, mut output) = (pipeline(|_| {}), Cloud::default());
+    let (mut pipeline, mut output) = (as_autoware(None), Cloud::default());
     let frame = pipeline.segment(&Cloud::from_points(&POINTS), None).unwrap();
     let all = [POINTS[0], POINTS[1], POINTS[2], NEW];
     assert_eq!(frame.points(), all);
@@ -85,12 +93,12 @@ fn the_padded_xyziradrt_is_written_packed() {
 }
 
 #[test]
-fn new_points_can_be_withheld_and_one_beyond_fp16_is_discarded() {
-    let mut withholding = pipeline(|parameters| parameters.publish_interpolated = false);
+fn new_points_are_withheld_by_default_and_one_beyond_fp16_is_discarded() {
+    let mut withholding = pipeline(|_| {});
     assert_eq!(withholding.segment(&Cloud::from_points(&POINTS), None).unwrap().points(), POINTS);
     let bright = POINTS.map(|[x, y, z, _]| [x, y, z, 40_000.0]);
     assert_eq!(
-        pipeline(|_| {}).segment(&Cloud::from_points(&bright), None).unwrap().points(),
+        as_autoware(None).segment(&Cloud::from_points(&bright), None).unwrap().points(),
         bright
     );
 }
