@@ -283,7 +283,8 @@ def test_a_full_disk_is_a_clear_error_and_the_old_output_stays(sweeps, tmp_path)
 
     bag, output = write_bag(tmp_path / "in", sweeps), tmp_path / "out.mcap"
     output.write_text("earlier")
-    result = frnet("segment", bag, "-o", output, *MODEL, status=1, preexec_fn=limit_file_size)
+    command = "segment", bag, "-o", output, "--force", *MODEL
+    result = frnet(*command, status=1, preexec_fn=limit_file_size)
     assert "disk is full" in result.stderr and output.read_text() == "earlier"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "out.mcap"]
 

@@ -26,7 +26,18 @@ def run_module(request, *arguments):
 def test_evaluate_finds_the_demo_model_and_agrees_with_the_command(street, tmp_path, request):
     sweep, labels = tmp_path / "street.bin", tmp_path / "street.label"
     sweep.symlink_to(street)
-    frnet("segment", sweep, "-o", labels, "--label-ids", "model", "--model", "demo", "--sensor", "qt128")
+    frnet(
+        "segment",
+        sweep,
+        "-o",
+        labels,
+        "--label-ids",
+        "model",
+        "--model",
+        "demo",
+        "--sensor",
+        "qt128",
+    )
     report = run_module(request, "models.evaluate", "autoware", sweep, "--sensor", "qt128")
     assert report.startswith("IoU: ground")
     assert np.isclose(float(report.split("mean")[1]), 1, atol=0.01), report

@@ -37,7 +37,9 @@ def test_each_ros1_split_becomes_a_bag_unless_a_format_is_named(tmp_path):
 
 def test_a_split_keeps_its_output_as_others_arrive_and_a_gap_is_a_loss(tmp_path):
     def segment():
-        report = frnet_json("segment", tmp_path / "in", "-o", tmp_path / "out", *MODEL, "--no-strict")
+        report = frnet_json(
+            "segment", tmp_path / "in", "-o", tmp_path / "out", *MODEL, "--no-strict"
+        )
         return [(entry["status"], entry["lost"]) for entry in report["inputs"]]
 
     (tmp_path / "in/run").mkdir(parents=True)

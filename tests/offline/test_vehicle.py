@@ -59,7 +59,9 @@ def segment(drive, output, *options, status=0):
 
 def test_merged_clouds_hold_each_sensors_points_without_the_vehicles_motion(drive, tmp_path):
     output, world = tmp_path / "out.mcap", drive[2]
-    result = segment(drive, output, "--obstacles", "--segmented", "-p", "merge.fixed_frame:=odom", status=1)
+    result = segment(
+        drive, output, "--obstacles", "--segmented", "-p", "merge.fixed_frame:=odom", status=1
+    )
     assert "lost `left` in 1 of 3 merged cloud(s)" in result.stdout
     assert "joins a frame to itself" in result.stderr
 
@@ -95,9 +97,7 @@ def test_merged_clouds_hold_each_sensors_points_without_the_vehicles_motion(driv
 
 
 def test_a_missing_sensor_is_a_loss_and_one_sensor_can_be_chosen(drive, tmp_path):
-    result = segment(
-        drive, tmp_path / "a.mcap", "-p", "lidars.rear.topic:=/rear", status=1
-    )
+    result = segment(drive, tmp_path / "a.mcap", "-p", "lidars.rear.topic:=/rear", status=1)
     assert "lost the sensor `rear`" in result.stdout
     segment(drive, tmp_path / "frames", "--format", "pcd", "--topic", "/left")
     assert [path.parent.name for path in (tmp_path / "frames").rglob("*.pcd")] == ["left"] * 2

@@ -166,7 +166,9 @@ fn every_public_cloud_gets_a_label_for_each_point() {
     for folder in ["scans", "pcd"].map(|name| data.join(name)) {
         let scratch = Scratch::new();
         let run = |arguments: &str| Outcome::of(scratch.command(arguments).arg(&folder));
-        run(&format!("segment -o out --format label --label-ids model {SMALL_MODEL}")).succeeds();
+        // One of them is empty, which is a loss.
+        run(&format!("segment -o out --no-strict --format label --label-ids model {SMALL_MODEL}"))
+            .succeeds();
         for (name, cloud) in run("info --json").json()["inputs"].as_object().unwrap() {
             let stem = name.split('.').next().unwrap();
             assert_eq!(cloud["points"], read_labels(&scratch, &format!("out/{stem}.label")).len());

@@ -36,7 +36,7 @@ fn by_default_onnx_runtime_judges_generated_streets() {
 fn a_model_that_labels_differently_fails_the_gate() {
     let scratch = with_a_street();
     scratch.write("roadless.onnx", with_first_bias(-100.0));
-    let command = format!("{QUICK} street.bin --model roadless.onnx --against cpu --against-model");
+    let command = "verify street.bin --model roadless.onnx --sensor qt128 --backend cpu --against cpu --against-model";
     let same = scratch.run(&format!("{command} roadless.onnx")).succeeds();
     assert!(
         same.stdout.contains("passed: the least label agreement is 100.00 %"),
