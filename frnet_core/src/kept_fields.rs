@@ -27,8 +27,35 @@ impl Segmentation {
             self.write_segmentation(output);
             return Ok(());
         }
+        let mut classes = vec![Label::NO_CLASS; self.scan.input_points()];
+        let mut scores = vec![0.0; classes.len()];
+        for (&row, label) in self.sources().iter().zip(self.labels()) {
+            (classes[row as usize], scores[row as usize]) = (label.class_id, label.score);
+        }
+        self.write_with_labels(input, &classes, &scores, output)
+    }
+
+    /// Fails unless there is a class and a score for each point of the input.
+    pub fn check_label_counts(&self, classes: &[u8], scores: &[f32]) -> Result<()> {
+        let points = self.scan.input_points();
+        if [classes.len(), scores.len()] != [points; 2] {
+            return Err(Error::Cloud(format!("give a class and a score for all {points} points")));
+        }
+        Ok(())
+    }
+
+    /// As [`Segmentation::write_labelled`] with `keep_fields`, but with the caller's own class and
+    /// score for each point of `input`.
+    pub fn write_with_labels(
+        &self,
+        input: &Cloud,
+        classes: &[u8],
+        scores: &[f32],
+        output: &mut Cloud<'_>,
+    ) -> Result<()> {
         let reader = input.reader()?;
         self.check_input(input)?;
+        self.check_label_counts(classes, scores)?;
         let moves = self.view.moves_outputs();
         let (mut fields, repacker, axes) = own_fields(input, moves)?;
         let label_offset = fields.iter().map(Field::bytes).sum::<usize>();
@@ -42,9 +69,7 @@ impl Segmentation {
         fields.push(Field::new(LABEL_NAMES[1], label_offset as u32 + 1, F32));
 
         let data = self.shape(output, fields, input.point_count());
-        let labels = self.input_labels();
-        let class_of = |label: &Option<Label>| label.map_or(Label::NO_CLASS, |l| l.class_id);
-        for (index, (row, label)) in data.chunks_exact_mut(step).zip(&labels).enumerate() {
+        for (index, row) in data.chunks_exact_mut(step).enumerate() {
             let (own, added) = row.split_at_mut(label_offset);
             repacker.measured(reader.record(index), own);
             if moves {
@@ -59,15 +84,15 @@ impl Segmentation {
                     datatype.write(axis, &mut own[offset..]);
                 }
             }
-            added[0] = class_of(label);
-            added[1..].copy_from_slice(&label.map_or(0.0, |label| label.score).to_le_bytes());
+            added[0] = classes[index];
+            added[1..].copy_from_slice(&scores[index].to_le_bytes());
         }
         if input.height > 1 && input.width > 0 {
             output.width = input.width;
             output.height = input.height;
             output.row_step = input.width * output.point_step;
         }
-        self.selection.retain(output, labels.iter().map(class_of));
+        self.selection.retain(output, classes.iter().copied());
         Ok(())
     }
 

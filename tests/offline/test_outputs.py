@@ -143,7 +143,7 @@ def write_survey(path, sweep, point_format):
     las.intensity = points["intensity"].astype("u2")
     for dimension in list(las.point_format.dimensions)[4:]:
         las[dimension.name] = random.integers(0, min(dimension.max, 90) + 1, len(points))
-    las.gps_time = 3.1e8 + random.random(len(points))
+    las.gps_time = 3.1e8 + np.arange(len(points)) / 7e4
     las.write(path)
     return laspy.read(path)
 

@@ -1,6 +1,6 @@
 //! Which points and fields of a labelled sweep go in a file.
 
-use frnet_core::{Cloud, Result, Segmentation, Selection, Settings};
+use frnet_core::{Cloud, Label, Point, Result, Segmentation, Selection, Settings};
 
 use super::Format;
 
@@ -26,7 +26,7 @@ impl Format {
         } else if self.holds_fields() && (settings.keep_fields || is_selected || widens) {
             frame.write_labelled(input, &mut cloud)?;
         } else if is_selected {
-            cloud = measured_points(frame, &settings.selection);
+            cloud = measured_points(frame, &settings.selection, |_, label| label.class_id);
         } else {
             return Ok(None);
         }
@@ -34,6 +34,28 @@ impl Format {
             cloud = frame.with_wide_positions(input, &cloud, filtered)?;
         }
         Ok(Some(cloud))
+    }
+
+    /// What to give [`Format::encode_cloud`] for the caller's own class and score of each point of
+    /// `input`. [`Label::NO_CLASS`] stands for none. A cloud file keeps the input's fields.
+    pub fn edited_cloud(
+        &self,
+        frame: &Segmentation,
+        input: &Cloud,
+        settings: &Settings,
+        classes: &[u8],
+        scores: &[f32],
+    ) -> Result<Cloud<'static>> {
+        frame.check_label_counts(classes, scores)?;
+        let mut cloud = Cloud::default();
+        if self.holds_fields() {
+            frame.write_with_labels(input, classes, scores, &mut cloud)?;
+        } else if self.needs_label_ids() {
+            cloud = with_classes(classes.iter().map(|&class| [0.0, 0.0, 0.0, class.into()]));
+        } else {
+            cloud = measured_points(frame, &settings.selection, |row, _| classes[row]);
+        }
+        Ok(cloud)
     }
 
     /// At a map's coordinates, 32 bits move a point by up to 0.25 m.
@@ -55,12 +77,21 @@ impl Format {
 
 /// The selected points as a picture shows them: as the network saw them, and without the
 /// interpolated ones, which would blur its outlines.
-fn measured_points(frame: &Segmentation, selection: &Selection) -> Cloud<'static> {
-    let measured = frame.scan().points().iter().zip(frame.labels()).take(frame.sources().len());
-    let selected = measured.filter(|(_, label)| selection.contains(label.class_id));
-    let points =
-        Vec::from_iter(selected.map(|(&[x, y, z, _], label)| [x, y, z, label.class_id.into()]));
-    let mut cloud = Cloud::from_points(&points);
+fn measured_points(
+    frame: &Segmentation,
+    selection: &Selection,
+    class_of: impl Fn(usize, &Label) -> u8,
+) -> Cloud<'static> {
+    let classes = frame.sources().iter().zip(frame.labels());
+    let classes = classes.map(|(&row, label)| class_of(row as usize, label));
+    let selected = frame.scan().points().iter().zip(classes);
+    let selected = selected.filter(|&(_, class)| selection.contains(class));
+    with_classes(selected.map(|(&[x, y, z, _], class)| [x, y, z, class.into()]))
+}
+
+/// Each point has its class in place of its intensity.
+fn with_classes(points: impl Iterator<Item = Point>) -> Cloud<'static> {
+    let mut cloud = Cloud::from_points(&Vec::from_iter(points));
     cloud.fields[3].name = "class_id".into();
     cloud
 }

@@ -23,5 +23,6 @@ fn encode(labels: impl Iterator<Item = Option<u8>>, options: &WriteOptions) -> R
              `semantickitti`, `nuscenes` or a file of lines such as `car: 10`"
         );
     };
-    Ok(labels.flat_map(|class| ids.id_of(class).to_le_bytes()).collect())
+    let words = labels.map(|class| ids.checked_id_of(class).map(u32::to_le_bytes));
+    Ok(words.collect::<Result<Vec<_>>>()?.into_flattened())
 }

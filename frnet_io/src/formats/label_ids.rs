@@ -61,7 +61,7 @@ impl LabelIds {
 
     /// The model's own ids, and [`Classes::no_label`] for a point that has none.
     pub fn of_model(classes: &Classes) -> Self {
-        let by_class = (0..=classes.last().into()).collect();
+        let by_class = (0..Classes::MAX as u32).collect();
         Self { by_class, no_label: classes.no_label().into() }
     }
 
@@ -76,6 +76,19 @@ impl LabelIds {
     pub fn id_of(&self, class: Option<u8>) -> u32 {
         let id = class.and_then(|class| self.by_class.get(usize::from(class)));
         id.copied().unwrap_or(self.no_label)
+    }
+
+    /// As [`LabelIds::id_of`], but a class that the model lacks is not passed off as no label.
+    pub(super) fn checked_id_of(&self, class: Option<u8>) -> Result<u32> {
+        let count = self.by_class.len();
+        if let Some(class) = class.filter(|&class| usize::from(class) >= count) {
+            bail!(
+                InvalidArgument,
+                "the cloud has the class_id {class}, but there are {count} classes; name the model \
+                 that labelled it, or state the label ids `model`"
+            );
+        }
+        Ok(self.id_of(class))
     }
 }
 

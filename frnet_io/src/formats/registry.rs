@@ -180,7 +180,8 @@ impl Format {
         self.extension == "label"
     }
 
-    pub(super) fn is_las(&self) -> bool {
+    /// Whether its files have a [`Georeference`](crate::Georeference).
+    pub fn is_las(&self) -> bool {
         matches!(self.extension, "las" | "laz")
     }
 

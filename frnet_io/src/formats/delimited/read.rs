@@ -58,10 +58,12 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
         hooks.warn(&format!("from line {number}, `{words}`, it holds no more points"));
     }
     if let Some(declared) = declared.filter(|&declared| declared > points.count + empty_rows) {
-        hooks.warn(&format!(
-            "it declares {declared} points and holds {}; it may be cut short",
+        bail!(
+            Damaged,
+            "it declares {declared} points and holds {}, so it is cut short; copy it again, or \
+             correct that count",
             points.count
-        ));
+        );
     }
     if empty_rows > 0 {
         hooks.warn(&format!("{empty_rows} row(s) with no values are left out, and get no label"));

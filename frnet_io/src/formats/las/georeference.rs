@@ -65,10 +65,13 @@ impl Georeference {
     /// What still holds for the outputs of `frame`, whose points `output_frame` may have moved.
     #[must_use]
     pub fn for_labels(self, frame: Option<&Segmentation>) -> Self {
-        match frame.is_some_and(Segmentation::is_moved) {
-            true => Self { grid: None, projection: BTreeMap::new(), ..self },
-            false => self,
-        }
+        if frame.is_some_and(Segmentation::is_moved) { self.moved() } else { self }
+    }
+
+    /// What still holds once the points have other coordinates.
+    #[must_use]
+    pub fn moved(self) -> Self {
+        Self { grid: None, projection: BTreeMap::new(), ..self }
     }
 
     /// Puts all but the grid into a header. Gives whether its readers should look for WKT.

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use las::point::Format;
-use las::{Builder, Color, Header, PointDataBuilder, Vlr, Writer, raw};
+use las::{Bounds, Builder, Color, Header, PointDataBuilder, Vector, Vlr, Writer, raw};
 
 use super::fields::Fields;
 use super::georeference::{HAS_WKT, vector_of};
@@ -85,7 +85,7 @@ fn encode(rows: &Rows, options: &WriteOptions, is_compressed: bool) -> Result<Ve
 }
 
 fn classification(ids: &LabelIds, class: Option<u8>) -> Result<u8> {
-    let id = ids.id_of(class);
+    let id = ids.checked_id_of(class)?;
     u8::try_from(id).map_err(|_| {
         error!(
             InvalidArgument,
@@ -104,6 +104,7 @@ fn assemble(mut header: Header, records: Vec<u8>, has_wkt: bool) -> las::Result<
     // The writer panics if it cannot store the bounds when it closes, so they are tried first.
     header.add_point_data(&points);
     header.clone().into_raw()?;
+    let Bounds { min, max } = header.bounds();
     let mut writer = Writer::new(Cursor::new(Vec::new()), header)?;
     writer.write_points(&points)?;
     let mut file = writer.into_inner()?.into_inner();
@@ -112,10 +113,10 @@ fn assemble(mut header: Header, records: Vec<u8>, has_wkt: bool) -> las::Result<
     // The specification wants the counts of older versions to be 0 for these point formats.
     written.number_of_point_records = 0;
     written.number_of_points_by_return = [0; 5];
-    if points.is_empty() {
-        [written.min_x, written.min_y, written.min_z] = [0.0; 3];
-        [written.max_x, written.max_y, written.max_z] = [0.0; 3];
-    }
+    // The writer's bounds may be a step too wide, and are infinite if there are no points.
+    let corner = |at: Vector<f64>| if points.is_empty() { [0.0; 3] } else { [at.x, at.y, at.z] };
+    [written.min_x, written.min_y, written.min_z] = corner(min);
+    [written.max_x, written.max_y, written.max_z] = corner(max);
     // With this bit, readers would pass over GeoTIFF keys that have no WKT.
     if !has_wkt {
         written.global_encoding &= !HAS_WKT;

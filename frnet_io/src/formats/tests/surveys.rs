@@ -26,6 +26,7 @@ fn classification_is_the_asprss_unless_other_ids_are_stated() {
     let mut options = WriteOptions::default();
     let asprs = [11.0, 2.0, 2.0, 6.0, 5.0, 69.0, 7.0, 90.0, 1.0];
     assert_eq!(classification(&ids, &options).unwrap(), asprs);
+    assert!(classification(&[27.0], &options).unwrap_err().to_string().contains("27 classes"));
     options.label_ids = Some(LabelIds::of_model(&options.classes));
     assert_eq!(classification(&ids, &options).unwrap()[..8], ids[..8]);
 }

@@ -100,3 +100,10 @@ fn text_that_is_ambiguous_or_damaged_is_refused_by_its_line() {
         assert_refused("csv", file.as_bytes(), kind, words);
     }
 }
+
+#[test]
+fn a_table_with_fewer_points_than_it_declares_is_refused() {
+    let table = |count: usize| format!("{count}\n{}", super::ROWS.repeat(20)).into_bytes();
+    assert_eq!(values("pts", &table(40)).len(), 40);
+    assert_refused("pts", &table(41), Damaged, "declares 41 points");
+}

@@ -53,7 +53,7 @@ fn formats_with_fields() -> impl Iterator<Item = &'static str> {
 fn awkward_fields_survive_every_format_under_distinct_names() {
     let long = "a_name_of_more_than_thirty_two_bytes";
     let extra = [("my \"ring\"", U16), ("t", U64), ("t", U8), ("", U8), (long, U8), ("red", U8)];
-    let row = [1.0, 2.0, 3.0, 40.0, 63.0, 1e18, 7.0, 8.0, 9.0, 10.0];
+    let row = [1.0, 2.0, 3.0, 20.0, 63.0, 1e18, 7.0, 8.0, 9.0, 10.0];
     let mut cloud = cloud_of(&[&LABELLED[..], &extra].concat(), &[&row]);
     let mut big_endian = cloud.clone();
     big_endian.is_bigendian = true;
