@@ -1,14 +1,9 @@
-//! A cloud on its way between the languages, as the tuple `frnet._cloud.Packed`, and into a file.
-
-use std::path::PathBuf;
+//! A cloud on its way between the languages, as the tuple `frnet._packing.Packed`.
 
 use anyhow::Context;
 use frnet_core::{Cloud, Field, FieldType};
-use frnet_io::{Format, WriteOptions};
-use pyo3::prelude::*;
+use frnet_io::Format;
 use pyo3::pybacked::PyBackedBytes;
-
-use crate::call::{self, Warned};
 
 /// A `PointField`: its name, offset, type code and count.
 type PackedField = (String, u32, u8, u32);
@@ -47,26 +42,4 @@ pub fn format_named(name: &str, can: fn(&Format) -> bool) -> anyhow::Result<Form
         let names = Vec::from_iter(Format::all().filter(can).map(|format| format.extension()));
         format!("the format {name:?} is none of {}; choose one of those", names.join(", "))
     })
-}
-
-/// The bytes of a file with the cloud's own fields.
-#[pyfunction]
-pub fn encode_cloud(
-    py: Python<'_>,
-    cloud: Packed<PyBackedBytes>,
-    format: String,
-    title: String,
-) -> PyResult<Warned<Vec<u8>>> {
-    call::run(py, move || {
-        let format = format_named(&format, Format::can_write)?;
-        let mut options = WriteOptions::default();
-        options.title = title;
-        Ok(format.encode_cloud(&borrowed(&cloud).without_row_padding()?, &options)?)
-    })
-}
-
-/// Writes by atomic rename.
-#[pyfunction]
-pub fn write_file(py: Python<'_>, path: PathBuf, contents: PyBackedBytes) -> PyResult<()> {
-    call::run(py, move || Ok(frnet_io::write_atomically(&path, &contents)?)).map(drop)
 }

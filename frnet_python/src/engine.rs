@@ -126,6 +126,10 @@ impl Pool {
         Ok(result?)
     }
 
+    pub fn backend_name(&self) -> &'static str {
+        self.engine.backend_name()
+    }
+
     pub fn recycle(&self, result: Segmentation) {
         keep_spare(&self.results, result);
     }

@@ -1,11 +1,10 @@
 //! A labelled sweep, as arrays with a row for each input point and as files.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use frnet_core::{Cloud, Label, Segmentation, Settings};
-use frnet_io::{Format, Hooks, LabelIds, WriteOptions};
+use frnet_io::{Format, FrameCounts, WriteOptions};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyByteArray;
@@ -13,10 +12,15 @@ use pyo3::types::PyByteArray;
 use crate::call::{self, Warned};
 use crate::cloud::{self, Packed};
 use crate::engine::Pool;
+use crate::files::{Encoding, Target};
 use crate::fork::ProcessBound;
+use crate::setup::Setup;
 
 /// NumPy views one as a writable array, with no copy.
 type Column<'py> = Bound<'py, PyByteArray>;
+
+/// The user's own class id and score (float32) for each input point.
+type Edits = Option<(PyBackedBytes, PyBackedBytes)>;
 
 #[pyclass(frozen, module = "frnet._native")]
 pub struct Labels(Arc<Labelled>);
@@ -25,6 +29,7 @@ struct Labelled {
     frame: Segmentation,
     input: Packed<PyBackedBytes>,
     settings: Settings,
+    backend: &'static str,
     /// Takes the frame's buffers back. A result does not keep a card open.
     pool: ProcessBound<Weak<Pool>>,
 }
@@ -37,6 +42,49 @@ impl Drop for Labelled {
     }
 }
 
+impl Labelled {
+    fn counts(&self, edits: &Edits) -> FrameCounts {
+        match edits {
+            Some((classes, _)) => FrameCounts::of_class_ids(classes),
+            None => FrameCounts::of(&self.frame, self.settings.publish_interpolated),
+        }
+    }
+
+    /// What a file of this format holds, unless that is what it usually holds of a frame.
+    fn chosen_cloud(
+        &self,
+        format: Format,
+        filtered: bool,
+        edits: &Edits,
+    ) -> Result<Option<Cloud<'static>>> {
+        let Self { frame, settings, .. } = self;
+        let input = cloud::borrowed(&self.input);
+        let Some((classes, scores)) = edits else {
+            return Ok(format.chosen_cloud(frame, &input, settings, filtered)?);
+        };
+        ensure!(
+            !format.holds_fields() || settings.keep_fields && !filtered,
+            "the result's arrays were changed, and only a cloud with a row for each input point can \
+             hold that; leave out `filtered`, `keep_fields=False` and `publish_interpolated`"
+        );
+        let scores = Vec::from_iter(scores.as_chunks().0.iter().copied().map(f32::from_ne_bytes));
+        Ok(Some(format.edited_cloud(frame, &input, settings, classes, &scores)?))
+    }
+
+    fn encode(
+        &self,
+        format: Format,
+        options: &WriteOptions,
+        filtered: bool,
+        edits: &Edits,
+    ) -> Result<Vec<u8>> {
+        Ok(match self.chosen_cloud(format, filtered, edits)? {
+            Some(cloud) => format.encode_cloud(&cloud, options)?,
+            None => format.encode_frame(&self.frame, options)?,
+        })
+    }
+}
+
 impl Labels {
     pub fn new(
         frame: Segmentation,
@@ -44,8 +92,9 @@ impl Labels {
         settings: Settings,
         pool: &Arc<Pool>,
     ) -> Self {
+        let backend = pool.backend_name();
         let pool = ProcessBound::new(Arc::downgrade(pool));
-        Self(Arc::new(Labelled { frame, input, settings, pool }))
+        Self(Arc::new(Labelled { frame, input, settings, backend, pool }))
     }
 
     /// Another handle, for a call's thread.
@@ -113,17 +162,32 @@ impl Labels {
         [times.preprocess, times.inference, times.postprocess].map(|time| time.as_secs_f64() * 1e3)
     }
 
-    /// The node's segmentation cloud, or its filtered one.
-    fn cloud(&self, py: Python<'_>, filtered: bool) -> PyResult<Warned<Packed<Vec<u8>>>> {
+    /// If no point was left to label, what was lost.
+    fn loss(&self) -> Option<String> {
+        self.0.frame.sources().is_empty().then(|| self.0.counts(&None).loss()).flatten()
+    }
+
+    /// Whether the outputs have other coordinates than the input.
+    fn is_moved(&self) -> bool {
+        self.0.frame.is_moved()
+    }
+
+    /// The points of a cloud file.
+    fn cloud(
+        &self,
+        py: Python<'_>,
+        filtered: bool,
+        edits: Edits,
+    ) -> PyResult<Warned<Packed<Vec<u8>>>> {
         let labelled = Arc::clone(&self.0);
         call::run(py, move || {
-            let input = cloud::borrowed(&labelled.input);
-            let mut output = Cloud::default();
-            match filtered {
-                true => labelled.frame.write_filtered(&input, &mut output)?,
-                false => labelled.frame.write_labelled(&input, &mut output)?,
-            }
-            Ok(cloud::packed(output))
+            let npy = cloud::format_named("npy", Format::can_write)?;
+            let cloud = labelled.chosen_cloud(npy, filtered, &edits)?.unwrap_or_else(|| {
+                let mut cloud = Cloud::default();
+                labelled.frame.write_segmentation(&mut cloud);
+                cloud
+            });
+            Ok(cloud::packed(cloud))
         })
     }
 
@@ -131,41 +195,46 @@ impl Labels {
     fn encode(
         &self,
         py: Python<'_>,
-        format: String,
-        title: String,
-        filtered: bool,
-        label_ids: Option<PathBuf>,
-        picture_range: Option<f32>,
+        encoding: Encoding,
+        edits: Edits,
     ) -> PyResult<Warned<Vec<u8>>> {
         let labelled = Arc::clone(&self.0);
         call::run(py, move || {
-            let Labelled { frame, input, settings, .. } = &*labelled;
-            let format = cloud::format_named(&format, Format::can_write)?;
-            let extension = format.extension();
-            for (option, is_given, applies) in [
-                ("filtered", filtered, format.holds_fields()),
-                ("label_ids", label_ids.is_some(), extension == "label"),
-                ("picture_range", picture_range.is_some(), extension == "png"),
-            ] {
-                ensure!(
-                    applies || !is_given,
-                    "{option} does not apply to .{extension}; leave it out"
-                );
-            }
-            ensure!(
-                picture_range.is_none_or(|metres| (0.1..=1e6).contains(&metres)),
-                "give picture_range as 0.1 to 1000000 metres, such as 40"
-            );
-            let mut options = WriteOptions::for_settings(settings);
-            options.title = title;
-            options.picture_range = picture_range;
-            if let Some(table) = label_ids {
-                options.label_ids =
-                    Some(LabelIds::open(&table, &settings.classes, &Hooks::default())?);
-            }
-            Ok(match format.chosen_cloud(frame, &cloud::borrowed(input), settings, filtered)? {
-                Some(cloud) => format.encode_cloud(&cloud, &options)?,
-                None => format.encode_frame(frame, &options)?,
+            let (format, options) = encoding.checked(Some(&labelled.settings))?;
+            labelled.encode(format, &options, encoding.filtered, &edits)
+        })
+    }
+
+    /// Writes the file that the command would. `setup` is the one that labelled the sweep.
+    fn save(
+        &self,
+        py: Python<'_>,
+        setup: &Setup,
+        encoding: Encoding,
+        target: Target,
+        edits: Edits,
+    ) -> PyResult<Warned<()>> {
+        let labelled = Arc::clone(&self.0);
+        let parameters = setup.description.clone().into_completed();
+        let (model, model_sha256) = (Arc::clone(&setup.model), Arc::clone(&setup.model_sha256));
+        call::run(py, move || {
+            let Labelled { input, settings, backend, .. } = &*labelled;
+            let filtered = encoding.filtered;
+            let (format, mut options) = encoding.checked(Some(settings))?;
+            let output = target.claim()?;
+            let mut provenance = target.provenance(&encoding, &cloud::borrowed(input))?;
+            let model_sha256 = model_sha256.get_or_init(|| frnet_io::sha256(model.bytes()));
+            provenance.model_sha256 = Some(model_sha256.clone());
+            provenance.backend = Some((*backend).into());
+            let recorded =
+                frnet_cli::file_options(&parameters, settings, format, &options, filtered);
+            provenance.options.extend(recorded);
+            provenance.counts = vec![labelled.counts(&edits)];
+            provenance.lost = provenance.counts[0].loss();
+            provenance.edited = edits.is_some();
+            output.write(Some(&provenance), |comment| {
+                options.comment = comment;
+                labelled.encode(format, &options, filtered, &edits)
             })
         })
     }

@@ -8,6 +8,7 @@ mod call;
 mod cloud;
 mod engine;
 mod errors;
+mod files;
 mod fork;
 mod job;
 mod labels;
@@ -65,9 +66,12 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<setup::Setup>()?;
 
     module.add_function(wrap_pyfunction!(call::wait_for_runtimes, module)?)?;
-    module.add_function(wrap_pyfunction!(cloud::encode_cloud, module)?)?;
-    module.add_function(wrap_pyfunction!(cloud::write_file, module)?)?;
     module.add_function(wrap_pyfunction!(engine::network_points, module)?)?;
+    module.add_function(wrap_pyfunction!(files::adopt_file, module)?)?;
+    module.add_function(wrap_pyfunction!(files::check_replaceable, module)?)?;
+    module.add_function(wrap_pyfunction!(files::encode_array, module)?)?;
+    module.add_function(wrap_pyfunction!(files::save_cloud, module)?)?;
+    module.add_function(wrap_pyfunction!(files::write_report, module)?)?;
     module.add_function(wrap_pyfunction!(fork::spare_inherited_runtimes, module)?)?;
     module.add_function(wrap_pyfunction!(reading::cloud_topics, module)?)?;
     module.add_function(wrap_pyfunction!(reading::decode, module)?)?;

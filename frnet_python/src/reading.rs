@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::ensure;
-use frnet_io::{Bag, BagTransforms, Format, Hooks, InputKind, ReadOptions, Sweep};
+use frnet_io::{Bag, BagTransforms, Format, Georeference, Hooks, InputKind, ReadOptions, Sweep};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::call::{self, Warned, lock};
 use crate::cloud::{self, Packed};
+use crate::files::pack_georeference;
 use crate::fork::ProcessBound;
 
 fn read_options(columns: Option<i64>, max_unpacked_bytes: Option<u64>) -> PyResult<ReadOptions> {
@@ -24,21 +25,27 @@ fn read_options(columns: Option<i64>, max_unpacked_bytes: Option<u64>) -> PyResu
     Ok(options)
 }
 
+/// A cloud, and for LAS its packed georeference.
+type Read = (Packed<Vec<u8>>, Option<Vec<u8>>);
+
 #[pyfunction]
 pub fn read_file(
     py: Python<'_>,
     path: PathBuf,
     columns: Option<i64>,
     max_unpacked_bytes: Option<u64>,
-) -> PyResult<Warned<Packed<Vec<u8>>>> {
-    let options = read_options(columns, max_unpacked_bytes)?;
+    max_points: Option<usize>,
+) -> PyResult<Warned<Read>> {
+    let mut options = read_options(columns, max_unpacked_bytes)?;
+    options.max_points = max_points;
     call::run(py, move || {
         ensure!(
-            InputKind::of(&path)? == InputKind::Cloud,
+            !matches!(InputKind::of(&path)?, InputKind::Bag | InputKind::Folder),
             "{} is a bag or a folder, and not one cloud; go through it with frnet.frames",
             frnet_io::printable(&path.to_string_lossy())
         );
-        Ok(cloud::packed(frnet_io::read_cloud(&path, &options)?))
+        let cloud = frnet_io::read_cloud(&path, &options)?;
+        Ok((cloud::packed(cloud), pack_georeference(Georeference::read(&path)?)?))
     })
 }
 
@@ -49,11 +56,15 @@ pub fn decode(
     format: String,
     columns: Option<i64>,
     max_unpacked_bytes: Option<u64>,
-) -> PyResult<Warned<Packed<Vec<u8>>>> {
-    let options = read_options(columns, max_unpacked_bytes)?;
+    max_points: Option<usize>,
+) -> PyResult<Warned<Read>> {
+    let mut options = read_options(columns, max_unpacked_bytes)?;
+    options.max_points = max_points;
     call::run(py, move || {
         let format = cloud::format_named(&format, Format::can_read)?;
-        Ok(cloud::packed(format.decode(&contents, &options)?))
+        let cloud = format.decode(&contents, &options)?;
+        let georeference = format.is_las().then(|| Georeference::decode(&contents)).transpose()?;
+        Ok((cloud::packed(cloud), pack_georeference(georeference)?))
     })
 }
 
@@ -98,7 +109,7 @@ impl Transforms {
 type Sweeps = Box<dyn Iterator<Item = frnet_io::Result<Sweep>> + Send>;
 
 /// The cloud, its name and topic, its frame and stamp, and its bag's transforms if there are any.
-type Frame = (Packed<Vec<u8>>, String, Option<String>, Option<(String, i64)>, Option<Transforms>);
+type Frame = (Read, String, Option<String>, Option<(String, i64)>, Option<Transforms>);
 
 #[pyclass(frozen, module = "frnet._native")]
 pub struct Reader(ProcessBound<Arc<Mutex<Sweeps>>>);
@@ -117,13 +128,16 @@ impl Reader {
     /// `None` at the end. After an error it goes on with the next cloud that it can reach.
     fn read(&self, py: Python<'_>) -> PyResult<Warned<Option<Frame>>> {
         let sweeps = Arc::clone(self.0.get("this iterator of frames")?);
-        call::run(py, move || Ok(lock(&sweeps).next().transpose()?.map(frame_of)))
+        call::run(py, move || lock(&sweeps).next().transpose()?.map(frame_of).transpose())
     }
 }
 
-fn frame_of(sweep: Sweep) -> Frame {
+fn frame_of(sweep: Sweep) -> anyhow::Result<Frame> {
+    let is_file = sweep.header.is_none();
+    let georeference = if is_file { Georeference::read(sweep.name.as_ref())? } else { None };
+    let read = (cloud::packed(sweep.cloud), pack_georeference(georeference)?);
     let header = sweep.header.map(|header| (header.frame_id.clone(), header.stamp_ns()));
     let transforms = sweep.transforms.filter(|transforms| !transforms.is_empty());
     let transforms = transforms.map(|transforms| Transforms(ProcessBound::new(transforms)));
-    (cloud::packed(sweep.cloud), sweep.name, sweep.topic, header, transforms)
+    Ok((read, sweep.name, sweep.topic, header, transforms))
 }

@@ -1,10 +1,10 @@
 //! A loaded model, and parameters that have been checked against it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
-use frnet_core::{Description, Parameters, Settings, Value};
+use frnet_core::{Classes, Description, Parameters, Settings, Value};
 use frnet_runtime::{Model, WhenMissing};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -32,9 +32,11 @@ type Changes = Vec<(String, Option<Given>)>;
 #[pyclass(frozen, module = "frnet._native")]
 pub struct Setup {
     pub model: Arc<Model>,
+    /// Of the model, once a file has needed it.
+    pub model_sha256: Arc<OnceLock<String>>,
     /// The caller's, without the model's own.
     pub parameters: Parameters,
-    description: Description,
+    pub description: Description,
     pub settings: Settings,
 }
 
@@ -57,21 +59,23 @@ impl Setup {
             apply(changes, &mut parameters)?;
             let demo_option = "from_pretrained(\"demo\")";
             let model = Model::find_or_advise(&parameters, WhenMissing::Refuse, demo_option)?;
-            let settings = model.settings(&parameters)?;
+            let settings = model.settings(&parameters)?.for_files();
             let description = model.description(&parameters)?;
-            Ok(Self { model: Arc::new(model), parameters, description, settings })
+            let (model, model_sha256) = (Arc::new(model), Arc::default());
+            Ok(Self { model, model_sha256, parameters, description, settings })
         })
     }
 
     /// The same model with other parameters.
     fn changed(&self, py: Python<'_>, changes: Changes) -> PyResult<Warned<Self>> {
         let model = Arc::clone(&self.model);
+        let model_sha256 = Arc::clone(&self.model_sha256);
         let mut parameters = self.parameters.clone();
         call::run(py, move || {
             apply(changes, &mut parameters)?;
             let description = model.description(&parameters)?;
-            let settings = description.settings()?;
-            Ok(Self { model, parameters, description, settings })
+            let settings = description.settings()?.for_files();
+            Ok(Self { model, model_sha256, parameters, description, settings })
         })
     }
 
@@ -95,6 +99,11 @@ impl Setup {
         self.settings.classes.names().to_vec()
     }
 
+    #[getter]
+    fn has_autowares_classes(&self) -> bool {
+        self.settings.classes.names() == Classes::default().names()
+    }
+
     /// Red, green and blue for each class.
     #[getter]
     fn palette(&self) -> &[u8] {
@@ -103,6 +112,10 @@ impl Setup {
 
     /// `None` if it is not set.
     fn parameter(&self, py: Python<'_>, name: &str) -> PyResult<Option<Py<PyAny>>> {
+        // Its default is a topic's, and stating it changes which rows a selection keeps.
+        if name == "keep_fields" && !self.parameters.is_set(name) {
+            return Ok(None);
+        }
         self.description.parameters().get(name).map(|value| to_python(py, value)).transpose()
     }
 

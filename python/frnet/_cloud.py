@@ -6,14 +6,18 @@ import functools
 import io
 import os
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native, _warnings
+from ._files import NO_FILE, Encoding, SourceFile
 from ._options import FilePath
 from ._packing import Packed, header_of, is_message, pack_array, pack_message
+
+if TYPE_CHECKING:
+    from ._model import FRNet
 
 
 class PointCloud2(Protocol):
@@ -47,8 +51,16 @@ class Cloud:
     _transforms: _native.Transforms | None = None
     # The file, bag or folder that the user named.
     _source: str = ""
-    # The full path of the file that the points came from, which no output may replace.
-    _file: str = ""
+    # The file that the points came from, which no output may replace.
+    _file: SourceFile = NO_FILE
+    # That of a LAS file, and whether the points have left its coordinates.
+    _georeference: bytes | None = None
+    _is_moved: bool = False
+    # Whether any labels in it are the user's own, which no run could make again.
+    _is_edited: bool = True
+    # What labelled it, if that is known. Pickling keeps only whether that had Autoware's classes.
+    _setup: _native.Setup | None = None
+    _has_other_classes: bool = False
 
     def __init__(self, points: Points) -> None:
         """Copies an array or a `PointCloud2`, or reads a cloud file."""
@@ -69,15 +81,27 @@ class Cloud:
         cloud = cls.__new__(cls)
         cloud._packed = Packed(*packed)
         cloud.warnings = warnings
+        cloud._is_edited = False
+        return cloud
+
+    @classmethod
+    def _from_read(cls, read: tuple[tuple[Any, ...], bytes | None], warnings: list[str]) -> Cloud:
+        cloud = cls._from_packed(read[0], warnings)
+        cloud._georeference = read[1]
         return cloud
 
     @classmethod
     def _from_file(
-        cls, path: FilePath, columns: int | None = None, max_unpacked_bytes: int | None = None
+        cls,
+        path: FilePath,
+        columns: int | None = None,
+        max_unpacked_bytes: int | None = None,
+        max_points: int | None = None,
     ) -> Cloud:
-        cloud = cls._from_packed(*_native.read_file(path, columns, max_unpacked_bytes))
+        file = SourceFile.of(path, columns)
+        cloud = cls._from_read(*_native.read_file(path, columns, max_unpacked_bytes, max_points))
         cloud.name = cloud._source = os.fspath(path)
-        cloud._file = os.path.realpath(path)
+        cloud._file = file
         return cloud
 
     def __len__(self) -> int:
@@ -92,7 +116,7 @@ class Cloud:
     @functools.cached_property
     def array(self) -> NDArray[np.void]:
         """A read-only structured array with a row for each point, as in a saved `.npy`."""
-        contents, _ = _native.encode_cloud(self._packed, "npy", "")
+        contents, _ = _native.encode_array(self._packed)
         array: NDArray[np.void] = np.load(io.BytesIO(contents))
         array.flags.writeable = False
         return array
@@ -120,23 +144,34 @@ class Cloud:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
 
-    def save(self, path: FilePath) -> None:
-        """Writes the format that the extension names. `.png` and `.label` need `class_id`."""
-        contents, warnings = _native.encode_cloud(self._packed, format_of(path), self._title())
+    def save(
+        self,
+        path: FilePath,
+        *,
+        label_ids: FilePath | None = None,
+        model: FRNet | None = None,
+        force: bool = False,
+    ) -> None:
+        """Writes the format that the extension names. `.png` and `.label` need `class_id`.
+
+        Args:
+            path: The file, which appears whole or not at all.
+            label_ids: As in `Result.encode`.
+            model: The one whose classes `class_id` holds. By default the one that labelled this
+                cloud, and otherwise they are Autoware's.
+            force: As in `Result.save`.
+        """
+        setup = model._setup if model else self._setup
+        encoding = self._encoding(format_of(path))._replace(label_ids=label_ids)
+        target = self._file.target(path, force)
+        _, warnings = _native.save_cloud(
+            self._packed, encoding, target, setup, self._is_edited, self._has_other_classes
+        )
         _warnings.show(warnings)
-        self._write_output(path, contents)
 
-    def _title(self) -> str:
-        return os.fsencode(Path(self.name).name).decode(errors="replace")
-
-    def _write_output(self, path: FilePath, contents: bytes) -> None:
-        if (
-            os.path.exists(path)
-            and os.path.exists(self._file)
-            and os.path.samefile(path, self._file)
-        ):
-            raise ValueError(f"{path} is the input, which is never replaced; choose another name")
-        _native.write_file(path, contents)
+    def _encoding(self, format: str) -> Encoding:
+        title = os.fsencode(Path(self.name).name).decode(errors="replace")
+        return Encoding(format, title, self._georeference, self._is_moved)
 
     def __getstate__(self) -> dict[str, Any]:
         if self._transforms is not None:
@@ -144,7 +179,9 @@ class Cloud:
                 "a bag's frame cannot take the bag's transforms to another process; give each "
                 "process a bag to read, or send .array and give the model `extrinsics`"
             )
-        return {name: value for name, value in vars(self).items() if name != "array"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("array", "_setup")
+        }
 
     def __repr__(self) -> str:
         fields = ", ".join(name for name, *_ in self._packed.fields)

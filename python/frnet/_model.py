@@ -84,6 +84,7 @@ class FRNet:
         points: Points,
         *,
         probabilities: bool = False,
+        strict: bool = True,
         warn: bool = True,
         **options: Unpack[Options],
     ) -> Result:
@@ -94,6 +95,7 @@ class FRNet:
                 array or table with those names; a cloud file's path; a `PointCloud2`; or a
                 `Cloud`.
             probabilities: Whether the result has every class's probability.
+            strict: If false, a sweep with no point to label is no error, and has none `valid`.
             warn: If false, warnings about the sweep are only in the result's `warnings`.
             **options: Any of `frnet.Options`, for this call alone.
 
@@ -117,6 +119,11 @@ class FRNet:
         labels, hints = engine.label(
             setup, cloud._packed, header, cloud._transforms, bool(probabilities)
         )
+        if strict and (loss := labels.loss()):
+            raise ValueError(
+                f"{cloud.name or 'the sweep'} has no point to label: lost {loss}; check its "
+                "source, or accept that with strict=False"
+            )
         if warn:
             _warnings.show(unshown)
             self._warnings.show(warnings + hints, cloud._source)

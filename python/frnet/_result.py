@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from . import _native, _warnings
 from ._cloud import Cloud, format_of
+from ._files import Encoding
 from ._options import FilePath
 
 NO_LABEL = 255
@@ -20,7 +21,8 @@ def palette_of(setup: _native.Setup) -> NDArray[np.uint8]:
 class Result:
     """A labelled sweep. Each array has a row for each point of the input, in its order.
 
-    The arrays are yours to change, but `save`, `encode` and `to_cloud` give the model's own labels.
+    You may change `labels` and `scores`, and `save`, `encode` and `to_cloud` then give yours. A
+    changed label whose score is unchanged gets the score 1.
 
     Attributes:
         labels: The class ids, as uint8. A point that is not valid has `frnet.NO_LABEL`, 255.
@@ -75,18 +77,23 @@ class Result:
     def counts(self) -> dict[str, int]:
         """The number of points of each class that has any, the most common first."""
         names = self.class_names
-        counts = np.bincount(self.labels[self.valid])
+        counts = np.bincount(self.labels[self.valid | (self.labels != NO_LABEL)])[: len(names)]
         order = np.argsort(-counts, kind="stable")
         return {names[class_id]: int(counts[class_id]) for class_id in order if counts[class_id]}
 
     def to_cloud(self, *, filtered: bool = False) -> Cloud:
-        """The cloud that the command writes, interpolated points included.
+        """The cloud that the command writes: the input's fields, then `class_id` and `probability`.
 
-        It has `x y z class_id probability`, unless the model had `keep_fields`. With `filtered`, it
-        is the points that pass the class filter, with the input's fields.
+        With `filtered`, it is the points that pass the class filter, with the input's fields alone.
         """
-        cloud = Cloud._from_packed(*self._native.cloud(filtered))
+        edits = self._edits(filtered)
+        cloud = Cloud._from_packed(*self._native.cloud(filtered, edits))
         cloud._file = self.cloud._file
+        cloud._georeference = self.cloud._georeference
+        cloud._is_moved = self._is_moved()
+        cloud._is_edited = edits is not None
+        cloud._setup = self._setup
+        cloud._has_other_classes = not self._setup.has_autowares_classes
         cloud.stamp_ns = self.cloud.stamp_ns
         if self.cloud.frame_id is not None:
             cloud.frame_id = self._setup.parameter("output_frame") or self.cloud.frame_id
@@ -102,16 +109,15 @@ class Result:
     ) -> bytes:
         """The bytes of the file that the command writes, without its provenance.
 
-        Changes to this result's arrays do not reach it.
-
         Args:
             format: One of `frnet.OUTPUT_FORMATS`.
             filtered: As in `to_cloud`.
-            label_ids: For `label`: "semantickitti", or a YAML file of lines such as `car: 10`.
+            label_ids: "model", "semantickitti", "nuscenes", or a YAML file of lines such as
+                `car: 10`. `label` needs it, and `las` and `laz` otherwise have the ASPRS's classes.
             picture_range: For `png`: the metres from the middle to the sides.
         """
-        title = self.cloud._title()
-        contents, warnings = self._native.encode(format, title, filtered, label_ids, picture_range)
+        encoding = self._encoding(format, filtered, label_ids, picture_range)
+        contents, warnings = self._native.encode(encoding, self._edits(filtered))
         _warnings.show(warnings)
         return contents
 
@@ -122,12 +128,53 @@ class Result:
         filtered: bool = False,
         label_ids: FilePath | None = None,
         picture_range: float | None = None,
+        force: bool = False,
     ) -> None:
-        """Writes what `encode` gives for the path's extension, whole or not at all."""
-        contents = self.encode(
-            format_of(path), filtered=filtered, label_ids=label_ids, picture_range=picture_range
+        """Writes what `encode` gives for the path's extension, with its provenance.
+
+        The file appears whole or not at all.
+
+        Raises:
+            FileExistsError: A file is there that is no output of frnet, was changed since, or has
+                edited labels. `force` replaces it, unless it is the input.
+        """
+        encoding = self._encoding(format_of(path), filtered, label_ids, picture_range)
+        target = self.cloud._file.target(path, force)
+        _, warnings = self._native.save(self._setup, encoding, target, self._edits(filtered))
+        _warnings.show(warnings)
+
+    def _is_moved(self) -> bool:
+        return self.cloud._is_moved or self._native.is_moved()
+
+    def _encoding(
+        self, format: str, filtered: bool, label_ids: FilePath | None, picture_range: float | None
+    ) -> Encoding:
+        return self.cloud._encoding(format)._replace(
+            is_moved=self._is_moved(),
+            filtered=filtered,
+            label_ids=label_ids,
+            picture_range=picture_range,
         )
-        self.cloud._write_output(path, contents)
+
+    def _edits(self, filtered: bool) -> tuple[bytes, bytes] | None:
+        """The labels and the scores, unless they are the model's own."""
+        own_labels, own_scores, valid, kept = self._native.columns()
+        if not np.array_equal(self.valid, np.frombuffer(valid, np.bool_)):
+            raise ValueError("`valid` was changed, which no file holds; set `labels` to NO_LABEL")
+        if filtered and not np.array_equal(self.kept, np.frombuffer(kept, np.bool_)):
+            raise ValueError("`kept` was changed; save frnet.Cloud(cloud.array[kept]) instead")
+        labels, scores = np.asarray(self.labels), np.asarray(self.scores, np.float32)
+        if labels.shape != (len(valid),) or scores.shape != labels.shape:
+            raise ValueError(f"`labels` and `scores` must each have {len(valid)} values")
+        is_relabelled = labels != np.frombuffer(own_labels, np.uint8)
+        is_rescored = scores.view(np.uint32) != np.frombuffer(own_scores, np.uint32)
+        if not (is_relabelled.any() or is_rescored.any()):
+            return None
+        classes = len(self.class_names)
+        if not np.isin(labels, [*range(classes), NO_LABEL]).all():
+            raise ValueError(f"`labels` must be class ids from 0 to {classes - 1}, or NO_LABEL")
+        scores = np.where(is_relabelled & ~is_rescored, labels != NO_LABEL, scores)
+        return labels.astype(np.uint8).tobytes(), scores.astype(np.float32).tobytes()
 
     def _repr_png_(self) -> bytes:
         return self.encode("png")

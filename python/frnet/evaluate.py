@@ -87,11 +87,11 @@ class Scores:
         report: dict[str, Any] = json.loads(self._native.json())
         return report
 
-    def save(self, path: FilePath) -> None:
-        """Writes the command's picture."""
+    def save(self, path: FilePath, *, force: bool = False) -> None:
+        """Writes the command's picture. `force` is as in `frnet.Result.save`."""
         if Path(path).suffix.lower() != ".png":
             raise ValueError(f"give the picture a name that ends in .png, not {os.fspath(path)!r}")
-        _native.write_file(path, self._repr_png_())
+        _native.write_report(path, self._repr_png_(), bool(force))
 
     def _repr_png_(self) -> bytes:
         return _warned(self._native.picture(self._title))

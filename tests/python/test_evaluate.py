@@ -34,6 +34,13 @@ def test_a_model_and_its_arrays_score_as_in_the_command(model, labelled, tmp_pat
     assert str(scores) in command("eval", labelled, *options).stdout
     scores.save(tmp_path / "python.png")
     assert (tmp_path / "python.png").read_bytes() == (tmp_path / "command.png").read_bytes()
+    scores.save(tmp_path / "command.png")
+    (photo := tmp_path / "photo.png").write_bytes(b"mine")
+    with pytest.raises(FileExistsError, match="photo.png"):
+        scores.save(photo)
+    assert photo.read_bytes() == b"mine"
+    scores.save(photo, force=True)
+    assert photo.read_bytes() == (tmp_path / "python.png").read_bytes()
 
     result = model(labelled)
     ranges = np.where(result.valid, np.linalg.norm(result.cloud.xyz, axis=1), np.nan)

@@ -80,7 +80,7 @@ def test_three_columns_are_enough_with_a_warning(model, points):
 
 @pytest.mark.parametrize("shape", [(0, 4), (0, 0, 3), (3, 0, 4)])
 def test_an_empty_cloud_has_an_empty_result(model, shape):
-    result = model(np.zeros(shape), probabilities=True)
+    result = model(np.zeros(shape), probabilities=True, strict=False)
     assert result.probabilities.shape == (0, 27) and result.counts() == {}
     assert result._repr_png_().startswith(b"\x89PNG") and len(result.to_cloud().xyz) == 0
 
@@ -130,7 +130,7 @@ def test_no_header_of_a_message_panics(model, points):
         with contextlib.suppress(ValueError):
             frnet.Cloud(message)["x"]
         with contextlib.suppress(ValueError):
-            result = model(message, warn=False, keep_fields=True)
+            result = model(message, strict=False, warn=False)
             labelled += 1
             result.to_cloud(filtered=True)
             result.encode("ply")

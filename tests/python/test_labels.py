@@ -163,8 +163,11 @@ def test_a_pickled_model_keeps_its_options(model, points):
     [
         ("out.label", {}, {"label_ids": "semantickitti"}, "--label-ids semantickitti"),
         ("out.csv", {}, {}, ""),
+        ("out.pcd", {}, {}, ""),
         ("out.npy", {}, {"filtered": True}, "--filtered"),
-        ("out.npy", {"publish_interpolated": False}, {}, "--no-interpolated"),
+        ("out.npy", {"publish_interpolated": True}, {}, "--interpolated"),
+        ("out.ply", {"keep_fields": False}, {}, "--no-keep-fields"),
+        ("out.las", {"without": "car"}, {"label_ids": "model"}, "--without car --label-ids model"),
         ("out.npy", {"keep_fields": True, "only": {"car"}}, {}, "--keep-fields --only car"),
     ],
 )
@@ -178,14 +181,15 @@ def test_a_saved_file_is_the_commands(model, sweep, tmp_path, name, keywords, sa
 
 
 def test_every_format_is_written_and_read_back(model, sweep, tmp_path):
-    result = model(sweep, keep_fields=True)
+    result = model(sweep)
     for extension in frnet.OUTPUT_FORMATS:
-        result.save(path := tmp_path / f"out.{extension}")
+        ids = "model" if extension == "label" else None
+        result.save(path := tmp_path / f"out.{extension}", label_ids=ids)
         if extension in frnet.INPUT_FORMATS:
             for cloud in frnet.read(path), frnet.read(path.read_bytes(), extension):
                 np.testing.assert_array_equal(cloud["class_id"], result.labels)
     assert "class_id" in command("info", tmp_path / "out.pcd").stdout
-    frnet.read(tmp_path / "out.pcd").save(tmp_path / "again.label")
+    frnet.read(tmp_path / "out.pcd").save(tmp_path / "again.label", label_ids="model")
     assert (tmp_path / "again.label").read_bytes() == (tmp_path / "out.label").read_bytes()
 
 

@@ -77,7 +77,8 @@ def test_a_result_has_its_readers_warnings_once(model, points):
 
 def test_a_box_that_cannot_be_placed_is_a_warning(model, points):
     def warns(model, **options):
-        return "nothing was cropped" in "".join(model(points[:0], warn=False, **options).warnings)
+        result = model(points[:0], strict=False, warn=False, **options)
+        return "nothing was cropped" in "".join(result.warnings)
 
     boxed = model.with_options(filter_ego_crop_box_max_x=9)
     assert warns(model, crop=True) and warns(boxed) and warns(pickle.loads(pickle.dumps(boxed)))
@@ -94,7 +95,7 @@ def test_no_cloud_replaces_its_input(model, points, tmp_path, monkeypatch):
     monkeypatch.chdir("..")
     for cloud in clouds:
         with pytest.raises(ValueError, match="is the input"):
-            model(cloud).to_cloud().save(file)
+            model(cloud, strict=False).to_cloud().save(file, force=True)
 
 
 def test_the_constructor_points_to_from_pretrained():

@@ -106,7 +106,7 @@ result = model(sweep)
 frames = frnet.frames(sweep)
 onnx = open_demo("onnxruntime")
 in_child(lambda: (model(sweep).labels == result.labels).all())
-in_child(lambda: result.encode("label") == open_demo()(sweep).encode("label"))
+in_child(lambda: result.encode("label", label_ids="model") == open_demo()(sweep).encode("label", label_ids="model"))
 in_child(lambda: next(frames))
 in_child(lambda: onnx(sweep))
 in_child(lambda: open_demo("onnxruntime"))
@@ -144,7 +144,7 @@ def test_closing_releases_the_threads_and_results_outlive_it(points):
     while threads() - before:
         assert time.monotonic() < deadline
         time.sleep(0.01)
-    assert len(result.encode("label")) == 4 * len(points)
+    assert len(result.encode("label", label_ids="model")) == 4 * len(points)
     with pytest.raises(ValueError, match="closed"):
         model.with_options(crop=False)(points)
 

@@ -72,11 +72,25 @@ def test_a_labelled_bag_is_read_with_its_labels(model, points, tmp_path):
         np.testing.assert_array_equal(cloud["class_id"], model(frame, warn=False).labels)
 
 
-def test_a_bag_that_was_cut_short_gives_a_warning(points, tmp_path):
+def test_a_bag_that_was_cut_short_gives_its_clouds_and_then_an_error(points, tmp_path):
     [whole] = write_drive(tmp_path / "drive", points, "lidar").glob("*.mcap")
     (cut := tmp_path / "cut.mcap").write_bytes(whole.read_bytes()[:-30_000])
+    clouds = []
+    with pytest.raises(ValueError, match="cut.mcap: lost the end"):
+        clouds.extend(frnet.frames(cut, warn=False))
+    assert len(clouds) == 2
     with pytest.warns(frnet.FRNetWarning, match="cut.mcap"):
-        assert len(list(frnet.frames(cut))) == 2
+        assert len(list(frnet.frames(cut, on_error="skip"))) == 2
+    losses = []
+    assert len(list(frnet.frames(cut, on_error=losses.append, warn=False))) == 2
+    assert ["lost the end" in str(loss) for loss in losses] == [True]
+
+
+def test_a_cloud_of_a_format_that_is_not_read_is_an_error(sweep, tmp_path):
+    shutil.copy(sweep, tmp_path)
+    (tmp_path / "scan.e57").write_bytes(b"ASTM-E57")
+    with pytest.raises(ValueError, match="scan.e57"):
+        list(frnet.frames(tmp_path))
 
 
 def test_a_folder_is_read_a_file_at_a_time_and_past_a_bad_one_on_request(sweep, tmp_path):
@@ -108,7 +122,7 @@ def test_a_job_gives_the_commands_outputs_an_item_at_a_time(points, sweep, tmp_p
     assert statuses() == ["labelled", "failed", "labelled"]
     assert statuses() == ["skipped", "failed", "skipped"]
     (inputs / "b.pcd").unlink()
-    for expected in segment(inputs, tmp_path / "expected").iterdir():
+    for expected in segment(inputs, tmp_path / "expected").glob("[!.]*"):
         assert (tmp_path / "out" / expected.name).read_bytes() == expected.read_bytes()
 
     with pytest.raises(RuntimeError, match="p150"):
