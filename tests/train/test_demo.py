@@ -25,3 +25,12 @@ def test_it_goes_on_from_a_checkpoint_of_the_released_layout(tmp_path, monkeypat
     assert all(torch.equal(resumed[name], value) for name, value in whole.state_dict().items())
     assert not torch.equal(resumed["classify.weight"], weights["classify.weight"])
     assert has_front_end(whole)
+
+
+def test_a_model_in_another_folder_is_not_replaced(tmp_path, monkeypatch, capsys):
+    (tmp_path / "demo_qt128.onnx").write_text("mine")
+    monkeypatch.setattr("sys.argv", ["train", "--out", str(tmp_path), "--steps", "0"])
+    with pytest.raises(SystemExit):
+        demo.main(tmp_path / "models")
+    assert "--force" in capsys.readouterr().err
+    assert (tmp_path / "demo_qt128.onnx").read_text() == "mine"

@@ -242,6 +242,67 @@ def test_a_damaged_sweep_and_another_data_sets_ids_are_named(streets, tmp_path, 
     assert "left out 1 sweeps" in caplog.text and "b_0.label" in caplog.text
 
 
+def test_an_input_that_cannot_be_read_fails_the_run_once_the_model_is_written(
+    train, streets, classes, tmp_path
+):
+    (tmp_path / "empty.bin").touch()
+    (tmp_path / "empty.label").touch()
+    inputs = streets / "a_0.bin", tmp_path / "empty.bin"
+    options = *inputs, "--classes", classes, *TINY, "--steps", 1, "--holdout", 0
+    with pytest.raises(ValueError, match="empty.bin.*--no-strict"):
+        train(*options, "--out", tmp_path / "strict")
+    train(*options, "--out", tmp_path / "lax", "--no-strict")
+    strict, lax = (tmp_path / name / "model.onnx" for name in ("strict", "lax"))
+    assert strict.read_bytes() == lax.read_bytes()
+
+
+def test_what_a_bag_has_lost_is_a_loss_of_the_run(streets, tmp_path):
+    points = np.fromfile(streets / "a_0.bin", "<f4").reshape(-1, 4)[:2000]
+    clouds = [(stamp, "/points", rig.cloud("lidar", stamp, points)) for stamp in (1, 2, 3)]
+    [whole] = rig.write_bag(tmp_path / "drive", clouds).glob("*.mcap")
+    (cut := tmp_path / "cut.mcap").write_bytes(whole.read_bytes()[:-20_000])
+    with pytest.warns(frnet.FRNetWarning, match="truncated"):
+        recording = recordings.bag_recording(cut, None)
+    losses = []
+    assert len(list(recording.readers(None, losses.append))) == 2
+    assert ["lost the end" in loss for loss in losses] == [True]
+
+
+def test_a_file_that_appears_during_a_run_is_not_replaced(
+    train, streets, classes, tmp_path, monkeypatch
+):
+    def finish_late(run, finish=Run.finish):
+        (tmp_path / "README.md").write_text("mine")
+        finish(run)
+
+    options = streets / "a_0.bin", "--classes", classes, *TINY, "--steps", 1, "--out", tmp_path
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="has a README.md"):
+        patch.setattr(Run, "finish", finish_late)
+        train(*options)
+    assert (tmp_path / "README.md").rename(tmp_path / "notes.md").read_text() == "mine"
+    monkeypatch.delattr(Trainer, "step")
+    train(*options)
+    assert (tmp_path / "model.onnx").exists()
+
+
+def test_no_file_of_a_model_has_an_absolute_path(tuned, student, streets, classes, models):
+    for file in [*tuned.iterdir(), *student.iterdir()]:
+        for folder in streets, classes.parent, models:
+            assert os.fsencode(folder.parent) not in file.read_bytes(), file
+    card = (tuned / "README.md").read_text()
+    assert f"`.../{streets.name}/a_*` (1)" in card and "--classes .../classes.yaml" in card
+
+
+def test_a_card_holds_class_names_as_text(train, streets, classes, tmp_path):
+    name = "<img src=x> | `[a](b)`"
+    (odd := tmp_path / "odd.yaml").write_text(classes.read_text().replace("floor", f'"{name}"'))
+    options = "--validate", streets / "b_0.bin", f"--classes={odd}", *TINY, "--steps", 1
+    train(streets / "a_0.bin", *options, "--out", tmp_path / "a\n```")
+    card = (tmp_path / "a\n```/README.md").read_text()
+    assert "\n| `` <img src=x> \\| `[a](b)` `` | 0." in card
+    assert card.count("\n```") == 2 and "--classes=.../odd.yaml" in card
+
+
 def test_more_of_the_change_is_kept_only_if_it_clearly_scores_better():
     scores = {0.5: {"mean_iou": 0.70}, 0.75: {"mean_iou": 0.72}, 1.0: {"mean_iou": 0.725}}
     assert [blend.best_blend(scores, sweeps) for sweeps in (1, 9, 100)] == [0.5, 0.75, 1.0]

@@ -19,6 +19,11 @@ def main() -> int:
         run.train()
         run.finish()
     log.info("wrote %s; use it with --model", given.out)
+    if (losses := run.losses()) and given.strict:
+        raise ValueError(
+            f"the model was trained without {len(losses)} part(s) of the inputs, first {losses[0]}; "
+            "mend or remove those, or accept that with --no-strict"
+        )
     return 0
 
 

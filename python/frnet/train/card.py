@@ -5,12 +5,12 @@ from __future__ import annotations
 import csv
 import os
 import platform
-import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
+from frnet.train.card_text import code, command_line, private_path
 from frnet.train.record import Reading, Record, Scores
 from frnet.train.shapes import Size
 
@@ -43,19 +43,21 @@ def text(
     known = record.description
     last = Reading(*record.readings[-1])
     threads = options.frame_threads or f"all {usable_threads()}"
-    labels = f"The sweeps' label files, in the groups of `{options.classes}`"
     if options.teacher:
         labels = f"Model-labelled, by the teacher {record.origins['teacher']}"
+    else:
+        labels = f"The sweeps' label files, in the groups of {named(options.classes, options)}"
     start = "Random weights"
     if options.init:
         start = f"{record.origins['init']}, with {record.blend:g} of training's change to it"
-    removed = ", ".join(known.get("obstacles.remove", []))
+    removed = ", ".join(map(code, known.get("obstacles.remove", [])))
     facts = {
         "Network": f"FRNet of {size}, from {known['fov_up_deg']} to {known['fov_down_deg']} degrees",
         "Started from": start,
         "Labels": labels,
-        "Trained on": f"{sweeps_of(record.training)}, of {record.sweeps_found} that were given",
-        "Held out": sweeps_of(record.held_out),
+        "Trained on": f"{sweeps_of(record.training, options)}, "
+        f"of {record.sweeps_found} that were given",
+        "Held out": sweeps_of(record.held_out, options),
         "Training": f"{last.step:,} steps and {last.seconds / 60:.1f} minutes on {device}, "
         f"seed {options.seed}; see [the curves](curves.svg)",
         "Sensor": f"{known['model_height']} m high, intensity times {known['intensity_scale']:g}",
@@ -64,7 +66,7 @@ def text(
         f"on {threads} of the threads of {processor()}",
     }
     lines = [
-        f"# {options.out.resolve().name}",
+        f"# {code(options.out.resolve().name)}",
         "",
         "Use it with `--model FOLDER`, or the node's `onnx_path`. Options that place or crop a cloud,",
         "such as `--level`, are no part of a model: give those of the command below again.",
@@ -77,18 +79,23 @@ def text(
         *score_table(options, record, scores),
         "",
         "```sh",
-        shlex.join(["python", "-m", "frnet.train", *sys.argv[1:]]),
+        command_line(["python", "-m", "frnet.train", *sys.argv[1:]]),
         "```",
     ]
     return "\n".join(lines) + "\n"
 
 
-def sweeps_of(examples: dict) -> str:
+def named(path: str, options: Namespace) -> str:
+    return code(private_path(path, [*options.inputs, *(options.validate or [])]))
+
+
+def sweeps_of(examples: dict, options: Namespace) -> str:
     counts = examples["sweeps_by_recording"]
-    named = [f"`{name}` ({count})" for name, count in counts.items()][:MOST_RECORDINGS_NAMED]
-    if len(counts) > len(named):
-        named.append(f"and {len(counts) - len(named)} more recordings")
-    return f"{sum(counts.values())} sweeps: {', '.join(named)}" if counts else "Nothing"
+    listed = [f"{named(name, options)} ({count})" for name, count in counts.items()]
+    listed = listed[:MOST_RECORDINGS_NAMED]
+    if len(counts) > len(listed):
+        listed.append(f"and {len(counts) - len(listed)} more recordings")
+    return f"{sum(counts.values())} sweeps: {', '.join(listed)}" if counts else "Nothing"
 
 
 def score_table(options: Namespace, record: Record, scores: Scores | None) -> list[str]:
@@ -110,7 +117,7 @@ def score_table(options: Namespace, record: Record, scores: Scores | None) -> li
     lines += ["", f"| Class | {' | '.join(columns)} |", "|---" * (len(columns) + 1) + "|"]
     for name, iou in scores["iou"].items():
         if iou is not None:
-            lines.append(row(name, [each["iou"][name] for each in columns.values()]))
+            lines.append(row(code(name), [each["iou"][name] for each in columns.values()]))
     for name, key in ("Mean", "mean_iou"), (accuracy_name(options).capitalize(), "accuracy"):
         lines.append(row(name, [each[key] for each in columns.values()]))
     return lines

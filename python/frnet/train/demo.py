@@ -134,7 +134,12 @@ def main(models_folder: Path) -> None:
     parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--seed", type=int, default=1, choices=range(1, 1000), metavar="1..999")
     parser.add_argument("--out", type=Path, default=models_folder, metavar="FOLDER")
+    parser.add_argument("--force", action="store_true", help="replace the models in --out")
     args = parser.parse_args()
+    outputs = {name: args.out / f"demo_{name}.onnx" for name in SENSORS}
+    for path in outputs.values():
+        if args.out != models_folder and path.exists() and not args.force:
+            parser.error(f"{path} exists; give another --out, or --force")
     args.out.mkdir(parents=True, exist_ok=True)
 
     torch.set_num_threads(1)  # more would make the sums, and so the weights, vary between runs
@@ -143,5 +148,5 @@ def main(models_folder: Path) -> None:
     weights = train(args.steps, args.seed, checkpoint).state_dict()
     for name, config in SENSORS.items():
         model = network_of(replace(config, width=WIDTH), weights)
-        export_onnx(model, args.out / f"demo_{name}.onnx")
+        export_onnx(model, outputs[name])
     checkpoint.unlink(missing_ok=True)

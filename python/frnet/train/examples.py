@@ -30,6 +30,10 @@ LEAST_LABELLED_POINTS = 32
 REPORT_SECONDS = 20
 
 
+class TooFewLabels(ValueError):
+    """A sound sweep has next to nothing to teach."""
+
+
 class Labeller:
     """Makes examples of clouds, as `setup` would place, crop and scale them."""
 
@@ -56,9 +60,11 @@ class Labeller:
         # A new network learns whatever range its intensity has.
         hints = [hint for hint in hints if self.minds_intensity or "intensity" not in hint]
         self.warnings.show(cloud.warnings + hints, "")
+        if not rows:
+            raise ValueError("it has no usable point")
         targets = self.targets(cloud, np.frombuffer(rows, np.uint32))
         if np.count_nonzero(targets[:, 1, 0]) < LEAST_LABELLED_POINTS:
-            raise ValueError(f"it has under {LEAST_LABELLED_POINTS} usable points of any class")
+            raise TooFewLabels(f"it has under {LEAST_LABELLED_POINTS} usable points of any class")
         return Example(np.frombuffer(points, np.float32).reshape(-1, 4), targets)
 
     def targets(self, cloud: frnet.Cloud, rows: NDArray[np.uint32]) -> Targets:
@@ -84,6 +90,7 @@ class Examples:
     sweeps_by_recording: dict[str, int] = field(default_factory=dict)
     points_by_class: list[int] = field(default_factory=list)
     point_hashes: list[str] = field(default_factory=list)  # one for each sweep, to find copies
+    losses: list[str] = field(default_factory=list)  # what could not be read, and why
 
     def __len__(self) -> int:
         return len(self.names)
@@ -129,7 +136,7 @@ def gather(
     credit = 1.0  # a sweep is taken whenever this reaches 1
     failures = []
     for recording in recordings:
-        for frame in recording.readers(columns):
+        for frame in recording.readers(columns, examples.losses.append):
             now = time.monotonic()
             if len(examples) >= most or (examples and now > started + seconds):
                 break
@@ -139,6 +146,8 @@ def gather(
                     credit -= 1
                 except ValueError as error:
                     failures.append(f"{frame.name}: {str(error).removeprefix(f'{frame.name}: ')}")
+                    if not isinstance(error, TooFewLabels):
+                        examples.losses.append(failures[-1])
                 labelling_seconds += time.monotonic() - now
             left -= 1
             room = float(most - len(examples))

@@ -83,6 +83,12 @@ def parse() -> argparse.Namespace:
         metavar="N",
         help="train on at most this many, evenly spread (default: %(default)s)",
     )
+    add(
+        "--strict",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="exit with status 1, after writing the model, if some input could not be read",
+    )
     add("--no-augment", action="store_true", help="do not turn, mirror, scale or tilt the sweeps")
 
     about = f"by default those of --init, or else {DEFAULT_SIZE} and the sweeps' own view"

@@ -42,15 +42,17 @@ class Recording:
         first = self.files[0]
         return first.resolve() if first.is_dir() else first.parent.resolve() / pattern_of(first)
 
-    def readers(self, columns: int | None) -> Iterator[Frame]:
-        """A cloud file is not read until its frame's `read` is called."""
+    def readers(self, columns: int | None, on_loss: Callable[[str], None]) -> Iterator[Frame]:
+        """A cloud file is not read until its frame's `read` is called. A bag tells `on_loss`."""
         if self.topic is None:
             for file in self.files[self.frames.start : self.frames.stop]:
                 yield Frame(str(file), file, partial(frnet.read, file, columns=columns, warn=False))
             return
         [bag] = self.files
-        clouds = frnet.frames(bag, self.topic, on_error="skip", warn=False)
-        for number, cloud in zip(range(self.frames.stop), clouds, strict=False):
+        clouds = frnet.frames(bag, self.topic, on_error=lambda why: on_loss(str(why)), warn=False)
+        for number, cloud in enumerate(clouds):
+            if number >= self.frames.stop:
+                return
             if number in self.frames:
                 yield Frame(f"frame {number} of {bag}", bag, partial(frnet.Cloud, cloud))
 

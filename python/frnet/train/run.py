@@ -85,7 +85,7 @@ class Run:
             training=fields_of(self.training),
             held_out=fields_of(self.held_out),
             sweeps_found=sweeps_found,
-            origins=origins_of(design),
+            origins=origins_of(design, options),
             leak=leak,
         )
         self.record.description = self.completed(description)
@@ -107,6 +107,9 @@ class Run:
         self.budget.earlier_seconds = record.seconds
         log.info("going on from step %d, after %.1f minutes", saved.steps, record.seconds / 60)
         log.info("the sweeps and labels are as first read; to start again, delete %s", self.work)
+
+    def losses(self) -> list[str]:
+        return self.training.losses + self.held_out.losses
 
     def read_inputs(self, design: Design) -> tuple[int, str | None]:
         """Returns `Record.sweeps_found`, of which `training` may have fewer, and `Record.leak`."""
@@ -143,7 +146,8 @@ class Run:
         if set(self.held_out.point_hashes) & set(self.training.point_hashes):
             leak = "copies of held-out sweeps are among those for training"
         elif shared := recordings.sharing_a_drive(held_out, training):
-            leak = f"`{shared[0].name}` seems to be of the same drive as sweeps for training"
+            name = card.named(shared[0].name, options)
+            leak = f"{name} seems to be of the same drive as sweeps for training"
         if leak:
             log.warning("the scores will flatter, since %s; --validate on another drive", leak)
         return found, leak
@@ -321,9 +325,9 @@ def fields_of(examples: Examples) -> dict[str, Any]:
     return {name: value for name, value in vars(examples).items() if name != "folder"}
 
 
-def origins_of(design: Design) -> dict[str, str]:
+def origins_of(design: Design, options: Namespace) -> dict[str, str]:
     def named(name: str, contents: bytes) -> str:
-        return f"`{name}` (SHA-256 {hashlib.sha256(contents).hexdigest()[:12]})"
+        return f"{card.named(name, options)} (SHA-256 {hashlib.sha256(contents).hexdigest()[:12]})"
 
     origins = {}
     if design.start:

@@ -19,7 +19,18 @@ RESULTS = ("README.md", "curves.csv", "curves.svg", "ml_package_model.param.yaml
 CHECKPOINT = "checkpoint.pt"
 PACKAGE_FILES = "ml_package_*.param.yaml"
 # A resumed run may change these.
-FREE_OPTIONS = ("out", "force", "minutes", "steps", "rate", "blend", "device", "threads", "backend")
+FREE_OPTIONS = (
+    "out",
+    "force",
+    "strict",
+    "minutes",
+    "steps",
+    "rate",
+    "blend",
+    "device",
+    "threads",
+    "backend",
+)
 
 
 @contextlib.contextmanager
@@ -35,9 +46,7 @@ def workspace(options: Namespace) -> Iterator[Path]:
                 f"{out} has a {name}, which --model would take in place of the new model; give "
                 "another --out"
             )
-    in_the_way = [name for name in RESULTS if (out / name).exists()]
-    if in_the_way and not options.force:
-        raise ValueError(f"{out} already has a {in_the_way[-1]}; give another --out, or --force")
+    refuse_to_replace(options, "give another --out, or --force")
     is_new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
     with locked(out):
@@ -51,9 +60,19 @@ def workspace(options: Namespace) -> Iterator[Path]:
                 if is_new:
                     out.rmdir()
             raise
+        refuse_to_replace(options, "move it and run the same command again, or add --force")
         for name in RESULTS:
+            if (out / name).is_file():
+                shutil.copymode(out / name, work / name)
             (work / name).replace(out / name)
         shutil.rmtree(work)
+
+
+def refuse_to_replace(options: Namespace, remedy: str) -> None:
+    """Not even a model of ours, which took a while to make and cannot be made again exactly."""
+    in_the_way = [name for name in RESULTS if os.path.lexists(options.out / name)]
+    if in_the_way and not options.force:
+        raise ValueError(f"{options.out} already has a {in_the_way[-1]}; {remedy}")
 
 
 @contextlib.contextmanager
