@@ -62,7 +62,7 @@ impl Segmentation {
         let step = label_offset + LABEL_BYTES;
         if u32::try_from(step.saturating_mul(input.point_count())).is_err() {
             return Err(Error::Cloud(
-                "with its labels the cloud would be over 4 GiB; unset keep_fields".into(),
+                "with its labels the cloud would be over 4 GiB; set keep_fields to false (--no-keep-fields)".into(),
             ));
         }
         fields.push(Field::new(LABEL_NAMES[0], label_offset as u32, U8));
@@ -201,7 +201,7 @@ fn check_sizes(fields: &[&Field], point_step: usize) -> Result<()> {
             continue;
         };
         return Err(Error::Cloud(format!(
-            "field `{}` {fault}, so it cannot be kept; correct its source, or unset keep_fields",
+            "field `{}` {fault}, so it cannot be kept; correct its source, or set keep_fields to false (--no-keep-fields)",
             field.name
         )));
     }
