@@ -1,6 +1,7 @@
 """Serves one model over HTTP, so that many clients can share it."""
 
 import argparse
+import asyncio
 import logging
 import signal
 import socket
@@ -11,7 +12,8 @@ from fastapi import FastAPI
 
 import frnet
 from frnet._arguments import add_model_options, model_options, parse, positive, run
-from frnet.serve.access import TOKEN_VARIABLE, exposure_warning, find_token, listen
+from frnet.serve.access import TOKEN_VARIABLE, find_token, listen
+from frnet.serve.connections import ACCEPTED_AT_ONCE, Server, bounded_protocol, most_connections
 from frnet.serve.limits import Limits
 
 log = logging.getLogger("frnet.serve")
@@ -29,13 +31,29 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FILE",
         help=f"holds the bearer token that clients must give; or set {TOKEN_VARIABLE}",
     )
+    parser.add_argument(
+        "--allow-no-token",
+        action="store_true",
+        help="serve other machines without a token, so that anyone who can reach it can use it",
+    )
+    parser.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="without a token, accept this name in Host and Origin, as behind a proxy",
+    )
     parser.add_argument("--access-log", action="store_true", help="log each request")
     limits = parser.add_argument_group("limits")
     for option, default, meaning in [
         ("--max-body-mb", Limits.max_body_bytes >> 20, "MiB in a body, as sent and unpacked"),
         ("--max-points", Limits.max_points, "points in a cloud"),
         ("--max-queue", Limits.max_queue, "requests in hand"),
-        ("--transfer-seconds", Limits.transfer_seconds, "to send a body, or to take an answer"),
+        (
+            "--transfer-seconds",
+            Limits.transfer_seconds,
+            "to send a head or a body, or take an answer",
+        ),
     ]:
         limits.add_argument(
             option, type=positive, default=default, metavar="N", help=f"{meaning} ({default})"
@@ -44,12 +62,22 @@ def parse_arguments() -> argparse.Namespace:
     return parse(parser)
 
 
-def serve(app: FastAPI, listener: socket.socket, access_log: bool) -> None:
+def serve(
+    app: FastAPI, listener: socket.socket, protocol: type[asyncio.Protocol], access_log: bool
+) -> None:
     """Returns after SIGTERM or Ctrl-C, once every request in hand has its answer."""
     level = "info" if access_log else "warning"
-    # h11 bounds a request's headers. By default uvicorn would prefer any faster parser that is there.
-    config = uvicorn.Config(app, http="h11", ws="none", log_level=level, server_header=False)
-    server = uvicorn.Server(config)
+    config = uvicorn.Config(
+        app,
+        # Left to choose, uvicorn takes uvloop if it is there, which accepts without limit.
+        loop="asyncio",
+        http=protocol,
+        ws="none",
+        backlog=ACCEPTED_AT_ONCE,
+        log_level=level,
+        server_header=False,
+    )
+    server = Server(config)
     # After draining, uvicorn raises the signal again, which would make a clean stop look a failure.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
@@ -73,14 +101,15 @@ def main() -> int:
         max_queue=arguments.max_queue,
         transfer_seconds=arguments.transfer_seconds,
     )
+    protocol = bounded_protocol(most_connections(limits), limits.transfer_seconds)
+    may_be_remote = token is not None or arguments.allow_no_token
     # The port comes first, since a card takes seconds to open.
     with (
-        listen(arguments.host, arguments.port) as listener,
+        listen(arguments.host, arguments.port, may_be_remote=may_be_remote) as listener,
         frnet.FRNet.from_pretrained(**options) as model,
     ):
-        if warning := exposure_warning(listener.getsockname()[0], token):
-            log.warning(warning)
-        serve(create_app(model, limits=limits, token=token), listener, arguments.access_log)
+        app = create_app(model, limits=limits, token=token, allowed_hosts=arguments.allow_host)
+        serve(app, listener, protocol, arguments.access_log)
     log.info("stopped")
     return 0
 

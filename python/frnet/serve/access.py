@@ -1,4 +1,4 @@
-"""Who can reach the server: its address, and its bearer token."""
+"""Who can reach the server: its address, its bearer token, and other sites' pages."""
 
 import hashlib
 import hmac
@@ -6,12 +6,15 @@ import ipaddress
 import os
 import re
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, HTTPException
+from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 TOKEN_VARIABLE = "FRNET_TOKEN"
 BEARER = HTTPBearer(auto_error=False)
@@ -49,10 +52,24 @@ def token_check(token: str) -> Callable[..., Awaitable[None]]:
     return check
 
 
-def listen(host: str, port: int) -> socket.socket:
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def listen(host: str, port: int, *, may_be_remote: bool) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family)
+        address = host if family == socket.AF_INET6 else socket.gethostbyname(host)
+        if not may_be_remote and not is_loopback(address):
+            raise ValueError(
+                f"anyone who can reach {address} could use the server; set {TOKEN_VARIABLE} or "
+                "--token-file, leave --host out, or add --allow-no-token"
+            )
+        listener = socket.create_server((address, port), family=family)
     except (OSError, OverflowError) as error:
         raise OSError(
             f"cannot listen on {host}:{port} ({error}); check --host and --port"
@@ -62,10 +79,39 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def exposure_warning(bound_address: str, token: str | None) -> str | None:
-    if token is not None or ipaddress.ip_address(bound_address).is_loopback:
+class RefuseOtherSites:
+    """Keeps a web page from using a server that has no token, through its visitor's browser.
+
+    Such a request has the page's `Origin`. If the page's own name has been pointed at loopback, it
+    has that name as its `Host`.
+    """
+
+    def __init__(self, app: ASGIApp, allowed_hosts: Collection[str]) -> None:
+        self.app = app
+        self.allowed_hosts = {host.lower().strip("[]") for host in allowed_hosts}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and (header := self.foreign_header(scope)):
+            remedy = "give the server a token, or name that host with --allow-host"
+            refusal = {"detail": f"the request's {header} is another site's; {remedy}"}
+            return await JSONResponse(refusal, 403)(scope, receive, send)
+        await self.app(scope, receive, send)
+
+    def foreign_header(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host"), headers.get("origin")
+        local_address, _ = scope.get("server") or ("", None)
+        if host is not None and is_loopback(local_address):
+            name = name_in(host)
+            # A client that connects to 0.0.0.0 reaches loopback too.
+            if not is_loopback(name) and name not in {"0.0.0.0", "::", *self.allowed_hosts}:
+                return "Host"
+        if origin is not None:
+            site = origin.partition("://")[2]
+            if site != host and name_in(site) not in self.allowed_hosts:
+                return "Origin"
         return None
-    return (
-        f"the server is exposed on {bound_address} without a token, so anyone who can reach it "
-        f"can use it; set {TOKEN_VARIABLE} or --token-file, or leave --host out"
-    )
+
+
+def name_in(host_and_port: str) -> str:
+    return re.sub(r":\d*$", "", host_and_port).strip("[]").lower()

@@ -1,7 +1,7 @@
 """The server's routes."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 import frnet
-from frnet.serve.access import token_check
+from frnet.serve.access import RefuseOtherSites, token_check
 from frnet.serve.limits import CLIENT_LEFT, Limits, PacedResponse, Queue, read_body
 from frnet.serve.metrics import CountRequests, Metrics
 from frnet.serve.predict import Answer, default_options, describe_mistakes, predict
@@ -93,9 +93,16 @@ def describe(model: frnet.FRNet, limits: Limits) -> Info:
 
 
 def create_app(
-    model: frnet.FRNet, *, limits: Limits | None = None, token: str | None = None
+    model: frnet.FRNet,
+    *,
+    limits: Limits | None = None,
+    token: str | None = None,
+    allowed_hosts: Collection[str] = (),
 ) -> FastAPI:
-    """The ASGI application. With a `token`, only `/health` and the API's description are open."""
+    """The ASGI application. With a `token`, only `/health` and the API's description are open.
+
+    Without one, it refuses a `Host` or `Origin` of another site than the `allowed_hosts`.
+    """
     limits = limits or Limits()
     labeller = Labeller(model, limits)
     description = describe(model, limits)
@@ -107,10 +114,16 @@ def create_app(
         version=frnet.__version__,
         redoc_url=None,
     )
+    if token is None:
+        app.add_middleware(RefuseOtherSites, allowed_hosts=allowed_hosts)
     app.add_middleware(CountRequests, metrics=metrics)
     guarded = APIRouter(
         dependencies=[] if token is None else [Depends(token_check(token))],
-        responses={} if token is None else problems({401: "The token is missing or wrong"}),
+        responses=problems(
+            {403: "The Host or Origin is another site's"}
+            if token is None
+            else {401: "The token is missing or wrong"}
+        ),
     )
 
     @app.exception_handler(RequestValidationError)

@@ -24,7 +24,7 @@ class Limits:
     max_queue: int = 32
     """The requests that are arriving, waiting, running or being answered."""
     transfer_seconds: float = 30
-    """The time in which a client must send its body, and again in which it must take its answer."""
+    """A client has this long for each of sending its head, sending its body and taking its answer."""
 
 
 class Queue:
@@ -82,7 +82,7 @@ async def read_body(request: Request, limits: Limits) -> bytes:
 
 
 class PacedResponse(Response):
-    """Sends no faster than the client reads, and drops a client that takes too long.
+    """Sends no faster than the client reads, and gives up on a client that takes too long.
 
     A plain response is handed to the socket's buffer whole, where no limit would count it.
     """

@@ -19,6 +19,7 @@ from frnet.serve.schema import BOX_EDGES, JsonRequest, RequestOptions, SweepOpti
 # would take many times its size.
 MOST_JSON_COMMAS = 1000
 MEDIA_TYPES = {"json": "application/json", "npz": "application/octet-stream"}
+NO_POINTS = "the cloud has no usable point; check its source, its frame and the crop box"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,13 @@ def predict(
         body, options = unwrap_json(body, options)
     try:
         cloud = read_cloud(body, options, limits)
-        result = model(cloud, probabilities=options.probabilities, warn=False, **options.keywords())
+        keywords = options.keywords()
+        # The package's own refusal would advise `strict`, which a client lacks.
+        result = model(
+            cloud, probabilities=options.probabilities, strict=False, warn=False, **keywords
+        )
+        if not result.valid.any():
+            raise ValueError(". ".join([NO_POINTS, *result.warnings]))
     except ValueError as error:
         error.args = (in_request_terms(str(error)),)
         raise
@@ -95,19 +102,19 @@ def read_cloud(file: bytes, options: RequestOptions, limits: Limits) -> frnet.Cl
         raise ValueError(f"give the file's `format`: {', '.join(frnet.INPUT_FORMATS)}")
     if not file:
         raise ValueError("the file is empty; send a cloud's bytes as the body")
-    cloud = frnet.read(
-        file,
-        options.format,
-        columns=options.columns,
-        max_unpacked_bytes=limits.max_body_bytes,
-        warn=False,
-    )
-    if len(cloud) > limits.max_points:
-        raise frnet.TooLargeError(
-            f"the cloud has {len(cloud)} points, above the limit of {limits.max_points}; send one "
-            "sweep a request, or raise the server's --max-points"
+    try:
+        return frnet.read(
+            file,
+            options.format,
+            columns=options.columns,
+            max_unpacked_bytes=limits.max_body_bytes,
+            max_points=limits.max_points,
+            warn=False,
         )
-    return cloud
+    except frnet.TooLargeError as error:
+        raise frnet.TooLargeError(
+            f"{error}. The server's --max-points and --max-body-mb set its limits"
+        ) from None
 
 
 def in_request_terms(message: str) -> str:

@@ -212,8 +212,45 @@ def test_no_path_that_a_client_names_is_opened(server, samples, sweeps, model, t
             assert answer.status_code == 422 and "no such option" in answer.json()["detail"]
 
 
+def test_another_sites_page_is_refused(server):
+    own = server.base_url.netloc.decode()
+    port = server.base_url.port
+    for host in own, f"localhost:{port}", "LOCALHOST", f"[::1]:{port}":
+        headers = {"Host": host, "Origin": f"http://{host}"}
+        assert server.get("/info", headers=headers).status_code == 200
+    for headers in [
+        {"Host": f"site.example:{port}", "Origin": f"http://site.example:{port}"},
+        {"Host": "127.0.0.1.site.example"},
+        {"Origin": "https://site.example"},
+        {"Origin": f"http://127.0.0.1:{port + 1}"},
+        {"Origin": "null"},
+    ]:
+        for method, path in ("POST", "/predict"), ("GET", "/info"), ("GET", "/health"):
+            answer = server.request(method, path, headers=headers)
+            assert answer.status_code == 403 and next(iter(headers)) in answer.json()["detail"]
+
+
+def test_a_proxys_name_needs_a_token_or_to_be_allowed(model):
+    async def status(**options):
+        in_process = httpx.ASGITransport(create_app(model, **options))
+        client = httpx.AsyncClient(transport=in_process, base_url="http://127.0.0.1")
+        headers = {"Host": "proxy.example", "Origin": "https://proxy.example"}
+        return (await client.get("/health", headers=headers)).status_code
+
+    options = [{}, {"allowed_hosts": ["Proxy.example"]}, {"token": "made-up"}]
+    assert [asyncio.run(status(**each)) for each in options] == [403, 200, 200]
+
+
+def test_a_cloud_without_usable_points_is_refused(server, sweeps):
+    for points in np.zeros_like(sweeps[0]), sweeps[0] * np.float32("nan"):
+        answer = post(server, points)
+        assert answer.status_code == 422 and "no usable point" in answer.json()["detail"]
+    on_a_map = post(server, sweeps[0] + np.float32([500_000, 5_000_000, 0, 0]))
+    assert on_a_map.status_code == 422 and "`sensor_pose`" in on_a_map.json()["detail"]
+
+
 def test_info_and_metrics_describe_the_server(server, sweeps, model):
-    assert server.base_url.host == "127.0.0.1" and "exposed" not in server.log.read_text()
+    assert server.base_url.host == "127.0.0.1"
     assert server.get("/health").json() == {"status": "ok"}
     info = server.get("/info").json()
     assert (info["backend"], info["sensor"], info["is_demo"]) == ("cpu", "qt128", True)

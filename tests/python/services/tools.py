@@ -35,9 +35,11 @@ def shell(script, folder):
 
 
 @contextmanager
-def serving(*arguments, **environment):
+def serving(*arguments, open_files=None, **environment):
     """A client of a new server on loopback, with the server's `process` and `log` as attributes."""
     words = [sys.executable, "-m", "frnet.serve", *map(str, arguments), "--port", "0"]
+    if open_files:
+        words = ["bash", "-c", f'ulimit -n {open_files} && exec "$@"', "bash", *words]
     inherited = {name: value for name, value in os.environ.items() if name != "FRNET_TOKEN"}
     with tempfile.NamedTemporaryFile() as file:
         log = Path(file.name)
