@@ -4,8 +4,9 @@ from frnet._extras import require
 
 require("ray", "ray", "tqdm")
 
+from frnet.ray.clusters import cluster
 from frnet.ray.data import label_dataset
 from frnet.ray.folder import label_folder
 from frnet.ray.report import Report
 
-__all__ = ["Report", "label_dataset", "label_folder"]
+__all__ = ["Report", "cluster", "label_dataset", "label_folder"]

@@ -19,6 +19,7 @@ def main() -> int:
     add("-o", "--output", required=True, metavar="FOLDER")
     add("--actors", type=positive, metavar="N", help="by default, as many as there is room for")
     add("--threads", type=positive, default=1, metavar="N", help="for each actor (1)")
+    add("--gpus-per-actor", type=float, default=0, metavar="SHARE", help="1, or 0.5 to share (0)")
     add(
         "--resource",
         type=resource,
@@ -37,6 +38,7 @@ def main() -> int:
         for_segment,
         actors=own.actors,
         threads=own.threads,
+        gpus_per_actor=own.gpus_per_actor,
         resources=dict(own.resource),
         retries=own.retries,
         progress=not own.quiet,

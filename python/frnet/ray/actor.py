@@ -26,7 +26,8 @@ class Labeller:
             )
 
     def label(self, source: Path, output: Path) -> dict[str, Any]:
-        entry, warnings = self.job.label(source, output)
+        # An input that cannot be read has an empty output, which pathlib has turned into `.`.
+        entry, warnings = self.job.label(source, output if output.name else "")
         return {**json.loads(entry), "warnings": warnings}
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 import frnet
+from frnet.ray.needs import Needs
 
 if TYPE_CHECKING:
     from ray.data import Dataset
@@ -23,7 +24,9 @@ def label_dataset(
     on_error: Literal["raise", "record"] = "raise",
     actors: int | None = None,
     threads: int = 1,
+    gpus_per_actor: float = 0,
     resources: Mapping[str, float] | None = None,
+    retries: int = 2,
     **options: Any,
 ) -> "Dataset":
     """Adds `labels`, `scores`, `valid`, `kept`, `warnings` and `error` to each row, a sweep.
@@ -36,7 +39,10 @@ def label_dataset(
         on_error: With `record`, a bad sweep gets empty arrays and an `error`, and stops nothing.
         actors: How many engines run. By default, Ray Data adds them as the work demands.
         threads: The threads of each engine, and the CPUs that Ray sets aside for it.
+        gpus_per_actor: The GPU that Ray sets aside for each actor: 1, or a share such as 0.5.
         resources: What else each actor takes, such as `{"p150": 1}`.
+        retries: How often a block of rows is tried again after its actor died. Then the pipeline
+            fails, whatever `on_error` says.
         options: Keywords of `FRNet.from_pretrained`.
     """
     # It takes a second to import, which the actors of a folder's run need not spend.
@@ -44,6 +50,9 @@ def label_dataset(
 
     if on_error not in ("raise", "record"):
         raise ValueError(f"on_error is {on_error!r}; give 'raise' or 'record'")
+    if retries < 0:
+        raise ValueError(f"retries is {retries}; give 0 or more")
+    needs = Needs(threads, gpus_per_actor, resources or {})
     # A wrong option should fail here, and not when the pipeline runs. This opens no engine.
     frnet.classes(model, **options)
     return dataset.map(
@@ -57,8 +66,9 @@ def label_dataset(
             on_error,
         ),
         compute=ActorPoolStrategy(size=actors),
-        num_cpus=threads,
-        resources=dict(resources or {}),
+        # Ray Data's default is to try for ever.
+        max_task_retries=retries,
+        **needs.actor_options(),
     )
 
 

@@ -6,14 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
-import ray
 from tqdm.auto import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from frnet._native import Job
+from frnet.ray.clusters import cluster
 from frnet.ray.keywords import as_words
+from frnet.ray.needs import Needs
 from frnet.ray.pool import Pool
 from frnet.ray.report import Report
+
+WRITTEN = ("labelled", "skipped")
 
 
 def label_folder(
@@ -23,6 +26,7 @@ def label_folder(
     *,
     actors: int | None = None,
     threads: int = 1,
+    gpus_per_actor: float = 0,
     resources: Mapping[str, float] | None = None,
     retries: int = 2,
     progress: bool = True,
@@ -31,13 +35,13 @@ def label_folder(
     """Labels each cloud and bag of `folder` into `output`, exactly as `frnet segment` does.
 
     Every node must see both folders, and the model, at the same paths. An input that fails is in
-    the report, and stops no other. Unless Ray is initialised, this joins the cluster that
-    `ray.init()` finds, or else runs one on this machine until it returns.
+    the report, and stops no other. It runs within `frnet.ray.cluster()`.
 
     Args:
         arguments: Words for the command, such as `["-p", "filter.classes:=[car]"]`.
         actors: How many engines run. By default, as many as the cluster has room for.
         threads: The threads of each engine, and the CPUs that Ray sets aside for it.
+        gpus_per_actor: The GPU that Ray sets aside for each actor: 1, or a share such as 0.5.
         resources: What else each actor takes, such as `{"p150": 1}`.
         retries: How often an input is tried again, after it failed or its actor died.
         progress: Whether to show a progress bar.
@@ -50,22 +54,22 @@ def label_folder(
     """
     if isinstance(arguments, str):
         raise TypeError("give `arguments` as a list of words")
-    if threads < 1 or retries < 0 or (actors is not None and actors < 1):
-        raise ValueError("give 1 or more actors and threads, and 0 or more retries")
+    if retries < 0 or (actors is not None and actors < 1):
+        raise ValueError("give 1 or more actors, and 0 or more retries")
+    needs = Needs(threads, gpus_per_actor, resources or {})
     words = [os.path.abspath(folder), "--output", os.path.abspath(output), *arguments]
     words += as_words(options | {"threads": threads})
     job = Job(words)
     items, listing_warnings = job.items()
-    report = Report(strict="--strict" in words)
+    report = Report()
     for warning in [*job.warnings, *listing_warnings]:
         report.warn(warning)
     if not items:
         return report
 
-    actor_options = {"num_cpus": threads, "resources": dict(resources or {})}
     with cluster(), progress_bar(len(items), progress) as bar:
-        size = actors or room_for_actors({"CPU": threads, **(resources or {})})
-        pool = Pool(words, job.identity, actor_options, retries, report)
+        size = actors or needs.room_in_cluster()
+        pool = Pool(words, job.identity, needs.actor_options(), retries, report)
         with closing(pool.run(items, size)) as entries:
             for entry in entries:
                 report.add(entry)
@@ -77,16 +81,6 @@ def label_folder(
 
 
 @contextmanager
-def cluster() -> Iterator[None]:
-    if ray.is_initialized():
-        yield
-        return
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    with ray.init(include_dashboard=False):
-        yield
-
-
-@contextmanager
 def progress_bar(total: int, is_shown: bool) -> Iterator[tqdm]:
     """Keeps the command's log lines from tearing the bar."""
     loggers = [logger for logger in [logging.getLogger("frnet")] if logger.handlers]
@@ -95,22 +89,8 @@ def progress_bar(total: int, is_shown: bool) -> Iterator[tqdm]:
         yield bar
 
 
-def room_for_actors(needs: Mapping[str, float]) -> int:
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    room = sum(
-        int(min(node.get(name, 0) / amount for name, amount in needs.items() if amount))
-        for node in nodes
-    )
-    if not room:
-        raise ValueError(
-            f"no node has {dict(needs)} for an actor; ask for less, or give the number of actors "
-            "to wait for nodes that are yet to join"
-        )
-    return room
-
-
 def check_outputs_are_here(report: Report) -> None:
-    written = [entry["output"] for entry in report.inputs if entry["status"] != "failed"]
+    written = [entry["output"] for entry in report.inputs if entry["status"] in WRITTEN]
     if unseen := [path for path in written if not os.path.exists(path)]:
         report.warn(
             f"{len(unseen)} output(s), such as {unseen[0]!r}, are not visible from this machine; "

@@ -42,8 +42,10 @@ def words_for(keyword: str, value: Any) -> list[str]:
     if isinstance(value, bool) == takes_value()[keyword]:
         wanted = "a value" if takes_value()[keyword] else "True or False"
         raise TypeError(f"{keyword} is {value!r:.80}; give {wanted}")
-    if isinstance(value, bool):
-        return [option] if value else []
+    if value is False:
+        return [f"--no-{option[2:]}"] if f"no_{keyword}" in takes_value() else []
+    if value is True:
+        return [option]
     items = value if isinstance(value, list) else [value]
     if keyword in REPEATED_OPTIONS:
         return [f"{option}={item}" for item in items]

@@ -86,7 +86,7 @@ class Pool:
         try:
             entry = ray.get(reply)
         except RayTaskError as error:
-            # Its model or its engine will not open, which is no fault of the input.
+            # Its model, its engine or the output folder will not open, which is no fault of the input.
             if task:
                 self.waiting.appendleft(task)
             self.retire(worker, str(error.cause))
@@ -135,6 +135,7 @@ def lost_with_worker(task: Task, cause: str) -> dict[str, Any]:
         "input": str(task.source),
         "output": str(task.output),
         "status": "failed",
+        "ok": False,
         "error": f"its actor died, perhaps for want of memory: {cause}",
         "lost": None,
         "warnings": [],

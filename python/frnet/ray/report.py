@@ -15,8 +15,6 @@ MOST_INPUTS_NAMED = 10
 class Report:
     """Prints as a summary, below a table of what failed or lost something."""
 
-    strict: bool = False
-    """Whether a loss counts as a failure."""
     inputs: list[dict[str, Any]] = field(default_factory=list)
     """The entries of `frnet segment --json`, each with its `attempts` and `warnings` too."""
     warnings: list[str] = field(default_factory=list)
@@ -31,8 +29,7 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether the command would have ended with status 0."""
-        has_losses = any(entry["lost"] for entry in self.inputs)
-        return not self.failures and not (self.strict and has_losses)
+        return all(entry["ok"] for entry in self.inputs)
 
     def add(self, entry: dict[str, Any]) -> None:
         self.inputs.append(entry)

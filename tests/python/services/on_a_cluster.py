@@ -17,6 +17,8 @@ from support import command
 
 import frnet
 from frnet.ray import Report, label_dataset, label_folder
+from frnet.ray.actor import Labeller
+from frnet.ray.data import LabelRow
 from frnet.ray.pool import Pool
 
 from .conftest import write_drive
@@ -25,6 +27,7 @@ from .tools import DEMO, execute, shell, wait_for
 
 @pytest.fixture(scope="module", autouse=True)
 def private_loopback():
+    assert [name for _, name in socket.if_nameindex()] == ["lo"]
     here = os.readlink("/proc/self/ns/net")
     assert os.environ.get("OUTER_NETWORK", here) != here, "run test_ray.py, which makes a namespace"
     set_flags, up = 0x8914, 1
@@ -35,7 +38,7 @@ def private_loopback():
 @pytest.fixture(scope="module")
 def cluster(samples):
     os.chdir(samples)
-    with ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100 << 20):
+    with frnet.ray.cluster(num_cpus=2, num_gpus=1, object_store_memory=100 << 20):
         yield
 
 
@@ -92,8 +95,44 @@ def test_the_manuals_command_starts_a_cluster_of_its_own(samples):
     result = shell(example, samples)
     assert result.stdout.endswith("labelled 3, skipped 0 already finished, 0 failed\n")
     assert "3/3" in result.stderr
-    again = ["segment", "recordings", "-o", "labelled", "--keep-fields", "--json", *DEMO]
+    again = ["segment", "recordings", "-o", "labelled", "--json", *DEMO]
     assert json.loads(command(*again, cwd=samples).stdout)["skipped"] == 3
+
+
+def test_our_cluster_listens_on_loopback_alone_and_gathers_no_statistics(cluster):
+    ray.get(ray.remote(lambda: None).remote())
+    listening = [c.laddr.ip for c in psutil.net_connections() if c.status == psutil.CONN_LISTEN]
+    assert listening and {ip.removeprefix("::ffff:") for ip in listening} <= {"127.0.0.1", "::1"}
+    commands = " ".join(" ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
+    assert "raylet" in commands and "UsageStatsHead" not in commands
+
+
+def test_actors_reserve_their_share_of_a_gpu(cluster, samples, tmp_path, monkeypatch):
+    """The GPU is only a number in Ray's accounts."""
+
+    class Reporting(Labeller):
+        def label(self, source, output):
+            gpus = ray.get_runtime_context().get_assigned_resources()["GPU"]
+            return super().label(source, output) | {"gpus": gpus}
+
+    monkeypatch.setattr("frnet.ray.pool.Labeller", Reporting)
+    report = label_folder(samples / "recordings", tmp_path, DEMO, gpus_per_actor=0.75)
+    assert report.ok and [entry["gpus"] for entry in report.inputs] == [0.75] * 3
+
+
+def test_a_sweep_that_kills_its_actor_is_tried_a_few_times(cluster, sweeps, tmp_path, monkeypatch):
+    class Dying(LabelRow):
+        def label(self, sweep):
+            with open(tmp_path / "attempts", "a") as file:
+                print(ray.get_runtime_context().get_assigned_resources()["GPU"], file=file)
+            os._exit(1)
+
+    monkeypatch.setattr("frnet.ray.data.LabelRow", Dying)
+    dataset = ray.data.from_items([{"points": sweeps[0]}])
+    options = {"sensor": "qt128", "backend": "cpu", "actors": 1, "gpus_per_actor": 0.5}
+    with pytest.raises(ray.exceptions.RayActorError):
+        label_dataset(dataset, "demo", retries=1, **options).take_all()
+    assert (tmp_path / "attempts").read_text().split() == ["0.5"] * 2
 
 
 def test_outputs_equal_the_commands_though_a_worker_is_killed(cluster, recordings, tmp_path):
@@ -115,6 +154,21 @@ def test_outputs_equal_the_commands_though_a_worker_is_killed(cluster, recording
     assert row.split()[:2] == [str(recordings / "damaged.pcd"), "3"] and "truncated" in row
 
 
+def test_a_loss_fails_and_a_file_of_the_users_is_kept(cluster, samples, tmp_path):
+    folder, output = tmp_path / "in", tmp_path / "out"
+    folder.mkdir()
+    shutil.copy(samples / "sweep.pcd", folder)
+    (folder / "survey.e57").write_bytes(b"ASTM-E57")
+    report = label_folder(folder, output, DEMO, actors=1)
+    assert not report.ok and not report.failures and "survey.e57" in str(report)
+
+    (output / "sweep.pcd").write_text("corrected")
+    report = label_folder(folder, output, DEMO, actors=1, strict=False, retries=0)
+    assert not report.ok and "--force" in report.failures[0]["error"]
+    assert (output / "sweep.pcd").read_text() == "corrected"
+    assert label_folder(folder, output, DEMO, actors=1, strict=False, force=True).ok
+
+
 def test_an_input_that_uses_up_its_attempts_is_in_the_table(cluster, recordings, tmp_path):
     shutil.copytree(recordings / "m", tmp_path / "in/m")
     report = label_and_kill(tmp_path / "in", tmp_path / "out", retries=0)
@@ -125,6 +179,9 @@ def test_an_input_that_uses_up_its_attempts_is_in_the_table(cluster, recordings,
 def test_a_run_that_cannot_work_fails_with_its_cause(cluster, recordings, tmp_path, monkeypatch):
     with pytest.raises(TypeError, match="no keyword `colour`"):
         label_folder(recordings, tmp_path, DEMO, colour="red")
+    with monkeypatch.context() as patch, pytest.raises(Exception, match="frnet download"):
+        patch.setenv("HOME", str(tmp_path))
+        label_folder(recordings, tmp_path)
     with pytest.raises(ValueError, match="no node has"):
         label_folder(recordings, tmp_path, DEMO, resources={"p150": 1})
     with pytest.raises(RuntimeError, match="no actor can label.*p150"):

@@ -1,4 +1,4 @@
-"""Runs `on_a_cluster.py` in a private network namespace, since Ray listens on every interface."""
+"""Runs `on_a_cluster.py` in a private network namespace, so that no fault can open a cluster."""
 
 import os
 import subprocess
@@ -21,15 +21,12 @@ def test_on_a_real_cluster():
         pytest.skip(f"Ray is not tested, since `{' '.join(NAMESPACE)}` fails on this machine")
     # Not pytest's folder, whose path is too long for Ray's sockets.
     with tempfile.TemporaryDirectory() as home:
-        # Without this file, Ray asks metadata addresses which cloud it is in.
+        # A second guard against Ray's queries of metadata addresses, should ours fail.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
         environment = {name: value for name, value in os.environ.items() if name[:4] != "RAY_"}
         environment |= {
             "HOME": home,
             "RAY_TMPDIR": home,
-            "RAY_USAGE_STATS_ENABLED": "0",
-            # On any system, this keeps Ray to loopback instead of looking for a route outside.
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             # By default its workers yield to any other program, and starve on a busy machine.
             "RAY_worker_niceness": "0",
             "OUTER_NETWORK": os.readlink("/proc/self/ns/net"),
