@@ -13,21 +13,26 @@ def main() -> int:
     add = parser.add_argument
     add("input", help="frames that have labels keep them, and the model labels the others")
     add("-o", "--save", metavar="FILE.rrd", help="write this file, and open no viewer")
+    add("--force", action="store_true", help="replace it even if it is not an output of ours")
     add("--topic", help="by default a bag's segmentation clouds, or else its only cloud topic")
     add("--columns", type=positive, metavar="N", help="the values of a point in a .bin")
     add("--relabel", action="store_true", help="run the model even on frames that have labels")
     add("--max-frames", type=positive, metavar="N", help="stop after this many")
     add_model_options(parser)
     arguments = parse(parser)
-    frames = play(
-        arguments.input,
-        save=arguments.save,
-        topic=arguments.topic,
-        columns=arguments.columns,
-        relabel=arguments.relabel,
-        max_frames=arguments.max_frames,
-        **model_options(arguments),
-    )
+    try:
+        frames = play(
+            arguments.input,
+            save=arguments.save,
+            force=arguments.force,
+            topic=arguments.topic,
+            columns=arguments.columns,
+            relabel=arguments.relabel,
+            max_frames=arguments.max_frames,
+            **model_options(arguments),
+        )
+    except FileExistsError as error:
+        raise FileExistsError(str(error).replace("force=True", "--force")) from None
     print(f"{arguments.save or arguments.input}: {frames} frame(s)")
     return 0
 

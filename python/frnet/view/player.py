@@ -14,6 +14,8 @@ from typing import Any
 import rerun as rr
 
 import frnet
+from frnet import _native
+from frnet._environment import environment_variable
 from frnet.view.scene import Scene
 from frnet.view.source import Source
 
@@ -23,6 +25,7 @@ def play(
     model: frnet.FRNet | str | os.PathLike[str] | None = None,
     *,
     save: str | os.PathLike[str] | None = None,
+    force: bool = False,
     recording: rr.RecordingStream | None = None,
     topic: str | None = None,
     columns: int | None = None,
@@ -38,6 +41,7 @@ def play(
     Args:
         model: An open model, or what `FRNet.from_pretrained` takes.
         save: Writes this `.rrd` file, and opens no viewer.
+        force: Replaces that file even if it is not an unchanged output of ours.
         recording: Logs to this recording, and opens no viewer.
         topic: A bag's cloud topic. By default its segmentation clouds, or else its only one.
         columns: The values of a point in a `.bin`.
@@ -45,7 +49,7 @@ def play(
         max_frames: Stops after this many.
         options: Keywords of `FRNet.from_pretrained`, or of a call if the model is open.
     """
-    destination = choose_destination(save, recording)
+    destination = choose_destination(save, force, recording)
     source = Source(path, topic, columns, relabel, model, options)
     frames = islice(source, max_frames)
     # A wrong input or model should fail before a window opens.
@@ -62,7 +66,7 @@ def play(
 
 
 def choose_destination(
-    save: str | os.PathLike[str] | None, recording: rr.RecordingStream | None
+    save: str | os.PathLike[str] | None, force: bool, recording: rr.RecordingStream | None
 ) -> AbstractContextManager[rr.RecordingStream]:
     if recording is not None:
         if save is not None:
@@ -72,7 +76,9 @@ def choose_destination(
         file = Path(save)
         if file.suffix != ".rrd" or file.is_dir() or not file.parent.is_dir():
             raise ValueError(f"cannot save to {file}; name an .rrd file in a folder that exists")
-        return saved_recording(file)
+        if not force:
+            _native.check_replaceable(file)
+        return saved_recording(file, force)
     if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
         raise RuntimeError("there is no display; add --save drive.rrd, and open that elsewhere")
     return viewed_recording()
@@ -84,7 +90,7 @@ def new_recording() -> rr.RecordingStream:
 
 
 @contextmanager
-def saved_recording(file: Path) -> Iterator[rr.RecordingStream]:
+def saved_recording(file: Path, force: bool) -> Iterator[rr.RecordingStream]:
     """The file appears only once it is whole."""
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".frnet-view-") as folder:
         pending = Path(folder, file.name)
@@ -95,7 +101,7 @@ def saved_recording(file: Path) -> Iterator[rr.RecordingStream]:
             recording.flush()
         finally:
             recording.disconnect()
-        pending.replace(file)
+        _native.adopt_file(pending, file, force)
 
 
 @contextmanager
@@ -103,6 +109,9 @@ def viewed_recording() -> Iterator[rr.RecordingStream]:
     recording = new_recording()
     # An environment's programs are on PATH only while it is activated.
     installed = Path(sysconfig.get_path("scripts"), "rerun")
-    rr.spawn(recording=recording, executable_path=str(installed) if installed.exists() else None)
+    program = str(installed) if installed.exists() else None
+    # Rerun's only other switch for its analytics is the user's own settings file.
+    with environment_variable("CI", "1"):
+        rr.spawn(recording=recording, executable_path=program)
     yield recording
     recording.flush()

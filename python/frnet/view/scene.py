@@ -1,5 +1,6 @@
 """What a recording holds, and how the viewer lays it out."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -91,11 +92,19 @@ class Scene:
 
     def table(self, title: str, counts: NDArray[np.intp]) -> str:
         rows = [
-            f"| {self.names[row]} | {counts[row]} | {counts[row] / counts.sum():.1%} |"
+            f"| {as_markdown(self.names[row])} | {counts[row]} | {counts[row] / counts.sum():.1%} |"
             for row in np.argsort(-counts, kind="stable")
             if counts[row]
         ]
-        return "\n".join([f"`{title}`", "", "| Class | Points | Share |", "|---|--:|--:|", *rows])
+        return "\n".join(
+            [as_markdown(title), "", "| Class | Points | Share |", "|---|--:|--:|", *rows]
+        )
 
     def warn(self, warning: str) -> None:
         self.recording.log("warnings", rr.TextLog(warning, level=rr.TextLogLevel.WARN))
+
+
+def as_markdown(text: str) -> str:
+    """A name stays text. As a picture's link, it would make the viewer fetch that address."""
+    # An underscore within a word means nothing.
+    return re.sub(r"[^\w ]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))

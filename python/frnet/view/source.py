@@ -130,7 +130,7 @@ class Source:
             if self.model.class_names != self.classes.names:
                 raise ValueError("the input's labels and the model's differ in kind; add --relabel")
         try:
-            result = self.model(cloud)
+            result = self.model(cloud, strict=False)
         except ValueError as error:
             # Drawn without labels, so that the frame before does not stand in for it.
             warn(f"{cloud.name} has no labels: {error}")
@@ -138,7 +138,10 @@ class Source:
                 *cloud.warnings,
                 f"no labels: {error}",
             ]
-        return result.labels, result.warnings
+        if result.valid.any():
+            return result.labels, result.warnings
+        warn(f"{cloud.name} has no usable point")
+        return result.labels, [*result.warnings, "no labels: there is no usable point"]
 
 
 def other_classes(cloud: frnet.Cloud) -> ValueError:

@@ -2,11 +2,12 @@
 
 import json
 import os
+import sys
 
 import numpy as np
 import pytest
 from manual import examples
-from support import command
+from support import command, run
 
 import frnet
 
@@ -87,7 +88,7 @@ def test_a_bag_has_points_names_colours_times_and_counts(
     assert counts == [[frame.count(id) for id in ids] for frame in labels]
     [table], *_ = logged(file, "/sensors/lidar/table", "TextDocument:text")
     assert f"| drivable_surface | {labels[0].count(0)} |" in table
-    assert os.listdir(tmp_path) == ["drive.rrd"]
+    assert set(os.listdir(tmp_path)) - {".frnet"} == {"drive.rrd"}
 
 
 def test_a_labelled_folder_keeps_its_labels_and_stamps(drive_labels, tmp_path, monkeypatch):
@@ -175,14 +176,61 @@ def test_a_failure_leaves_the_old_file_and_says_why(samples, sweeps, tmp_path):
     points["class_id"] = 99
     np.save(tmp_path / "in/b.npy", points)
     with pytest.raises(ValueError, match="b.npy is not this model's"):
-        play(tmp_path / "in", file)
+        play(tmp_path / "in", file, force=True)
     with pytest.raises(FileNotFoundError):
-        play(tmp_path / "absent.pcd", file)
+        play(tmp_path / "absent.pcd", file, force=True)
     with pytest.raises(ValueError, match=r"name an \.rrd file"):
         play(tmp_path / "in/a.npy", tmp_path / "in/a.npy")
     assert file.read_text() == "old" and sorted(os.listdir(tmp_path)) == ["in", "out.rrd"]
     error = module("view", samples / "drive", status=1).stderr
     assert "--save" in error and error.count("\n") == 1
+
+
+def test_only_an_unchanged_recording_of_ours_is_replaced(samples, model, tmp_path):
+    file = tmp_path / "out.rrd"
+    for _ in range(2):
+        play(samples / "sweep.pcd", file, model)
+    edited = file.read_bytes() + b"edited"
+    file.write_bytes(edited)
+    error = module("view", samples / "sweep.pcd", "--save", file, *DEMO, status=1).stderr
+    assert "out.rrd" in error and "--force" in error and file.read_bytes() == edited
+    module("view", samples / "sweep.pcd", "--save", file, "--force", *DEMO)
+    assert len(logged(file, POINTS, "frame")) == 1 and file.read_bytes() != edited
+
+
+def test_the_window_gets_an_environment_that_turns_analytics_off(samples, model, monkeypatch):
+    from frnet.view import player
+
+    given = {}
+
+    def spawn(recording, executable_path):
+        given.update(os.environ)
+        recording.memory_recording()
+
+    monkeypatch.setattr(player.rr, "spawn", spawn)
+    monkeypatch.setenv("DISPLAY", "none")
+    monkeypatch.delenv("CI", raising=False)
+    player.play(samples / "sweep.pcd", model)
+    assert "CI" not in os.environ
+    # Rerun's own program says what it makes of that, apart from the settings file of these tests.
+    environment = given | {"RUST_LOG": "re_analytics=debug"}
+    log = run(sys.executable, "-m", "rerun_cli", "analytics", "config", env=environment).stderr
+    assert "Analytics disabled on CI" in log
+
+
+def test_names_stay_text_in_the_table(tmp_path):
+    points = np.zeros(1, [(name, "u1") for name in ("x", "y", "z", "class_id")])
+    np.save(tmp_path / "`![a](b).npy", points)
+    names = ["![c](d)|e", *(f"class_{index}" for index in range(26))]
+    play(tmp_path / "`![a](b).npy", tmp_path / "out.rrd", class_names=names)
+    [[table]] = logged(tmp_path / "out.rrd", "/sensors/lidar/table", "TextDocument:text")
+    assert r"\`\!\[a\]\(b\)" in table and r"| \!\[c\]\(d\)\|e | 1 |" in table
+
+
+def test_without_a_model_nothing_is_labelled(samples, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(FileNotFoundError, match="frnet download"):
+        play(samples / "drive", tmp_path / "out.rrd")
 
 
 def test_the_manuals_examples_run(samples, drive_labels, tmp_path, monkeypatch):
