@@ -26,7 +26,15 @@ LARGE = serialize_message(clouds.to_message(np.ones(150_000, clouds.XYZIRCAEDT))
 SMALL = serialize_message(clouds.to_message(np.ones(10, clouds.XYZIRCAEDT)))
 # More than Fast DDS keeps for a reader, which is 5,000 by default.
 SMALL_CLOUDS = 5020
-ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+ISOLATED = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "-",
+]
 
 
 def measure(reliability: str, history: HistoryPolicy) -> str:

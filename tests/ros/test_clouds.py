@@ -52,7 +52,9 @@ def test_every_autoware_layout_gives_the_commands_labels(
         assert filtered.dtype == written_as
         measured = filtered
         if interpolated:
-            measured = filtered[filtered[layout.names[-1]] > 0] if len(layout) > 4 else filtered[:100]
+            measured = (
+                filtered[filtered[layout.names[-1]] > 0] if len(layout) > 4 else filtered[:100]
+            )
         assert len(measured) > 0
         assert set(measured.tolist()) <= set(points.tolist())
 
