@@ -3,7 +3,7 @@
 import json
 import os
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,12 @@ def median_round(
     pairs = [(theirs(), own()) for _ in range(rounds)]
     pairs.sort(key=lambda pair: pair[0][keys[0]] / pair[1][keys[1]])
     return pairs[rounds // 2]
+
+
+def print_table(heading: str, rows: Iterable[Row]) -> None:
+    print(f"\n| {heading} |\n{'|---' * (heading.count('|') + 1)}|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def verdict(is_met: bool) -> str:

@@ -109,12 +109,6 @@ def families(cloud: Path) -> Iterator[Row]:
         yield name, f"{seconds / total[0]:.0%}", f"{work / 1e9:.1f}", f"{work / seconds / peak:.0%}"
 
 
-def print_table(heading: str, rows: Iterable[Row]) -> None:
-    print(f"\n| {heading} |\n{'|---' * (heading.count('|') + 1)}|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
-
-
 def generated_sweep(folder: Path) -> Path:
     command = [str(FRNET), "demo", "--quiet", "--save-sweep", "street.pcd"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
@@ -140,6 +134,7 @@ def tables(
         "sizes": (sizes, partial(size_scaling, cloud, folder)),
         "families": (work, partial(families, cloud)),
         "p150": (P150_HEADING, partial(p150_estimates, FRNET, cloud)),
+        **{name: (heading, partial(rows, cloud)) for name, (heading, rows) in gpu.TABLES.items()},
     }
 
 

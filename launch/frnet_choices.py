@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 CONFIG = Path(__file__).parents[1] / "config"
 
-BACKENDS = ("auto", "cpu", "p150", "p150-emulated", "onnxruntime")
+BACKENDS = ("auto", "cpu", "p150", "p150-emulated", "cuda", "onnxruntime")
 PRECISIONS = ("default", "precise", "fast")
 SENSOR_MODELS = ("ot128", "qt128")
 RELIABILITIES = ("best_effort", "reliable")

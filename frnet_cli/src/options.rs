@@ -23,7 +23,7 @@ pub struct ModelOptions {
     /// What runs the network [default: auto]
     #[arg(long, ignore_case = true, value_parser = backend_names())]
     pub backend: Option<String>,
-    /// `fast` gives the CPU 16-bit products; `precise` brings the p150 closer to fp32, more slowly
+    /// `fast` is 16-bit products on the CPU and on a GPU; `precise` is at or near fp32, and slower
     #[arg(long, ignore_case = true, value_parser = precision_names())]
     pub precision: Option<String>,
     /// Host threads [default: every core]
@@ -41,6 +41,9 @@ pub struct ModelOptions {
     /// The execution provider of the onnxruntime backend [default: cpu]
     #[arg(long, ignore_case = true, value_parser = ["cpu", "cuda", "tensorrt"])]
     pub provider: Option<String>,
+    /// Which NVIDIA GPU, counted as CUDA does [default: 0]
+    #[arg(long, value_name = "N")]
+    pub cuda_device_id: Option<u32>,
     /// The N of /dev/tenstorrent/N [default: 0, or the only card]
     #[arg(long, value_name = "N", help_heading = "p150")]
     pub device_id: Option<u32>,
@@ -117,6 +120,7 @@ impl ModelOptions {
         }
         replace(&mut parameters.intensity_field, &self.intensity_field);
         replace(&mut parameters.onnxruntime_provider, &self.provider);
+        replace(&mut parameters.cuda_device_id, &self.cuda_device_id);
         replace(&mut parameters.p150_device_id, &self.device_id);
         replace(&mut parameters.p150_timeout_ms, &self.timeout_ms);
         replace(&mut parameters.p150_dispatch, &self.dispatch);

@@ -12,6 +12,8 @@ const WITHOUT_EFFECT: &[&str] = &[
     "backend",
     "build_only",
     "check_pose",
+    "cuda.device_id",
+    "cuda.timeout_ms",
     "input_reliability",
     "input_timeout_ms",
     // Recorded apart, since its default depends on the output.

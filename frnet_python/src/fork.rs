@@ -5,6 +5,7 @@ use std::process;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 
+use frnet_runtime::is_cuda_started_here;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -46,7 +47,7 @@ impl Drop for RunningCall {
 }
 
 /// Call this before opening a backend. Two have a runtime whose state is global, and which only the
-/// process that started it can use.
+/// process that started it can use. The backend `cuda` checks that for itself.
 pub fn claim_runtime(backend: &str) -> Result<(), frnet_core::Error> {
     let owner = match backend {
         "onnxruntime" => &OWNER_OF_ONNX_RUNTIME,
@@ -68,6 +69,7 @@ pub fn may_open_card(backend: &str) -> bool {
 
 pub fn holds_a_runtime() -> bool {
     RUNTIME_OWNERS.iter().any(|owner| owner.load(SeqCst) == process::id())
+        || is_cuda_started_here() == Some(true)
 }
 
 /// For a process that was just forked. If it inherited a runtime, its exit skips the C libraries'
@@ -85,7 +87,9 @@ pub fn spare_inherited_runtimes() {
         unsafe { fflush(null_mut()) };
         _exit(status)
     }
-    if RUNTIME_OWNERS.iter().any(|owner| owner.load(SeqCst) != 0) {
+    if RUNTIME_OWNERS.iter().any(|owner| owner.load(SeqCst) != 0)
+        || is_cuda_started_here().is_some()
+    {
         // SAFETY: Python never unloads this module. The last handler to be added runs first.
         unsafe { on_exit(exit_at_once, null_mut()) };
     }

@@ -50,6 +50,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("HAS_P150", cfg!(feature = "p150"))?;
     module.add("MAX_POINTS", MAX_POINTS)?;
     module.add("BACKENDS", tuple(backends.collect())?)?;
+    let reopened = frnet_runtime::backends().iter().filter(|kind| kind.survives_fork);
+    module.add("REOPENED_AFTER_FORK", tuple(reopened.map(|kind| kind.name).collect())?)?;
     module.add("PARAMETER_NAMES", tuple(Parameters::NAMES.to_vec())?)?;
     module.add("INPUT_FORMATS", formats(Format::can_read)?)?;
     module.add("OUTPUT_FORMATS", formats(Format::can_write)?)?;

@@ -1,8 +1,11 @@
-//! Checks what a first run needs, without opening a card.
+//! Checks what a first run needs. It tries a GPU, but does not open a p150.
+
+use std::sync::OnceLock;
 
 use frnet_core::Parameters;
 
-use crate::{Model, WhenMissing, backends, onnxruntime};
+use crate::backends::{self, OpenRequest};
+use crate::{Model, WhenMissing};
 
 /// The node and the sensor's driver each take this much with our DDS profiles, queues included.
 const SHARED_MEMORY_SEGMENT: u64 = 30 << 20;
@@ -30,20 +33,15 @@ impl Check {
 
 /// Checks the model, the backends and the host's room for large clouds.
 pub fn check_setup(parameters: &Parameters) -> Vec<Check> {
-    let uses = |backend| parameters.backend == backend;
     let found = Model::find_or_advise(parameters, WhenMissing::Refuse, "--model demo");
     let in_words = |finding: frnet_core::Result<String>| finding.map_err(|error| error.to_string());
     let backend_finding = in_words(backend(found.as_ref().ok(), parameters));
     let mut checks = vec![
         Check::new("model", true, in_words(found.and_then(|found| model(&found, parameters)))),
         Check::new("backend", true, backend_finding),
-        Check::new("cpu", false, vector_unit()),
-        Check::new("onnxruntime", uses("onnxruntime"), onnx_runtime()),
     ];
-    for (name, finding) in tt_backend::check_host(parameters.p150_device_id) {
-        // These explain a failure to open the card, but a host may work although they fail.
-        let is_advice = ["sfpi", "driver", "huge_pages"].contains(&name);
-        checks.push(Check::new(name, uses("p150") && !is_advice, finding));
+    for kind in backends::backends() {
+        checks.extend((kind.check_host)(parameters, kind.name == parameters.backend));
     }
     if cfg!(target_os = "linux") {
         checks.extend(room_for_large_clouds());
@@ -65,12 +63,16 @@ fn room_for_large_clouds() -> [Check; 2] {
 
 fn backend(model: Option<&Model>, parameters: &Parameters) -> frnet_core::Result<String> {
     let kind = backends::find(&parameters.backend, &parameters.precision)?;
-    if let Some(model) = model.filter(|_| kind.name.starts_with("p150")) {
-        // The emulator makes the card's plan, and so checks the model, the capacity and the recipe.
-        backends::open_backend("p150-emulated", model, parameters)?;
-    }
     backends::cpu_products(parameters)?;
-    Ok(format!("{}, at precision {}", kind.name, parameters.precision))
+    let pool = &OnceLock::new();
+    let tried = model.map(|model| (kind.check_model)(&OpenRequest { model, parameters, pool }));
+    let finding = tried.transpose()?.flatten().map(|finding| format!(": {finding}"));
+    Ok(format!(
+        "{}, at precision {}{}",
+        kind.name,
+        parameters.precision,
+        finding.unwrap_or_default()
+    ))
 }
 
 fn model(model: &Model, parameters: &Parameters) -> frnet_core::Result<String> {
@@ -83,22 +85,6 @@ fn model(model: &Model, parameters: &Parameters) -> frnet_core::Result<String> {
         model.network.classes(),
         model.graph_hash()
     ))
-}
-
-fn vector_unit() -> Result<String, String> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let fast = cpu_backend::integer_unit().map_err(|error| error.to_string())?.unwrap_or("fp32");
-    let describe = |unit| format!("{cores} cores with {unit}; the precision fast uses {fast}");
-    cpu_backend::vector_unit().map(describe).ok_or_else(|| {
-        "there is neither AVX2 nor NEON, so the CPU backend is many times slower; in a virtual \
-         machine, pass the host's CPU features through"
-            .into()
-    })
-}
-
-fn onnx_runtime() -> Result<String, String> {
-    let library = onnxruntime::load_library().map(|path| path.display().to_string());
-    library.map_err(|error| format!("{error}. Only `frnet verify` and its own backend need it"))
 }
 
 fn shared_memory(free_bytes: u64) -> Result<String, String> {

@@ -23,6 +23,8 @@
 //! ```
 
 mod backends;
+mod built_in_sweep;
+mod caches;
 mod doctor;
 mod engine;
 mod model;
@@ -30,9 +32,11 @@ mod onnxruntime;
 mod vehicle;
 
 pub use backends::{
-    BackendKind, backends, cpu_products, open_backend, open_pipeline, p150_options,
-    prepare_environment,
+    AGREEMENT_GATE, BackendKind, Proof, backend_reads, backends, cpu_products, open_backend,
+    open_pipeline, p150_options, percent, prepare_environment,
 };
+pub use built_in_sweep::built_in_sweep;
+pub use cuda_backend::is_started_here as is_cuda_started_here;
 pub use doctor::{Check, check_setup};
 pub use engine::{Engine, InFlight, Stream};
 pub use model::{Model, WhenMissing, autoware_model_folder};

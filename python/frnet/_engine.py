@@ -8,9 +8,6 @@ from pathlib import Path
 
 from . import _native, _warnings
 
-# These need nothing of the parent but its memory.
-_REOPENED_AFTER_FORK = ("cpu", "p150-emulated")
-
 
 class SharedEngine:
     """The engine of a model, and of those that `with_options` makes from it."""
@@ -28,7 +25,7 @@ class SharedEngine:
         if self._is_closed:
             raise ValueError("the model is closed; open it again")
         backend = self.native.backend
-        if self.native.is_inherited and backend not in _REOPENED_AFTER_FORK:
+        if self.native.is_inherited and backend not in _native.REOPENED_AFTER_FORK:
             raise RuntimeError(
                 f"a model on the backend {backend} does not survive a fork; start processes with "
                 "multiprocessing's `spawn` or `forkserver`"
@@ -59,7 +56,7 @@ def _name_onnx_runtime() -> None:
 def _release_runtimes() -> None:
     """A card must be released before its runtime is unloaded, and Python may never drop a model."""
     for engine in list(_OPEN):
-        if engine.native.backend not in _REOPENED_AFTER_FORK:
+        if engine.native.backend not in _native.REOPENED_AFTER_FORK:
             engine.close()
     _native.wait_for_runtimes()
 

@@ -19,6 +19,7 @@ _Changes: TypeAlias = Sequence[tuple[str, Any]]
 
 __version__: str
 BACKENDS: tuple[str, ...]
+REOPENED_AFTER_FORK: tuple[str, ...]
 HAS_P150: bool
 INPUT_FORMATS: tuple[str, ...]
 MAX_POINTS: int

@@ -72,6 +72,8 @@ class ModelOptions(Options, total=False):
     threads: int | None
     onnxruntime_provider: str | None
     trt_precision: str | None
+    cuda_device_id: int | None
+    cuda_timeout_ms: float | None
     p150_device_id: int | None
     p150_timeout_ms: float | None
     p150_dispatch: str | None

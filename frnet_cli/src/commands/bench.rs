@@ -80,17 +80,18 @@ pub fn run(args: Args) -> Result<()> {
     let [points, cells] = bench.size;
     let input_points = bench.cloud.point_count();
     let backend = bench.stream.engine().backend_name();
+    let arithmetic = bench.stream.engine().arithmetic();
     let runs = args.runs;
     let precision = &parameters.precision;
     let peak_memory = peak_memory_bytes();
     let mut report = json!({
         "backend": backend, "precision": precision, "runs": runs, "input_points": input_points,
         "points": points, "cells": cells, "frames_per_second": frames_per_second,
-        "peak_memory_bytes": peak_memory,
+        "peak_memory_bytes": peak_memory, "arithmetic": arithmetic,
     });
     let mut text = format!(
         "{input_points} points, {points} after interpolation, in {cells} cells\n\
-         backend {backend}, precision {precision}, {runs} warm run(s)\n\n\
+         backend {backend}, precision {precision} ({arithmetic}), {runs} warm run(s)\n\n\
          ms              median     least      most\n"
     );
     for (stage, [least, median, most]) in STAGES.into_iter().zip(spreads) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use frnet_core::{Classes, Cloud, Parameters, Segmentation, Settings};
 use frnet_io::{Format, WriteOptions, class_counts, printable};
-use frnet_models::{Lidar, Sweep, street_sweep};
+use frnet_models::Sweep;
 
 use crate::console::print;
 use crate::options::{ModelOptions, find_model, open_stream};
@@ -79,13 +79,11 @@ fn require_format(path: &Path, wanted: &str) -> Result<Format> {
     })
 }
 
-/// A street, scanned by the built-in sensor that suits this field of view. Its intensity is in the
-/// range that the model's description expects of a cloud, unless the user has set the scale.
+/// The built-in sweep, with its intensity in the range
+/// that the model's description expects of a cloud, unless the user has set the scale.
 pub fn generated_sweep(settings: &Settings, parameters: &Parameters, seed: u64) -> Sweep {
     let Settings { sensor, intensity_max, intensity_scale, .. } = settings;
-    // About halfway between the 40 degrees of an OT128 and the 105 of a QT128.
-    let is_wide = sensor.fov_up_deg - sensor.fov_down_deg > 70.0;
-    let mut sweep = street_sweep(&if is_wide { Lidar::qt128() } else { Lidar::ot128() }, seed);
+    let mut sweep = frnet_runtime::built_in_sweep(sensor, seed);
     if !parameters.is_set("intensity_scale") {
         let factor = intensity_max / intensity_scale / 255.0;
         sweep.points.iter_mut().for_each(|point| point[3] *= factor);

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use frnet_core::{Backend, Cloud, Output, Parameters, Preprocessor, Want};
-use frnet_runtime::{Model, WhenMissing, cpu_products, open_backend};
+use frnet_runtime::{AGREEMENT_GATE, Model, WhenMissing, cpu_products, open_backend, percent};
 use serde_json::{Value, json};
 
-use self::comparison::{Answer, Comparison, GATE};
+use self::comparison::{Answer, Comparison};
 use super::demo::generated_sweep;
 use crate::console::{print, print_json};
 use crate::input::for_each_cloud;
@@ -118,10 +118,7 @@ impl Trial {
                  it takes integers; set FRNET_FAST_PRODUCTS=integer to check those"
             );
         }
-        if subject.info().name == judge.info().name
-            && other.is_none()
-            && products != Some("integer")
-        {
+        if subject.info() == judge.info() && other.is_none() {
             log::warn!(
                 "{} is its own judge, so a fault that repeats goes unseen",
                 judge.info().name
@@ -167,11 +164,6 @@ fn table_row(name: &str, comparison: &Comparison) -> String {
     format!("{labels:>8} {filter:>8} {correlation:>12} {:>8}  {name}", comparison.points)
 }
 
-/// Rounded down, so that a figure under the gate never reads as the gate.
-fn percent(share: f64) -> String {
-    format!("{:.2} %", (share * 1e4 + 1e-9).floor() / 1e2)
-}
-
 fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Result<()> {
     let comparisons = || sweeps.iter().map(|(_, comparison)| comparison);
     let (class, class_agreement) = comparison::worst_class(comparisons())
@@ -180,7 +172,7 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
     let least = comparisons().map(Comparison::labels).fold(1.0, f64::min);
     let difference = comparisons().map(|each| each.largest_difference).fold(0.0, f32::max);
     let failed: Vec<_> = sweeps.iter().filter(|(_, comparison)| !comparison.passes()).collect();
-    let gate = percent(GATE);
+    let gate = percent(AGREEMENT_GATE);
     let count = sweeps.len();
 
     if as_json {
@@ -191,8 +183,9 @@ fn conclude(trial: &Trial, sweeps: &[(String, Comparison)], as_json: bool) -> Re
             })
         };
         let report = json!({
-            "backend": trial.subject.info().name, "against": trial.judge.info().name, "gate": GATE,
-            "precision": trial.precision, "cpu_products": trial.products,
+            "backend": trial.subject.info().name, "against": trial.judge.info().name, "gate": AGREEMENT_GATE,
+            "precision": trial.precision, "arithmetic": trial.subject.info().arithmetic,
+            "cpu_products": trial.products,
             "passed": failed.is_empty(), "agreement": least, "largest_difference": difference,
             "correlation": comparisons().filter_map(|each| each.correlation).reduce(f64::min),
             "worst_class": { "name": class, "agreement": class_agreement },

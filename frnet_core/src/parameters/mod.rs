@@ -151,7 +151,7 @@ parameters! {
     /// The class of a point without a label, or empty for none.
     "unknown_class" => unknown_class: String = "unknown".into(),
 
-    /// `auto`, `cpu`, `p150`, `p150-emulated` or `onnxruntime`.
+    /// `auto`, `cpu`, `p150`, `p150-emulated`, `cuda` or `onnxruntime`.
     "backend" => backend: String = "auto".into(),
     /// `default`, `precise` or `fast`.
     "precision" => precision: String = "default".into(),
@@ -213,6 +213,10 @@ parameters! {
     "output_reliability" => output_reliability: String = "best_effort".into(),
     /// `cpu`, `cuda` or `tensorrt`.
     "onnxruntime.provider" => onnxruntime_provider: String = "cpu".into(),
+    /// Among the GPUs that CUDA_VISIBLE_DEVICES leaves.
+    "cuda.device_id" => cuda_device_id: u32 = 0,
+    /// How long the GPU may take to answer before it counts as lost.
+    "cuda.timeout_ms" => cuda_timeout_ms: f64 = 20_000.0,
     "p150.device_id" => p150_device_id: u32 = 0,
     "p150.timeout_ms" => p150_timeout_ms: Option<f64> = None,
     /// `worker` or `ethernet`.

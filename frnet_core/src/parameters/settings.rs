@@ -173,6 +173,7 @@ impl Parameters {
                 1.0,
                 Self::MAX_MS,
             ),
+            ("cuda.timeout_ms", self.cuda_timeout_ms, 1.0, Self::MAX_MS),
             ("p150.timeout_ms", self.p150_timeout_ms.unwrap_or(1.0), 1.0, Self::MAX_MS),
         ];
         for (name, value, least, most) in ranges {

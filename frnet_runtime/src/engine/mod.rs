@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use cpu_backend::ThreadPool;
 use frnet_core::{Backend, Grid, Parameters, Result, Settings};
 
-use crate::Model;
 use crate::backends::{self, OpenRequest, Opened};
+use crate::{Model, Proof};
 use queue::{FairQueue, SharedBackend, lock};
 pub use stream::{InFlight, Stream};
 
@@ -27,6 +27,7 @@ pub struct Engine {
     grid: Grid,
     classes: usize,
     fallback_reason: Option<Arc<str>>,
+    proof: Option<Arc<Proof>>,
 }
 
 /// What engines that are opened beside each other have in common.
@@ -65,7 +66,15 @@ impl Engine {
         let backend = SharedBackend::new(opened.backend);
         let queue = lock(&hardware.queues).entry(backend.info.name).or_default().clone();
         let fallback_reason = opened.fallback_reason.map(Arc::from);
-        Self { backend, queue, hardware, grid, classes, fallback_reason }
+        Self {
+            backend,
+            queue,
+            hardware,
+            grid,
+            classes,
+            fallback_reason,
+            proof: opened.proof.map(Arc::new),
+        }
     }
 
     /// A stream for one sensor. [`Model::settings`] gives settings that fit.
@@ -84,7 +93,12 @@ impl Engine {
         self.backend.info.arithmetic
     }
 
-    /// Why `auto` took the CPU although there is a card.
+    /// How a GPU's labels compared with the CPU's.
+    pub fn proof(&self) -> Option<&Proof> {
+        self.proof.as_deref()
+    }
+
+    /// Why `auto` passed over a card or a GPU that is there.
     pub fn fallback_reason(&self) -> Option<&str> {
         self.fallback_reason.as_deref()
     }

@@ -3,24 +3,27 @@
 
 mod library;
 mod nvidia;
+mod provider;
 mod session;
 mod tensorrt;
 
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use frnet_core::{Backend, Error, Info, Output, Parameters, Plan, Result, Want};
+use frnet_core::{Backend, Error, Info, Output, Plan, Result, Want};
 use frnet_network::reference::softmax;
 use ort::session::Session;
 use ort::value::{Tensor, TensorRef};
 
 pub(crate) use self::library::load_library;
-pub use self::tensorrt::uses_tensorrt_fp16;
-pub(crate) use self::tensorrt::with_true_precision;
+pub use self::provider::uses_tensorrt_fp16;
+pub(crate) use self::provider::{Provider, prepare_environment, with_true_precision};
 use crate::Model;
+use crate::backends::onnx::KIND;
 
 pub(crate) struct OnnxRuntime {
     session: Session,
+    provider: Provider,
     /// Where TensorRT keeps this model's engines.
     engine_folder: Option<PathBuf>,
     classes: usize,
@@ -30,10 +33,11 @@ pub(crate) struct OnnxRuntime {
 }
 
 impl OnnxRuntime {
-    pub(crate) fn open(model: &Model, parameters: &Parameters) -> Result<Self> {
-        let (session, engine_folder) = session::open(model, parameters)?;
+    pub(crate) fn open(model: &Model, provider: Provider) -> Result<Self> {
+        let (session, engine_folder) = session::open(model, provider)?;
         Ok(Self {
             session,
+            provider,
             engine_folder,
             classes: model.network.classes(),
             ends_in_logits: model.ends_in_logits(),
@@ -84,7 +88,7 @@ impl OnnxRuntime {
 
 impl Backend for OnnxRuntime {
     fn info(&self) -> Info {
-        Info::new("onnxruntime")
+        Info::new(KIND.name).with_arithmetic(self.provider.arithmetic())
     }
 
     fn submit(&mut self, _: &Plan, want: &Want) -> Result<()> {
@@ -105,7 +109,7 @@ fn failed<E: Display>(when: &'static str) -> impl Fn(E) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use frnet_core::SensorModel;
+    use frnet_core::{Parameters, SensorModel};
     use frnet_network::conformance::check_conformance;
 
     use super::*;
@@ -123,15 +127,15 @@ mod tests {
     #[test]
     #[ignore = "needs ONNX Runtime's library in ORT_DYLIB_PATH; scripts/test runs it"]
     fn it_passes_the_conformance_suite() {
-        let (model, parameters) = demo("cpu");
-        let mut backend = OnnxRuntime::open(&model, &parameters).unwrap();
+        let (model, _) = demo("cpu");
+        let mut backend = OnnxRuntime::open(&model, Provider::Cpu).unwrap();
         check_conformance(&model.network, &mut backend, 2e-3);
     }
 
     #[test]
     fn an_unknown_provider_is_refused_by_name() {
         let (model, parameters) = demo("rocm");
-        let error = OnnxRuntime::open(&model, &parameters).err().unwrap().to_string();
+        let error = crate::Engine::open(&model, &parameters).err().unwrap().to_string();
         assert!(error.contains("`rocm`; use cpu, cuda or tensorrt"), "{error}");
     }
 

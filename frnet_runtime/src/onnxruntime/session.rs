@@ -2,39 +2,38 @@
 
 use std::path::PathBuf;
 
-use frnet_core::{Error, Parameters, Result};
+use frnet_core::{Error, Result};
 use ort::ep::{self, ExecutionProviderDispatch};
 use ort::logging::LogLevel;
 use ort::session::Session;
 
-use super::{failed, load_library, nvidia, tensorrt};
+use super::{Provider, failed, load_library, nvidia, tensorrt};
 use crate::Model;
+use crate::caches::cache_folder;
 
 /// Gives the session, and the folder of TensorRT's engines if it has one.
-pub(super) fn open(model: &Model, parameters: &Parameters) -> Result<(Session, Option<PathBuf>)> {
-    let name = parameters.onnxruntime_provider.as_str();
-    let cuda = || ep::CUDA::default().build().error_on_failure();
-    match name {
-        "cpu" => {
+pub(super) fn open(model: &Model, provider: Provider) -> Result<(Session, Option<PathBuf>)> {
+    let name = provider.name();
+    // By default, Ampere and later round the products of "fp32" to TF32's 10 bits.
+    let cuda = || ep::CUDA::default().with_tf32(false).build().error_on_failure();
+    match provider {
+        Provider::Cpu => {
             load_library()?;
             Ok((open_on(model, name, &[])?, None))
         }
-        "cuda" => {
+        Provider::Cuda => {
             nvidia::preload(&load_library()?, false);
             Ok((open_on(model, name, &[cuda()])?, None))
         }
-        "tensorrt" => {
-            let mut options = tensorrt::Options::new(parameters, model.network.grid.pixels())?;
+        Provider::TensorRt { fp16 } => {
+            let mut options = tensorrt::Options::new(fp16, model.network.grid.pixels());
             nvidia::preload(&load_library()?, true);
-            options.cache_below(&tensorrt::user_caches(), model.bytes());
+            options.cache_below(&cache_folder(), model.bytes());
             let session = options.open_session(|options| {
                 open_on(model, name, &[options.provider().build().error_on_failure(), cuda()])
             })?;
             Ok((session, options.engine_folder()))
         }
-        _ => Err(Error::Parameter(format!(
-            "onnxruntime.provider is `{name}`; use cpu, cuda or tensorrt"
-        ))),
     }
 }
 

@@ -1,10 +1,9 @@
 //! What the TensorRT provider is told: its precision, the shapes to expect, and where to keep engines.
 
-use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use frnet_core::{Error, Parameters, Result};
+use frnet_core::Result;
 use ort::ep;
 use sha2::{Digest, Sha256};
 
@@ -14,27 +13,6 @@ const PROFILE_POINTS: [usize; 3] = [1, 160_000, 1 << 20];
 const PARTITIONED: &str = "has no associated shape profiles";
 /// In its errors for a cached engine that was cut short, or built by another TensorRT.
 const UNREADABLE_ENGINE: &str = "deserialize engine";
-
-/// Whether these parameters let TensorRT compute in fp16. That takes a `trt_precision` that is
-/// [set](Parameters::is_set): its default is Autoware's, but ours is fp32.
-pub fn uses_tensorrt_fp16(parameters: &Parameters) -> bool {
-    is_chosen(parameters)
-        && parameters.is_set("trt_precision")
-        && parameters.trt_precision.eq_ignore_ascii_case("fp16")
-}
-
-fn is_chosen(parameters: &Parameters) -> bool {
-    parameters.backend == "onnxruntime" && parameters.onnxruntime_provider == "tensorrt"
-}
-
-/// Makes `trt_precision` say what runs, so that parameters which are saved and loaded run the same.
-pub(crate) fn with_true_precision(parameters: &Parameters) -> Cow<'_, Parameters> {
-    let mut parameters = Cow::Borrowed(parameters);
-    if is_chosen(&parameters) && !parameters.is_set("trt_precision") {
-        parameters.to_mut().trt_precision = "fp32".into();
-    }
-    parameters
-}
 
 #[derive(Clone, Debug)]
 pub(super) struct Options {
@@ -47,23 +25,17 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub fn new(parameters: &Parameters, pixels: usize) -> Result<Self> {
-        let precision = parameters.trt_precision.to_ascii_lowercase();
-        if !["fp16", "fp32"].contains(&precision.as_str()) {
-            let given = &parameters.trt_precision;
-            return Err(Error::Parameter(format!("trt_precision is `{given}`; use fp16 or fp32")));
-        }
+    pub fn new(fp16: bool, pixels: usize) -> Self {
         let profile = PROFILE_POINTS.map(|points| {
             let cells = points.min(pixels);
             format!("points:{points}x4,coors:{points}x3,voxel_coors:{cells}x3,inverse_map:{points}")
         });
-        let fp16 = parameters.is_set("trt_precision") && precision == "fp16";
-        Ok(Self { fp16, profile: Some(profile), cache: None })
+        Self { fp16, profile: Some(profile), cache: None }
     }
 
     /// Keeps the engines of this ONNX file below `caches`, if that can be written to.
     pub fn cache_below(&mut self, caches: &Path, onnx_file: &[u8]) {
-        let folder = caches.join(format!("frnet/tensorrt/{:x}", Sha256::digest(onnx_file)));
+        let folder = caches.join(format!("tensorrt/{:x}", Sha256::digest(onnx_file)));
         // ONNX Runtime makes only the last folder of its path, and takes the path as text.
         if folder.to_str().is_some() && fs::create_dir_all(&folder).is_ok() {
             self.cache = Some(folder);
@@ -128,32 +100,16 @@ impl Options {
     }
 }
 
-pub(super) fn user_caches() -> PathBuf {
-    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let in_home = || std::env::home_dir().unwrap_or_else(|| "/".into()).join(".cache");
-    named.filter(|folder| folder.is_absolute()).unwrap_or_else(in_home)
-}
-
 #[cfg(test)]
 mod tests {
-    use frnet_core::Value;
+    use frnet_core::Error;
 
     use super::*;
-
-    fn parameters(precision: Option<&str>) -> Parameters {
-        let mut parameters = Parameters::default();
-        parameters.backend = "onnxruntime".into();
-        parameters.onnxruntime_provider = "tensorrt".into();
-        if let Some(precision) = precision {
-            parameters.set("trt_precision", &Value::String(precision.into())).unwrap();
-        }
-        parameters
-    }
 
     /// Opens a stand-in for the provider, with its errors and its rules for files. It gives the
     /// weights of the engine that would run, and whether it had to build that.
     fn start(caches: &Path, weights: &str, is_partitioned: bool) -> Result<(String, bool)> {
-        let mut options = Options::new(&parameters(None), 4096)?;
+        let mut options = Options::new(false, 4096);
         options.cache_below(caches, weights.as_bytes());
         options.open_session(|options| {
             let fail = |message: &str| Err(Error::Backend(message.into()));
@@ -195,7 +151,7 @@ mod tests {
         let caches = tempfile::tempdir().unwrap();
         start(caches.path(), "abc", false).unwrap();
         let hash = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
-        let engine = caches.path().join(format!("frnet/tensorrt/{hash}/whole/graph_0_sm86.engine"));
+        let engine = caches.path().join(format!("tensorrt/{hash}/whole/graph_0_sm86.engine"));
         fs::write(&engine, "").unwrap();
         for caches in [caches.path(), &engine] {
             assert_eq!(start(caches, "abc", false).unwrap(), ("abc".into(), true));
@@ -207,7 +163,7 @@ mod tests {
         let caches = tempfile::tempdir().unwrap();
         for (message, expected) in [("out of memory", 1), (PARTITIONED, 2), (UNREADABLE_ENGINE, 2)]
         {
-            let mut options = Options::new(&parameters(None), 4096).unwrap();
+            let mut options = Options::new(false, 4096);
             options.cache_below(caches.path(), b"");
             let mut attempts = 0;
             let outcome = options.open_session::<()>(|options| {
@@ -218,21 +174,5 @@ mod tests {
             assert!(outcome.unwrap_err().to_string().contains(message));
             assert_eq!(attempts, expected, "{message}");
         }
-    }
-
-    #[test]
-    fn fp16_must_be_asked_for() {
-        for (precision, fp16) in
-            [(None, false), (Some("fp32"), false), (Some("fp16"), true), (Some("FP16"), true)]
-        {
-            let given = parameters(precision);
-            let reloaded = parameters(Some(&with_true_precision(&given).trt_precision));
-            for parameters in [given, reloaded] {
-                assert_eq!(Options::new(&parameters, 1).unwrap().fp16, fp16, "{precision:?}");
-                assert_eq!(uses_tensorrt_fp16(&parameters), fp16, "{precision:?}");
-            }
-        }
-        let refusal = Options::new(&parameters(Some("int8")), 1).unwrap_err().to_string();
-        assert!(refusal.contains("`int8`; use fp16 or fp32"), "{refusal}");
     }
 }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use frnet_core::{Error, Lidar, Parameters, Result, Settings};
 
+use crate::backends::same_backend;
 use crate::{Engine, Model, Stream, WhenMissing};
 pub use backlog::{Backlog, Turn};
 pub use contribution::{Contribution, MergePlacement, MergeSettings, Merged, MissingSensor};
@@ -87,16 +88,6 @@ impl SensorSetup {
         }
         Ok(engines)
     }
-}
-
-fn same_backend(a: &Parameters, b: &Parameters) -> bool {
-    let chooses = |name: &&&str| {
-        ["backend", "precision", "p150.", "onnxruntime."]
-            .iter()
-            .any(|start| name.starts_with(start))
-    };
-    Parameters::NAMES.iter().filter(chooses).all(|name| a.get(name) == b.get(name))
-        && crate::uses_tensorrt_fp16(a) == crate::uses_tensorrt_fp16(b)
 }
 
 fn naming(lidar: &Lidar, error: Error) -> Error {

@@ -204,8 +204,10 @@ fn check_model_options(args: &Args, backend: &str) {
     let model = &args.model;
     let runs_model = !args.points.use_labels;
     let for_any = (runs_model, "a run of the model, which --use-labels leaves out");
-    let for_onnx = (runs_model && backend == "onnxruntime", "--backend onnxruntime");
-    let for_p150 = (runs_model && (backend == "auto" || backend.starts_with("p150")), "the p150");
+    let reads = |parameter| runs_model && frnet_runtime::backend_reads(backend, parameter);
+    let for_onnx = (reads("onnxruntime.provider"), "--backend onnxruntime");
+    let for_cuda = (reads("cuda.device_id"), "--backend cuda");
+    let for_p150 = (reads("p150.device_id"), "the p150");
     for (name, is_given, (applies, words)) in [
         ("--backend", model.backend.is_some(), for_any),
         ("--precision", model.precision.is_some(), for_any),
@@ -214,6 +216,7 @@ fn check_model_options(args: &Args, backend: &str) {
         ("--extrinsics", args.frames.extrinsics.is_some(), for_any),
         ("--no-interpolated", args.points.no_interpolated, for_any),
         ("--provider", model.provider.is_some(), for_onnx),
+        ("--cuda-device-id", model.cuda_device_id.is_some(), for_cuda),
         ("--device-id", model.device_id.is_some(), for_p150),
         ("--timeout-ms", model.timeout_ms.is_some(), for_p150),
         ("--dispatch", model.dispatch.is_some(), for_p150),

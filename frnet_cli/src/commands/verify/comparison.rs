@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use frnet_core::{Label, Output};
+use frnet_runtime::AGREEMENT_GATE;
 
-/// The least share of a sweep's labels, and of its filter decisions, that must agree.
-pub const GATE: f64 = 0.985;
 /// A class with fewer points than this says little, and is the worst only if all are as rare.
 const COMMON_CLASS: usize = 100;
 
@@ -72,7 +71,7 @@ impl Comparison {
     }
 
     pub fn passes(&self) -> bool {
-        self.labels() >= GATE && self.filter() >= GATE
+        self.labels() >= AGREEMENT_GATE && self.filter() >= AGREEMENT_GATE
     }
 }
 

@@ -1,0 +1,119 @@
+//! Events, which order the lanes and the host, and recorded launches.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cudarc::driver::sys::{self, CUevent_flags, CUstreamCaptureMode};
+
+use super::{Gpu, Handle, Lane};
+use crate::Error;
+
+pub struct Event {
+    gpu: Arc<Gpu>,
+    handle: Handle<sys::CUevent_st>,
+}
+
+impl Event {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self, Error> {
+        Ok(Self {
+            gpu: gpu.clone(),
+            handle: gpu.create_event(CUevent_flags::CU_EVENT_DISABLE_TIMING)?,
+        })
+    }
+
+    /// One for [`Event::since`].
+    pub fn timed(gpu: &Arc<Gpu>) -> Result<Self, Error> {
+        Ok(Self { gpu: gpu.clone(), handle: gpu.create_event(CUevent_flags::CU_EVENT_DEFAULT)? })
+    }
+
+    /// From now on it stands for all that this lane holds so far.
+    pub fn record(&self, lane: Lane) -> Result<(), Error> {
+        // SAFETY: the event lives as long as this does.
+        self.gpu.queue("cuEventRecord", lane, |stream| unsafe {
+            sys::cuEventRecord(self.handle.0, stream)
+        })
+    }
+
+    /// Makes a lane's later work wait for it.
+    pub fn hold(&self, lane: Lane) -> Result<(), Error> {
+        // SAFETY: as in `record`.
+        self.gpu.queue("cuStreamWaitEvent", lane, |stream| unsafe {
+            sys::cuStreamWaitEvent(stream, self.handle.0, 0)
+        })
+    }
+
+    /// Waits on the host, at most for the time-out.
+    pub fn wait(&self) -> Result<(), Error> {
+        self.gpu.wait(&self.handle)
+    }
+
+    pub fn since(&self, start: &Self) -> Result<Duration, Error> {
+        self.wait()?;
+        // SAFETY: it writes only the value that it is given.
+        let milliseconds = self.gpu.create("cuEventElapsedTime", |to| unsafe {
+            sys::cuEventElapsedTime(to, start.handle.0, self.handle.0)
+        })?;
+        Ok(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds it.
+        self.gpu.release("cuEventDestroy", || unsafe { sys::cuEventDestroy_v2(self.handle.0) });
+    }
+}
+
+/// Launches that were recorded once, and are queued again with one call.
+pub struct LaunchGraph {
+    gpu: Arc<Gpu>,
+    handle: Handle<sys::CUgraphExec_st>,
+}
+
+impl LaunchGraph {
+    /// Records what `launch` queues, which must be kernels and nothing else.
+    pub fn record(
+        gpu: &Arc<Gpu>,
+        launch: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        // In the default mode, what other threads do with CUDA meanwhile would spoil the recording.
+        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        // SAFETY: the stream is ours, and is not the default one.
+        gpu.queue("cuStreamBeginCapture", Lane::Work, |stream| unsafe {
+            sys::cuStreamBeginCapture_v2(stream, mode)
+        })?;
+        let launched = launch();
+        let mut recorded = null_mut();
+        // SAFETY: it writes only the value that it is given.
+        let ended = gpu.queue("cuStreamEndCapture", Lane::Work, |stream| unsafe {
+            sys::cuStreamEndCapture(stream, &mut recorded)
+        });
+        let handle = launched.and(ended).and_then(|()| {
+            // SAFETY: as above.
+            gpu.create("cuGraphInstantiate", |to| unsafe {
+                sys::cuGraphInstantiateWithFlags(to, recorded, 0)
+            })
+        });
+        if !recorded.is_null() {
+            // SAFETY: what was instantiated does not need it.
+            gpu.release("cuGraphDestroy", || unsafe { sys::cuGraphDestroy(recorded) });
+        }
+        Ok(Self { gpu: gpu.clone(), handle: Handle(handle?) })
+    }
+
+    pub fn launch(&self) -> Result<(), Error> {
+        // SAFETY: the graph lives as long as this does.
+        self.gpu.queue("cuGraphLaunch", Lane::Work, |stream| unsafe {
+            sys::cuGraphLaunch(self.handle.0, stream)
+        })
+    }
+}
+
+impl Drop for LaunchGraph {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds it.
+        self.gpu
+            .release("cuGraphExecDestroy", || unsafe { sys::cuGraphExecDestroy(self.handle.0) });
+    }
+}

@@ -1,0 +1,105 @@
+//! The card's working memory for frames up to a capacity, and the graph of launches that uses it.
+
+use std::sync::Arc;
+
+use frnet_network::graph::{Graph, Work};
+
+use crate::arguments::{PIECE, Tensor};
+use crate::driver::{DeviceMemory, Gpu, LaunchGraph};
+use crate::kernels::{Kernels, Launch};
+use crate::lowering::{Addresses, FLAG_WORDS, Lowering};
+use crate::places::{Places, padded_channels};
+use crate::tables::section_sizes;
+use crate::weights::LayerWeights;
+use crate::{Error, Precision};
+
+/// A network on a card: what stays when the workspace grows.
+pub struct Loaded {
+    pub gpu: Arc<Gpu>,
+    pub graph: Graph,
+    pub precision: Precision,
+    pub kernels: Kernels,
+    pub weights: Vec<Option<LayerWeights>>,
+}
+
+pub struct Workspace {
+    pub capacity: usize,
+    pub launches: Vec<Launch>,
+    pub recorded: LaunchGraph,
+    /// One for each section of an upload.
+    pub sections: Vec<DeviceMemory>,
+    pub results: DeviceMemory,
+    /// By node, for the test that checks each.
+    #[cfg(test)]
+    pub tensors: Vec<Tensor>,
+    /// Only the launches name these.
+    _buffers: Vec<DeviceMemory>,
+}
+
+pub fn result_words(points: usize) -> usize {
+    FLAG_WORDS + 2 * points
+}
+
+impl Workspace {
+    pub fn new(loaded: &Loaded, capacity: usize) -> Result<Self, Error> {
+        let Loaded { gpu, graph, precision, kernels, weights } = loaded;
+        let area = graph.grid.pixels();
+        let element = precision.bytes();
+        let all = |sizes: &[usize], unit: usize| -> Result<Vec<_>, Error> {
+            sizes.iter().map(|size| DeviceMemory::new(gpu, size * unit)).collect()
+        };
+
+        let places = Places::new(graph, capacity);
+        let mut buffers = all(&places.buffers, element)?;
+        let tensors =
+            Vec::from_iter(places.of_node.iter().enumerate().map(|(node, place)| Tensor {
+                data: buffers[place.buffer].address() + (place.first_channel * element) as u64,
+                pitch: place.pitch as u32,
+                channels: padded_channels(graph, node) as u32,
+            }));
+        let maxima = graph
+            .nodes
+            .iter()
+            .zip(&tensors)
+            .filter(|(node, _)| matches!(node.work, Work::Maximum(_)));
+        let widest_maximum = maxima.map(|(_, tensor)| tensor.channels as usize).max().unwrap_or(0);
+        let areas = Vec::from_iter((0..16).map(|shift| (area >> (2 * shift)) as u32));
+        let sections = all(&section_sizes(graph.grid, capacity), 4)?;
+        let results = DeviceMemory::new(gpu, 4 * result_words(capacity))?;
+
+        let mut keep = |memory: Result<DeviceMemory, Error>| {
+            memory.map(|memory| {
+                buffers.push(memory);
+                buffers[buffers.len() - 1].address()
+            })
+        };
+        let at = &Addresses {
+            tensors,
+            sections: std::array::from_fn(|section| sections[section].address()),
+            areas: keep(DeviceMemory::holding(gpu, &areas))?,
+            pixels: keep(DeviceMemory::new(gpu, 4 * capacity))?,
+            first_rows: keep(DeviceMemory::new(gpu, 4 * (area + 1)))?,
+            means: keep(DeviceMemory::new(gpu, 16 * area))?,
+            pieces: keep(DeviceMemory::new(
+                gpu,
+                capacity.div_ceil(PIECE) * widest_maximum * element,
+            ))?,
+            results: results.address(),
+        };
+        let multiprocessors = gpu.card.multiprocessors;
+        let launches = Lowering { graph, weights, at, capacity, multiprocessors }.launches();
+        let recorded = LaunchGraph::record(gpu, || {
+            launches.iter().try_for_each(|launch| kernels.launch(launch))
+        })?;
+        Ok(Self {
+            capacity,
+            launches,
+            recorded,
+            sections,
+            results,
+            #[cfg(test)]
+            tensors: at.tensors.clone(),
+            _buffers: buffers,
+        })
+    }
+}

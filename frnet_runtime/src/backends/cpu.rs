@@ -1,0 +1,58 @@
+//! The backend `cpu`.
+
+use cpu_backend::CpuBackend;
+use frnet_core::{Parameters, Result};
+
+use super::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, candidates};
+use crate::Check;
+
+pub(super) static KIND: BackendKind = BackendKind {
+    name: "cpu",
+    summary: "Our own engine, in fp32 or, at the precision `fast`, 16-bit integers",
+    precisions: EVERY_PRECISION,
+    parameter_prefix: None,
+    survives_fork: true,
+    open,
+    check_host: |_, _| vec![Check::new("cpu", false, vector_unit())],
+    check_model: |_| Ok(None),
+};
+
+fn open(request: &OpenRequest) -> Result<Opened> {
+    let network = &request.model.network;
+    let pool = request.thread_pool()?;
+    if request.parameters.precision != "fast" {
+        return Ok(Opened::new(Box::new(CpuBackend::on_pool(network, pool)?)));
+    }
+    match cpu_backend::integer_unit()? {
+        Some(unit) => {
+            log::info!("precision fast: the larger layers take 16-bit products with {unit}")
+        }
+        None => {
+            log::info!(
+                "precision fast: using fp32 on this CPU; FRNET_FAST_PRODUCTS=integer overrules"
+            )
+        }
+    }
+    Ok(Opened::new(Box::new(CpuBackend::fast_on_pool(network, pool)?)))
+}
+
+/// What the CPU multiplies at the precision `fast`, which depends on the machine: `integer` or
+/// `float`. It is `None` at another precision, or for a backend that is never the CPU.
+pub fn cpu_products(parameters: &Parameters) -> Result<Option<&'static str>> {
+    let may_run = candidates(&parameters.backend).any(|kind| kind.name == KIND.name);
+    if parameters.precision != "fast" || !may_run {
+        return Ok(None);
+    }
+    Ok(Some(if cpu_backend::integer_unit()?.is_some() { "integer" } else { "float" }))
+}
+
+fn vector_unit() -> Result<String, String> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let fast = cpu_backend::integer_unit().map_err(|error| error.to_string())?.unwrap_or("fp32");
+    let describe = |unit| format!("{cores} cores with {unit}; the precision fast uses {fast}");
+    cpu_backend::vector_unit().map(describe).ok_or_else(|| {
+        "there is neither AVX2 nor NEON, so the CPU backend is many times slower; in a virtual \
+         machine, pass the host's CPU features through"
+            .into()
+    })
+}

@@ -1,0 +1,219 @@
+//! The table of backends. Options, help and errors all come from it.
+
+mod auto;
+mod cpu;
+mod cuda;
+pub(crate) mod onnx;
+mod p150;
+mod proof;
+
+use std::sync::OnceLock;
+
+pub use cpu::cpu_products;
+use cpu_backend::ThreadPool;
+use frnet_core::{Backend, Error, Parameters, Pipeline, Result};
+pub use p150::p150_options;
+pub use proof::{AGREEMENT_GATE, Proof, percent};
+
+use crate::{Check, Model, onnxruntime};
+
+/// A value of the parameter `backend`. Each is declared in the module of its name.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct BackendKind {
+    pub name: &'static str,
+    /// One line, for help.
+    pub summary: &'static str,
+    /// The values of the parameter `precision` that it accepts.
+    pub precisions: &'static [&'static str],
+    /// How the names of its own parameters begin.
+    pub parameter_prefix: Option<&'static str>,
+    /// Whether a forked process can open it again, whatever its parent did.
+    pub survives_fork: bool,
+    open: fn(&OpenRequest) -> Result<Opened>,
+    /// What it needs of this machine. The flag says whether the parameters name it.
+    pub(crate) check_host: fn(&Parameters, bool) -> Vec<Check>,
+    /// Tries a model as far as is quick and harmless, and may say what it found.
+    pub(crate) check_model: fn(&OpenRequest) -> Result<Option<String>>,
+}
+
+/// A backend with one arithmetic accepts several, so that one parameter file serves every machine.
+const EVERY_PRECISION: &[&str] = &["default", "precise", "fast"];
+
+static BACKENDS: [BackendKind; 6] =
+    [auto::KIND, cpu::KIND, p150::KIND, p150::EMULATED, cuda::KIND, onnx::KIND];
+
+impl BackendKind {
+    fn check_precision(&self, precision: &str) -> Result<()> {
+        if self.precisions.contains(&precision) {
+            return Ok(());
+        }
+        Err(Error::Parameter(format!(
+            "the backend {} has no precision `{precision}`; give {}",
+            self.name,
+            in_words(self.precisions)
+        )))
+    }
+}
+
+/// Every backend, whether or not this machine can run it.
+pub fn backends() -> &'static [BackendKind] {
+    &BACKENDS
+}
+
+/// The backends that may run the network when this one is asked for.
+pub(crate) fn candidates(name: &str) -> impl Iterator<Item = &'static BackendKind> {
+    let of_auto = auto::ACCELERATORS.iter().map(|accelerator| accelerator.kind).chain([&cpu::KIND]);
+    of_auto
+        .filter(move |_| name == auto::KIND.name)
+        .chain(BACKENDS.iter().filter(move |kind| kind.name == name))
+}
+
+/// Whether a parameter that is some backend's own can matter when this backend is asked for.
+pub fn backend_reads(name: &str, parameter: &str) -> bool {
+    candidates(name)
+        .filter_map(|kind| kind.parameter_prefix)
+        .any(|prefix| parameter.starts_with(prefix))
+}
+
+/// Whether two sets of parameters open a model alike.
+pub(crate) fn same_backend(a: &Parameters, b: &Parameters) -> bool {
+    let prefixes =
+        || BACKENDS.iter().filter_map(|kind| kind.parameter_prefix).chain(["backend", "precision"]);
+    let chooses = |name: &&&str| prefixes().any(|prefix| name.starts_with(prefix));
+    Parameters::NAMES.iter().filter(chooses).all(|name| a.get(name) == b.get(name))
+        && onnxruntime::uses_tensorrt_fp16(a) == onnxruntime::uses_tensorrt_fp16(b)
+}
+
+/// The backend of this name, if it takes this precision.
+pub(crate) fn find(name: &str, precision: &str) -> Result<&'static BackendKind> {
+    let Some(kind) = BACKENDS.iter().find(|kind| kind.name == name) else {
+        let names = in_words(&BACKENDS.each_ref().map(|kind| kind.name));
+        return Err(Error::Parameter(format!("`{name}` is not a backend; use {names}")));
+    };
+    kind.check_precision(precision).map(|()| kind)
+}
+
+pub(crate) struct OpenRequest<'a> {
+    pub model: &'a Model,
+    pub parameters: &'a Parameters,
+    /// Started by the first CPU backend that is opened with it.
+    pub pool: &'a OnceLock<ThreadPool>,
+}
+
+pub(crate) struct Opened {
+    pub backend: Box<dyn Backend>,
+    /// Why `auto` left an accelerator unused.
+    pub fallback_reason: Option<String>,
+    pub proof: Option<Proof>,
+}
+
+impl Opened {
+    pub fn new(backend: Box<dyn Backend>) -> Self {
+        Self { backend, fallback_reason: None, proof: None }
+    }
+}
+
+impl OpenRequest<'_> {
+    pub fn open(&self, name: &str) -> Result<Opened> {
+        (find(name, &self.parameters.precision)?.open)(self)
+    }
+
+    fn thread_pool(&self) -> Result<&ThreadPool> {
+        if let Some(pool) = self.pool.get() {
+            return Ok(pool);
+        }
+        let pool = ThreadPool::new(self.parameters.threads)?;
+        Ok(self.pool.get_or_init(|| pool))
+    }
+}
+
+/// `a, b or c`.
+fn in_words(names: &[&str]) -> String {
+    match names {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// A pipeline with a backend of its own. [`Engine`](crate::Engine) is the form that can be shared.
+pub fn open_pipeline(model: &Model, parameters: &Parameters) -> Result<Pipeline> {
+    let settings = model.settings(parameters)?;
+    Ok(Pipeline::new(settings, open_backend(&parameters.backend, model, parameters)?))
+}
+
+/// `auto` takes the first of a p150, a GPU and the CPU that can be used. Any other name never falls back.
+pub fn open_backend(
+    name: &str,
+    model: &Model,
+    parameters: &Parameters,
+) -> Result<Box<dyn Backend>> {
+    Ok(OpenRequest { model, parameters, pool: &OnceLock::new() }.open(name)?.backend)
+}
+
+/// Sets the environment variables that Tenstorrent's runtime and TensorRT need, if they could be
+/// used. That is sound only while no other thread can read them, so **call this before starting any
+/// thread**. Otherwise opening the p150 sets its own, and logs a warning if threads run.
+pub fn prepare_environment(parameters: &Parameters) {
+    p150::prepare_environment(parameters);
+    onnxruntime::prepare_environment(parameters);
+}
+
+/// Checks the values that backends use. The rest may depend on the model's own files.
+pub(crate) fn check_ranges(parameters: &Parameters) -> Result<()> {
+    let mut for_backends = Parameters::default();
+    for_backends.cuda_timeout_ms = parameters.cuda_timeout_ms;
+    for_backends.threads = parameters.threads;
+    for_backends.p150_timeout_ms = parameters.p150_timeout_ms;
+    for_backends.p150_dispatch = parameters.p150_dispatch.clone();
+    for_backends.settings().map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::WhenMissing;
+
+    fn demo() -> (Model, Parameters) {
+        let mut parameters = Parameters::default();
+        parameters.onnx_path = Some("demo".into());
+        (Model::find(&parameters, WhenMissing::Refuse).unwrap(), parameters)
+    }
+
+    #[test]
+    fn a_backend_reads_its_own_parameters_and_auto_those_of_its_candidates() {
+        let readers = |parameter| {
+            Vec::from_iter(
+                BACKENDS.iter().map(|kind| kind.name).filter(|name| backend_reads(name, parameter)),
+            )
+        };
+        assert_eq!(readers("p150.recipe"), ["auto", "p150", "p150-emulated"]);
+        assert_eq!(readers("cuda.device_id"), ["auto", "cuda"]);
+        assert_eq!(readers("onnxruntime.provider"), ["onnxruntime"]);
+    }
+
+    #[test]
+    fn each_backend_takes_the_released_precisions_and_refuses_others_by_name() {
+        let (model, mut parameters) = demo();
+        for kind in backends() {
+            assert!(["default", "precise"].iter().all(|name| kind.precisions.contains(name)));
+            for precision in kind.precisions {
+                parameters.precision = precision.to_string();
+                parameters.settings().expect("the parameter must take every backend's precisions");
+            }
+            parameters.precision = "fp16".into();
+            let refusal = open_backend(kind.name, &model, &parameters).err().unwrap().to_string();
+            let choices = match kind.name {
+                "onnxruntime" => "default or precise",
+                _ => "default, precise or fast",
+            };
+            let expected = format!("{} has no precision `fp16`; give {choices}", kind.name);
+            assert!(refusal.ends_with(&expected), "{refusal}");
+        }
+        let refusal = open_backend("gpu", &model, &parameters).err().unwrap().to_string();
+        assert_eq!(
+            refusal,
+            "`gpu` is not a backend; use auto, cpu, p150, p150-emulated, cuda or onnxruntime"
+        );
+    }
+}
