@@ -17,7 +17,7 @@ NETWORK_TARGETS = {"ot128": 3.5, "qt128": 1.4}
 
 
 class Card(NamedTuple):
-    """Nominal peaks, for dense fp16 with fp32 sums, and the share of its floor's speed that we expect."""
+    """Nominal peaks for dense fp16 with fp32 sums, and the expected share of its floor's speed."""
 
     teraflops: float
     gigabytes_per_second: float

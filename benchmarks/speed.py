@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import cores, precision
+from benchmarks import cores, gpu, precision
 from benchmarks.measure import (
     DEMO,
     FRNET,
@@ -24,6 +24,7 @@ from benchmarks.measure import (
     faster,
     median_round,
     megabytes,
+    print_table,
     run_json,
     smaller,
 )

@@ -1,7 +1,7 @@
 //! The options that commands share. Each overrides the node's parameter of the same meaning.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -129,14 +129,6 @@ impl ModelOptions {
         parameters.normalise_case();
         for lidar in parameters.lidars()? {
             frnet_runtime::prepare_environment(&lidar.parameters);
-            // The card writes this file itself, after each frame.
-            if let Some(profile) = lidar.parameters.p150_profile {
-                ensure!(
-                    Path::new(&profile).symlink_metadata().is_err(),
-                    "not replacing {profile}, which p150.profile names; move it away, or use \
-                     `frnet bench --profile`"
-                );
-            }
         }
         Ok(parameters)
     }

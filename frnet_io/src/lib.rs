@@ -9,8 +9,7 @@
 //! | Find sweeps with true labels, read those, and draw scores | [`labelled_sweeps`], [`read_truth`], [`draw_scores`] |
 //! | Copy a bag, adding clouds | [`Bag`], [`BagWriter`] |
 //!
-//! Every reader and writer is `Send`, and nothing is global: warnings and cancellation go through
-//! the caller's [`Hooks`].
+//! Every reader and writer is `Send`. Warnings and cancellation go through the caller's [`Hooks`].
 //!
 //! ```
 //! use frnet_io::{ErrorKind, Format, Hooks, ReadOptions};

@@ -24,5 +24,5 @@ def test_the_node_gives_the_commands_labels_and_reports_a_lost_gpu(
     node.connect()
     assert bytes(node.segment(clouds.to_message(scene))["segmentation"].data) == expected
     node.publisher.publish(clouds.to_message(scene, stamp_ns=2_000_000_000))
-    node.wait_for_status("input_status", DiagnosticStatus.ERROR, "unspecified launch failure")
+    node.wait_for_status("frame_status", DiagnosticStatus.ERROR, "unspecified launch failure")
     assert node.stop() == 0

@@ -310,7 +310,7 @@ int cuMemcpyDtoHAsync_v2(u32* to, uintptr_t from, size_t bytes, Stream* stream) 
     return enqueue(card, stream, [=, &card] {
       Status status = transfer(card, [&] { memcpy(to, access<READ>(from, bytes, 4), bytes); });
       if (size_t(card.frames) > size_t(card.traits["wrong_from_frame"]))
-        for (size_t k = 9; k < bytes / 4; k += 10) to[k] ^= 1;
+        for (size_t k = 10; k < bytes / 4; k += 10) to[k] ^= 1;
       return status;
     });
   });

@@ -126,7 +126,6 @@ impl CudaBackend {
             Some(workspace) => workspace,
             none => {
                 let with_room = (points + points / 4).clamp(1, self.most_points);
-                log::debug!("the GPU now takes up to {with_room} points");
                 none.insert(Workspace::new(&self.loaded, with_room)?)
             }
         };

@@ -90,11 +90,11 @@ impl Tile {
         multiprocessors: usize,
     ) -> Self {
         let [usual @ .., narrow] = *family;
-        let fitting = usual
+        let mut fitting = usual
             .into_iter()
             .filter(|tile| (product.out.channels as usize).is_multiple_of(tile.outputs));
         let fills_the_card = |tile: &Self| 2 * tile.blocks(product, rows) >= 3 * multiprocessors;
-        fitting.clone().find(fills_the_card).or(fitting.last()).unwrap_or(narrow)
+        fitting.clone().find(fills_the_card).or(fitting.next_back()).unwrap_or(narrow)
     }
 
     /// How many blocks cover a product of at most this many rows.

@@ -91,6 +91,10 @@ impl Workspace {
         let recorded = LaunchGraph::record(gpu, || {
             launches.iter().try_for_each(|launch| kernels.launch(launch))
         })?;
+        log::debug!(
+            "{} MB on the GPU hold up to {capacity} points",
+            gpu.allocated_bytes() / 1_000_000
+        );
         Ok(Self {
             capacity,
             launches,

@@ -116,6 +116,7 @@ impl Opened {
 
 impl OpenRequest<'_> {
     pub fn open(&self, name: &str) -> Result<Opened> {
+        p150::check_profile_is_new(self.parameters)?;
         (find(name, &self.parameters.precision)?.open)(self)
     }
 

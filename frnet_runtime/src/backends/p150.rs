@@ -1,8 +1,9 @@
 //! The backends `p150` and `p150-emulated`.
 
+use std::path::Path;
 use std::time::Duration;
 
-use frnet_core::{Parameters, Result};
+use frnet_core::{Error, Parameters, Result};
 use tt_backend::{Dispatch, Options, Precision};
 
 use super::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, check_ranges};
@@ -46,6 +47,18 @@ fn check_host(parameters: &Parameters, is_named: bool) -> Vec<Check> {
 /// The emulator makes the card's plan, and so checks the model, the capacity and the recipe.
 fn check_model(request: &OpenRequest) -> Result<Option<String>> {
     open_emulated(request).map(|_| None)
+}
+
+/// The card writes its profile itself, after each frame, and cannot tell whose a file is.
+pub(super) fn check_profile_is_new(parameters: &Parameters) -> Result<()> {
+    match &parameters.p150_profile {
+        Some(profile) if Path::new(profile).symlink_metadata().is_ok() => {
+            Err(Error::Parameter(format!(
+                "not replacing {profile}, which p150.profile names; move it away, or use `frnet bench --profile`"
+            )))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn prepare_environment(parameters: &Parameters) {
