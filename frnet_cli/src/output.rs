@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use frnet_io::{Output, OutputRule};
 
 use crate::interrupt;
@@ -22,12 +22,7 @@ pub fn claim(
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,
 ) -> Result<Output> {
     inputs.into_iter().try_for_each(|input| refuse_to_replace(input.as_ref(), path))?;
-    let rule = rule(force);
-    let output = rule.claim(path)?;
-    if !force && output.earlier().is_some_and(|earlier| earlier.edited) {
-        bail!(rule.refusal(path, "holds labels that were edited before they were saved"));
-    }
-    Ok(output)
+    Ok(rule(force).claim(path)?)
 }
 
 /// Fails if `output` is `input` under any name: a link, another spelling or another mount.

@@ -74,12 +74,25 @@ impl PendingFile {
     }
 
     pub(crate) fn commit_as(self, path: &Path) -> Result<()> {
+        self.commit_if(path, |_| Ok(()))
+    }
+
+    /// Of several jobs that find `path` free, only one takes it. The others, like a job that finds
+    /// a file there, go on only if `may_replace` agrees. That is given the hidden file.
+    pub(crate) fn commit_if(
+        self,
+        path: &Path,
+        may_replace: impl FnOnce(&File) -> Result<()>,
+    ) -> Result<()> {
         if let Ok(old) = fs::metadata(path) {
-            take_permissions(self.file(), &old);
+            take_permissions(self.file(), &old, PERMISSION_BITS);
         }
         // Without this, a power loss could leave an empty file that a folder run takes as finished.
         self.file().sync_all().map_err(|error| write_error(path, &error))?;
-        self.scratch.persist(path).map_err(|failed| write_error(path, &failed.error))?;
+        // This also fails on a file system that has no such rename.
+        let Err(failed) = self.scratch.persist_noclobber(path) else { return Ok(()) };
+        may_replace(failed.file.as_file())?;
+        failed.file.persist(path).map_err(|failed| write_error(path, &failed.error))?;
         Ok(())
     }
 
@@ -99,8 +112,8 @@ pub(crate) fn check_ordinary(destination: &Path) -> Result<()> {
 }
 
 /// As far as we may: only root gives files away, and some file systems have no modes.
-fn take_permissions(new: &File, old: &fs::Metadata) {
-    let mut mode = old.mode() & PERMISSION_BITS;
+pub(crate) fn take_permissions(new: &File, old: &fs::Metadata, bits: u32) {
+    let mut mode = old.mode() & bits;
     if fchown(new, None, Some(old.gid())).is_err() {
         // Our own group gets no more than everyone else had.
         mode &= !GROUP_BITS | mode << 3;

@@ -1,8 +1,9 @@
 //! The proof that an output is ours and unchanged.
 
 use std::fs;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::sync::Barrier;
 
 use frnet_core::Cloud;
 use frnet_io::{
@@ -81,6 +82,51 @@ fn a_record_that_was_copied_only_in_part_proves_nothing() {
         fs::create_dir(piece.path()).unwrap();
         assert!(rule().claim(&path).unwrap().is_ours());
     }
+}
+
+#[test]
+fn whoever_may_write_in_a_folder_may_write_its_records() {
+    for mode in [0o1777, 0o2770, 0o700] {
+        let folder = tempfile::tempdir().unwrap();
+        fs::set_permissions(&folder, fs::Permissions::from_mode(mode)).unwrap();
+        write(&folder.path().join("a.npy"));
+        let records = folder.path().join(".frnet");
+        let record = records.read_dir().unwrap().next().unwrap().unwrap().path();
+        for made in [records, record] {
+            assert_eq!(made.metadata().unwrap().mode() & 0o7777, mode, "{}", made.display());
+        }
+    }
+}
+
+#[test]
+fn of_two_jobs_that_finish_one_new_file_at_once_only_one_succeeds() {
+    let folder = tempfile::tempdir().unwrap();
+    for round in 0..20 {
+        let path = folder.path().join(format!("{round}.txt"));
+        let both_have_claimed = Barrier::new(2);
+        let job = |contents: &'static str| {
+            let output = rule().claim(&path).unwrap();
+            both_have_claimed.wait();
+            output.write_report(contents.as_bytes()).is_ok().then_some(contents)
+        };
+        let written = std::thread::scope(|scope| {
+            let other = scope.spawn(|| job("first"));
+            Vec::from_iter(job("second").into_iter().chain(other.join().unwrap()))
+        });
+        assert_eq!(written, [fs::read_to_string(&path).unwrap()]);
+        assert!(rule().claim(&path).unwrap().is_ours());
+    }
+}
+
+#[test]
+fn labels_that_were_edited_before_they_were_saved_are_replaced_only_by_force() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.label");
+    let edited = Provenance { edited: true, ..provenance() };
+    let encode = |_| Ok::<_, frnet_io::Error>(vec![7, 0, 0, 0]);
+    rule().claim(&path).unwrap().write(Some(&edited), encode).unwrap();
+    assert!(rule().claim(&path).unwrap_err().to_string().contains("were edited"));
+    assert_eq!(OutputRule::new(true, "--force").claim(&path).unwrap().earlier(), Some(&edited));
 }
 
 #[test]

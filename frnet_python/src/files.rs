@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use frnet_core::{Cloud, Settings};
 use frnet_io::{
     Format, Georeference, Hooks, InputFiles, InputIdentity, LabelIds, Output, OutputRule,
@@ -107,11 +107,7 @@ impl Target {
 fn claim(path: &Path, force: bool) -> Result<Output> {
     let mut rule = OutputRule::new(force, "force=True");
     rule.hooks = rule.hooks.cancel_when(call::is_abandoned);
-    let output = rule.claim(path)?;
-    if !force && output.earlier().is_some_and(|earlier| earlier.edited) {
-        bail!(rule.refusal(path, "holds labels that were edited before they were saved"));
-    }
-    Ok(output)
+    Ok(rule.claim(path)?)
 }
 
 /// The cloud as `numpy.load` takes it.

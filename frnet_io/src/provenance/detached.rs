@@ -6,7 +6,7 @@
 //! The key is a hash of the output's name and contents, so a changed output has no record, and
 //! processes that write other outputs never touch the same entry.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -15,8 +15,10 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use flate2::Compression;
 use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
+use rustix::fs::{Mode, OFlags};
 
 use super::sha256;
+use crate::output::take_permissions;
 
 pub const HIDDEN_FOLDER: &str = ".frnet";
 /// With its number, a piece fits the shortest common limit on a name, which is eCryptfs's 143.
@@ -25,6 +27,8 @@ const PIECE_BYTES: usize = 136;
 const MOST_RECORD_BYTES: u64 = 1 << 20;
 /// 128 bits.
 const KEY_DIGITS: usize = 32;
+/// A folder's permissions, with its set-group-id and sticky bits.
+const FOLDER_BITS: u32 = 0o3777;
 
 /// Where the record is of `output`, while its contents have the hash `digest`.
 fn place(output: &Path, digest: &str) -> PathBuf {
@@ -47,10 +51,25 @@ pub fn write(output: &Path, digest: &str, record: &str) -> io::Result<()> {
     packed.write_all(record.as_bytes())?;
     let text = URL_SAFE_NO_PAD.encode(packed.finish()?);
     let place = place(output, digest);
+    create_like_parent(&output.with_file_name(HIDDEN_FOLDER));
+    create_like_parent(&place);
     for (number, piece) in text.as_bytes().chunks(PIECE_BYTES).enumerate() {
         fs::create_dir_all(place.join(format!("{number:04}-{}", String::from_utf8_lossy(piece))))?;
     }
     Ok(())
+}
+
+/// Whoever may write outputs in a folder must be able to write their records too, whichever user
+/// came first. So the umask has no say. A failure here comes up again when the pieces are made.
+fn create_like_parent(folder: &Path) {
+    // Another user may put a link in its place.
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    if fs::create_dir(folder).is_ok()
+        && let Ok(created) = rustix::fs::open(folder, flags, Mode::empty())
+        && let Ok(parent) = fs::metadata(folder.join(".."))
+    {
+        take_permissions(&File::from(created), &parent, FOLDER_BITS);
+    }
 }
 
 /// `None` unless every piece is there, which zlib's checksum tells.

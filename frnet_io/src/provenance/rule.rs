@@ -38,8 +38,8 @@ impl OutputRule {
     }
 
     /// The right to write `path`. Unless it is forced, this fails with the kind
-    /// `Io(AlreadyExists)` if a file is there that is not an unchanged output of ours. It writes
-    /// nothing, so call it before the work.
+    /// `Io(AlreadyExists)` if a file is there that is not an unchanged output of ours, or that
+    /// holds a user's own labels. It writes nothing, so call it before the work.
     pub fn claim(&self, path: &Path) -> Result<Output> {
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
         check_ordinary(&real)?;
@@ -53,6 +53,10 @@ impl OutputRule {
         }
         if found.is_some() && proven.is_none() && !self.force {
             return Err(self.refusal(path, storage::lack_of_proof(path)));
+        }
+        let provenance = proven.as_ref().and_then(|proven| proven.provenance.as_ref());
+        if provenance.is_some_and(|provenance| provenance.edited) && !self.force {
+            return Err(self.refusal(path, "holds labels that were edited before they were saved"));
         }
         Ok(Output { rule: self.clone(), path: path.into(), real, found, proven, source: None })
     }
@@ -191,7 +195,6 @@ impl Output {
 
     fn commit_detached(self, provenance: Option<&Provenance>, pending: PendingFile) -> Result<()> {
         let digest = seal::hash(pending.file(), &Hooks::default())?;
-        self.check_untouched(&pending)?;
         // The record goes first, so that a kill never leaves the output without one.
         detached::write(&self.real, &digest, &storage::record(&digest, provenance))
             .map_err(|error| write_error(&self.path, &error))?;
@@ -204,19 +207,18 @@ impl Output {
             error!(Unsupported, "cannot write {name}: its header has no room for its provenance")
         })?;
         seal.close(pending.file()).map_err(|error| write_error(&self.path, &error))?;
-        self.check_untouched(&pending)?;
         self.commit(pending, None)
     }
 
     /// Hours may have passed since the claim. Another job that wrote the same bytes did no harm.
-    fn check_untouched(&self, pending: &PendingFile) -> Result<()> {
+    fn check_untouched(&self, ours: &fs::File) -> Result<()> {
         let now = FileState::of(&self.real);
         if self.rule.force || now.is_none() || now == self.found {
             return Ok(());
         }
         let hash = |file: &fs::File| seal::hash(file, &Hooks::default());
         let theirs = open_ordinary(&self.real).and_then(|file| hash(&file));
-        if theirs.ok() == Some(hash(pending.file())?) {
+        if theirs.ok() == Some(hash(ours)?) {
             return Ok(());
         }
         Err(self.rule.refusal(&self.path, "was written by something else in the meantime"))
@@ -227,7 +229,7 @@ impl Output {
             fsetxattr(pending.file(), SOURCE_ATTRIBUTE, source.as_bytes(), XattrFlags::empty())
                 .ok();
         }
-        pending.commit_as(&self.real)?;
+        pending.commit_if(&self.real, |ours| self.check_untouched(ours))?;
         let old = self.proven.and_then(|proven| proven.detached_digest);
         if let Some(old) = old.filter(|old| Some(old.as_str()) != detached_digest) {
             detached::remove(&self.real, &old);
