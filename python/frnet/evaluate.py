@@ -183,7 +183,8 @@ def evaluate(
     scorer = Scorer(classes, model, bands=bands)
     for sweep in labelled_sweeps(inputs):
         cloud = read(sweep, columns=columns)
-        scorer.add(read_truth(sweep, len(cloud)), model(cloud))
+        # A point with no label is a miss, so a sweep with none is no hidden loss.
+        scorer.add(read_truth(sweep, len(cloud)), model(cloud, strict=False))
     return scorer.scores()
 
 

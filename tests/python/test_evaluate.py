@@ -49,6 +49,15 @@ def test_a_model_and_its_arrays_score_as_in_the_command(model, labelled, tmp_pat
     assert scorer.scores().to_dict() == expected
 
 
+def test_a_sweep_with_no_usable_point_is_all_misses_as_in_the_command(model, labelled):
+    labelled.write_bytes(bytes(labelled.stat().st_size))
+    options = "--classes", "semantickitti", "--json", *DEMO_OPTIONS
+    expected = json.loads(command("eval", labelled, *options).stdout)
+    del expected["model"], expected["backend"]
+    assert evaluate(model, labelled, "semantickitti").to_dict() == expected
+    assert expected["accuracy"] == 0
+
+
 def test_groups_give_a_trainer_its_targets_and_its_agreement(labelled):
     groups = Groups("semantickitti")
     assert groups.of_truth([[72, 254], [0, 65535]]).tolist() == [[0, 4], [255, 255]]
