@@ -1,6 +1,8 @@
 //! The parameters and options that an output depends on. A new parameter counts unless it is listed here.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 
 use frnet_core::{Classes, Label, Parameters, Settings, Value};
 use frnet_io::{Format, Provenance, WriteOptions, sha256};
@@ -49,6 +51,11 @@ pub fn recorded_parameters(parameters: &Parameters) -> BTreeMap<String, String> 
             recorded
                 .insert(name.into(), shortened(value.as_ref().map(in_full).unwrap_or_default()));
         }
+    }
+    // A recipe counts by its contents, wherever it lies. Reading a pipe would empty it.
+    let recipe = parameters.p150_recipe.as_ref().filter(|path| Path::new(path).is_file());
+    if let Some(Ok(contents)) = recipe.map(fs::read) {
+        recorded.insert("p150.recipe".into(), format!("sha256:{}", sha256(&contents)));
     }
     if frnet_runtime::uses_tensorrt_fp16(parameters) {
         recorded.insert("trt_precision".into(), "fp16".into());

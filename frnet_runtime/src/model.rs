@@ -15,7 +15,7 @@ const OTHER_FILE_NAMES: [&str; 2] = ["model.onnx", "frnet.onnx"];
 /// What to do when no model is named and Autoware's folder has none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WhenMissing {
-    UseDemo,
+    /// Fail, since the demo model's labels must never pass for a real model's.
     Refuse,
 }
 
@@ -46,7 +46,7 @@ impl Model {
     /// As [`Model::find`]. `demo_option` is how the caller's user would ask for the demo model.
     pub fn find_or_advise(
         parameters: &Parameters,
-        when_missing: WhenMissing,
+        WhenMissing::Refuse: WhenMissing,
         demo_option: &str,
     ) -> Result<Self> {
         let sensor = parameters.sensor_model.unwrap_or(SensorModel::Ot128);
@@ -69,14 +69,6 @@ impl Model {
         }
         if path.try_exists().unwrap_or(true) {
             return Self::open(path, parameters.sensor_model);
-        }
-        if named.is_none() && when_missing == WhenMissing::UseDemo {
-            let path = path.display();
-            log::warn!(
-                "{path} is missing, so this is the demo model, whose labels are not for real use; \
-                 `frnet download` gets Autoware's"
-            );
-            return Self::demo(sensor);
         }
         Err(Error::Model(format!(
             "there is no model at {}{also_sought}; run `frnet download` to get Autoware's, or try the demo \

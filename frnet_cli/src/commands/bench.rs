@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use frnet_core::{Cloud, Segmentation};
 use frnet_runtime::Stream;
 use serde_json::json;
@@ -119,6 +119,10 @@ impl Bench {
         let start = Instant::now();
         let frame = self.stream.segment(&self.cloud, None)?;
         let labelled = Instant::now();
+        ensure!(
+            !frame.sources().is_empty(),
+            "the cloud has no usable points, so the network would not be timed; choose another input"
+        );
         build_clouds(&frame, &self.cloud, &mut self.outputs)?;
         let end = Instant::now();
         let times = frame.times();

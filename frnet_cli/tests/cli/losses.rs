@@ -49,6 +49,9 @@ fn a_cloud_with_no_point_left_is_a_loss_and_one_with_a_single_point_is_none() {
             .prints("in/cropped.bin: lost all 1 points (1 cropped");
     }
     run("--no-strict").succeeds();
+    for name in ["empty", "zeros"] {
+        scratch.run(&format!("bench in/{name}.bin {SMALL_MODEL}")).fails_with("no usable points");
+    }
 }
 
 #[test]
@@ -112,4 +115,21 @@ fn a_full_or_read_only_output_folder_stops_the_run_at_once() {
         command.args(line.split(' ')).uid(NOBODY);
     }
     stops(&mut command, "Permission denied");
+}
+
+#[test]
+fn a_file_keeps_a_surveys_coordinates_and_only_a_topic_is_said_to_round_them() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", "x,y,z,intensity\n500000.123,4000000.456,10,5\n");
+    let site = "--sensor-pose 500005,4000000,12,0,0,0";
+    // The filtered cloud's layout has no bearing on the labelled one.
+    for layout in ["", "-p filter.output_format:=xyzi"] {
+        let run = scratch.segment(&format!("a.csv -o b.csv --no-keep-fields {site} {layout}"));
+        assert!(!run.succeeds().stderr.contains("float32"));
+        let written = String::from_utf8(scratch.read("b.csv")).unwrap();
+        assert!(written.contains("\n500000.123,4000000.456,"), "{written}");
+    }
+    scratch.write_bag("a.mcap", &[(1, scratch.cloud("a.csv"))]);
+    let run = scratch.segment(&format!("a.mcap -o b.mcap {site}"));
+    run.succeeds().logs("a topic's float32 rounds them");
 }

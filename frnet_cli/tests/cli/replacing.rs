@@ -223,3 +223,17 @@ fn a_replaced_output_keeps_its_mode() {
         assert_eq!(scratch.path(name).metadata().unwrap().permissions().mode() & 0o777, mode);
     }
 }
+
+#[test]
+fn a_recipe_counts_by_its_contents_and_not_by_its_path() {
+    let scratch = Scratch::new();
+    scratch.write("in/a.bin", few_points(0));
+    for (name, contents, summary) in [
+        ("a.json", "{}", "labelled 1"),
+        ("moved/b.json", "{}", "skipped 1"),
+        ("moved/b.json", "[]", "redid 1 (other options)"),
+    ] {
+        scratch.write(name, contents);
+        scratch.segment(&format!("in -o out --recipe {name}")).succeeds().prints(summary);
+    }
+}

@@ -149,11 +149,11 @@ fn stray_points(frame: &Evidence) -> Option<Hint> {
     })
 }
 
-/// A survey's fp64 coordinates would be rounded by as much as a quarter of a metre.
+/// A topic rounds a survey's fp64 coordinates by as much as a quarter of a metre.
 fn rounded_outputs(frame: &Evidence) -> Option<Hint> {
     let Evidence { cloud, scan, settings, placement } = frame;
     let is_fp64 = cloud.field("x")?.datatype == FieldType::F64;
-    if !is_fp64 || settings.keep_fields || placement.to_output.is_some() {
+    if !is_fp64 || settings.keep_fields || settings.is_for_files || placement.to_output.is_some() {
         return None;
     }
     let (position, _) = cloud.reader().ok()?.precise(*scan.sources().first()? as usize);
@@ -162,7 +162,7 @@ fn rounded_outputs(frame: &Evidence) -> Option<Hint> {
     (largest >= COARSE_FROM).then(|| Hint {
         kind: Kind::RoundedOutputs,
         message: format!(
-            "the coordinates reach {largest:.0} m, and the outputs' float32 rounds them by up to \
+            "the coordinates reach {largest:.0} m, and a topic's float32 rounds them by up to \
              {:.3} m; set {} to keep them exactly",
             largest * f64::from(f32::EPSILON) / 2.0,
             setting("keep_fields")

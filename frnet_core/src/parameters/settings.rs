@@ -40,6 +40,8 @@ pub struct Settings {
     pub(crate) roles: Vec<ClassRole>,
     /// Whether a cloud file keeps the input's fields although nobody asked for that.
     files_keep_fields: bool,
+    /// A file's coordinates get 64 bits where they need them, and a topic's do not.
+    pub(crate) is_for_files: bool,
 }
 
 impl Settings {
@@ -47,7 +49,7 @@ impl Settings {
     /// input's fields, unless `keep_fields` is set to `false` or interpolated points are wanted.
     #[must_use]
     pub fn for_files(self) -> Self {
-        Self { keep_fields: self.keep_fields || self.files_keep_fields, ..self }
+        Self { keep_fields: self.keep_fields || self.files_keep_fields, is_for_files: true, ..self }
     }
 
     /// The classes that `obstacles` leaves out: `obstacles.remove`, or its default for this model.
@@ -116,6 +118,7 @@ impl Parameters {
             files_keep_fields: !self.is_set("keep_fields")
                 && !self.publish_interpolated
                 && classes.names().len() < Classes::MAX,
+            is_for_files: false,
             classes,
             crop_box,
             output_format: self.output_format,

@@ -6,8 +6,8 @@ use super::Format;
 
 impl Format {
     /// What to give [`Format::encode_cloud`], if `filtered` or the settings' `keep_fields` or
-    /// selection change what a file holds, or it needs coordinates of 64 bits. Otherwise [`Format::encode_frame`] gives the file.
-    /// `input` must be the cloud that was labelled.
+    /// selection change what a file holds, or it needs coordinates of 64 bits. Otherwise
+    /// [`Format::encode_frame`] gives the file. `input` must be the cloud that was labelled.
     pub fn chosen_cloud(
         &self,
         frame: &Segmentation,
@@ -17,9 +17,10 @@ impl Format {
     ) -> Result<Option<Cloud<'static>>> {
         // A .label has an id for each point of the input, whatever the parameters say.
         let is_selected = !settings.selection.is_everything() && self.extension() != "label";
+        let has_stated_layout = filtered && settings.output_format.is_some();
         let widens = self.holds_fields()
             && (filtered || !settings.keep_fields)
-            && self.needs_wide_positions(frame, input, settings)?;
+            && self.needs_wide_positions(frame, input, has_stated_layout)?;
         let mut cloud = Cloud::default();
         if self.holds_fields() && filtered {
             frame.write_filtered(input, &mut cloud)?;
@@ -63,14 +64,14 @@ impl Format {
         &self,
         frame: &Segmentation,
         input: &Cloud,
-        settings: &Settings,
+        has_stated_layout: bool,
     ) -> Result<bool> {
         /// Metres. No point within 16 km of the origin moves this far.
         const HARMLESS: f64 = 0.0005;
         let rounding = frame.position_rounding(input)?;
         Ok(match self.is_las() {
             true => rounding > 0.0,
-            false => rounding > HARMLESS && settings.output_format.is_none(),
+            false => rounding > HARMLESS && !has_stated_layout,
         })
     }
 }
