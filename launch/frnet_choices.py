@@ -86,6 +86,8 @@ OVERRIDES = {
     "sensor_model": Argument("", "ot128 or qt128", one_of(SENSOR_MODELS)),
     "backend": Argument("", "What runs the network", one_of(BACKENDS)),
     "precision": Argument("", "One of the backend's precisions", one_of(PRECISIONS)),
+    "p150.device_id": Argument("", "Which Tenstorrent card runs the network", count),
+    "cuda.device_id": Argument("", "Which NVIDIA GPU runs the network", count),
     "threads": Argument("", "CPU threads", count),
     "intensity_scale": Argument("", "Multiplies intensity; by default, as the model says", number),
     "queue_depth": Argument("", "Clouds that may wait for inference; raise it for replay", count),

@@ -88,6 +88,18 @@ def test_the_launch_file_knows_every_value_that_the_node_offers(name, known):
     assert tuple(re.split(", | or ", offered)) == known
 
 
+def test_a_gpu_is_chosen_by_arguments_that_the_node_knows():
+    given = {"backend": "cuda", "precision": "fast", "cuda.device_id": "1", "p150.device_id": "2"}
+    arguments, warnings = read(**given)
+    *_, overrides = choices.parameter_sources(arguments)
+    assert (overrides, warnings) == (given | {"cuda.device_id": 1, "p150.device_id": 2}, [])
+
+    on_a_cpu = {"backend": "cpu", "precision": "default", "onnx_path": "demo", "build_only": True}
+    command = node_command(overrides | on_a_cpu)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+    assert "unknown parameter" not in result.stderr
+
+
 def test_the_xml_files_are_scoped_and_give_only_arguments_that_exist():
     for name in ("autoware", "three_lidars"):
         (group,) = ElementTree.parse(SHARE / f"launch/{name}.launch.xml").getroot()
