@@ -8,6 +8,7 @@ import json
 import statistics
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,15 +45,17 @@ class GraphLayout(reference_model.Layout):
 
 def deployed(model: FRNet, device: str, kind: torch.dtype) -> FRNet:
     """With folded norms and channels last. The features and their norm stay in fp32."""
+    fusers: dict[type, Any] = {
+        nn.Conv2d: nn.utils.fuse_conv_bn_eval,
+        nn.Linear: nn.utils.fuse_linear_bn_eval,
+    }
     for layer in [each for each in model.modules() if isinstance(each, nn.Sequential)]:
-        if isinstance(layer[0], nn.Conv2d):
-            layer[0], layer[1] = nn.utils.fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()
-        elif isinstance(layer[0], nn.Linear):
-            layer[0], layer[1] = nn.utils.fuse_linear_bn_eval(layer[0], layer[1]), nn.Identity()
+        if fuse := fusers.get(type(layer[0])):
+            layer[0], layer[1] = fuse(layer[0], layer[1]), nn.Identity()
     for part in model.children():
         part.to(device, torch.float32 if part is model.input_norm else kind)
     model.input_norm.register_forward_hook(lambda _, __, features: features.to(kind))
-    return model.to(memory_format=torch.channels_last)
+    return nn.utils.convert_conv2d_weight_memory_format(model, torch.channels_last)
 
 
 def graph_ms(work: Callable[[], object], runs: int) -> float:

@@ -114,14 +114,16 @@ def test_a_model_that_overflows_fp16_runs_in_fp32_and_never_gives_a_wrong_label(
     result = run("verify", sweep, *options, "--against", "cpu", "--json")
     report = json.loads(result.stdout)
     assert report["arithmetic"] == "fp32" and report["largest_difference"] <= 1e-3
-    assert "is used because" in result.stderr
+    assert "fp16 overflows" in result.stderr
+    again, log = bench(run, sweep, loud)
+    assert again["arithmetic"] == "fp32" and "fp16 kernels" not in log and "comparing" not in log
 
     output = tmp_path / "out.pcd"
     result = run("segment", sweep, "-o", output, *options, "--precision", "fast", status=1)
     assert "overflowed fp16" in result.stderr and not output.exists()
 
 
-def test_a_gpu_that_gives_wrong_labels_is_not_used_unless_a_precision_is_named(run, tiny, sweep):
+def test_a_gpu_that_gives_wrong_labels_is_not_used_unless_it_is_insisted_on(run, tiny, sweep):
     wrong = {"cards": ["wrong_from_frame=0"]}
     report, log = bench(run, sweep, tiny, **wrong)
     assert report["backend"] == "cpu"
@@ -131,8 +133,14 @@ def test_a_gpu_that_gives_wrong_labels_is_not_used_unless_a_precision_is_named(r
     refusal = run("bench", sweep, *options, status=1, **wrong).stderr
     assert "no precision passes the gate of 98.50 %" in refusal and "comparing" not in refusal
 
-    report, log = bench(run, sweep, tiny, "--precision", "fast", **wrong)
+    run("bench", sweep, *options, "--precision", "precise", status=1, **wrong)
+    for precision in "fast", "precise":
+        assert bench(run, sweep, tiny, "--precision", precision, **wrong)[0]["backend"] == "cpu"
+
+    insisting = "--backend", "cuda", "--precision", "fast"
+    report, log = bench(run, sweep, tiny, *insisting, **wrong)
     assert report["backend"] == "cuda" and "which is under the gate" in log
+    assert "FAILED  backend" in run("doctor", "--model", tiny, *insisting, status=1, **wrong).stdout
 
 
 @pytest.mark.parametrize(
@@ -141,6 +149,7 @@ def test_a_gpu_that_gives_wrong_labels_is_not_used_unless_a_precision_is_named(r
         ({"FRNET_EMULATED_DRIVER": "11040"}, "is for CUDA 11.4, and 12.2 is needed"),
         ({"cards": ["capability=70"]}, "has compute capability 7.0"),
         ({"cards": ["memory=100000"]}, "too little free memory"),
+        ({"cards": ["memory=20000000"]}, "too little free memory"),
         ({"cards": ["fails_at_frame=0"]}, "unspecified launch failure"),
     ],
 )

@@ -28,7 +28,6 @@ enum Status {
   NOT_FOUND = 500,
   NOT_READY = 600,
   LAUNCH_FAILED = 719,
-  CAPTURE_UNSUPPORTED = 900,
 };
 
 struct Card;
@@ -38,7 +37,6 @@ struct Stream {
   Card* card;
   std::deque<Task> tasks;
   long finished = 0;
-  std::unique_ptr<std::vector<Task>> captured;
 
   // Runs tasks until this many have finished.
   Status run_until(long position) {

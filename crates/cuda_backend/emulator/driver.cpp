@@ -29,6 +29,12 @@ struct Event {
   bool was_asked = false;
 };
 typedef std::vector<Task> Graph;
+// The first fields of CUDA_KERNEL_NODE_PARAMS.
+struct KernelCall {
+  Function* function;
+  unsigned blocks, rows, layers, threads, down, deep, shared_bytes;
+  const char** parameters;
+};
 
 std::mutex driver_lock;
 std::deque<Card> cards;
@@ -63,8 +69,19 @@ int on_card(int ordinal, Work work) {
 
 Status enqueue(Card& card, Stream* stream, Task task) {
   if (!stream || stream->card != &card) return INVALID_HANDLE;
-  stream->captured ? stream->captured->push_back(task) : stream->tasks.push_back(task);
+  stream->tasks.push_back(task);
   return SUCCESS;
+}
+
+// Empty if the call does not suit its kernel.
+Task task_of(Card& card, const KernelCall& call) {
+  const Kernel& kernel = *call.function->kernel;
+  int blocks = call.blocks;
+  if (blocks < 1 || call.rows * call.layers * call.down * call.deep != 1 || int(call.threads) != kernel.threads ||
+      int(call.shared_bytes) != kernel.shared_bytes || kernel.shared_bytes > call.function->most_shared_bytes)
+    return {};
+  std::string arguments(call.parameters[0], kernel.argument_bytes);
+  return [=, &card, &kernel] { return card.ended_by(launch(kernel, blocks, arguments.data())); };
 }
 
 bool is_pinned(const void* start, size_t bytes) {
@@ -149,10 +166,6 @@ int cuCtxPushCurrent_v2(Card* context) {
 
 int cuCtxPopCurrent_v2(Card** context) {
   return initialised([&] { return contexts.empty() ? INVALID_CONTEXT : (*context = contexts.back(), contexts.pop_back(), SUCCESS); });
-}
-
-int cuMemGetInfo_v2(size_t* free_bytes, size_t* total) {
-  return in_context([&](Card& card) { return *total = card.traits["memory"], *free_bytes = *total - card.used_bytes, SUCCESS; });
 }
 
 int cuMemAlloc_v2(uintptr_t* address, size_t bytes) {
@@ -253,7 +266,6 @@ int cuEventDestroy_v2(Event* event) {
 
 int cuEventRecord(Event* event, Stream* stream) {
   return in_context([&](Card& card) {
-    if (stream->captured) return CAPTURE_UNSUPPORTED;
     for (auto& known : card.streams)
       if (known.get() == stream) return *event = {known, stream->end()}, SUCCESS;
     return INVALID_HANDLE;
@@ -285,10 +297,8 @@ int cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
 int cuMemcpyHtoDAsync_v2(uintptr_t to, const char* from, size_t bytes, Stream* stream) {
   return in_context([&](Card& card) {
     if (!holder_of(to, bytes)) return INVALID_VALUE;
-    // Memory that is not pinned is copied aside at once.
-    auto aside = std::make_shared<std::string>(from, is_pinned(from, bytes) ? 0 : bytes);
     Status status = enqueue(card, stream, [=, &card] {
-      return transfer(card, [&] { memcpy(access<UPLOAD>(to, bytes, 4), aside->empty() ? from : aside->data(), bytes); });
+      return transfer(card, [&] { memcpy(access<UPLOAD>(to, bytes, 4), from, bytes); });
     });
     return !status && card.traits["early_uploads"] && stream->tasks.size() == 1 ? stream->run_until(stream->end()) : status;
   });
@@ -325,21 +335,23 @@ int cuMemcpyDtoH_v2(void* to, uintptr_t from, size_t bytes) {
 int cuLaunchKernel(Function* function, unsigned blocks, unsigned rows, unsigned layers, unsigned threads, unsigned down,
                    unsigned deep, unsigned shared_bytes, Stream* stream, const char** parameters, void**) {
   return in_context([&](Card& card) {
-    const Kernel& kernel = *function->kernel;
-    if (int(blocks) < 1 || rows * layers * down * deep != 1 || int(threads) != kernel.threads ||
-        int(shared_bytes) != kernel.shared_bytes || kernel.shared_bytes > function->most_shared_bytes)
-      return INVALID_VALUE;
-    std::string arguments(parameters[0], kernel.argument_bytes);
-    return enqueue(card, stream, [=, &card, &kernel] { return card.ended_by(launch(kernel, blocks, arguments.data())); });
+    Task task = task_of(card, {function, blocks, rows, layers, threads, down, deep, shared_bytes, parameters});
+    return task ? enqueue(card, stream, task) : INVALID_VALUE;
   });
 }
 
-int cuStreamBeginCapture_v2(Stream* stream, int) {
-  return in_context([&](Card&) { return !stream || stream->captured ? CAPTURE_UNSUPPORTED : (stream->captured.reset(new Graph), SUCCESS); });
+int cuGraphCreate(Graph** graph, unsigned) {
+  return in_context([&](Card&) { return *graph = new Graph, SUCCESS; });
 }
 
-int cuStreamEndCapture(Stream* stream, Graph** graph) {
-  return in_context([&](Card&) { return stream->captured ? (*graph = stream->captured.release(), SUCCESS) : INVALID_VALUE; });
+// A node is its position, counted from 1. One that does not wait for the last is put before all others.
+int cuGraphAddKernelNode_v2(size_t* node, Graph* graph, const size_t* dependencies, size_t count, const KernelCall* call) {
+  return in_context([&](Card& card) {
+    Task task = task_of(card, *call);
+    if (!task) return INVALID_VALUE;
+    graph->insert(count && dependencies[0] == graph->size() ? graph->end() : graph->begin(), task);
+    return *node = graph->size(), SUCCESS;
+  });
 }
 
 int cuGraphInstantiateWithFlags(Graph** executable, Graph* graph, unsigned long long) {

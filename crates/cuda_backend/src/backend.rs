@@ -43,7 +43,14 @@ pub struct LaunchTime {
 
 impl CudaBackend {
     pub fn open(network: &Network, options: &Options) -> frnet_core::Result<Self> {
-        let card = Card::find(options.device_id)?;
+        Self::on_card(Card::find(options.device_id)?, network, options)
+    }
+
+    pub(crate) fn on_card(
+        card: Card,
+        network: &Network,
+        options: &Options,
+    ) -> frnet_core::Result<Self> {
         let graph = rewritten(network)?;
         let most_points = most_points(&graph).ok_or(Error::LargeImages)?;
         let capacity =
@@ -94,7 +101,7 @@ impl CudaBackend {
         let launches = &self.workspace.as_ref().ok_or(Error::Misuse("run a frame first"))?.launches;
         let mut marks = vec![self.mark()?];
         for launch in launches {
-            self.loaded.kernels.launch(launch)?;
+            self.loaded.kernels.call(launch)?.launch()?;
             marks.push(self.mark()?);
         }
         let timed = launches.iter().zip(marks.windows(2)).map(|(launch, marks)| {

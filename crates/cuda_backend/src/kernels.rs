@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::arguments::Product;
-use crate::driver::{Function, Gpu, Module};
+use crate::driver::{Function, Gpu, KernelCall, Module};
 
 /// What tensors and weights hold. Sums are fp32 either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,12 +155,12 @@ impl Kernels {
         names.map(|name| Ok((name, module.function(name)?))).collect::<Result<_, _>>().map(Self)
     }
 
-    pub fn launch(&self, launch: &Launch) -> Result<(), Error> {
+    pub fn call<'a>(&'a self, launch: &'a Launch) -> Result<KernelCall<'a>, Error> {
         let function = &self.0[launch.kernel];
         let blocks = match launch.size {
             Size::Blocks(blocks) => blocks,
             Size::Threads(threads) => threads.div_ceil(function.threads as usize),
         };
-        function.launch(blocks as u32, &launch.arguments)
+        function.call(blocks as u32, &launch.arguments)
     }
 }

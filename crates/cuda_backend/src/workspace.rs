@@ -88,9 +88,8 @@ impl Workspace {
         };
         let multiprocessors = gpu.card.multiprocessors;
         let launches = Lowering { graph, weights, at, capacity, multiprocessors }.launches();
-        let recorded = LaunchGraph::record(gpu, || {
-            launches.iter().try_for_each(|launch| kernels.launch(launch))
-        })?;
+        let calls = launches.iter().map(|launch| kernels.call(launch));
+        let recorded = LaunchGraph::new(gpu, &calls.collect::<Result<Vec<_>, _>>()?)?;
         log::debug!(
             "{} MB on the GPU hold up to {capacity} points",
             gpu.allocated_bytes() / 1_000_000

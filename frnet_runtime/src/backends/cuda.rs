@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use cuda_backend::{Card, CudaBackend, Options, Precision};
-use frnet_core::{Parameters, Result};
+use frnet_core::{Error, Parameters, Result};
 
 use super::proof::{Candidate, first_proven};
-use super::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, check_ranges};
+use super::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, auto, check_ranges};
 use crate::Check;
 
 pub(super) static KIND: BackendKind = BackendKind {
@@ -21,7 +21,12 @@ pub(super) static KIND: BackendKind = BackendKind {
         let finding = card.map(|card| card.to_string()).map_err(|error| error.to_string());
         vec![Check::new("nvidia_gpu", is_named, finding)]
     },
-    check_model: |request| Ok(open(request)?.proof.map(|proof| proof.to_string())),
+    check_model: |request| match open(request)?.proof {
+        Some(proof) if !proof.passes() => {
+            Err(Error::Backend(format!("{proof}; use the precision `default`")))
+        }
+        proof => Ok(proof.map(|proof| proof.to_string())),
+    },
 };
 
 /// Whether there is a GPU, usable or not.
@@ -37,8 +42,11 @@ fn open(request: &OpenRequest) -> Result<Opened> {
     let parameters = request.parameters;
     check_ranges(parameters)?;
     let card = Card::find(parameters.cuda_device_id)?;
+    // With `auto`, `fast` may have been meant for the CPU. fp32 that differs from the CPU's is no
+    // rounding but a fault, which nobody can have asked for.
+    let is_insisted_on = parameters.precision == "fast" && parameters.backend != auto::KIND.name;
     let precisions: &[Precision] = match parameters.precision.as_str() {
-        "fast" => &[Precision::Fp16],
+        _ if is_insisted_on => &[Precision::Fp16],
         "precise" => &[Precision::Fp32],
         _ => &[Precision::Fp16, Precision::Fp32],
     };
@@ -46,6 +54,7 @@ fn open(request: &OpenRequest) -> Result<Opened> {
     let candidates = precisions.iter().map(|&precision| Candidate {
         arithmetic: precision.name(),
         code: precision.ptx(card.capability),
+        is_insisted_on,
         open: Box::new(move || {
             let options = Options { device_id: parameters.cuda_device_id, precision, timeout };
             Ok(Box::new(CudaBackend::open(&request.model.network, &options)?))

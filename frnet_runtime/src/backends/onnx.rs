@@ -28,6 +28,8 @@ fn open(request: &OpenRequest) -> Result<Opened> {
     let candidates = providers.into_iter().map(|provider| Candidate {
         arithmetic: provider.arithmetic(),
         code: provider.name(),
+        // Its writes race on a GPU, so even fp32 moves some labels.
+        is_insisted_on: request.parameters.precision == "precise",
         open: Box::new(move || open_on(provider)),
     });
     // Its providers take the first GPU, and some take one that our own kernels do not.

@@ -21,8 +21,14 @@ pub const AGREEMENT_GATE: f64 = 0.985;
 pub struct Proof {
     pub device: String,
     pub arithmetic: &'static str,
-    /// The share of the labels that are equal.
+    /// The share of the labels that are equal. It is 0 if the sweep overflowed.
     pub agreement: f64,
+}
+
+impl Proof {
+    pub fn passes(&self) -> bool {
+        self.agreement >= AGREEMENT_GATE
+    }
 }
 
 impl fmt::Display for Proof {
@@ -42,63 +48,53 @@ pub(super) struct Candidate<'a> {
     pub arithmetic: &'static str,
     /// What computes it. A verdict on other code does not count.
     pub code: &'a str,
+    /// Whether the user has asked for just this rounding, and so gets it whatever its figure.
+    pub is_insisted_on: bool,
     pub open: Box<dyn FnOnce() -> Result<Box<dyn Backend>> + 'a>,
 }
 
-/// Opens the first candidate that passes the gate. If the user has named a precision, the first is
-/// opened whatever its figure. `identity` tells this device and its driver from any other.
+/// Opens the first candidate that passes the gate, or that the user insists on. `identity` tells this
+/// device and its driver from any other.
 pub(super) fn first_proven<'a>(
     request: &OpenRequest,
     device: &str,
     identity: &str,
     candidates: impl Iterator<Item = Candidate<'a>>,
 ) -> Result<Opened> {
-    let is_named = request.parameters.precision != "default";
     let gate = percent(AGREEMENT_GATE);
     let mut trial = Trial::new(request)?;
     let mut failures = vec![];
-    for Candidate { arithmetic, code, open } in candidates {
+    for Candidate { arithmetic, code, is_insisted_on, open } in candidates {
         let proof = |agreement| Proof { device: device.into(), arithmetic, agreement };
+        let is_refused = |proof: &Proof| !proof.passes() && !is_insisted_on;
         let file = trial.verdict_file(&[identity, arithmetic, code]);
         let cached = fs::read_to_string(&file).ok().and_then(|text| text.parse().ok());
-        if let Some(agreement) = cached.filter(|&agreement| agreement < AGREEMENT_GATE && !is_named)
-        {
-            failures.push(proof(agreement).to_string());
+        if let Some(failed) = cached.map(proof).filter(is_refused) {
+            failures.push(failed.to_string());
             continue;
         }
         let mut backend = match open() {
-            Err(Error::Model(why)) if !is_named => {
+            Err(Error::Model(why)) if !is_insisted_on => {
                 failures.push(why);
                 continue;
             }
             opened => opened?,
         };
-        let agreement = match cached.map_or_else(|| trial.run(&mut *backend, &file), Ok) {
-            Err(Error::Cloud(why)) if is_named => {
-                log::warn!("{arithmetic} on {device} failed on the built-in sweep: {why}");
-                return Ok(Opened::new(backend));
-            }
-            Err(Error::Cloud(why)) => {
-                failures.push(format!("{arithmetic} failed on the built-in sweep ({why})"));
-                continue;
-            }
-            agreement => agreement?,
-        };
-        let proof = proof(agreement);
-        match (agreement >= AGREEMENT_GATE, is_named) {
-            (true, _) if failures.is_empty() => log::info!("{proof}"),
-            (true, _) => log::info!("{proof}, and is used because {}", failures.join("; ")),
-            (false, true) => log::warn!("{proof}, which is under the gate of {gate}"),
-            (false, false) => {
-                failures.push(proof.to_string());
-                continue;
-            }
+        let proof = proof(cached.map_or_else(|| trial.run(&mut *backend, &file), Ok)?);
+        if is_refused(&proof) {
+            failures.push(proof.to_string());
+            continue;
+        } else if !proof.passes() {
+            log::warn!("{proof}, which is under the gate of {gate}");
+        } else if failures.is_empty() {
+            log::info!("{proof}");
+        } else {
+            log::info!("{proof}, and is used because {}", failures.join("; "));
         }
         return Ok(Opened { proof: Some(proof), ..Opened::new(backend) });
     }
     Err(Error::Backend(format!(
-        "no precision passes the gate of {gate}: {}; use the backend cpu, or name a precision to \
-         accept its labels. Removing {} repeats the test",
+        "no precision passes the gate of {gate}: {}; use the backend cpu. Removing {} repeats the test",
         failures.join("; "),
         verdicts().display()
     )))
@@ -140,7 +136,17 @@ impl<'a> Trial<'a> {
             Some(judged) => judged,
             None => self.judged.insert(self.judge()?),
         };
-        let found = backend.run(scan.plan(), want)?.labels;
+        let overflows =
+            [cuda_backend::Error::Overflow, cuda_backend::Error::NotFinite].map(Error::from);
+        let found = match backend.run(scan.plan(), want) {
+            Ok(output) => output.labels,
+            Err(error) if overflows.contains(&error) => {
+                log::info!("{} overflows on the built-in sweep", backend.info().arithmetic);
+                vec![]
+            }
+            // No cloud of the user's is at fault, and it says nothing of the rounding.
+            Err(error) => return Err(Error::Backend(error.to_string())),
+        };
         let rows = want.rows(scan.plan());
         let is_equal = |&&row: &&u32| {
             found.get(row as usize).is_some_and(|label| {

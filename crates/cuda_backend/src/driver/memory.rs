@@ -25,16 +25,15 @@ impl DeviceMemory {
         Ok(Self { gpu: gpu.clone(), address, bytes })
     }
 
-    /// Later work finds the values there.
     pub fn holding<T: bytemuck::Pod>(gpu: &Arc<Gpu>, values: &[T]) -> Result<Self, Error> {
         let bytes: &[u8] = bytemuck::cast_slice(values);
         let memory = Self::new(gpu, bytes.len())?;
         // On our own stream, which would not wait for a copy that names none.
-        // SAFETY: the driver takes a copy of memory that is not pinned before it returns.
+        // SAFETY: the values are not let go of before the copy is done, or the card is lost.
         gpu.queue("cuMemcpyHtoDAsync", Lane::Work, |stream| unsafe {
             sys::cuMemcpyHtoDAsync_v2(memory.address, bytes.as_ptr().cast(), bytes.len(), stream)
         })?;
-        Ok(memory)
+        gpu.settle().map(|()| memory)
     }
 
     pub fn address(&self) -> Address {

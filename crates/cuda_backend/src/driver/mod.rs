@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 pub use gpu::{Gpu, Lane};
 pub use memory::{Address, DeviceMemory, PinnedMemory};
-pub use module::{Function, Module};
+pub use module::{Function, KernelCall, Module};
 pub use stream::{Event, LaunchGraph};
 
 use crate::Error;

@@ -1,7 +1,7 @@
 //! A module of kernels, and their launches.
 
 use std::ffi::{CStr, CString};
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUfunction_attribute};
@@ -73,32 +73,74 @@ impl Drop for Module {
     }
 }
 
+/// A kernel with its blocks and arguments. A wrong address in those can harm only the card's context.
+pub struct KernelCall<'a> {
+    function: &'a Function,
+    blocks: u32,
+    arguments: &'a [u8],
+}
+
 impl Function {
-    /// Queues the kernel. A wrong address in its arguments can harm only the card's context.
-    pub fn launch(&self, blocks: u32, arguments: &[u8]) -> Result<(), Error> {
+    pub fn call<'a>(&'a self, blocks: u32, arguments: &'a [u8]) -> Result<KernelCall<'a>, Error> {
         if arguments.len() != self.argument_bytes as usize {
             return Err(Error::Misuse(
                 "a kernel's arguments differ from the host's; run scripts/cuda/ptx",
             ));
         }
-        let mut parameters = [arguments.as_ptr().cast_mut().cast()];
+        Ok(KernelCall { function: self, blocks, arguments })
+    }
+}
+
+impl KernelCall<'_> {
+    /// Queues it by itself.
+    pub fn launch(&self) -> Result<(), Error> {
+        let Function { module, handle, threads, shared_bytes, .. } = self.function;
+        let mut parameters = [self.arguments.as_ptr().cast_mut().cast()];
         // SAFETY: the kernel's one parameter has this size, and the driver copies it before it returns.
-        self.module.gpu.queue("cuLaunchKernel", Lane::Work, |stream| unsafe {
-            let Self { threads, shared_bytes, .. } = *self;
+        module.gpu.queue("cuLaunchKernel", Lane::Work, |stream| unsafe {
             let parameters = parameters.as_mut_ptr();
             sys::cuLaunchKernel(
-                self.handle.0,
-                blocks,
+                handle.0,
+                self.blocks,
                 1,
                 1,
-                threads,
+                *threads,
                 1,
                 1,
-                shared_bytes,
+                *shared_bytes,
                 stream,
                 parameters,
                 null_mut(),
             )
+        })
+    }
+
+    /// Adds it to a graph, behind the node before it, and gives its own node.
+    pub(super) fn add_to(
+        &self,
+        graph: sys::CUgraph,
+        before: Option<sys::CUgraphNode>,
+    ) -> Result<sys::CUgraphNode, Error> {
+        let Function { module, handle, threads, shared_bytes, .. } = self.function;
+        let mut parameters = [self.arguments.as_ptr().cast_mut().cast()];
+        let node = sys::CUDA_KERNEL_NODE_PARAMS {
+            func: handle.0,
+            gridDimX: self.blocks,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: *threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: *shared_bytes,
+            kernelParams: parameters.as_mut_ptr(),
+            extra: null_mut(),
+            kern: null_mut(),
+            ctx: null_mut(),
+        };
+        let dependency = before.as_ref().map_or(null(), std::ptr::from_ref);
+        // SAFETY: as in `launch`, and the caller keeps the graph.
+        module.gpu.create("cuGraphAddKernelNode", |to| unsafe {
+            sys::cuGraphAddKernelNode_v2(to, graph, dependency, before.iter().len(), &node)
         })
     }
 }

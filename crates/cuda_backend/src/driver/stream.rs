@@ -1,12 +1,11 @@
 //! Events, which order the lanes and the host, and recorded launches.
 
-use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cudarc::driver::sys::{self, CUevent_flags, CUstreamCaptureMode};
+use cudarc::driver::sys::{self, CUevent_flags};
 
-use super::{Gpu, Handle, Lane};
+use super::{Gpu, Handle, KernelCall, Lane};
 use crate::Error;
 
 pub struct Event {
@@ -72,33 +71,20 @@ pub struct LaunchGraph {
 }
 
 impl LaunchGraph {
-    /// Records what `launch` queues, which must be kernels and nothing else.
-    pub fn record(
-        gpu: &Arc<Gpu>,
-        launch: impl FnOnce() -> Result<(), Error>,
-    ) -> Result<Self, Error> {
-        // In the default mode, what other threads do with CUDA meanwhile would spoil the recording.
-        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-        // SAFETY: the stream is ours, and is not the default one.
-        gpu.queue("cuStreamBeginCapture", Lane::Work, |stream| unsafe {
-            sys::cuStreamBeginCapture_v2(stream, mode)
-        })?;
-        let launched = launch();
-        let mut recorded = null_mut();
+    /// Built node by node, since another thread that waits for the context, as PyTorch does, would
+    /// spoil the capture of a stream.
+    pub fn new(gpu: &Arc<Gpu>, calls: &[KernelCall]) -> Result<Self, Error> {
         // SAFETY: it writes only the value that it is given.
-        let ended = gpu.queue("cuStreamEndCapture", Lane::Work, |stream| unsafe {
-            sys::cuStreamEndCapture(stream, &mut recorded)
-        });
-        let handle = launched.and(ended).and_then(|()| {
+        let graph = gpu.create("cuGraphCreate", |to| unsafe { sys::cuGraphCreate(to, 0) })?;
+        let last = calls.iter().try_fold(None, |before, call| call.add_to(graph, before).map(Some));
+        let handle = last.and_then(|_| {
             // SAFETY: as above.
             gpu.create("cuGraphInstantiate", |to| unsafe {
-                sys::cuGraphInstantiateWithFlags(to, recorded, 0)
+                sys::cuGraphInstantiateWithFlags(to, graph, 0)
             })
         });
-        if !recorded.is_null() {
-            // SAFETY: what was instantiated does not need it.
-            gpu.release("cuGraphDestroy", || unsafe { sys::cuGraphDestroy(recorded) });
-        }
+        // SAFETY: what was instantiated does not need it.
+        gpu.release("cuGraphDestroy", || unsafe { sys::cuGraphDestroy(graph) });
         Ok(Self { gpu: gpu.clone(), handle: Handle(handle?) })
     }
 

@@ -20,7 +20,7 @@ use frnet_core::{Backend, Grid, Output, Plan, Want};
 use frnet_network::{Network, seeded_network};
 use libloading::Library;
 
-use crate::{CudaBackend, Options, Precision};
+use crate::{Card, CudaBackend, Options, Precision};
 
 const BOTH: [Precision; 2] = [Precision::Fp16, Precision::Fp32];
 /// Names another build of the emulator's library.
@@ -71,7 +71,16 @@ fn options(traits: &str, precision: Precision) -> Options {
 }
 
 fn open(network: &Network, traits: &str, precision: Precision) -> CudaBackend {
-    CudaBackend::open(network, &options(traits, precision)).unwrap()
+    let options = options(traits, precision);
+    let mut card = Card::find(options.device_id).unwrap();
+    // A real card too must run every tile, and Turing's code, which later ones can load.
+    let stated =
+        |name: &str| traits.strip_prefix(name).map(|number| number.parse::<u16>().unwrap());
+    card.multiprocessors = stated("processors=").map_or(2, usize::from);
+    if let Some(number) = stated("capability=").map(i32::from) {
+        card.capability = (number / 10, number % 10);
+    }
+    CudaBackend::on_card(card, network, &options).unwrap()
 }
 
 /// Its first workspace takes 640 points.

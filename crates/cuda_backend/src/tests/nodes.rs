@@ -216,7 +216,7 @@ pub fn check_each_node(
 
     for (id, node) in graph.nodes.iter().enumerate() {
         for launch in launches.iter().filter(|launch| launch.node == id) {
-            backend.loaded.kernels.launch(launch).unwrap();
+            backend.loaded.kernels.call(launch).unwrap().launch().unwrap();
         }
         let check_row = |row| {
             let expected = plain.row(id, row);
@@ -270,6 +270,6 @@ fn each_kernel_equals_its_plain_version() {
         }
         let entries = precision.ptx((8, 0)).split(".entry ").skip(1);
         let all = BTreeSet::from_iter(entries.map(|text| text.split('(').next().unwrap()));
-        assert!(is_on_a_gpu() || checked == all, "{:?} did not run", &all - &checked);
+        assert!(checked == all, "{:?} did not run", &all - &checked);
     }
 }
