@@ -1,4 +1,4 @@
-//! The peer of `benchmarks/node_overhead.py`: an ordinary r2r node that only echoes clouds.
+//! The peer of `tests/benchmarks/node_overhead.py`: an ordinary r2r node that only echoes clouds.
 
 use std::time::Duration;
 

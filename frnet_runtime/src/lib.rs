@@ -28,7 +28,6 @@ mod caches;
 mod doctor;
 mod engine;
 mod model;
-mod onnxruntime;
 mod vehicle;
 
 pub use backends::{
@@ -40,7 +39,7 @@ pub use cuda_backend::is_started_here as is_cuda_started_here;
 pub use doctor::{Check, check_setup};
 pub use engine::{Engine, InFlight, Stream};
 pub use model::{Model, WhenMissing, autoware_model_folder};
-pub use onnxruntime::uses_tensorrt_fp16;
+pub use onnx_backend::uses_tensorrt_fp16;
 pub use vehicle::{
     Backlog, Contribution, MergePlacement, MergeSettings, MergeTicket, Merged, Merger,
     MissingSensor, SensorSetup, Turn, VehicleSensor, open_vehicle,

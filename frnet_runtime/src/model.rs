@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use frnet_core::{Description, Error, Parameters, Result, SensorModel, Settings, StatedValues};
 use frnet_network::{GraphHash, Network, OnnxFile};
 
-use crate::onnxruntime::with_true_precision;
+use onnx_backend::with_true_precision;
 
 /// The names of a model in its folder, after Autoware's two: training's, and Autoware's first release's.
 const OTHER_FILE_NAMES: [&str; 2] = ["model.onnx", "frnet.onnx"];

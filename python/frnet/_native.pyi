@@ -1,4 +1,4 @@
-"""The compiled module, whose source is in frnet_python/. It is private, and may change."""
+"""The compiled module, whose source is in python/native/. It is private, and may change."""
 
 from collections.abc import Sequence
 from os import PathLike

@@ -1,4 +1,4 @@
-//! Counts each node's work for one sweep and, if there is a GPU, times it. `benchmarks/gpu.py` reads the JSON.
+//! Counts each node's work for one sweep and, if there is a GPU, times it. `tests/benchmarks/gpu.py` reads the JSON.
 //!
 //! Usage: cuda_profile MODEL.onnx SWEEP.bin [RUNS]
 

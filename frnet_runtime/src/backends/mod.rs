@@ -3,7 +3,7 @@
 mod auto;
 mod cpu;
 mod cuda;
-pub(crate) mod onnx;
+mod onnx;
 mod p150;
 mod proof;
 
@@ -15,7 +15,7 @@ use frnet_core::{Backend, Error, Parameters, Pipeline, Result};
 pub use p150::p150_options;
 pub use proof::{AGREEMENT_GATE, Proof, percent};
 
-use crate::{Check, Model, onnxruntime};
+use crate::{Check, Model};
 
 /// A value of the parameter `backend`. Each is declared in the module of its name.
 #[derive(Clone, Copy, Debug)]
@@ -82,7 +82,7 @@ pub(crate) fn same_backend(a: &Parameters, b: &Parameters) -> bool {
         || BACKENDS.iter().filter_map(|kind| kind.parameter_prefix).chain(["backend", "precision"]);
     let chooses = |name: &&&str| prefixes().any(|prefix| name.starts_with(prefix));
     Parameters::NAMES.iter().filter(chooses).all(|name| a.get(name) == b.get(name))
-        && onnxruntime::uses_tensorrt_fp16(a) == onnxruntime::uses_tensorrt_fp16(b)
+        && onnx_backend::uses_tensorrt_fp16(a) == onnx_backend::uses_tensorrt_fp16(b)
 }
 
 /// The backend of this name, if it takes this precision.
@@ -157,7 +157,7 @@ pub fn open_backend(
 /// thread**. Otherwise opening the p150 sets its own, and logs a warning if threads run.
 pub fn prepare_environment(parameters: &Parameters) {
     p150::prepare_environment(parameters);
-    onnxruntime::prepare_environment(parameters);
+    onnx_backend::prepare_environment(parameters);
 }
 
 /// Checks the values that backends use. The rest may depend on the model's own files.

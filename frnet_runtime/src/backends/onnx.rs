@@ -2,14 +2,15 @@
 
 use cuda_backend::Card;
 use frnet_core::Result;
+use onnx_backend::{Graph, OnnxRuntime, Provider, load_library};
 
 use super::proof::{Candidate, first_proven};
 use super::{BackendKind, OpenRequest, Opened, cuda};
 use crate::Check;
-use crate::onnxruntime::{OnnxRuntime, Provider, load_library};
+use crate::caches::cache_folder;
 
-pub(crate) static KIND: BackendKind = BackendKind {
-    name: "onnxruntime",
+pub(super) static KIND: BackendKind = BackendKind {
+    name: onnx_backend::NAME,
     summary: "ONNX Runtime, on the model's own graph",
     precisions: &["default", "precise"],
     parameter_prefix: Some("onnxruntime."),
@@ -21,7 +22,14 @@ pub(crate) static KIND: BackendKind = BackendKind {
 
 fn open(request: &OpenRequest) -> Result<Opened> {
     let providers = Provider::choices(request.parameters)?;
-    let open_on = |provider| Ok(Box::new(OnnxRuntime::open(request.model, provider)?) as _);
+    let model = request.model;
+    let graph = Graph {
+        bytes: model.bytes(),
+        network: &model.network,
+        ends_in_logits: model.ends_in_logits(),
+    };
+    let open_on =
+        |provider| Ok(Box::new(OnnxRuntime::open(graph, provider, &cache_folder())?) as _);
     if providers == [Provider::Cpu] {
         return open_on(Provider::Cpu).map(Opened::new);
     }
@@ -41,4 +49,35 @@ fn open(request: &OpenRequest) -> Result<Opened> {
 fn library() -> Result<String, String> {
     let library = load_library().map(|path| path.display().to_string());
     library.map_err(|error| format!("{error}. Only `frnet verify` and its own backend need it"))
+}
+
+#[cfg(test)]
+mod tests {
+    use frnet_core::{Parameters, SensorModel};
+
+    use crate::{Model, WhenMissing, uses_tensorrt_fp16};
+
+    fn demo(provider: &str) -> (Model, Parameters) {
+        let mut parameters = Parameters::default();
+        parameters.onnx_path = Some("demo".into());
+        parameters.sensor_model = Some(SensorModel::Qt128);
+        parameters.backend = "onnxruntime".into();
+        parameters.onnxruntime_provider = provider.into();
+        (Model::find(&parameters, WhenMissing::Refuse).unwrap(), parameters)
+    }
+
+    #[test]
+    fn an_unknown_provider_is_refused_by_name() {
+        let (model, parameters) = demo("rocm");
+        let error = crate::Engine::open(&model, &parameters).err().unwrap().to_string();
+        assert!(error.contains("`rocm`; use cpu, cuda or tensorrt"), "{error}");
+    }
+
+    #[test]
+    fn completed_parameters_give_the_precision_that_tensorrt_runs_in() {
+        let (model, mut parameters) = demo("tensorrt");
+        assert_eq!(model.complete(&parameters).unwrap().trt_precision, "fp32");
+        parameters.set("trt_precision", &frnet_core::Value::String("fp16".into())).unwrap();
+        assert!(uses_tensorrt_fp16(&model.complete(&parameters).unwrap()));
+    }
 }

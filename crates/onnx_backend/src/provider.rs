@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use frnet_core::{Error, Parameters, Result};
 
-use crate::backends::onnx::KIND;
+use crate::NAME;
 
 /// On Ampere and later, TensorRT rounds the products of its "fp32" to TF32's 10 bits. ONNX Runtime
 /// has no option against that, so only this variable turns it off.
 const TF32_OVERRIDE: &str = "NVIDIA_TF32_OVERRIDE";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Provider {
+pub enum Provider {
     Cpu,
     Cuda,
     TensorRt { fp16: bool },
@@ -69,11 +69,11 @@ pub fn uses_tensorrt_fp16(parameters: &Parameters) -> bool {
 }
 
 fn uses_tensorrt(parameters: &Parameters) -> bool {
-    parameters.backend == KIND.name && parameters.onnxruntime_provider == "tensorrt"
+    parameters.backend == NAME && parameters.onnxruntime_provider == "tensorrt"
 }
 
 /// Makes `trt_precision` say what runs, so that parameters which are saved and loaded run the same.
-pub(crate) fn with_true_precision(parameters: &Parameters) -> Cow<'_, Parameters> {
+pub fn with_true_precision(parameters: &Parameters) -> Cow<'_, Parameters> {
     let mut parameters = Cow::Borrowed(parameters);
     if uses_tensorrt(&parameters) && !parameters.is_set("trt_precision") {
         parameters.to_mut().trt_precision = "fp32".into();
@@ -83,7 +83,7 @@ pub(crate) fn with_true_precision(parameters: &Parameters) -> Cow<'_, Parameters
 
 /// Turns TensorRT's TF32 off, unless the user has chosen, or other threads may be reading the environment.
 #[allow(unsafe_code)]
-pub(crate) fn prepare_environment(parameters: &Parameters) {
+pub fn prepare_environment(parameters: &Parameters) {
     let is_alone =
         || std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1);
     if uses_tensorrt(parameters) && std::env::var_os(TF32_OVERRIDE).is_none() && is_alone() {

@@ -8,20 +8,30 @@ mod session;
 mod tensorrt;
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use frnet_core::{Backend, Error, Info, Output, Plan, Result, Want};
+use frnet_network::Network;
 use frnet_network::reference::softmax;
 use ort::session::Session;
 use ort::value::{Tensor, TensorRef};
 
-pub(crate) use self::library::load_library;
+pub use self::library::load_library;
 pub use self::provider::uses_tensorrt_fp16;
-pub(crate) use self::provider::{Provider, prepare_environment, with_true_precision};
-use crate::Model;
-use crate::backends::onnx::KIND;
+pub use self::provider::{Provider, prepare_environment, with_true_precision};
 
-pub(crate) struct OnnxRuntime {
+/// The value of the parameter `backend` that opens it.
+pub const NAME: &str = "onnxruntime";
+
+/// An ONNX file, and what the loader has found in it.
+#[derive(Clone, Copy)]
+pub struct Graph<'a> {
+    pub bytes: &'a [u8],
+    pub network: &'a Network,
+    pub ends_in_logits: bool,
+}
+
+pub struct OnnxRuntime {
     session: Session,
     provider: Provider,
     /// Where TensorRT keeps this model's engines.
@@ -33,14 +43,15 @@ pub(crate) struct OnnxRuntime {
 }
 
 impl OnnxRuntime {
-    pub(crate) fn open(model: &Model, provider: Provider) -> Result<Self> {
-        let (session, engine_folder) = session::open(model, provider)?;
+    /// TensorRT keeps its engines below `caches`.
+    pub fn open(model: Graph, provider: Provider, caches: &Path) -> Result<Self> {
+        let (session, engine_folder) = session::open(model, provider, caches)?;
         Ok(Self {
             session,
             provider,
             engine_folder,
             classes: model.network.classes(),
-            ends_in_logits: model.ends_in_logits(),
+            ends_in_logits: model.ends_in_logits,
             want: None,
         })
     }
@@ -88,7 +99,7 @@ impl OnnxRuntime {
 
 impl Backend for OnnxRuntime {
     fn info(&self) -> Info {
-        Info::new(KIND.name).with_arithmetic(self.provider.arithmetic())
+        Info::new(NAME).with_arithmetic(self.provider.arithmetic())
     }
 
     fn submit(&mut self, _: &Plan, want: &Want) -> Result<()> {
@@ -109,41 +120,17 @@ fn failed<E: Display>(when: &'static str) -> impl Fn(E) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use frnet_core::{Parameters, SensorModel};
+    use frnet_models::DEMO_QT128;
     use frnet_network::conformance::check_conformance;
 
     use super::*;
-    use crate::WhenMissing;
-
-    fn demo(provider: &str) -> (Model, Parameters) {
-        let mut parameters = Parameters::default();
-        parameters.onnx_path = Some("demo".into());
-        parameters.sensor_model = Some(SensorModel::Qt128);
-        parameters.backend = "onnxruntime".into();
-        parameters.onnxruntime_provider = provider.into();
-        (Model::find(&parameters, WhenMissing::Refuse).unwrap(), parameters)
-    }
 
     #[test]
     #[ignore = "needs ONNX Runtime's library in ORT_DYLIB_PATH; scripts/test runs it"]
     fn it_passes_the_conformance_suite() {
-        let (model, _) = demo("cpu");
-        let mut backend = OnnxRuntime::open(&model, Provider::Cpu).unwrap();
-        check_conformance(&model.network, &mut backend, 2e-3);
-    }
-
-    #[test]
-    fn an_unknown_provider_is_refused_by_name() {
-        let (model, parameters) = demo("rocm");
-        let error = crate::Engine::open(&model, &parameters).err().unwrap().to_string();
-        assert!(error.contains("`rocm`; use cpu, cuda or tensorrt"), "{error}");
-    }
-
-    #[test]
-    fn completed_parameters_give_the_precision_that_tensorrt_runs_in() {
-        let (model, mut parameters) = demo("tensorrt");
-        assert_eq!(model.complete(&parameters).unwrap().trt_precision, "fp32");
-        parameters.set("trt_precision", &frnet_core::Value::String("fp16".into())).unwrap();
-        assert!(uses_tensorrt_fp16(&model.complete(&parameters).unwrap()));
+        let network = &Network::from_onnx(DEMO_QT128).unwrap();
+        let graph = Graph { bytes: DEMO_QT128, network, ends_in_logits: false };
+        let mut backend = OnnxRuntime::open(graph, Provider::Cpu, "unused".as_ref()).unwrap();
+        check_conformance(network, &mut backend, 2e-3);
     }
 }

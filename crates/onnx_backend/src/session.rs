@@ -1,18 +1,20 @@
 //! Opens a model on an execution provider. One that cannot start is an error, never a fall-back.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use frnet_core::{Error, Result};
 use ort::ep::{self, ExecutionProviderDispatch};
 use ort::logging::LogLevel;
 use ort::session::Session;
 
-use super::{Provider, failed, load_library, nvidia, tensorrt};
-use crate::Model;
-use crate::caches::cache_folder;
+use super::{Graph, Provider, failed, load_library, nvidia, tensorrt};
 
 /// Gives the session, and the folder of TensorRT's engines if it has one.
-pub(super) fn open(model: &Model, provider: Provider) -> Result<(Session, Option<PathBuf>)> {
+pub(super) fn open(
+    model: Graph,
+    provider: Provider,
+    caches: &Path,
+) -> Result<(Session, Option<PathBuf>)> {
     let name = provider.name();
     // By default, Ampere and later round the products of "fp32" to TF32's 10 bits.
     let cuda = || ep::CUDA::default().with_tf32(false).build().error_on_failure();
@@ -28,7 +30,7 @@ pub(super) fn open(model: &Model, provider: Provider) -> Result<(Session, Option
         Provider::TensorRt { fp16 } => {
             let mut options = tensorrt::Options::new(fp16, model.network.grid.pixels());
             nvidia::preload(&load_library()?, true);
-            options.cache_below(&cache_folder(), model.bytes());
+            options.cache_below(caches, model.bytes);
             let session = options.open_session(|options| {
                 open_on(model, name, &[options.provider().build().error_on_failure(), cuda()])
             })?;
@@ -37,7 +39,7 @@ pub(super) fn open(model: &Model, provider: Provider) -> Result<(Session, Option
     }
 }
 
-fn open_on(model: &Model, name: &str, providers: &[ExecutionProviderDispatch]) -> Result<Session> {
+fn open_on(model: Graph, name: &str, providers: &[ExecutionProviderDispatch]) -> Result<Session> {
     let cannot_use = |error: ort::Error<_>| {
         let also = if name == "tensorrt" { " and the TensorRT that it was built for" } else { "" };
         Error::Backend(format!(
@@ -56,6 +58,6 @@ fn open_on(model: &Model, name: &str, providers: &[ExecutionProviderDispatch]) -
         .map_err(failed("to start"))?
         .with_execution_providers(providers)
         .map_err(cannot_use)?
-        .commit_from_memory(model.bytes())
+        .commit_from_memory(model.bytes)
         .map_err(failed("to load the model"))
 }

@@ -13,7 +13,7 @@ const LIBRARY: &str =
 const WHEEL_WITH_LIBRARY: &str = "onnxruntime>=1.19";
 
 /// Loads the library once, and gives its path.
-pub(crate) fn load_library() -> Result<PathBuf> {
+pub fn load_library() -> Result<PathBuf> {
     // After a failed load, `ort` takes its library for loaded, so it must never be asked twice.
     static OUTCOME: OnceLock<Result<PathBuf>> = OnceLock::new();
     OUTCOME.get_or_init(load).clone()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 FRNET = Path(os.environ["FRNET_BIN"])
 PROFILE = FRNET.parent / "examples/profile"
 DEMO = ROOT / "models/demo_ot128.onnx"
@@ -19,7 +19,7 @@ Row = Sequence[str]
 def run_json(*command: object, check: bool = True, **environment: str) -> Any:
     words = list(map(str, command))
     result = subprocess.run(
-        words, stdout=subprocess.PIPE, check=check, cwd=ROOT, env=os.environ | environment
+        words, stdout=subprocess.PIPE, check=check, cwd=ROOT / "tests", env=os.environ | environment
     )
     return json.loads(result.stdout)
 
