@@ -7,8 +7,6 @@ mod input;
 mod interrupt;
 mod options;
 mod output;
-mod panics;
-mod recorded;
 mod subject;
 
 use std::ffi::OsString;
@@ -18,8 +16,7 @@ use std::sync::LazyLock;
 use clap::{CommandFactory, Parser, Subcommand};
 use log::LevelFilter;
 
-pub use crate::commands::segment::Job;
-pub use crate::recorded::file_options;
+pub use crate::commands::segment::segment_spec;
 
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     let features = if cfg!(feature = "p150") { "p150" } else { "none" };

@@ -148,7 +148,7 @@ pub fn save_cloud(
             let class_names = match &model {
                 Some((settings, description)) => {
                     let parameters = description.clone().into_completed();
-                    frnet_cli::file_options(&parameters, settings, format, &options, false)
+                    frnet_batch::file_options(&parameters, settings, format, &options, false)
                         .remove(CLASS_NAMES)
                 }
                 None => stored_class_names(&target),

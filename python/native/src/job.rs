@@ -11,7 +11,7 @@ use crate::fork::{self, ProcessBound};
 
 #[pyclass(frozen, module = "frnet._native")]
 pub struct Job {
-    job: ProcessBound<Arc<frnet_cli::Job>>,
+    job: ProcessBound<Arc<frnet_batch::Job>>,
     /// From reading the arguments and the model.
     #[pyo3(get)]
     warnings: Vec<String>,
@@ -24,7 +24,7 @@ impl Job {
     fn run<T: Send + 'static>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&frnet_cli::Job) -> anyhow::Result<T> + Send + 'static,
+        work: impl FnOnce(&frnet_batch::Job) -> anyhow::Result<T> + Send + 'static,
     ) -> PyResult<Warned<T>> {
         let job = Arc::clone(self.job.get("this job")?);
         call::run(py, move || work(&job))
@@ -36,17 +36,18 @@ impl Job {
     /// `arguments` are the words that follow `frnet segment`.
     #[new]
     fn new(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<Self> {
-        let (job, warnings) = call::run(py, move || frnet_cli::Job::new(arguments))?;
+        let (job, warnings) =
+            call::run(py, move || frnet_batch::Job::new(frnet_cli::segment_spec(arguments)?))?;
         Ok(Self { identity: job.identity(), job: ProcessBound::new(Arc::new(job)), warnings })
     }
 
     /// Each input, and its output.
     fn items(&self, py: Python<'_>) -> PyResult<Warned<Vec<(PathBuf, PathBuf)>>> {
-        self.run(py, frnet_cli::Job::items)
+        self.run(py, frnet_batch::Job::items)
     }
 
     fn remove_abandoned_files(&self, py: Python<'_>) -> PyResult<()> {
-        self.run(py, frnet_cli::Job::remove_abandoned_files).map(drop)
+        self.run(py, frnet_batch::Job::remove_abandoned_files).map(drop)
     }
 
     /// The item's entry in the command's `--json`, as text.
@@ -58,7 +59,7 @@ impl Job {
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        let close = |job: &frnet_cli::Job| {
+        let close = |job: &frnet_batch::Job| {
             job.close();
             Ok(())
         };

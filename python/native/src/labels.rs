@@ -227,7 +227,7 @@ impl Labels {
             provenance.model_sha256 = Some(model_sha256.clone());
             provenance.backend = Some((*backend).into());
             let recorded =
-                frnet_cli::file_options(&parameters, settings, format, &options, filtered);
+                frnet_batch::file_options(&parameters, settings, format, &options, filtered);
             provenance.options.extend(recorded);
             provenance.counts = vec![labelled.counts(&edits)];
             provenance.lost = provenance.counts[0].loss();

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use frnet_batch::without_panic;
 use frnet_core::{Cloud, Field, FieldType, SensorModel};
 use frnet_io::{
     Bag, Format, InputKind, Message, Provenance, ReadOptions, find_inputs, holds_other_inputs,
@@ -16,7 +17,6 @@ use serde_json::{Map, Value, json};
 use crate::console::{about, print, print_json, report_withheld_warnings};
 use crate::interrupt;
 use crate::options::{InputOptions, ParameterOptions, sensor_names};
-use crate::panics::without_panic;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use frnet_io::{Bag, Topic, printable};
 
-use super::super::request::{Request, Sensor};
+use crate::batch::{Batch, BatchSensor};
 
 /// By sensor. A named one whose topic has no clouds gets `None`, as long as another has some.
 pub fn find_topics<'a>(
-    request: &Request,
+    batch: &Batch,
     bag: &Bag,
     topics: &'a BTreeMap<String, Topic>,
 ) -> Result<Vec<Option<&'a Topic>>> {
     let clouds =
         || topics.values().filter(|topic| topic.channel.holds_clouds() && topic.messages > 0);
     let mut found = Vec::new();
-    for sensor in &request.sensors {
+    for sensor in &batch.sensors {
         found.push(match (&sensor.lidar.name, &sensor.lidar.topic) {
             (_, Some(wanted)) => clouds().find(|topic| topic.channel.is_on(wanted)),
-            (Some(name), None) if request.sensors.len() > 1 => {
+            (Some(name), None) if batch.sensors.len() > 1 => {
                 bail!("the sensor `{name}` has no topic; set lidars.{name}.topic")
             }
             _ => Some(bag.cloud_topic(topics)?),
@@ -36,9 +36,9 @@ pub fn find_topics<'a>(
 }
 
 /// The sensors that the bag lacks, in words that follow "lost".
-pub fn absent(request: &Request, topics: &[Option<String>]) -> Vec<String> {
-    let lidars = request.sensors.iter().zip(topics).filter(|(_, topic)| topic.is_none());
-    let describe = |(sensor, _): (&Sensor, _)| {
+pub fn absent(batch: &Batch, topics: &[Option<String>]) -> Vec<String> {
+    let lidars = batch.sensors.iter().zip(topics).filter(|(_, topic)| topic.is_none());
+    let describe = |(sensor, _): (&BatchSensor, _)| {
         let [name, topic] = [&sensor.lidar.name, &sensor.lidar.topic]
             .map(|text| text.as_deref().unwrap_or_default());
         format!("the sensor `{name}`, since there are no clouds on {topic}")

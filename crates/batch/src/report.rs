@@ -1,35 +1,102 @@
 //! The summary of a run, in words or as JSON.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::Path;
 
-use frnet_io::{FrameCounts, InputKind, printable};
+use anyhow::{Result, ensure};
+use frnet_io::{FrameCounts, InputKind, Output};
 use serde_json::{Value, json};
 
-use super::item::{Effort, Outcome, Status};
-use super::request::Request;
-use super::stats::counts_as_json;
-use super::work::{Item, Work};
-use crate::console;
+use crate::batch::Batch;
+use crate::outcome::{Effort, Outcome, Status};
+use crate::stats::{self, counts_as_json};
+use crate::work::{Item, Work};
 
-pub fn print(request: &Request, work: &Work, statuses: &[Status]) -> io::Result<()> {
-    if request.args.reporting.json {
-        return console::print_json(&as_json(request, work, statuses));
-    }
-    let mut lines = Vec::new();
-    for (item, status) in work.items.iter().zip(statuses) {
-        match status.outcome() {
-            Some(outcome) if !work.is_folder => lines.push(item_line(request, item, outcome)),
-            _ => lines
-                .extend(status.lost().map(|lost| format!("{}: lost {lost}", item.input.display()))),
+/// What became of each input.
+pub struct Report {
+    pub(crate) batch: Batch,
+    pub(crate) work: Work,
+    /// By item.
+    pub(crate) statuses: Vec<Status>,
+    /// The file of `--stats`.
+    pub(crate) table: Option<Output>,
+}
+
+impl Report {
+    /// A file's name in them may hold control characters.
+    pub fn lines(&self) -> Vec<String> {
+        let Self { batch, work, statuses, .. } = self;
+        let mut lines = Vec::new();
+        for (item, status) in work.items.iter().zip(statuses) {
+            match status.outcome() {
+                Some(outcome) if !work.is_folder => lines.push(item_line(batch, item, outcome)),
+                _ => lines.extend(
+                    status.lost().map(|lost| format!("{}: lost {lost}", item.input.display())),
+                ),
+            }
         }
+        lines.extend(work.unreadable.iter().map(|(input, _)| format!("lost {}", left_out(input))));
+        if work.is_folder {
+            lines.push(folder_line(batch, work, statuses));
+        }
+        lines
     }
-    lines.extend(work.unreadable.iter().map(|(input, _)| format!("lost {}", left_out(input))));
-    if work.is_folder {
-        lines.push(folder_line(request, work, statuses));
+
+    pub fn to_json(&self) -> Value {
+        let Self { batch, work, statuses, .. } = self;
+        let describe = |(item, status)| item_as_json(batch, item, status);
+        let tally = Tally::of(statuses);
+        let mut inputs = Vec::from_iter(work.items.iter().zip(statuses).map(describe));
+        inputs.extend(work.unreadable.iter().map(|(input, _)| unreadable_as_json(batch, input)));
+        json!({
+            "ok": inputs.iter().all(|entry| entry["ok"] == true),
+            "labelled": tally.labelled,
+            "skipped": tally.skipped,
+            "failed": tally.failed,
+            "with_losses": tally.with_losses,
+            "left_out": work.unreadable.len(),
+            "not_tried": tally.not_tried,
+            "inputs": inputs,
+        })
     }
-    lines.iter().try_for_each(|line| console::print(printable(line)))
+
+    /// Writes `--stats`. Fails if any input did, or without `--no-strict` if anything was lost.
+    pub fn conclude(self) -> Result<()> {
+        let Self { batch, work, statuses, table } = self;
+        if let Some(table) = table {
+            stats::write(table, &batch, &work, &statuses)?;
+        }
+        let lossy = statuses.iter().filter(|status| status.lost().is_some()).count();
+        let untried = statuses.iter().filter(|status| matches!(status, Status::NotTried)).count();
+        let mut errors = Vec::from_iter(statuses.into_iter().filter_map(Status::into_error));
+        if !work.is_folder
+            && let Some(error) = errors.pop()
+        {
+            return Err(error);
+        }
+        ensure!(
+            untried == 0,
+            "stopped with {untried} input(s) not tried, since the output folder is full or read-only; \
+         a second run goes on from there"
+        );
+        ensure!(
+            errors.is_empty(),
+            "{} input(s) failed, as logged above; a second run retries only those",
+            errors.len()
+        );
+        let no_strict = batch.spec.no_strict;
+        ensure!(
+            no_strict || lossy == 0,
+            "{lossy} output(s) lack what the summary calls lost, and hold everything else; \
+         --no-strict accepts that"
+        );
+        ensure!(
+            no_strict || work.unreadable.is_empty(),
+            "{} input(s) that the summary names were left out; --no-strict accepts that",
+            work.unreadable.len()
+        );
+        Ok(())
+    }
 }
 
 /// For an input of a format that cannot be read, in words that follow "lost".
@@ -38,18 +105,10 @@ fn left_out(input: &Path) -> String {
     format!("a whole input: {}", cause.unwrap_or_else(|| input.display().to_string()))
 }
 
-/// A line for a bag of a folder, as soon as it is done.
-pub fn print_progress(request: &Request, item: &Item, outcome: &Outcome) {
-    if item.is_bag() && !request.args.reporting.json {
-        // The closing summary meets the same fault in the terminal, and reports it.
-        let _ = console::print(printable(&item_line(request, item, outcome)));
-    }
-}
-
-fn item_line(request: &Request, item: &Item, outcome: &Outcome) -> String {
+pub fn item_line(batch: &Batch, item: &Item, outcome: &Outcome) -> String {
     let total = FrameCounts::sum(&outcome.frames);
     let Effort { time, refused, points_written } = outcome.effort.unwrap_or_default();
-    let ran_model = request.runs_model();
+    let ran_model = batch.runs_model();
     let verb = if ran_model { "labelled" } else { "used the labels of" };
     let mut line = format!("{}: {verb} ", item.output.display());
     if item.is_bag() {
@@ -116,12 +175,12 @@ impl Tally {
     }
 }
 
-fn folder_line(request: &Request, work: &Work, statuses: &[Status]) -> String {
+fn folder_line(batch: &Batch, work: &Work, statuses: &[Status]) -> String {
     let Tally { labelled, skipped, failed, with_losses, not_tried, redone } = Tally::of(statuses);
     let total = FrameCounts::sum(statuses.iter().flat_map(Status::frames));
     let mut line = format!(
         "{}: labelled {labelled}, skipped {skipped} already finished, {failed} failed",
-        request.args.output.display()
+        batch.spec.output.display()
     );
     let left_out = work.unreadable.len();
     for (count, words) in
@@ -141,11 +200,11 @@ fn folder_line(request: &Request, work: &Work, statuses: &[Status]) -> String {
 }
 
 /// One entry of the summary's `inputs`.
-pub fn item_as_json(request: &Request, item: &Item, status: &Status) -> Value {
+pub fn item_as_json(batch: &Batch, item: &Item, status: &Status) -> Value {
     let mut entry = json!({
         "input": item.input.to_string_lossy(),
         "output": item.output.to_string_lossy(),
-        "ok": status.is_ok(&request.args.reporting),
+        "ok": status.is_ok(batch.spec.no_strict),
     });
     match status {
         Status::Labelled { replaces, .. } => {
@@ -162,7 +221,7 @@ pub fn item_as_json(request: &Request, item: &Item, status: &Status) -> Value {
     entry["lost"] = status.lost().into();
     if let frames @ [_, ..] = status.frames() {
         entry["frames"] = frames.len().into();
-        for (key, value) in counts_as_json(&FrameCounts::sum(frames), request.classes()) {
+        for (key, value) in counts_as_json(&FrameCounts::sum(frames), batch.classes()) {
             entry[key] = value;
         }
     }
@@ -170,29 +229,12 @@ pub fn item_as_json(request: &Request, item: &Item, status: &Status) -> Value {
 }
 
 /// Likewise, for an input of a format that cannot be read.
-pub fn unreadable_as_json(request: &Request, input: &Path) -> Value {
+pub fn unreadable_as_json(batch: &Batch, input: &Path) -> Value {
     json!({
         "input": input.to_string_lossy(),
         "output": null,
-        "ok": request.args.reporting.no_strict,
+        "ok": batch.spec.no_strict,
         "status": "left_out",
         "lost": left_out(input),
-    })
-}
-
-fn as_json(request: &Request, work: &Work, statuses: &[Status]) -> Value {
-    let describe = |(item, status)| item_as_json(request, item, status);
-    let tally = Tally::of(statuses);
-    let mut inputs = Vec::from_iter(work.items.iter().zip(statuses).map(describe));
-    inputs.extend(work.unreadable.iter().map(|(input, _)| unreadable_as_json(request, input)));
-    json!({
-        "ok": inputs.iter().all(|entry| entry["ok"] == true),
-        "labelled": tally.labelled,
-        "skipped": tally.skipped,
-        "failed": tally.failed,
-        "with_losses": tally.with_losses,
-        "left_out": work.unreadable.len(),
-        "not_tried": tally.not_tried,
-        "inputs": inputs,
     })
 }

@@ -1,14 +1,12 @@
 //! Whether an output is what a run would write now.
 
-use std::fmt;
-
 use anyhow::Result;
 use frnet_io::{Bag, Hooks, InputFiles, Provenance};
 
-use super::item::Outcome;
-use super::replacing;
-use super::request::Request;
-use super::work::Item;
+use crate::batch::Batch;
+use crate::outcome::{Outcome, Reason};
+use crate::replacing;
+use crate::work::Item;
 
 pub enum Freshness {
     Missing,
@@ -16,48 +14,25 @@ pub enum Freshness {
     Current(Outcome),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    Input,
-    Model,
-    Backend,
-    Options,
-    Partial,
-    Forced,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Input => "a changed input",
-            Self::Model => "another model",
-            Self::Backend => "another backend",
-            Self::Options => "other options",
-            Self::Partial => "stopped early",
-            Self::Forced => "--force",
-        })
-    }
-}
-
 /// Only an unchanged output of ours can be current. This fails for any other file, and if the
 /// input cannot be opened.
-pub fn of(request: &Request, item: &Item) -> Result<Freshness> {
+pub fn of(batch: &Batch, item: &Item) -> Result<Freshness> {
     if !item.output.is_file() {
         return Ok(Freshness::Missing);
     }
-    if request.args.force {
+    if batch.spec.force {
         return Ok(Freshness::OutOfDate(Reason::Forced));
     }
-    let output = replacing::claim(request, item, &item.output)?;
+    let output = replacing::claim(batch, item, &item.output)?;
     let Some(recorded) = output.earlier() else { return Ok(Freshness::Missing) };
-    let mut options = request.args.reading.to_read_options();
+    let mut options = batch.spec.read_options();
     // Labelling gives the same warnings, and a finished output has its losses on record.
     options.hooks = options.hooks.on_warning(|_| {});
     let files = match item.is_bag() {
         true => InputFiles::of_bag(&Bag::open(&item.input, &options)?),
         false => InputFiles::of_cloud(&item.input),
     };
-    Ok(match difference(request, item, &files, recorded, &options.hooks)? {
+    Ok(match difference(batch, item, &files, recorded, &options.hooks)? {
         Some(reason) => Freshness::OutOfDate(reason),
         None => Freshness::Current(Outcome {
             frames: recorded.counts.clone(),
@@ -69,20 +44,20 @@ pub fn of(request: &Request, item: &Item) -> Result<Freshness> {
 
 /// The version is not compared, so that an upgrade alone redoes nothing.
 fn difference(
-    request: &Request,
+    batch: &Batch,
     item: &Item,
     files: &InputFiles,
     recorded: &Provenance,
     hooks: &Hooks,
 ) -> Result<Option<Reason>> {
-    let backend = &request.sensors[0].lidar.parameters.backend;
+    let backend = &batch.sensors[0].lidar.parameters.backend;
     Ok(if recorded.partial {
         Some(Reason::Partial)
-    } else if recorded.model_sha256 != request.model_sha256 {
+    } else if recorded.model_sha256 != batch.model_sha256 {
         Some(Reason::Model)
     } else if backend != "auto" && recorded.backend.as_ref().is_some_and(|ran| ran != backend) {
         Some(Reason::Backend)
-    } else if recorded.options != request.recorded_options(item) {
+    } else if recorded.options != batch.recorded_options(item) {
         Some(Reason::Options)
     } else {
         (!files.are(&recorded.input, hooks)?).then_some(Reason::Input)

@@ -19,20 +19,20 @@ use self::copy::BagCopy;
 use self::frames::FrameFolder;
 use self::merging::Merging;
 use self::sink::{Delivery, Sink};
-use super::file::LOST_TO_A_CHANGE;
-use super::item::{Effort, GetEngines, Outcome};
-use super::replacing;
-use super::request::Request;
-use super::work::{Form, Item};
+use crate::batch::Batch;
+use crate::file::LOST_TO_A_CHANGE;
+use crate::outcome::{Effort, GetEngines, Outcome};
+use crate::replacing;
+use crate::work::{Form, Item};
 
-pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outcome> {
-    let options = request.args.reading.to_read_options();
+pub fn label(batch: &Batch, item: &Item, engines: GetEngines) -> Result<Outcome> {
+    let options = batch.spec.read_options();
     let bag = Bag::open(&item.input, &options)?;
     let files = InputFiles::of_bag(&bag);
     let topics = bag.topics()?;
-    let clouds = match request.runs_model() {
-        true => sensors::find_topics(request, &bag, &topics)?,
-        false => vec![Some(stored::labelled_topic(request, &bag, &topics)?)],
+    let clouds = match batch.runs_model() {
+        true => sensors::find_topics(batch, &bag, &topics)?,
+        false => vec![Some(stored::labelled_topic(batch, &bag, &topics)?)],
     };
     let expected_frames =
         clouds.iter().flatten().map(|topic| topic.messages).fold(0, u64::saturating_add);
@@ -40,33 +40,33 @@ pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outc
         Vec::from_iter(clouds.iter().map(|topic| topic.map(|topic| topic.channel.topic.clone())));
     let mut copy = None;
     if let Form::Bag = item.form {
-        BagCopy::check(request, item, &bag, &topics)?;
-        copy = Some(replacing::claim(request, item, &item.output)?);
+        BagCopy::check(batch, item, &bag, &topics)?;
+        copy = Some(replacing::claim(batch, item, &item.output)?);
     }
     let identity = files.identity(&options.hooks)?;
     if let Some(output) = &copy {
         let topics = Vec::from_iter(cloud_topics.iter().flatten().map(String::as_str));
-        replacing::refuse_collision(request, item, (&item.output, output), &identity, &topics)?;
+        replacing::refuse_collision(batch, item, (&item.output, output), &identity, &topics)?;
     }
 
     let engines = engines()?;
     let clock = Instant::now();
-    let mut provenance = request.provenance(item, identity, engines.first());
+    let mut provenance = batch.provenance(item, identity, engines.first());
     let mut sink: Box<dyn Sink> = match copy {
-        Some(output) => Box::new(BagCopy::create(request, output)?),
+        Some(output) => Box::new(BagCopy::create(batch, output)?),
         None => {
-            let format = request.args.files.format_or_default();
-            Box::new(FrameFolder::new(request, item, format, &provenance))
+            let format = batch.spec.format_or_default();
+            Box::new(FrameFolder::new(batch, item, format, &provenance))
         }
     };
-    let mut delivery = Delivery::new(request, &mut *sink, expected_frames);
-    let mut merging = Merging::new(request).filter(|_| matches!(item.form, Form::Bag));
+    let mut delivery = Delivery::new(batch, &mut *sink, expected_frames);
+    let mut merging = Merging::new(batch).filter(|_| matches!(item.form, Form::Bag));
     let passed = match &cloud_topics[..] {
         [Some(topic)] if engines.is_empty() => stored::use_labels(&bag, topic, &mut delivery),
         _ => {
             let transforms = BagTransforms::new(&bag, &topics, &options.hooks);
             pass::label_clouds(
-                (request, item),
+                (batch, item),
                 &bag,
                 transforms,
                 &cloud_topics,
@@ -82,13 +82,13 @@ pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outc
         provenance.input.sha256 = None;
     }
     let losses = [
-        request.inherited_loss(item),
+        batch.inherited_loss(item),
         unread_parts(&bag),
         (refused > 0).then(|| format!("the labels of {refused} refused frame(s)")),
         sink.lost(),
         provenance.input.sha256.is_none().then(|| LOST_TO_A_CHANGE.to_owned()),
     ];
-    let of_vehicle = sensors::absent(request, &cloud_topics)
+    let of_vehicle = sensors::absent(batch, &cloud_topics)
         .into_iter()
         .chain(merging.iter().flat_map(Merging::losses));
     let lost =

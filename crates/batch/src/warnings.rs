@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 /// A warning that this many inputs have had is only counted for the rest.
 const MOST_INPUTS_NAMED: usize = 10;
@@ -51,19 +52,20 @@ pub fn warn_once(text: &str) {
 
 /// Says how many inputs had each warning that was not shown for all of them.
 pub fn report_withheld_warnings() {
-    let kinds = std::mem::take(&mut *KINDS.lock().unwrap_or_else(PoisonError::into_inner));
+    let kinds = std::mem::take(&mut *KINDS.lock());
     for (inputs, last) in kinds.into_values().filter(|(inputs, _)| *inputs > MOST_INPUTS_NAMED) {
         let more = inputs - MOST_INPUTS_NAMED;
         log::warn!("{more} more input(s), which --verbose lists, had a warning like this: {last}");
     }
 }
 
-fn name() -> Option<String> {
+/// That of the input that this thread works on.
+pub fn name() -> Option<String> {
     SUBJECT.with_borrow(|subject| subject.name.clone())
 }
 
 /// The message, after the input's name unless it holds that already.
-pub(super) fn named(text: String) -> String {
+pub fn named(text: String) -> String {
     let Some(name) = name() else { return text };
     // A folder's name may be an ordinary word.
     let mention = if name.contains(['.', '/']) { name.clone() } else { format!("{name}/") };
@@ -74,22 +76,16 @@ pub(super) fn named(text: String) -> String {
 }
 
 /// Counts a warning, and says whether so many inputs had one like it that it should not be shown.
-pub(super) fn withholds(text: &str) -> bool {
+pub fn withholds(text: &str) -> bool {
     let Some(name) = name().filter(|_| !log::log_enabled!(log::Level::Debug)) else { return false };
     let kind = text.replace(&name, "").replace(|c: char| c.is_ascii_digit(), "");
     let example = named(text.to_owned());
     let count = || {
-        let mut kinds = KINDS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kinds = KINDS.lock();
         let (inputs, last) = kinds.entry(kind.clone()).or_default();
         *inputs += 1;
         *last = example;
         *inputs > MOST_INPUTS_NAMED
     };
     SUBJECT.with_borrow_mut(|subject| *subject.kinds.entry(kind.clone()).or_insert_with(count))
-}
-
-/// Whether a line break in a message may be part of the input's name or of an argument.
-pub(super) fn has_line_break() -> bool {
-    name().is_some_and(|name| name.contains('\n'))
-        || std::env::args_os().any(|argument| argument.as_encoded_bytes().contains(&b'\n'))
 }

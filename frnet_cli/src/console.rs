@@ -1,16 +1,15 @@
 //! The terminal: results, log lines and progress bars that do not overwrite each other. No text
 //! from a file reaches it with its control characters.
 
-mod subject;
-
 use std::io::Write;
 use std::sync::LazyLock;
 
+use frnet_batch::warnings;
 use frnet_io::printable;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use log::{Level, LevelFilter};
 
-pub use self::subject::{about, about_nothing, report_withheld_warnings, warn_once};
+pub use frnet_batch::warnings::{about, report_withheld_warnings, warn_once};
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -37,9 +36,9 @@ pub fn start_logging(level: LevelFilter) {
             match record.level() {
                 // It dumps the bytes of each request, and with them HF_TOKEN.
                 Level::Trace if record.target().starts_with("ureq_proto") => Ok(()),
-                Level::Error => writeln!(out, "error: {}", log_text(&subject::named(text))),
-                Level::Warn if subject::withholds(&text) => Ok(()),
-                Level::Warn => writeln!(out, "warning: {}", log_text(&subject::named(text))),
+                Level::Error => writeln!(out, "error: {}", log_text(&warnings::named(text))),
+                Level::Warn if warnings::withholds(&text) => Ok(()),
+                Level::Warn => writeln!(out, "warning: {}", log_text(&warnings::named(text))),
                 _ => writeln!(out, "{}", log_text(&text)),
             }
         })
@@ -48,13 +47,19 @@ pub fn start_logging(level: LevelFilter) {
 
 /// A message for the log. Its later lines are indented, so that none can pass for a new message.
 pub fn log_text(text: &str) -> String {
-    if subject::has_line_break() {
+    if has_line_break() {
         return printable(text);
     }
     let mut lines = text.lines().map(printable);
     let first = lines.next().unwrap_or_default();
     lines
         .fold(first, |text, line| format!("{text}\n  {}", line.strip_prefix("  ").unwrap_or(&line)))
+}
+
+/// Whether a line break in a message may be part of the input's name or of an argument.
+fn has_line_break() -> bool {
+    warnings::name().is_some_and(|name| name.contains('\n'))
+        || std::env::args_os().any(|argument| argument.as_encoded_bytes().contains(&b'\n'))
 }
 
 /// A bar that shows only on a terminal, and leaves nothing behind.

@@ -8,17 +8,17 @@ use frnet_core::{Error, MissingTransform, Placement};
 use frnet_io::{Bag, BagTransforms, Message, Record};
 use frnet_runtime::{Engine, InFlight};
 
-use super::super::request::Request;
-use super::super::work::Item;
 use super::merging::{MergeClaim, Merging};
 use super::sink::{BagCloud, Delivery};
-use crate::console::warn_once;
+use crate::batch::Batch;
+use crate::warnings::warn_once;
+use crate::work::Item;
 
 /// What a frame carries through the engine.
 type Tag = (Rc<BagCloud>, Option<MergeClaim>);
 
 struct Pass<'a, 'b> {
-    request: &'a Request,
+    batch: &'a Batch,
     /// By sensor. One whose topic the bag lacks has none.
     topics: &'a [Option<String>],
     /// Likewise.
@@ -34,7 +34,7 @@ struct Pass<'a, 'b> {
 
 /// Hands `delivery` every record, and the labels of each cloud on the sensors' `topics`.
 pub fn label_clouds(
-    (request, item): (&Request, &Item),
+    (batch, item): (&Batch, &Item),
     bag: &Bag,
     transforms: BagTransforms,
     topics: &[Option<String>],
@@ -43,18 +43,17 @@ pub fn label_clouds(
     delivery: &mut Delivery,
 ) -> Result<()> {
     let mut streams = Vec::new();
-    for (sensor, engine) in request.sensors.iter().zip(engines) {
+    for (sensor, engine) in batch.sensors.iter().zip(engines) {
         let mut settings = sensor.settings_for(item);
-        settings.keep_entropy = request.args.bags.segmented;
-        if let Some(warning) = settings.segmented_warning().filter(|_| request.args.bags.segmented)
-        {
+        settings.keep_entropy = batch.spec.segmented;
+        if let Some(warning) = settings.segmented_warning().filter(|_| batch.spec.segmented) {
             log::warn!("{warning}");
         }
         settings.publish_interpolated &= delivery.holds_interpolated(&settings);
         streams.push(engine.stream(settings)?);
     }
     let mut pass = Pass {
-        request,
+        batch,
         topics,
         frames: streams.iter_mut().map(|stream| stream.in_flight()).collect(),
         order: VecDeque::new(),
@@ -91,7 +90,7 @@ impl Pass<'_, '_> {
 
     /// Submits a cloud, and delivers results until there is room for the next one.
     fn submit(&mut self, sensor: usize, input: &Rc<BagCloud>) -> Result<()> {
-        let frames = &self.request.sensors[sensor].settings.frames;
+        let frames = &self.batch.sensors[sensor].settings.frames;
         let claim = self
             .merging
             .as_mut()
@@ -113,7 +112,7 @@ impl Pass<'_, '_> {
 
     /// Unlike the node, this labels a cloud that it can never crop.
     fn place(&self, sensor: usize, input: &BagCloud) -> Result<Placement, MissingTransform> {
-        let frames = &self.request.sensors[sensor].settings.frames;
+        let frames = &self.batch.sensors[sensor].settings.frames;
         let frame_id = &input.header.frame_id;
         let placement = frames.place(&self.transforms, frame_id, input.header.stamp_ns())?;
         if placement.missing_for_box().is_some_and(|missing| !missing.is_connected()) {

@@ -4,22 +4,20 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use frnet_core::{Classes, Lidar, Parameters, Settings};
+use frnet_core::{Classes, Lidar, Settings};
 use frnet_io::{Hooks, InputIdentity, LabelIds, Provenance, WriteOptions, sha256};
 use frnet_runtime::{Engine, SensorSetup, WhenMissing};
 
-use super::args::Args;
-use super::file::is_label;
-use super::given;
-use super::work::Item;
-use crate::console::about_nothing;
+use crate::given;
 use crate::recorded;
+use crate::spec::Spec;
+use crate::warnings::about_nothing;
+use crate::work::{Item, is_label};
 
-pub struct Request {
-    pub args: Args,
-    pub parameters: Parameters,
+pub struct Batch {
+    pub spec: Spec,
     /// One, unless the parameters have `lidars`.
-    pub sensors: Vec<Sensor>,
+    pub sensors: Vec<BatchSensor>,
     /// The first sensor's. Any other's is among the recorded parameters.
     pub model_sha256: Option<String>,
     /// What it reads beside the inputs, and so never replaces.
@@ -30,17 +28,17 @@ pub struct Request {
     recorded_parameters: BTreeMap<String, String>,
 }
 
-pub struct Sensor {
+pub struct BatchSensor {
     pub lidar: Lidar,
     pub settings: Settings,
     pub write_options: WriteOptions,
 }
 
-impl Sensor {
-    fn new(args: &Args, lidar: Lidar, settings: Settings) -> Result<Self> {
+impl BatchSensor {
+    fn new(spec: &Spec, lidar: Lidar, settings: Settings) -> Result<Self> {
         let mut write_options = WriteOptions::for_settings(&settings);
-        write_options.picture_range = args.files.picture_range;
-        if let Some(table) = &args.files.label_ids {
+        write_options.picture_range = spec.picture_range;
+        if let Some(table) = &spec.label_ids {
             write_options.label_ids =
                 Some(LabelIds::open(table, &settings.classes, &Hooks::default())?);
         }
@@ -61,39 +59,44 @@ impl Sensor {
     }
 }
 
-impl Request {
+impl Batch {
     /// Loads and checks everything that is not an input, but opens no engine.
-    pub fn new(args: Args, parameters: Parameters) -> Result<Self> {
-        let use_labels = args.points.use_labels;
-        let lidars = chosen_lidars(&args, &parameters)?;
+    pub fn new(spec: Spec) -> Result<Self> {
+        let use_labels = spec.use_labels;
+        let lidars = chosen_lidars(&spec)?;
         let mut sensors = Vec::new();
         let mut setups = Vec::new();
         let mut recorded_parameters = BTreeMap::new();
         // With --use-labels, a named model still gives the classes and the field of view.
         if use_labels && lidars[0].parameters.onnx_path.is_none() {
             recorded_parameters = recorded::recorded_parameters(&lidars[0].parameters);
-            sensors.push(Sensor::new(&args, lidars[0].clone(), lidars[0].parameters.settings()?)?);
+            sensors.push(BatchSensor::new(
+                &spec,
+                lidars[0].clone(),
+                lidars[0].parameters.settings()?,
+            )?);
         } else {
             setups = SensorSetup::load(lidars, WhenMissing::Refuse)?;
         }
         for setup in &setups {
             recorded_parameters.extend(recorded_values(setup)?);
-            sensors.push(Sensor::new(&args, setup.lidar.clone(), setup.settings.clone())?);
+            sensors.push(BatchSensor::new(&spec, setup.lidar.clone(), setup.settings.clone())?);
         }
-        let mut files = args.model.files(&parameters);
-        files.extend(args.files.label_ids.clone());
+        let mut files = spec.parameter_files.clone();
+        files.extend(spec.parameters.p150_recipe.iter().map(PathBuf::from));
+        files.extend(spec.label_ids.clone());
         files.extend(setups.iter().filter_map(|setup| setup.model.path().map(PathBuf::from)));
         setups.retain(|_| !use_labels);
 
-        let counts_by_class = args.reporting.stats.is_some() || args.reporting.json;
-        let names = |sensor: &Sensor| sensor.settings.classes.names().to_vec();
+        let counts_by_class = spec.stats.is_some() || spec.json;
+        let names = |sensor: &BatchSensor| sensor.settings.classes.names().to_vec();
         ensure!(
             !counts_by_class || sensors.iter().all(|sensor| names(sensor) == names(&sensors[0])),
             "the sensors' models have different classes, which --stats and --json cannot count together; \
              choose one sensor with --topic"
         );
         let model_sha256 = setups.first().map(|setup| sha256(setup.model.bytes()));
-        Ok(Self { args, parameters, sensors, model_sha256, files, setups, recorded_parameters })
+        Ok(Self { spec, sensors, model_sha256, files, setups, recorded_parameters })
     }
 
     /// False if the labels come with the input.
@@ -113,7 +116,7 @@ impl Request {
 
     /// Differs between two requests whose models or parameters would give other outputs.
     pub fn identity(&self) -> String {
-        let keeps = |sensor: &Sensor| {
+        let keeps = |sensor: &BatchSensor| {
             (sensor.settings.keep_fields, sensor.settings.clone().for_files().keep_fields)
         };
         let keeps_fields = Vec::from_iter(self.sensors.iter().map(keeps));
@@ -123,7 +126,7 @@ impl Request {
     /// The parameters and options that the item's output depends on.
     pub fn recorded_options(&self, item: &Item) -> BTreeMap<String, String> {
         let mut options = self.recorded_parameters.clone();
-        options.extend(given::recorded(&self.args, item));
+        options.extend(given::recorded(&self.spec, item));
         for sensor in &self.sensors {
             let rows = recorded::rows(&sensor.settings_for(item), item.format());
             options.extend(rows.into_iter().map(|(name, value)| (sensor.prefix() + &name, value)));
@@ -181,9 +184,9 @@ impl Request {
 }
 
 /// All of them, or those on the `--topic`.
-fn chosen_lidars(args: &Args, parameters: &Parameters) -> Result<Vec<Lidar>> {
-    let mut lidars = parameters.lidars()?;
-    let Some(wanted) = args.reading.topic.as_ref().filter(|_| !args.points.use_labels) else {
+fn chosen_lidars(spec: &Spec) -> Result<Vec<Lidar>> {
+    let mut lidars = spec.parameters.lidars()?;
+    let Some(wanted) = spec.topic.as_ref().filter(|_| !spec.use_labels) else {
         return Ok(lidars);
     };
     let bare = |topic: &str| topic.trim_start_matches('/').to_owned();

@@ -5,17 +5,17 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use frnet_io::{Bag, Topic};
 
-use super::super::request::Request;
 use super::sink::Delivery;
+use crate::batch::Batch;
 
 /// The one that `--topic` names, or else the segmentation topic, or else the only cloud topic.
 pub fn labelled_topic<'a>(
-    request: &Request,
+    batch: &Batch,
     bag: &Bag,
     topics: &'a BTreeMap<String, Topic>,
 ) -> Result<&'a Topic> {
-    let usual = topics.get(request.args.bags.output_topic_or_default());
-    match usual.filter(|topic| request.args.reading.topic.is_none() && topic.messages > 0) {
+    let usual = topics.get(batch.spec.output_topic_or_default());
+    match usual.filter(|topic| batch.spec.topic.is_none() && topic.messages > 0) {
         Some(topic) => Ok(topic),
         None => Ok(bag.cloud_topic(topics)?),
     }

@@ -10,7 +10,7 @@ use frnet_io::{
 };
 use sha2::{Digest, Sha256};
 
-use super::args::Args;
+use crate::spec::Spec;
 
 pub struct Work {
     pub items: Vec<Item>,
@@ -69,20 +69,20 @@ fn shard_of(relative: &Path, count: usize) -> usize {
 
 impl Work {
     /// The items of every shard, in order of name.
-    pub fn list(args: &Args) -> Result<Self> {
-        let Some(form) = form_of_named_input(args)? else { return list_folder(args) };
-        let input = args.input.clone();
-        let item = Item { input, output: args.output.clone(), form, relative: PathBuf::new() };
+    pub fn list(spec: &Spec) -> Result<Self> {
+        let Some(form) = form_of_named_input(spec)? else { return list_folder(spec) };
+        let input = spec.input.clone();
+        let item = Item { input, output: spec.output.clone(), form, relative: PathBuf::new() };
         Ok(Self { items: vec![item], unreadable: vec![], is_folder: false })
     }
 
     /// Only the item of [`Work::list`] that has these paths, found without listing a folder.
-    pub fn only(args: &Args, input: PathBuf, output: PathBuf) -> Result<Self> {
-        let named = if input == args.input { form_of_named_input(args)? } else { None };
+    pub fn only(spec: &Spec, input: PathBuf, output: PathBuf) -> Result<Self> {
+        let named = if input == spec.input { form_of_named_input(spec)? } else { None };
         // Labelling reports an input that cannot be opened.
-        let in_folder = || form_in_folder(args, InputKind::of(&input).unwrap_or(InputKind::Cloud));
+        let in_folder = || form_in_folder(spec, InputKind::of(&input).unwrap_or(InputKind::Cloud));
         let form = named.unwrap_or_else(in_folder);
-        let relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
+        let relative = input.strip_prefix(&spec.input).unwrap_or(&input).to_owned();
         let item = Item { input, output, form, relative };
         Ok(Self { items: vec![item], unreadable: vec![], is_folder: named.is_none() })
     }
@@ -106,8 +106,8 @@ impl Work {
 }
 
 /// `None` if the input is a folder of inputs.
-fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
-    let Args { input, output, .. } = args;
+fn form_of_named_input(spec: &Spec) -> Result<Option<Form>> {
+    let Spec { input, output, .. } = spec;
     let extension = output.extension().unwrap_or_default().to_string_lossy();
     let named_format = Format::named(&extension).filter(Format::can_write);
     let has_slash = output.as_os_str().as_encoded_bytes().ends_with(b"/");
@@ -115,7 +115,7 @@ fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
     let output_is_folder = output.is_dir()
         || extension.is_empty()
         || has_slash
-        || args.files.format.is_some() && named_format.is_none() && input_stem(output).is_none();
+        || spec.format.is_some() && named_format.is_none() && input_stem(output).is_none();
     Ok(Some(match (InputKind::of(input)?, named_format) {
         (InputKind::Cloud, Some(format)) => Form::File(format),
         (InputKind::Cloud, None) => {
@@ -129,7 +129,7 @@ fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
         (InputKind::Bag | InputKind::Folder, _) if output_is_bag => Form::Bag,
         // To `4af799b` these were a folder of bags, and its commands still give a bag for each.
         (InputKind::Bag, _)
-            if output_is_folder && args.files.format.is_none() && is_ros1_splits(input) =>
+            if output_is_folder && spec.format.is_none() && is_ros1_splits(input) =>
         {
             return Ok(None);
         }
@@ -139,7 +139,7 @@ fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
                 "{} is the bag itself; choose a separate folder for its frames",
                 output.display()
             );
-            Form::Frames(args.files.format_or_default())
+            Form::Frames(spec.format_or_default())
         }
         (InputKind::Bag, _) => bail!(
             "{} is a bag, so the output must end in .{}, or be a folder for a file of each frame \
@@ -155,35 +155,35 @@ fn form_of_named_input(args: &Args) -> Result<Option<Form>> {
     }))
 }
 
-fn form_in_folder(args: &Args, kind: InputKind) -> Form {
+fn form_in_folder(spec: &Spec, kind: InputKind) -> Form {
     match kind {
         InputKind::Bag => Form::Bag,
-        _ => Form::File(args.files.format_or_default()),
+        _ => Form::File(spec.format_or_default()),
     }
 }
 
-fn list_folder(args: &Args) -> Result<Work> {
+fn list_folder(spec: &Spec) -> Result<Work> {
     ensure!(
-        !args.output.is_file(),
+        !spec.output.is_file(),
         "{} is a file, but the output for a folder must be a folder",
-        args.output.display()
+        spec.output.display()
     );
     let mut items = Vec::new();
     let mut unreadable = Vec::new();
-    let hooks = args.reading.to_read_options().hooks;
-    for (input, kind) in find_inputs(&args.input, Some(&args.output), &hooks)? {
-        let relative = input.strip_prefix(&args.input).unwrap_or(&input).to_owned();
+    let hooks = spec.read_options().hooks;
+    for (input, kind) in find_inputs(&spec.input, Some(&spec.output), &hooks)? {
+        let relative = input.strip_prefix(&spec.input).unwrap_or(&input).to_owned();
         if kind == InputKind::Unreadable {
             unreadable.push((input, relative));
             continue;
         }
-        let form = form_in_folder(args, kind);
+        let form = form_in_folder(spec, kind);
         items.push(Item { input, output: PathBuf::new(), form, relative });
     }
-    name_outputs(&mut items, &args.output);
+    name_outputs(&mut items, &spec.output);
 
     let inputs: HashSet<_> = items.iter().flat_map(|item| fs::canonicalize(&item.input)).collect();
-    let in_place = is_same_place(&args.input, &args.output);
+    let in_place = is_same_place(&spec.input, &spec.output);
     for item in &items {
         let looks_like_input = item.format().is_none_or(|format| format.can_read());
         let is_input = fs::canonicalize(&item.output).is_ok_and(|path| inputs.contains(&path));
@@ -261,4 +261,12 @@ fn is_ros1_splits(path: &Path) -> bool {
 
 fn is_same_place(first: &Path, second: &Path) -> bool {
     fs::canonicalize(first).is_ok_and(|first| fs::canonicalize(second).ok() == Some(first))
+}
+
+pub fn is_label(format: Format) -> bool {
+    format.extension() == "label"
+}
+
+pub fn is_picture(format: Format) -> bool {
+    format.extension() == "png"
 }

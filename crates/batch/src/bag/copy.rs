@@ -8,12 +8,12 @@ use anyhow::{Context, Result, ensure};
 use frnet_core::{Cloud, Segmentation};
 use frnet_io::{Bag, BagWriter, Channel, FrameCounts, Hooks, Output, Provenance, Record, Topic};
 
-use super::super::args::Args;
-use super::super::request::{Request, Sensor};
-use super::super::work::Item;
 use super::merging;
 use super::sink::{BagCloud, Sink};
+use crate::batch::{Batch, BatchSensor};
 use crate::output::refuse_to_replace;
+use crate::spec::Spec;
+use crate::work::Item;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Product {
@@ -23,18 +23,18 @@ enum Product {
 }
 
 /// The clouds to add for one sensor, each with its topic.
-fn products(args: &Args, sensor: &Sensor) -> Vec<(Product, String)> {
-    let mut namespace = args.bags.namespace().to_owned();
-    let mut segmentation = args.bags.output_topic_or_default().to_owned();
+fn products(spec: &Spec, sensor: &BatchSensor) -> Vec<(Product, String)> {
+    let mut namespace = spec.namespace().to_owned();
+    let mut segmentation = spec.output_topic_or_default().to_owned();
     if let Some(name) = &sensor.lidar.name {
         namespace = format!("{namespace}/{name}");
         segmentation = format!("{namespace}/segmentation");
     }
     let mut products = vec![(Product::Segmentation, segmentation)];
-    if args.bags.visualization {
+    if spec.visualization {
         products.push((Product::Visualization, format!("{namespace}/visualization")));
     }
-    if args.points.filtered {
+    if spec.filtered {
         products.push((Product::Filtered, format!("{namespace}/filtered")));
     }
     products
@@ -56,7 +56,7 @@ pub struct BagCopy {
 impl BagCopy {
     /// Fails if the copy would replace a file of the input, or add to one of its topics.
     pub fn check(
-        request: &Request,
+        batch: &Batch,
         item: &Item,
         bag: &Bag,
         topics: &BTreeMap<String, Topic>,
@@ -65,8 +65,8 @@ impl BagCopy {
             refuse_to_replace(file, &item.output)?;
             refuse_to_replace(file, &BagWriter::partial_name(&item.output))?;
         }
-        let own = request.sensors.iter().flat_map(|sensor| products(&request.args, sensor));
-        let merged = merging::products(&request.args.bags).into_iter();
+        let own = batch.sensors.iter().flat_map(|sensor| products(&batch.spec, sensor));
+        let merged = merging::products(&batch.spec).into_iter();
         for added in own.map(|(_, topic)| topic).chain(merged.map(|(_, topic)| topic)) {
             ensure!(
                 !topics.values().any(|topic| topic.channel.is_on(&added) && topic.messages > 0),
@@ -77,9 +77,9 @@ impl BagCopy {
         Ok(())
     }
 
-    pub fn create(request: &Request, output: Output) -> Result<Self> {
-        let outputs = |sensor: &Sensor| SensorOutputs {
-            products: products(&request.args, sensor)
+    pub fn create(batch: &Batch, output: Output) -> Result<Self> {
+        let outputs = |sensor: &BatchSensor| SensorOutputs {
+            products: products(&batch.spec, sensor)
                 .into_iter()
                 .map(|(product, topic)| (product, Channel::for_clouds(topic)))
                 .collect(),
@@ -88,7 +88,7 @@ impl BagCopy {
         Ok(Self {
             writer: output.create_bag(&Hooks::default())?,
             output,
-            sensors: request.sensors.iter().map(outputs).collect(),
+            sensors: batch.sensors.iter().map(outputs).collect(),
             cloud: Cloud::default(),
         })
     }

@@ -8,11 +8,11 @@ use frnet_io::{
     Format, FrameCounts, Georeference, InputFiles, Output, Provenance, WriteOptions, read_cloud,
 };
 
-use super::item::{Effort, GetEngines, Outcome};
-use super::replacing;
-use super::request::Request;
-use super::work::Item;
-use crate::console::warn_once;
+use crate::batch::Batch;
+use crate::outcome::{Effort, GetEngines, Outcome};
+use crate::replacing;
+use crate::warnings::warn_once;
+use crate::work::{Item, is_label};
 
 /// Follows "lost".
 pub const LOST_TO_A_CHANGE: &str = "what was written to the input while it was read";
@@ -26,36 +26,31 @@ pub struct Labelled<'a> {
     pub frame: Option<&'a Segmentation>,
 }
 
-pub fn label(
-    request: &Request,
-    item: &Item,
-    format: Format,
-    engines: GetEngines,
-) -> Result<Outcome> {
+pub fn label(batch: &Batch, item: &Item, format: Format, engines: GetEngines) -> Result<Outcome> {
     let clock = Instant::now();
     // The search of a folder gives a subfolder as an input only if it could not be listed.
     if item.input.is_dir() {
         item.input.read_dir().context("cannot list this folder; check its permissions")?;
     }
-    let [sensor] = &request.sensors[..] else {
+    let [sensor] = &batch.sensors[..] else {
         bail!(
             "`lidars` names several sensors, and a file has no topic to tell which is its own; \
              give that sensor's values as options"
         );
     };
-    let output = replacing::claim(request, item, &item.output)?;
+    let output = replacing::claim(batch, item, &item.output)?;
     let files = InputFiles::of_cloud(&item.input);
-    let reading = request.args.reading.to_read_options();
+    let reading = batch.spec.read_options();
     let input = read_cloud(&item.input, &reading)?;
     let identity = files.identity(&reading.hooks)?;
-    replacing::refuse_collision(request, item, (&item.output, &output), &identity, &[])?;
+    replacing::refuse_collision(batch, item, (&item.output, &output), &identity, &[])?;
 
     let settings = sensor.settings_for(item);
     let engine = engines()?.pop();
     let mut frame = None;
     if let Some(engine) = &engine {
         let mut settings = settings.clone();
-        settings.publish_interpolated &= holds_interpolated(format, request, &settings);
+        settings.publish_interpolated &= holds_interpolated(format, batch, &settings);
         let mut stream = engine.stream(settings)?;
         frame = Some(stream.segment(&input, None)?);
     }
@@ -63,17 +58,17 @@ pub fn label(
     let labelled = Labelled { settings: &settings, input: &input, frame: frame.as_ref() };
     let frames = vec![labelled.counts()?];
     let lost = identity.sha256.is_none().then(|| LOST_TO_A_CHANGE.to_owned());
-    let lost = lost.or_else(|| request.inherited_loss(item));
+    let lost = lost.or_else(|| batch.inherited_loss(item));
     let lost = lost.or_else(|| labelled.frame.and(frames[0].loss()));
     let provenance = Provenance {
         counts: frames.clone(),
         lost: lost.clone(),
-        ..request.provenance(item, identity, engine.as_ref())
+        ..batch.provenance(item, identity, engine.as_ref())
     };
     let mut options = sensor.write_options.clone();
     options.title.clone_from(&provenance.input.name);
     options.georeference = Georeference::read(&item.input)?.map(|it| it.for_labels(labelled.frame));
-    let points_written = labelled.save(request, output, format, options, &provenance)?;
+    let points_written = labelled.save(batch, output, format, options, &provenance)?;
     let effort = Effort { time: clock.elapsed(), refused: 0, points_written };
     Ok(Outcome { frames, lost, effort: Some(effort) })
 }
@@ -100,7 +95,7 @@ impl Labelled<'_> {
     /// Writes the file. Gives its number of points, if the options chose them.
     pub fn save(
         &self,
-        request: &Request,
+        batch: &Batch,
         output: Output,
         format: Format,
         mut options: WriteOptions,
@@ -109,7 +104,7 @@ impl Labelled<'_> {
         if self.frame.is_some() && self.input.field("class_id").is_some() {
             warn_once("this is labelled already, and gets new labels; --use-labels takes its own");
         }
-        let contents = self.contents(request, format)?;
+        let contents = self.contents(batch, format)?;
         output.write(Some(provenance), |comment| {
             options.comment = comment;
             let encoded = match &contents {
@@ -122,7 +117,7 @@ impl Labelled<'_> {
         Ok(if let Contents::Cloud(cloud) = contents { Some(cloud.point_count()) } else { None })
     }
 
-    fn contents(&self, request: &Request, format: Format) -> Result<Contents<'_>> {
+    fn contents(&self, batch: &Batch, format: Format) -> Result<Contents<'_>> {
         let settings = self.settings;
         let Some(frame) = self.frame else {
             // A .label has an id for each point of the input, whatever the parameters say.
@@ -130,8 +125,7 @@ impl Labelled<'_> {
                 if is_label(format) { &Selection::default() } else { &settings.selection };
             return Ok(Contents::Cloud(selection.apply(self.input)?));
         };
-        let cloud =
-            format.chosen_cloud(frame, self.input, settings, request.args.points.filtered)?;
+        let cloud = format.chosen_cloud(frame, self.input, settings, batch.spec.filtered)?;
         Ok(cloud.map_or(Contents::Frame(frame), Contents::Cloud))
     }
 }
@@ -143,15 +137,7 @@ enum Contents<'a> {
 }
 
 /// Whether a file has a place for interpolated points. If not, they need no labels.
-pub fn holds_interpolated(format: Format, request: &Request, settings: &Settings) -> bool {
+pub fn holds_interpolated(format: Format, batch: &Batch, settings: &Settings) -> bool {
     let has_input_rows = settings.keep_fields && format.holds_fields();
-    !is_label(format) && (request.args.points.filtered || !has_input_rows)
-}
-
-pub fn is_label(format: Format) -> bool {
-    format.extension() == "label"
-}
-
-pub fn is_picture(format: Format) -> bool {
-    format.extension() == "png"
+    !is_label(format) && (batch.spec.filtered || !has_input_rows)
 }

@@ -5,14 +5,15 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use frnet_io::{InputIdentity, Output};
 
-use super::request::Request;
-use super::work::{Form, Item};
+use crate::batch::Batch;
 use crate::output;
+use crate::work::{Form, Item};
 
 /// The right to write one of the item's files.
-pub fn claim(request: &Request, item: &Item, path: &Path) -> Result<Output> {
-    let inputs = request.files.iter().chain([&item.input]);
-    let mut output = output::claim(path, request.args.force, inputs)?;
+pub fn claim(batch: &Batch, item: &Item, path: &Path) -> Result<Output> {
+    let inputs = batch.files.iter().chain([&item.input]);
+    let mut output =
+        output::claim(path, batch.spec.force, inputs, batch.spec.observer.is_cancelled)?;
     output.set_source(&item.input);
     Ok(output)
 }
@@ -20,14 +21,14 @@ pub fn claim(request: &Request, item: &Item, path: &Path) -> Result<Output> {
 /// Where we chose the name, two inputs or topics may want the same one. The file then stays with
 /// the first. `topics` are those that are labelled now, if the input is a bag.
 pub fn refuse_collision(
-    request: &Request,
+    batch: &Batch,
     item: &Item,
     (path, output): (&Path, &Output),
     input: &InputIdentity,
     topics: &[&str],
 ) -> Result<()> {
     let is_named_by_user = !item.is_in_folder() && !matches!(item.form, Form::Frames(_));
-    if is_named_by_user || request.args.force || !output.is_ours() {
+    if is_named_by_user || batch.spec.force || !output.is_ours() {
         return Ok(());
     }
     let refusal = |reason: &str| output::rule(false).refusal(path, reason);

@@ -8,11 +8,11 @@ use anyhow::{Result, ensure};
 use frnet_core::{Segmentation, Settings};
 use frnet_io::{ErrorKind, Format, FrameCounts, Output, Provenance};
 
-use super::super::file::{Labelled, holds_interpolated};
-use super::super::replacing;
-use super::super::request::{Request, Sensor};
-use super::super::work::Item;
 use super::sink::{BagCloud, Sink};
+use crate::batch::{Batch, BatchSensor};
+use crate::file::{Labelled, holds_interpolated};
+use crate::replacing;
+use crate::work::Item;
 
 /// Metres from the middle of a picture to its sides. Frames at different scales make no film.
 const PICTURE_RANGE: f32 = 40.0;
@@ -20,7 +20,7 @@ const PICTURE_RANGE: f32 = 40.0;
 const MOST_KEPT_NAMED: usize = 10;
 
 pub struct FrameFolder<'a> {
-    request: &'a Request,
+    batch: &'a Batch,
     item: &'a Item,
     format: Format,
     /// By sensor.
@@ -33,38 +33,33 @@ pub struct FrameFolder<'a> {
 }
 
 impl<'a> FrameFolder<'a> {
-    pub fn new(
-        request: &'a Request,
-        item: &'a Item,
-        format: Format,
-        provenance: &Provenance,
-    ) -> Self {
+    pub fn new(batch: &'a Batch, item: &'a Item, format: Format, provenance: &Provenance) -> Self {
         Self {
-            request,
+            batch,
             item,
             format,
-            settings: request.sensors.iter().map(|sensor| sensor.settings_for(item)).collect(),
+            settings: batch.sensors.iter().map(|sensor| sensor.settings_for(item)).collect(),
             provenance: provenance.clone(),
             taken: HashSet::new(),
             kept: 0,
         }
     }
 
-    fn folder_of(&self, sensor: &Sensor) -> PathBuf {
+    fn folder_of(&self, sensor: &BatchSensor) -> PathBuf {
         let folder = &self.item.output;
         sensor.lidar.name.as_ref().map_or(folder.clone(), |name| folder.join(name))
     }
 
     fn claim(&self, path: &Path, topic: &str) -> Result<Output> {
-        let Self { request, item, provenance, .. } = self;
-        let output = replacing::claim(request, item, path)?;
-        replacing::refuse_collision(request, item, (path, &output), &provenance.input, &[topic])?;
+        let Self { batch, item, provenance, .. } = self;
+        let output = replacing::claim(batch, item, path)?;
+        replacing::refuse_collision(batch, item, (path, &output), &provenance.input, &[topic])?;
         Ok(output)
     }
 
     /// The stamp in nanoseconds, padded so that names sort by time. Some drivers repeat a stamp or
     /// leave it at zero, and then the frame's number follows.
-    fn path_for(&self, sensor: &Sensor, input: &BagCloud) -> PathBuf {
+    fn path_for(&self, sensor: &BatchSensor, input: &BagCloud) -> PathBuf {
         let stamp = input.place.stamp_ns;
         let extension = self.format.extension();
         let folder = self.folder_of(sensor);
@@ -85,7 +80,7 @@ impl Sink for FrameFolder<'_> {
         counts: &FrameCounts,
     ) -> Result<()> {
         let labelled = Labelled { settings: &self.settings[sensor], input: &input.cloud, frame };
-        let sensor = &self.request.sensors[sensor];
+        let sensor = &self.batch.sensors[sensor];
         let path = self.path_for(sensor, input);
         let place = &input.place;
         let mut options = sensor.write_options.clone();
@@ -95,7 +90,7 @@ impl Sink for FrameFolder<'_> {
         let provenance = Provenance { counts: vec![counts.clone()], ..self.provenance.clone() };
         match self.claim(&path, &place.topic) {
             Ok(output) => {
-                labelled.save(self.request, output, self.format, options, &provenance)?;
+                labelled.save(self.batch, output, self.format, options, &provenance)?;
             }
             // One corrected frame does not keep the others from being redone.
             Err(error) if is_refusal(&error) => {
@@ -111,7 +106,7 @@ impl Sink for FrameFolder<'_> {
     }
 
     fn holds_interpolated(&self, settings: &Settings) -> bool {
-        holds_interpolated(self.format, self.request, settings)
+        holds_interpolated(self.format, self.batch, settings)
     }
 
     fn finish(self: Box<Self>, provenance: Provenance) -> Result<PathBuf> {
@@ -128,11 +123,8 @@ impl Sink for FrameFolder<'_> {
         let is_other = |path: &PathBuf| {
             path.extension().is_some_and(|own| own == extension) && !self.taken.contains(path)
         };
-        let folders = self
-            .request
-            .sensors
-            .iter()
-            .flat_map(|sensor| std::fs::read_dir(self.folder_of(sensor)));
+        let folders =
+            self.batch.sensors.iter().flat_map(|sensor| std::fs::read_dir(self.folder_of(sensor)));
         let entries = folders.flatten().flatten();
         let others = entries.map(|entry| entry.path()).filter(is_other).count();
         if others > 0 && !provenance.partial {

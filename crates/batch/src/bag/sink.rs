@@ -7,11 +7,10 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 use frnet_core::{Cloud, Error, Segmentation, Settings};
 use frnet_io::{FrameCounts, Header, Message, PlaceInBag, Provenance, Record};
-use indicatif::ProgressBar;
 
-use super::super::file::Labelled;
-use super::super::request::Request;
-use crate::console::progress_bar;
+use crate::batch::Batch;
+use crate::file::Labelled;
+use crate::spec::Progress;
 
 /// Refused clouds beyond this many are only counted.
 const MAX_REFUSALS_LOGGED: u64 = 10;
@@ -30,7 +29,7 @@ pub trait Sink {
         Ok(())
     }
 
-    /// `sensor` is an index into the request's. `frame` is `None` if the labels are the cloud's own.
+    /// `sensor` is an index into the batch's. `frame` is `None` if the labels are the cloud's own.
     fn write(
         &mut self,
         sensor: usize,
@@ -55,9 +54,9 @@ pub trait Sink {
 
 /// Passes clouds to a sink, keeping the counts and the progress bar.
 pub struct Delivery<'a> {
-    request: &'a Request,
+    batch: &'a Batch,
     sink: &'a mut dyn Sink,
-    bar: ProgressBar,
+    advance: Progress,
     /// By topic, how many clouds have been read.
     read: HashMap<String, u64>,
     frames: Vec<FrameCounts>,
@@ -65,9 +64,9 @@ pub struct Delivery<'a> {
 }
 
 impl<'a> Delivery<'a> {
-    pub fn new(request: &'a Request, sink: &'a mut dyn Sink, expected_frames: u64) -> Self {
-        let bar = progress_bar(expected_frames, "frames");
-        Self { request, sink, bar, read: HashMap::new(), frames: Vec::new(), refused: 0 }
+    pub fn new(batch: &'a Batch, sink: &'a mut dyn Sink, expected_frames: u64) -> Self {
+        let advance = (batch.spec.observer.begin)(expected_frames, "frames");
+        Self { batch, sink, advance, read: HashMap::new(), frames: Vec::new(), refused: 0 }
     }
 
     pub fn copy(&mut self, record: &Record) -> Result<()> {
@@ -105,7 +104,7 @@ impl<'a> Delivery<'a> {
         input: &BagCloud,
         frame: Option<&Segmentation>,
     ) -> Result<()> {
-        let settings = &self.request.sensors[sensor].settings;
+        let settings = &self.batch.sensors[sensor].settings;
         let written =
             Labelled { settings, input: &input.cloud, frame }.counts().and_then(|counts| {
                 // An empty result would pass for a clear view.
@@ -118,7 +117,7 @@ impl<'a> Delivery<'a> {
         match written {
             Ok(counts) => {
                 self.frames.push(counts);
-                self.bar.inc(1);
+                (self.advance)();
             }
             Err(error) if is_fault_of_cloud(&error) => {
                 self.refuse(&input.message, &format!("{error:#}"));
@@ -130,13 +129,12 @@ impl<'a> Delivery<'a> {
 
     /// The counts of each frame that was written, and how many were refused.
     pub fn finish(self) -> (Vec<FrameCounts>, u64) {
-        self.bar.finish_and_clear();
         (self.frames, self.refused)
     }
 
     pub fn refuse(&mut self, message: &Message, cause: &str) {
         self.refused += 1;
-        self.bar.inc(1);
+        (self.advance)();
         if self.refused <= MAX_REFUSALS_LOGGED {
             log::warn!(
                 "leaving without labels the cloud on {} recorded at {} ns: {cause}",

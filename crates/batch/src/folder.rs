@@ -3,22 +3,21 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use frnet_core::Error;
 use frnet_runtime::Engine;
-use indicatif::ProgressBar;
+use parking_lot::Mutex;
 
-use super::freshness::{self, Freshness, Reason};
-use super::item::{self, GetEngines, Status};
-use super::report;
-use super::request::Request;
-use super::work::Item;
-use crate::console::{about, progress_bar};
-use crate::interrupt;
+use crate::batch::Batch;
+use crate::freshness::{self, Freshness};
+use crate::outcome::{GetEngines, Reason, Status};
 use crate::output::is_unwritable;
 use crate::panics::without_panic;
+use crate::spec::Progress;
+use crate::warnings::about;
+use crate::work::Item;
+use crate::{item, report};
 
 /// An item that has to be labelled.
 struct Task<'a> {
@@ -28,15 +27,16 @@ struct Task<'a> {
 }
 
 /// Gives a status for each item. It fails only on a signal, or if no engine opens.
-pub fn label_folder(request: &Request, items: &[Item], open: GetEngines) -> Result<Vec<Status>> {
-    interrupt::catch()?;
+pub fn label_folder(batch: &Batch, items: &[Item], open: GetEngines) -> Result<Vec<Status>> {
+    let observer = batch.spec.observer;
+    (observer.before_writing)()?;
     let mut statuses = Vec::new();
     let mut tasks = Vec::new();
-    let bar = progress_bar(items.len() as u64, "outputs checked");
+    let checked = (observer.begin)(items.len() as u64, "outputs checked");
     for (index, item) in items.iter().enumerate() {
-        let found = about(&item.input, || without_panic(|| freshness::of(request, item)));
-        interrupt::check()?;
-        bar.inc(1);
+        let found = about(&item.input, || without_panic(|| freshness::of(batch, item)));
+        ensure!(!(observer.is_cancelled)(), "interrupted");
+        checked();
         match found {
             Ok(Freshness::Current(outcome)) => statuses.push((index, Status::Skipped(outcome))),
             Ok(Freshness::OutOfDate(reason)) => {
@@ -47,28 +47,26 @@ pub fn label_folder(request: &Request, items: &[Item], open: GetEngines) -> Resu
             Ok(Freshness::Missing) | Err(_) => tasks.push(Task { index, item, replaces: None }),
         }
     }
-    bar.finish_and_clear();
+    drop(checked);
 
-    let batch = Batch {
-        request,
-        bar: progress_bar(tasks.len() as u64, "inputs"),
+    let run = FolderRun {
+        batch,
+        advance: (observer.begin)(tasks.len() as u64, "inputs"),
         statuses: Mutex::new(statuses),
         backend_failed: AtomicBool::new(false),
         is_unwritable: AtomicBool::new(false),
     };
-    let finished = batch.label_all(tasks, open);
-    batch.bar.finish_and_clear();
-    finished?;
+    run.label_all(tasks, open)?;
     let mut statuses = Vec::from_iter(items.iter().map(|_| Status::NotTried));
-    for (index, status) in lock(&batch.statuses).drain(..) {
+    for (index, status) in run.statuses.into_inner() {
         statuses[index] = status;
     }
     Ok(statuses)
 }
 
-struct Batch<'a> {
-    request: &'a Request,
-    bar: ProgressBar,
+struct FolderRun<'a> {
+    batch: &'a Batch,
+    advance: Progress,
     /// Each with its item's index.
     statuses: Mutex<Vec<(usize, Status)>>,
     backend_failed: AtomicBool,
@@ -77,7 +75,7 @@ struct Batch<'a> {
 
 type Queue<'a> = Mutex<VecDeque<Task<'a>>>;
 
-impl Batch<'_> {
+impl FolderRun<'_> {
     fn label_all(&self, tasks: Vec<Task>, open: GetEngines) -> Result<()> {
         let (bags, clouds): (VecDeque<_>, VecDeque<_>) =
             tasks.into_iter().partition(|task| task.item.is_bag());
@@ -85,7 +83,7 @@ impl Batch<'_> {
         let clouds = Mutex::new(clouds);
         // A backend that has failed may have lost track of its frames, so the rest get a new one.
         while !self.is_unwritable.load(Ordering::Relaxed)
-            && (!lock(&clouds).is_empty() || !lock(&bags).is_empty())
+            && (!clouds.lock().is_empty() || !bags.lock().is_empty())
         {
             let engines = &open()?;
             self.backend_failed.store(false, Ordering::Relaxed);
@@ -100,28 +98,32 @@ impl Batch<'_> {
                 self.work_through(&clouds, engines);
             });
             self.work_through(&bags, engines);
-            interrupt::check()?;
+            ensure!(!(self.batch.spec.observer.is_cancelled)(), "interrupted");
         }
         Ok(())
     }
 
     fn work_through(&self, queue: &Queue, engines: &[Engine]) {
-        let next = || lock(queue).pop_front();
-        while !interrupt::is_requested()
+        let next = || queue.lock().pop_front();
+        while !(self.batch.spec.observer.is_cancelled)()
             && !self.backend_failed.load(Ordering::Relaxed)
             && !self.is_unwritable.load(Ordering::Relaxed)
             && let Some(task) = next()
         {
             let status = about(&task.item.input, || self.label(&task, engines));
-            lock(&self.statuses).push((task.index, status));
-            self.bar.inc(1);
+            self.statuses.lock().push((task.index, status));
+            (self.advance)();
         }
     }
 
     fn label(&self, task: &Task, engines: &[Engine]) -> Status {
-        match item::label(self.request, task.item, &|| Ok(engines.to_vec())) {
+        match item::label(self.batch, task.item, &|| Ok(engines.to_vec())) {
             Ok(outcome) => {
-                report::print_progress(self.request, task.item, &outcome);
+                if task.item.is_bag() {
+                    (self.batch.spec.observer.bag_done)(&report::item_line(
+                        self.batch, task.item, &outcome,
+                    ));
+                }
                 Status::Labelled { outcome, replaces: task.replaces }
             }
             Err(error) => {
@@ -136,20 +138,15 @@ impl Batch<'_> {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
 
-    use clap::Parser;
     use frnet_core::{Backend, Info, Label, Output, Plan, Want};
 
-    use super::super::work::Work;
     use super::*;
-    use crate::{Cli, Command};
+    use crate::spec::Spec;
+    use crate::work::Work;
 
     /// The class is the intensity, but 13 is a panic.
     struct Fragile {
@@ -180,21 +177,23 @@ mod tests {
             let point = [9.0, 0.0, 0.0, f32::from(*class)].map(f32::to_le_bytes);
             std::fs::write(folder.path().join(format!("{class:02}.bin")), point.concat()).unwrap();
         }
-        let path = folder.path().display();
-        let line =
-            format!("frnet segment {path} -o {path} --format label --label-ids model --model demo");
-        let Command::Segment(args) = Cli::parse_from(line.split(' ')).command else { panic!() };
-        let work = Work::list(&args).unwrap();
-        let mut parameters = frnet_core::Parameters::default();
-        parameters.onnx_path = Some("demo".into());
-        let request = Request::new(*args, parameters).unwrap();
+        let mut spec = Spec {
+            input: folder.path().into(),
+            output: folder.path().into(),
+            format: frnet_io::Format::named("label"),
+            label_ids: Some("model".into()),
+            ..Spec::default()
+        };
+        spec.parameters.onnx_path = Some("demo".into());
+        let work = Work::list(&spec).unwrap();
+        let batch = Batch::new(spec).unwrap();
         let opened = Cell::new(0);
         let open = || {
             opened.set(opened.get() + 1);
-            let grid = request.sensors[0].settings.sensor.frustum;
+            let grid = batch.sensors[0].settings.sensor.frustum;
             Ok(vec![Engine::with_backend(Box::new(Fragile { depth }), grid, 27)])
         };
-        let statuses = label_folder(&request, &work.items, &open).unwrap();
+        let statuses = label_folder(&batch, &work.items, &open).unwrap();
         let id = |(item, status): (&Item, &Status)| {
             status.outcome().map(|_| std::fs::read(&item.output).unwrap()[0])
         };

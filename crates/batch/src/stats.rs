@@ -8,18 +8,18 @@ use frnet_core::Classes;
 use frnet_io::{FrameCounts, Output, PendingFile, csv_text, input_stem};
 use serde_json::{Map, Value};
 
-use super::item::Status;
-use super::request::Request;
-use super::work::Work;
+use crate::batch::Batch;
+use crate::outcome::Status;
 use crate::output;
+use crate::work::Work;
 
 const PLACE_COLUMNS: [&str; 4] = ["input", "topic", "frame", "stamp_ns"];
 const COUNT_COLUMNS: [&str; 4] = ["points", "labelled", "cropped", "unusable"];
 
 /// Fails now, and not after hours of labelling, if the table could not be written.
-pub fn claim(request: &Request, work: &Work) -> Result<Option<Output>> {
-    let args = &request.args;
-    let Some(path) = &args.reporting.stats else { return Ok(None) };
+pub fn claim(batch: &Batch, work: &Work) -> Result<Option<Output>> {
+    let spec = &batch.spec;
+    let Some(path) = &spec.stats else { return Ok(None) };
     let is_table = ["csv", "json", "txt"].iter().any(|name| has_extension(path, name));
     ensure!(
         is_table || input_stem(path).is_none(),
@@ -34,25 +34,25 @@ pub fn claim(request: &Request, work: &Work) -> Result<Option<Output>> {
             path.display()
         );
     }
-    let metadata = args.input.join("metadata.yaml");
-    let inputs = work.items.iter().map(|item| &item.input).chain(&request.files).chain([&metadata]);
-    let table = output::claim(path, args.force, inputs)?;
+    let metadata = spec.input.join("metadata.yaml");
+    let inputs = work.items.iter().map(|item| &item.input).chain(&batch.files).chain([&metadata]);
+    let table = output::claim(path, spec.force, inputs, spec.observer.is_cancelled)?;
     frnet_io::remove_abandoned_files(stats.parent().unwrap_or(&stats));
     PendingFile::create(path)?;
     Ok(Some(table))
 }
 
-pub fn write(table: Output, request: &Request, work: &Work, statuses: &[Status]) -> Result<()> {
+pub fn write(table: Output, batch: &Batch, work: &Work, statuses: &[Status]) -> Result<()> {
     // A run in which nothing succeeded leaves an earlier table as it was.
     if !statuses.is_empty() && statuses.iter().all(|status| status.outcome().is_none()) {
         return Ok(());
     }
-    let classes = request.classes();
+    let classes = batch.classes();
     let frames = work.items.iter().zip(statuses).flat_map(|(item, status)| {
         status.frames().iter().map(|frame| (item.input.as_path(), frame))
     });
     let mut text = String::new();
-    if request.args.reporting.stats.as_ref().is_some_and(|path| has_extension(path, "json")) {
+    if batch.spec.stats.as_ref().is_some_and(|path| has_extension(path, "json")) {
         text += "[";
         for (index, (input, frame)) in frames.enumerate() {
             let mut row = Map::from_iter(

@@ -1,13 +1,17 @@
-//! The options of `frnet segment`. What they say of formats comes from `frnet_io`'s tables.
+//! `frnet segment`. What its options say of formats comes from `frnet_io`'s tables.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args as _, FromArgMatches};
+use frnet_batch::{Observer, Spec, warnings};
 use frnet_core::{Parameters, Value};
-use frnet_io::{BagWriter, Format, InputKind};
+use frnet_io::{BagWriter, Format, InputKind, printable};
 
 use crate::options::{FrameOptions, InputOptions, ModelOptions};
+use crate::{console, interrupt};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +48,87 @@ pub struct Args {
     pub model: ModelOptions,
 }
 
+pub fn run(args: Args) -> Result<()> {
+    let json = args.reporting.json;
+    let observer = Observer {
+        is_cancelled: interrupt::is_requested,
+        before_writing: interrupt::catch,
+        begin: |length, unit| {
+            let bar = console::progress_bar(length, unit);
+            Box::new(move || bar.inc(1))
+        },
+        // The closing summary meets the same fault in the terminal, and reports it.
+        bag_done: if json { |_| () } else { |line| drop(console::print(printable(line))) },
+    };
+    let report = frnet_batch::run(Spec { observer, ..args.into_spec()? });
+    warnings::report_withheld_warnings();
+    let report = report?;
+    match json {
+        true => console::print_json(&report.to_json())?,
+        false => report.lines().iter().try_for_each(|line| console::print(printable(line)))?,
+    }
+    report.conclude()
+}
+
+/// What the words that follow `frnet segment` ask for.
+pub fn segment_spec(words: Vec<OsString>) -> Result<Spec> {
+    let command = Args::augment_args(clap::Command::new("frnet segment").no_binary_name(true));
+    Args::from_arg_matches(&command.try_get_matches_from(words)?)?.into_spec()
+}
+
 impl Args {
+    fn into_spec(self) -> Result<Spec> {
+        let parameters = self.parameters()?;
+        check_model_options(&self, &parameters.backend);
+        check_frame_options(&self, &parameters)?;
+        let Self {
+            input,
+            output,
+            force,
+            points,
+            files,
+            bags,
+            folders,
+            reporting,
+            reading,
+            model,
+            ..
+        } = self;
+        let typed = [
+            ("--keep-fields", points.keep_fields),
+            ("--interpolated", points.interpolated),
+            ("--only", !points.only.is_empty()),
+            ("--without", !points.without.is_empty()),
+        ];
+        Ok(Spec {
+            input,
+            output,
+            force,
+            parameters,
+            parameter_files: model.given.parameter_files,
+            typed: typed
+                .into_iter()
+                .filter_map(|(name, is_typed)| is_typed.then_some(name))
+                .collect(),
+            topic: reading.topic,
+            columns: reading.columns,
+            filtered: points.filtered,
+            use_labels: points.use_labels,
+            format: files.format,
+            label_ids: files.label_ids,
+            picture_range: files.picture_range,
+            output_topic: bags.output_topic,
+            visualization: bags.visualization,
+            obstacles: bags.obstacles,
+            segmented: bags.segmented,
+            shard: folders.shard,
+            stats: reporting.stats,
+            json: reporting.json,
+            no_strict: reporting.no_strict,
+            observer: Observer::default(),
+        })
+    }
+
     /// The node's parameters, with every option that is one of them applied.
     pub fn parameters(&self) -> Result<Parameters> {
         let mut parameters = self.model.parameters()?;
@@ -123,12 +207,6 @@ pub struct FileOptions {
     pub picture_range: Option<f32>,
 }
 
-impl FileOptions {
-    pub fn format_or_default(&self) -> Format {
-        self.format.or(Format::named("pcd")).expect("pcd is in the table of formats")
-    }
-}
-
 fn parse_range(text: &str) -> Result<f32, &'static str> {
     let metres = text.parse().ok().filter(|metres| (0.1..=1e6).contains(metres));
     metres.ok_or("give 0.1 to 1000000 metres, such as 40")
@@ -151,18 +229,6 @@ pub struct BagOptions {
     /// Add every sensor's points with Autoware's class ids, as one cloud for a detector
     #[arg(long)]
     pub segmented: bool,
-}
-
-impl BagOptions {
-    pub fn output_topic_or_default(&self) -> &str {
-        self.output_topic.as_deref().unwrap_or("/lidar_frnet/segmentation")
-    }
-
-    /// What the topics of the other clouds begin with.
-    pub fn namespace(&self) -> &str {
-        let topic = self.output_topic_or_default();
-        topic.strip_suffix("/segmentation").unwrap_or(topic)
-    }
 }
 
 fn parse_topic(text: &str) -> Result<String, &'static str> {
@@ -212,4 +278,59 @@ fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {
 fn output_format_parser() -> impl TypedValueParser<Value = Format> {
     let names = Format::all().filter(Format::can_write).map(|format| format.extension());
     PossibleValuesParser::new(names).try_map(|name| Format::named(&name).ok_or("no such format"))
+}
+
+fn check_frame_options(args: &Args, parameters: &Parameters) -> Result<()> {
+    let frames = &args.frames;
+    for (name, is_given) in [
+        ("--interpolated", args.points.interpolated),
+        ("--no-keep-fields", args.points.no_keep_fields),
+        ("--level", frames.level),
+        ("--model-height", frames.model_height.is_some()),
+        ("--sensor-frame", frames.sensor_frame.is_some()),
+        ("--sensor-pose", frames.sensor_pose.is_some()),
+        ("--unit-scale", frames.unit_scale.is_some()),
+        ("--output-frame", frames.output_frame.is_some()),
+        ("--intensity-field", args.model.intensity_field.is_some()),
+    ] {
+        ensure!(
+            !(is_given && args.points.use_labels),
+            "{name} applies only to a run of the model; leave out either it or --use-labels"
+        );
+    }
+    let levels = parameters.lidars()?.iter().any(|lidar| lidar.parameters.level);
+    frames.check_model_height(levels)
+}
+
+fn check_model_options(args: &Args, backend: &str) {
+    let model = &args.model;
+    let runs_model = !args.points.use_labels;
+    let for_any = (runs_model, "a run of the model, which --use-labels leaves out");
+    let reads = |parameter| runs_model && frnet_runtime::backend_reads(backend, parameter);
+    let for_onnx = (reads("onnxruntime.provider"), "--backend onnxruntime");
+    let for_cuda = (reads("cuda.device_id"), "--backend cuda");
+    let for_p150 = (reads("p150.device_id"), "the p150");
+    for (name, is_given, (applies, words)) in [
+        ("--backend", model.backend.is_some(), for_any),
+        ("--precision", model.precision.is_some(), for_any),
+        ("--threads", model.threads.is_some(), for_any),
+        ("--intensity-scale", model.intensity_scale.is_some(), for_any),
+        ("--extrinsics", args.frames.extrinsics.is_some(), for_any),
+        ("--no-interpolated", args.points.no_interpolated, for_any),
+        ("--provider", model.provider.is_some(), for_onnx),
+        ("--cuda-device-id", model.cuda_device_id.is_some(), for_cuda),
+        ("--device-id", model.device_id.is_some(), for_p150),
+        ("--timeout-ms", model.timeout_ms.is_some(), for_p150),
+        ("--dispatch", model.dispatch.is_some(), for_p150),
+        ("--capacity", model.capacity.is_some(), for_p150),
+        ("--recipe", model.recipe.is_some(), for_p150),
+    ] {
+        ignore_if(is_given && !applies, name, words);
+    }
+}
+
+fn ignore_if(is_ignored: bool, name: &str, scope: &str) {
+    if is_ignored {
+        log::warn!("ignoring {name}, which applies only to {scope}");
+    }
 }

@@ -1,52 +1,46 @@
-//! `frnet segment` an item at a time, for a scheduler that spreads a folder over many processes.
+//! A run an item at a time, for a scheduler that spreads a folder over many processes.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, ensure};
-use clap::{Args as _, FromArgMatches};
 use frnet_core::Error;
 use frnet_runtime::Engine;
+use parking_lot::Mutex;
 
-use super::args::Args;
-use super::freshness::{self, Freshness};
-use super::item::{self, Status};
-use super::request::Request;
-use super::work::{Item, Work};
-use super::{given, report};
+use crate::batch::Batch;
+use crate::freshness::{self, Freshness};
+use crate::outcome::Status;
 use crate::output::is_unwritable;
 use crate::panics::without_panic;
+use crate::spec::Spec;
+use crate::work::{Item, Work};
+use crate::{given, item, report};
 
-/// One run's options and models. It prints nothing and catches no signal.
+/// One run's options and models.
 pub struct Job {
-    request: Request,
+    batch: Batch,
     /// Opened for the first item that needs them.
     engines: Mutex<Option<Vec<Engine>>>,
 }
 
 impl Job {
-    /// `arguments` are the words that follow `frnet segment`.
-    pub fn new(arguments: Vec<OsString>) -> Result<Self> {
-        let command = Args::augment_args(clap::Command::new("frnet segment").no_binary_name(true));
-        let args = Args::from_arg_matches(&command.try_get_matches_from(arguments)?)?;
+    pub fn new(spec: Spec) -> Result<Self> {
         ensure!(
-            args.reporting.stats.is_none(),
+            spec.stats.is_none(),
             "--stats needs every item in one process; run `frnet segment` with it afterwards, \
              which labels nothing again"
         );
-        let parameters = args.parameters()?;
-        Ok(Self { request: Request::new(args, parameters)?, engines: Mutex::default() })
+        Ok(Self { batch: Batch::new(spec)?, engines: Mutex::default() })
     }
 
     /// Differs between processes that found other model or parameter files under the same names.
     pub fn identity(&self) -> String {
-        self.request.identity()
+        self.batch.identity()
     }
 
     /// The backend that each sensor asks for.
     pub fn backends(&self) -> impl Iterator<Item = &str> {
-        self.request.sensors.iter().map(|sensor| sensor.lidar.parameters.backend.as_str())
+        self.batch.sensors.iter().map(|sensor| sensor.lidar.parameters.backend.as_str())
     }
 
     /// Each input of the `--shard`, and its output, which is empty if the input's format cannot be
@@ -67,37 +61,37 @@ impl Job {
     /// no engine opens, or the output folder is full or read-only.
     pub fn label(&self, input: PathBuf, output: PathBuf) -> Result<serde_json::Value> {
         if output.as_os_str().is_empty() {
-            return Ok(report::unreadable_as_json(&self.request, &input));
+            return Ok(report::unreadable_as_json(&self.batch, &input));
         }
-        let work = Work::only(&self.request.args, input, output)?;
+        let work = Work::only(&self.batch.spec, input, output)?;
         let item = &work.items[0];
-        Ok(report::item_as_json(&self.request, item, &self.status_of(item, work.is_folder)?))
+        Ok(report::item_as_json(&self.batch, item, &self.status_of(item, work.is_folder)?))
     }
 
     /// Releases the threads or the card. A later item opens them again.
     pub fn close(&self) {
-        *self.engines() = None;
+        *self.engines.lock() = None;
     }
 
     fn work(&self) -> Result<Work> {
-        let Request { args, parameters, .. } = &self.request;
-        let mut work = Work::list(args)?;
-        given::check(args, parameters, &work)?;
+        let spec = &self.batch.spec;
+        let mut work = Work::list(spec)?;
+        given::check(spec, &work)?;
         if work.is_folder {
-            work.keep_share(args.folders.shard);
+            work.keep_share(spec.shard);
         }
         Ok(work)
     }
 
     fn status_of(&self, item: &Item, is_in_folder: bool) -> Result<Status> {
-        let found = is_in_folder.then(|| without_panic(|| freshness::of(&self.request, item)));
+        let found = is_in_folder.then(|| without_panic(|| freshness::of(&self.batch, item)));
         let replaces = match found {
             Some(Ok(Freshness::Current(outcome))) => return Ok(Status::Skipped(outcome)),
             Some(Ok(Freshness::OutOfDate(reason))) => Some(reason),
             _ => None,
         };
         let engines = self.open_engines()?;
-        Ok(match item::label(&self.request, item, &|| Ok(engines.clone())) {
+        Ok(match item::label(&self.batch, item, &|| Ok(engines.clone())) {
             Ok(outcome) => Status::Labelled { outcome, replaces },
             Err(error) if is_unwritable(&error) => return Err(error),
             Err(error) => {
@@ -111,14 +105,10 @@ impl Job {
     }
 
     fn open_engines(&self) -> Result<Vec<Engine>> {
-        let mut engines = self.engines();
+        let mut engines = self.engines.lock();
         if engines.is_none() {
-            *engines = Some(self.request.open_engines()?);
+            *engines = Some(self.batch.open_engines()?);
         }
         Ok(engines.clone().unwrap_or_default())
-    }
-
-    fn engines(&self) -> MutexGuard<'_, Option<Vec<Engine>>> {
-        self.engines.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,17 +1,11 @@
-//! Labels one item of the work.
+//! What became of an item.
 
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
 use frnet_io::FrameCounts;
 use frnet_runtime::Engine;
-
-use super::args::ReportOptions;
-use super::freshness::Reason;
-use super::request::Request;
-use super::work::{Form, Item};
-use super::{bag, file};
-use crate::panics::without_panic;
 
 /// Gives each sensor's engine. It is called once the input has opened, since preparing a model takes time.
 pub type GetEngines<'a> = &'a dyn Fn() -> Result<Vec<Engine>>;
@@ -64,8 +58,8 @@ impl Status {
         self.outcome()?.lost.as_deref()
     }
 
-    pub fn is_ok(&self, options: &ReportOptions) -> bool {
-        self.outcome().is_some_and(|outcome| outcome.lost.is_none() || options.no_strict)
+    pub fn is_ok(&self, no_strict: bool) -> bool {
+        self.outcome().is_some_and(|outcome| outcome.lost.is_none() || no_strict)
     }
 
     pub fn into_error(self) -> Option<anyhow::Error> {
@@ -73,12 +67,26 @@ impl Status {
     }
 }
 
-/// Writes the item's output with its provenance, whether or not there is one already. Each item
-/// has a stream of its own, so its labels and warnings owe nothing to the items before it.
-pub fn label(request: &Request, item: &Item, engines: GetEngines) -> Result<Outcome> {
-    request.check_stored_classes(item)?;
-    without_panic(|| match item.form {
-        Form::File(format) => file::label(request, item, format, engines),
-        Form::Bag | Form::Frames(_) => bag::label(request, item, engines),
-    })
+/// Why an output is redone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    Input,
+    Model,
+    Backend,
+    Options,
+    Partial,
+    Forced,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Input => "a changed input",
+            Self::Model => "another model",
+            Self::Backend => "another backend",
+            Self::Options => "other options",
+            Self::Partial => "stopped early",
+            Self::Forced => "--force",
+        })
+    }
 }

@@ -9,10 +9,10 @@ use frnet_core::{Cloud, Frames, MergedPoints, Segmentation, Transforms};
 use frnet_io::{Channel, Header, Message, Record};
 use frnet_runtime::{MergePlacement, MergeSettings, MergeTicket, Merged, Merger};
 
-use super::super::args::BagOptions;
-use super::super::request::Request;
 use super::sink::{BagCloud, Delivery};
-use crate::console::warn_once;
+use crate::batch::Batch;
+use crate::spec::Spec;
+use crate::warnings::warn_once;
 
 /// More than any backend has in flight, so that no cloud of a bag is given up as too slow.
 const QUEUE_DEPTH: usize = 16;
@@ -20,7 +20,7 @@ const QUEUE_DEPTH: usize = 16;
 type Writer = fn(&MergedPoints, &mut Cloud<'_>);
 
 /// The merged clouds that the options ask for, each with its topic.
-pub fn products(options: &BagOptions) -> Vec<(Writer, String)> {
+pub fn products(options: &Spec) -> Vec<(Writer, String)> {
     let all: [(_, Writer, _); 2] = [
         (options.obstacles, MergedPoints::write_obstacles, "obstacles"),
         (options.segmented, MergedPoints::write_segmented, "segmented"),
@@ -55,14 +55,14 @@ pub struct Merging {
 
 impl Merging {
     /// `None` unless a merged cloud is wanted.
-    pub fn new(request: &Request) -> Option<Self> {
-        let products = products(&request.args.bags);
-        let sensors = request.sensors.len();
-        let settings = MergeSettings::new(&request.parameters, sensors);
+    pub fn new(batch: &Batch) -> Option<Self> {
+        let products = products(&batch.spec);
+        let sensors = batch.sensors.len();
+        let settings = MergeSettings::new(&batch.spec.parameters, sensors);
         (!products.is_empty()).then(|| Self {
             merger: Merger::new(&settings, sensors, QUEUE_DEPTH),
             settings,
-            names: request
+            names: batch
                 .sensors
                 .iter()
                 .map(|sensor| sensor.lidar.name.clone().unwrap_or_default())
