@@ -2,7 +2,8 @@
 //! and engines that several sensors and threads can share.
 //!
 //! An [`Engine`] holds a model's prepared weights, and its threads or card. A [`Stream`] holds one
-//! sensor's settings and buffers, and is cheap.
+//! sensor's settings and buffers, and is cheap. A [`Vehicle`] takes each sensor's sweeps through its
+//! stream, in order.
 //!
 //! ```
 //! use frnet_core::{Cloud, Parameters};
@@ -28,6 +29,7 @@ mod caches;
 mod doctor;
 mod engine;
 mod model;
+mod stream;
 mod vehicle;
 
 pub use backends::{
@@ -37,10 +39,12 @@ pub use backends::{
 pub use built_in_sweep::built_in_sweep;
 pub use cuda_backend::is_started_here as is_cuda_started_here;
 pub use doctor::{Check, check_setup};
-pub use engine::{Engine, InFlight, Stream};
+pub use engine::Engine;
 pub use model::{Model, WhenMissing, autoware_model_folder};
 pub use onnx_backend::uses_tensorrt_fp16;
+pub use stream::{InFlight, Stream};
 pub use vehicle::{
-    Backlog, Contribution, MergePlacement, MergeSettings, MergeTicket, Merged, Merger,
-    MissingSensor, SensorSetup, Turn, VehicleSensor, open_vehicle,
+    AsSweep, Backlog, Contribution, Demand, Event, Labelled, LiveHost, LiveLimits, LiveSensor,
+    LiveVehicle, MergePlacement, MergeSettings, MergeTicket, Merged, Merger, MissingSensor, Notice,
+    Refusal, Refused, SensorSetup, Turn, Vehicle, VehicleSensor, open_vehicle, place_sweep,
 };

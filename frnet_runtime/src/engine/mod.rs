@@ -1,38 +1,36 @@
 //! A model that is ready to run, shared between sensors and threads.
 
 mod queue;
-mod stream;
-#[cfg(test)]
-mod tests;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use cpu_backend::ThreadPool;
-use frnet_core::{Backend, Grid, Parameters, Result, Settings};
+use frnet_core::{Backend, Grid, Parameters, Result};
+use parking_lot::Mutex;
 
 use crate::backends::{self, OpenRequest, Opened};
 use crate::{Model, Proof};
-use queue::{FairQueue, SharedBackend, lock};
-pub use stream::{InFlight, Stream};
+pub(crate) use queue::Ticket;
+use queue::{FairQueue, SharedBackend};
 
 /// A model's prepared weights and working memory, on a thread pool or a card. Clones share all of
 /// it. Frames of all its streams run one after another, in the order in which they were submitted.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Engine {
-    backend: SharedBackend,
-    queue: Arc<FairQueue>,
-    hardware: Arc<Hardware>,
-    grid: Grid,
-    classes: usize,
+    pub(crate) backend: SharedBackend,
+    pub(crate) queue: Arc<FairQueue>,
+    pub(crate) hardware: Arc<Hardware>,
+    pub(crate) grid: Grid,
+    pub(crate) classes: usize,
     fallback_reason: Option<Arc<str>>,
     proof: Option<Arc<Proof>>,
 }
 
 /// What engines that are opened beside each other have in common.
 #[derive(Default)]
-struct Hardware {
+pub(crate) struct Hardware {
     pool: OnceLock<ThreadPool>,
     /// By backend, so that a card never waits for the CPU.
     queues: Mutex<HashMap<&'static str, Arc<FairQueue>>>,
@@ -64,7 +62,7 @@ impl Engine {
 
     fn new(hardware: Arc<Hardware>, opened: Opened, grid: Grid, classes: usize) -> Self {
         let backend = SharedBackend::new(opened.backend);
-        let queue = lock(&hardware.queues).entry(backend.info.name).or_default().clone();
+        let queue = hardware.queues.lock().entry(backend.info.name).or_default().clone();
         let fallback_reason = opened.fallback_reason.map(Arc::from);
         Self {
             backend,
@@ -75,12 +73,6 @@ impl Engine {
             fallback_reason,
             proof: opened.proof.map(Arc::new),
         }
-    }
-
-    /// A stream for one sensor. [`Model::settings`] gives settings that fit.
-    pub fn stream(&self, settings: Settings) -> Result<Stream> {
-        settings.check_shape(self.grid, self.classes)?;
-        Ok(Stream::new(self.clone(), settings))
     }
 
     /// The backend that runs the network, which is never `auto`.

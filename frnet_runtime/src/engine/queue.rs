@@ -6,18 +6,15 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{self, Arc};
 
 use frnet_core::{Backend, Error, Info, PreparedSweep, Result, Segmentation};
-
-/// No panic can leave the data behind these locks half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 #[derive(Clone)]
 pub struct SharedBackend {
-    backend: Arc<Mutex<Box<dyn Backend>>>,
+    /// The standard lock, since a panic must poison it.
+    backend: Arc<sync::Mutex<Box<dyn Backend>>>,
     pub info: Info,
 }
 
@@ -25,7 +22,7 @@ impl SharedBackend {
     pub fn new(backend: Box<dyn Backend>) -> Self {
         let info = backend.info();
         let info = info.with_depth(info.depth.max(1));
-        Self { backend: Arc::new(Mutex::new(backend)), info }
+        Self { backend: Arc::new(sync::Mutex::new(backend)), info }
     }
 
     /// A backend that has panicked may have lost track of its frames, so it is never used again.
@@ -94,7 +91,7 @@ impl State {
 impl FairQueue {
     /// Never waits for another frame. If the backend has room and refuses this one, that is the error.
     pub fn submit(&self, sweep: PreparedSweep, backend: &SharedBackend) -> Result<Ticket> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let ticket = Ticket(state.tickets_given);
         state.tickets_given += 1;
         state.waiting.push_back(QueuedFrame { ticket, sweep, backend: backend.clone() });
@@ -102,7 +99,7 @@ impl FairQueue {
             && state.waiting.iter().any(|frame| frame.ticket == ticket)
             && let Some(frame) = state.next_to_start()
         {
-            state = self.start(state, frame);
+            self.start(&mut state, frame);
         }
         // Only a failure to start can have ended it so soon, unless another thread ran it whole.
         match state.done.get(&ticket) {
@@ -112,76 +109,53 @@ impl FairQueue {
     }
 
     pub fn wait(&self, ticket: Ticket) -> Result<Segmentation> {
-        self.wait_with(lock(&self.state), ticket)
+        self.wait_with(self.state.lock(), ticket)
     }
 
     /// Drops a frame that has not started. One that has must be finished, to keep the order.
     pub fn cancel(&self, ticket: Ticket) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         match state.waiting.iter().position(|frame| frame.ticket == ticket) {
             Some(place) => drop(state.waiting.remove(place)),
             None => drop(self.wait_with(state, ticket)),
         }
     }
 
-    fn wait_with<'a>(
-        &'a self,
-        mut state: MutexGuard<'a, State>,
-        ticket: Ticket,
-    ) -> Result<Segmentation> {
+    fn wait_with(&self, mut state: MutexGuard<State>, ticket: Ticket) -> Result<Segmentation> {
         loop {
             if let Some(result) = state.done.remove(&ticket) {
                 return result;
             }
-            state = if state.is_busy {
-                self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
+            if state.is_busy {
+                self.changed.wait(&mut state);
             } else if let Some(frame) = state.next_to_start() {
-                self.start(state, frame)
+                self.start(&mut state, frame);
             } else {
                 let oldest = state.running.pop_front().expect("an unfinished ticket has a frame");
-                self.finish(state, oldest)
-            };
+                self.finish(&mut state, oldest);
+            }
         }
     }
 
-    fn start<'a>(
-        &'a self,
-        state: MutexGuard<'a, State>,
-        mut frame: QueuedFrame,
-    ) -> MutexGuard<'a, State> {
-        let (mut state, started) =
-            self.unlocked(state, || frame.backend.with(|backend| frame.sweep.start(backend)));
-        match started {
+    fn start(&self, state: &mut MutexGuard<State>, mut frame: QueuedFrame) {
+        match self.unlocked(state, || frame.backend.with(|backend| frame.sweep.start(backend))) {
             Ok(()) => state.running.push_back(frame),
             Err(error) => drop(state.done.insert(frame.ticket, Err(error))),
         }
-        state
     }
 
-    fn finish<'a>(
-        &'a self,
-        state: MutexGuard<'a, State>,
-        frame: QueuedFrame,
-    ) -> MutexGuard<'a, State> {
+    fn finish(&self, state: &mut MutexGuard<State>, frame: QueuedFrame) {
         let QueuedFrame { ticket, sweep, backend } = frame;
-        let (mut state, result) =
-            self.unlocked(state, || backend.with(|backend| sweep.finish(backend)));
+        let result = self.unlocked(state, || backend.with(|backend| sweep.finish(backend)));
         state.done.insert(ticket, result);
-        state
     }
 
     /// Calls a backend while other threads go on submitting and taking results.
-    fn unlocked<'a, T>(
-        &'a self,
-        mut state: MutexGuard<'a, State>,
-        call: impl FnOnce() -> T,
-    ) -> (MutexGuard<'a, State>, T) {
+    fn unlocked<T>(&self, state: &mut MutexGuard<State>, call: impl FnOnce() -> T) -> T {
         state.is_busy = true;
-        drop(state);
-        let outcome = call();
-        let mut state = lock(&self.state);
+        let outcome = MutexGuard::unlocked(state, call);
         state.is_busy = false;
         self.changed.notify_all();
-        (state, outcome)
+        outcome
     }
 }

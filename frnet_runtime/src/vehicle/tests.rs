@@ -1,9 +1,12 @@
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use frnet_core::{Parameters, Value};
 
 use super::*;
+use crate::WhenMissing;
+use crate::backends::same_backend;
 
 const MS: i64 = 1_000_000;
 

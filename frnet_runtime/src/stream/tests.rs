@@ -1,10 +1,11 @@
-use std::collections::VecDeque;
+use std::sync::Arc;
 
-use frnet_core::{Cloud, Error, Info, Label, Output, Plan, Segmentation, SensorModel, Want};
+use frnet_core::{Backend, Grid, Info, Label, Output, Parameters, Plan, SensorModel, Want};
 use frnet_models::{Lidar, street_sweep};
+use parking_lot::Mutex;
 
 use super::*;
-use crate::{WhenMissing, open_pipeline};
+use crate::{Model, WhenMissing};
 
 type Events = Arc<Mutex<Vec<String>>>;
 
@@ -22,7 +23,7 @@ impl Scripted {
         let points = plan.points().len();
         let event = format!("{action} {points}");
         assert_ne!(format!("panic at {event}"), self.fails_at);
-        lock(&self.events).push(event.clone());
+        self.events.lock().push(event.clone());
         if event == self.fails_at { Err(Error::Backend(event)) } else { Ok(points) }
     }
 }
@@ -76,7 +77,7 @@ fn finish(frames: &mut InFlight<usize>) -> usize {
 }
 
 fn told(events: &Events) -> String {
-    lock(events).join(", ")
+    events.lock().join(", ")
 }
 
 #[test]
@@ -114,7 +115,7 @@ fn a_busy_stream_cannot_overtake_and_an_idle_one_holds_nobody_up() {
     }
     finish(&mut busy);
     let finished: Vec<_> =
-        lock(&events).iter().filter(|e| e.starts_with("finish")).cloned().collect();
+        events.lock().iter().filter(|e| e.starts_with("finish")).cloned().collect();
     assert_eq!(finished, ["finish 1", "finish 7", "finish 2", "finish 3"]);
     assert_eq!(finish(&mut idle), 7);
 }
@@ -188,7 +189,7 @@ fn many_threads_each_get_their_own_labels() {
             });
         }
     });
-    assert_eq!(lock(&events).len(), 2 * 6 * 20);
+    assert_eq!(events.lock().len(), 2 * 6 * 20);
 }
 
 fn demo(sensor: SensorModel) -> (Model, Parameters) {
@@ -204,7 +205,7 @@ fn street(seed: u64) -> Cloud<'static> {
 }
 
 #[test]
-fn two_models_share_one_pool_and_queue_and_give_the_labels_of_separate_pipelines() {
+fn two_models_share_one_pool_and_queue_and_give_the_labels_of_separate_engines() {
     let models = [SensorModel::Ot128, SensorModel::Qt128].map(demo);
     let first = Engine::open(&models[0].0, &models[0].1).unwrap();
     let second = first.open_beside(&models[1].0, &models[1].1).unwrap();
@@ -219,7 +220,8 @@ fn two_models_share_one_pool_and_queue_and_give_the_labels_of_separate_pipelines
             let (model, parameters) = &models[model];
             scope.spawn(move || {
                 let mut stream = engine.stream(model.settings(parameters).unwrap()).unwrap();
-                let mut alone = open_pipeline(model, parameters).unwrap();
+                let own_engine = Engine::open(model, parameters).unwrap();
+                let mut alone = own_engine.stream(stream.settings().clone()).unwrap();
                 for cloud in [street(seed), street(seed + 10)] {
                     let result = stream.segment(&cloud, None).unwrap();
                     assert_eq!(result.labels(), alone.segment(&cloud, None).unwrap().labels());

@@ -1,11 +1,13 @@
 //! One sensor's way into an engine.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::VecDeque;
 
 use frnet_core::{Cloud, Error, Placement, Preprocessor, Result, Segmentation, Settings};
 
-use super::Engine;
-use super::queue::Ticket;
+use crate::engine::{Engine, Ticket};
 
 /// One sensor's settings and buffers. Pre-processing runs on the caller's thread, and the network
 /// on the engine. Made by [`Engine::stream`].
@@ -13,14 +15,18 @@ use super::queue::Ticket;
 #[non_exhaustive]
 pub struct Stream {
     engine: Engine,
-    preprocessor: Preprocessor,
+    pub(crate) preprocessor: Preprocessor,
+}
+
+impl Engine {
+    /// A stream for one sensor. [`Model::settings`](crate::Model::settings) gives settings that fit.
+    pub fn stream(&self, settings: Settings) -> Result<Stream> {
+        settings.check_shape(self.grid, self.classes)?;
+        Ok(Stream { engine: self.clone(), preprocessor: Preprocessor::new(settings) })
+    }
 }
 
 impl Stream {
-    pub(super) fn new(engine: Engine, settings: Settings) -> Self {
-        Self { engine, preprocessor: Preprocessor::new(settings) }
-    }
-
     pub fn engine(&self) -> &Engine {
         &self.engine
     }
@@ -57,7 +63,11 @@ impl Stream {
         InFlight { stream: self, frames: VecDeque::new() }
     }
 
-    fn submit(&mut self, cloud: &Cloud, placement: impl Into<Placement>) -> Result<Ticket> {
+    pub(crate) fn submit(
+        &mut self,
+        cloud: &Cloud,
+        placement: impl Into<Placement>,
+    ) -> Result<Ticket> {
         let sweep = self.preprocessor.prepare(cloud, placement)?;
         self.engine.queue.submit(sweep, &self.engine.backend)
     }
