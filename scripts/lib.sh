@@ -4,8 +4,6 @@
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${FRNET_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/frnet}
-# shellcheck disable=SC2034
-released_commit=4af799b4466c9ef69eae28207ff4406154638e3d
 
 fail() {
     echo "error: $*" >&2

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.measure import FRNET, Row, faster, print_table, run_json, verdict
+from benchmarks.measure import FRNET, Row, faster, print_tables, run_json, verdict
 
 RUNS = 50
 SENSORS = "ot128", "qt128"
@@ -117,5 +117,5 @@ TABLES = {
 }
 
 if __name__ == "__main__":
-    for heading, rows in (*TABLES.values(), ("Model | Node | Kernels | Time | Floor", launches)):
-        print_table(heading, rows(Path(sys.argv[1]).resolve()))
+    tables = (*TABLES.values(), ("Model | Node | Kernels | Time | Floor", launches))
+    print_tables((heading, rows(Path(sys.argv[1]).resolve())) for heading, rows in tables)

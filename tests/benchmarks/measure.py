@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ FRNET = Path(os.environ["FRNET_BIN"])
 PROFILE = FRNET.parent / "examples/profile"
 DEMO = ROOT / "models/demo_ot128.onnx"
 THREADS = 2
+MISSED = "MISSED"
 
 Row = Sequence[str]
 
@@ -25,10 +27,10 @@ def run_json(*command: object, check: bool = True, **environment: str) -> Any:
 
 
 def bench(
-    cloud: Path, model: Path, runs: int, *more: object, threads: int = THREADS, frnet: Path = FRNET
+    cloud: Path, model: Path, runs: int, *more: object, threads: int = THREADS
 ) -> Any:
     options = ["--backend", "cpu", "--threads", threads, "--runs", runs, "--warmup", 1, *more]
-    return run_json(frnet, "bench", cloud, "--model", model, *options, "--json", "--quiet")
+    return run_json(FRNET, "bench", cloud, "--model", model, *options, "--json", "--quiet")
 
 
 def median_round(
@@ -41,14 +43,21 @@ def median_round(
     return pairs[rounds // 2]
 
 
-def print_table(heading: str, rows: Iterable[Row]) -> None:
-    print(f"\n| {heading} |\n{'|---' * (heading.count('|') + 1)}|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
+def print_tables(tables: Iterable[tuple[str, Iterable[Row]]]) -> None:
+    """Prints each heading and its rows, and then exits with 1 if any row has missed its target."""
+    missed = []
+    for heading, rows in tables:
+        print(f"\n| {heading} |\n{'|---' * (heading.count('|') + 1)}|")
+        for row in rows:
+            print(f"| {' | '.join(row)} |", flush=True)
+            if any(MISSED in cell for cell in row):
+                missed.append(row[0])
+    if missed:
+        sys.exit(f"Missed the target of: {'; '.join(missed)}")
 
 
 def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
+    return "met" if is_met else MISSED
 
 
 def faster(title: str, theirs: float, own: float, least: float) -> Row:

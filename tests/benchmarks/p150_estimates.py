@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from benchmarks.measure import verdict
+
 HEADING = "Estimated on a p150 | Frames a second | Latency | Replay | DRAM traffic | Target"
 # The sensor, the precision, and the most milliseconds of replay and gigabytes wanted.
 PLANS = [
@@ -15,10 +17,10 @@ PLANS = [
 ]
 
 
-def verdict(found: float, most: float | None, unit: str) -> list[str]:
+def target(found: float, most: float | None, unit: str) -> list[str]:
     if most is None:
         return []
-    return [f"{most:g} {unit}: {'met' if found <= most else 'MISSED'}"]
+    return [f"{most:g} {unit}: {verdict(found <= most)}"]
 
 
 def p150_estimates(frnet: Path, cloud: Path) -> Iterator[Sequence[str]]:
@@ -35,5 +37,5 @@ def p150_estimates(frnet: Path, cloud: Path) -> Iterator[Sequence[str]]:
             f"{plan['latency_ms']:.1f} ms",
             f"{replay_ms:.1f} ms ({least:.0f} to {most:.0f})",
             f"{gigabytes:.2f} GB",
-            "; ".join(verdict(replay_ms, most_ms, "ms") + verdict(gigabytes, most_gb, "GB")),
+            "; ".join(target(replay_ms, most_ms, "ms") + target(gigabytes, most_gb, "GB")),
         )

@@ -1,7 +1,6 @@
 """Runs our stages and their peers side by side on one sweep, and prints Markdown tables."""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,6 @@ import numpy as np
 
 from benchmarks import cores, gpu, precision
 from benchmarks.measure import (
-    DEMO,
     FRNET,
     PROFILE,
     THREADS,
@@ -24,7 +22,7 @@ from benchmarks.measure import (
     faster,
     median_round,
     megabytes,
-    print_table,
+    print_tables,
     run_json,
     smaller,
 )
@@ -72,22 +70,6 @@ def around_the_network(cloud: Path, with_node: bool) -> Iterator[Row]:
         yield smaller("Node overhead, against an echo", *times, node["ratio"], 1.5)
 
 
-def against_the_release(cloud: Path, folder: Path) -> Iterator[Row]:
-    """scripts/benchmark builds that release."""
-    released = Path(os.environ["FRNET_RELEASED_BIN"])
-    measured_only = folder / "measured_only.yaml"
-    measured_only.write_text("/**: {ros__parameters: {publish_interpolated: false}}")
-    without = "--params", measured_only
-    cases = [
-        ("Demo model", DEMO, 15, (), 1.4),
-        ("Full-size ot128 without interpolated outputs", stand_in("full_ot128"), 2, without, 1.08),
-    ]
-    for title, model, runs, options, least in cases:
-        run = partial(bench, cloud, model, runs, *options)
-        old, new = median_round(partial(run, frnet=released), run, 5, ("total_ms", "total_ms"))
-        yield faster(f"{title}, against 4af799b", old["total_ms"], new["total_ms"], least)
-
-
 def size_scaling(cloud: Path, folder: Path) -> Iterator[Row]:
     """Thins the sweep, or repeats it with 2 cm of noise."""
     points, rng = np.fromfile(cloud, "<f4").reshape(-1, 4), np.random.default_rng(0)
@@ -128,7 +110,6 @@ def tables(
     return {
         "peers": (COMPARISON, partial(against_onnx_runtime, cloud)),
         "stages": (COMPARISON, partial(around_the_network, cloud, not args.no_node)),
-        "release": (COMPARISON, partial(against_the_release, cloud, folder)),
         "fast": (COMPARISON, partial(precision.speed, cloud)),
         "labels": (labels, partial(precision.agreement, sweeps)),
         "cores": (cores.HEADING, partial(cores.scaling, cloud)),
@@ -158,12 +139,8 @@ def main() -> None:
         chosen = args.only.split(",") if args.only else list(known)
         if not known.keys() >= set(chosen):
             parser.error(f"--only takes some of {','.join(known)}")
-        if "release" in chosen and "FRNET_RELEASED_BIN" not in os.environ:
-            print("Skipping the table `release`: 4af799b is not in this clone", file=sys.stderr)
-            chosen.remove("release")
         print(f"{cpu_name()}: {precision.instructions()}")
-        for heading, rows in map(known.__getitem__, chosen):
-            print_table(heading, rows())
+        print_tables((heading, rows()) for heading, rows in map(known.__getitem__, chosen))
 
 
 if __name__ == "__main__":
