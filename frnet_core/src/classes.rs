@@ -79,3 +79,9 @@ impl Classes {
         (self.names.len() - 1) as u8
     }
 }
+
+/// Whether two names mean one class. Case does not count, and `-`, `_` and a space are alike.
+pub fn is_same_class(a: &str, b: &str) -> bool {
+    let plain = |byte: u8| if b"- ".contains(&byte) { b'_' } else { byte.to_ascii_lowercase() };
+    a.bytes().map(plain).eq(b.bytes().map(plain))
+}

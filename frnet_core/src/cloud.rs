@@ -139,9 +139,10 @@ pub struct Cloud<'a> {
 impl Cloud<'_> {
     /// An XYZI cloud.
     pub fn from_points(points: &[Point]) -> Cloud<'static> {
+        let names = [("x", 0), ("y", 4), ("z", 8), ("intensity", 12)];
         let width = u32::try_from(points.len()).unwrap_or(u32::MAX);
         Cloud {
-            fields: crate::Layout::Xyzi.fields(),
+            fields: Vec::from_iter(names.map(|(name, at)| Field::new(name, at, FieldType::F32))),
             width,
             height: 1,
             point_step: 16,

@@ -4,6 +4,7 @@
 
 mod backend;
 mod cache;
+mod class_role;
 mod classes;
 mod cloud;
 mod description;
@@ -14,6 +15,7 @@ mod interpolation;
 mod kept_fields;
 mod labels;
 mod layout;
+mod median;
 mod merged;
 mod parameters;
 mod pipeline;
@@ -30,7 +32,7 @@ pub mod testing;
 mod transform;
 
 pub use backend::{Backend, Info, Output, Want};
-pub use classes::Classes;
+pub use classes::{Classes, is_same_class};
 pub use cloud::{Cloud, Field, FieldType, MAX_POINTS, Point, PointReader};
 pub use description::{Description, Origin, StatedValues};
 pub use error::{Error, Result};
@@ -39,9 +41,10 @@ pub use frames::{
 };
 pub use labels::{ClassFilter, Label, normalised_entropy};
 pub use layout::Layout;
+pub use median::median;
 pub use merged::MergedPoints;
 pub use parameters::{Lidar, Parameters, Settings, Value, parse_yaml};
-pub use pipeline::{Pipeline, Preprocessor};
+pub use pipeline::Preprocessor;
 pub use plan::{FEATURES, Plan};
 pub use prepared::PreparedSweep;
 pub use scan::Scan;
@@ -49,4 +52,4 @@ pub use scores::{BandScores, Groups, IdScores, ObstacleScores, Scorer, Scores};
 pub use segmentation::{Segmentation, StageTimes};
 pub use selection::Selection;
 pub use sensor::{Grid, Sensor, SensorModel};
-pub use transform::{CropBox, Transform, TransformTree};
+pub use transform::{CropBox, Transform};

@@ -15,8 +15,6 @@ pub struct Scan {
     /// Of the unusable ones, those that are too far away.
     stray: usize,
     plan: Plan,
-    /// Used by [`Scan::prepare`] alone; a stream has one for all its scans.
-    scratch: Scratch,
 }
 
 /// What the stages hand to each other, and no result needs.
@@ -36,36 +34,19 @@ impl Default for Scan {
             unusable: 0,
             stray: 0,
             plan: Plan::empty(Grid::new(1, 1)),
-            scratch: Scratch::default(),
         }
     }
 }
 
 impl Scan {
-    /// Crops, projects, interpolates and sorts `cloud`. The transform takes its points into the
-    /// box's frame. [`Preprocessor`](crate::Preprocessor) does the same from a sensor's settings.
-    pub fn prepare(
-        &mut self,
-        cloud: &Cloud,
-        sensor: &Sensor,
-        intensity_scale: f32,
-        crop: Option<(&CropBox, &Transform)>,
-    ) -> Result<()> {
-        let mut scratch = std::mem::take(&mut self.scratch);
-        let (crop_box, to_box) = crop.unzip();
-        let view = View::unmoved(to_box.copied());
-        self.crop_and_project(
-            &cloud.reader()?,
-            &view,
-            sensor,
-            intensity_scale,
-            crop_box,
-            &mut scratch,
-        )?;
-        self.interpolate(sensor, &mut scratch);
-        self.sort_into_cells(sensor, &mut scratch);
-        self.scratch = scratch;
-        Ok(())
+    /// For points that no sensor gave, such as a picture's: nothing is placed, cropped or warned of.
+    pub fn of_points(points: &[Point], sensor: &Sensor) -> Result<Self> {
+        let (mut scan, scratch) = (Self::default(), &mut Scratch::default());
+        let cloud = Cloud::from_points(points);
+        scan.crop_and_project(&cloud.reader()?, &View::default(), sensor, 1.0, None, scratch)?;
+        scan.interpolate(sensor, scratch);
+        scan.sort_into_cells(sensor, scratch);
+        Ok(scan)
     }
 
     /// Takes the usable points outside the box into the network's view, and finds their pixels. It

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::FieldType::{F32, U8};
+use crate::class_role::ClassRole;
 use crate::frames::View;
 use crate::layout::{Repacker, after_xyz, xyz_bytes};
-use crate::merged::ClassRole;
 use crate::{
     Classes, Cloud, Error, Field, Label, Layout, Point, Result, Scan, Selection, Settings,
 };
@@ -205,6 +205,12 @@ impl Segmentation {
         output.data.to_mut().resize(points * step, 0);
         output.describe_one_row(fields, step, self.is_dense);
         output.data.to_mut()
+    }
+
+    /// Applies the selection to a cloud that has a point for each label that `is_written`.
+    fn retain_selected(&self, cloud: &mut Cloud<'_>, is_written: fn(&Label) -> bool) {
+        let written = self.labels().iter().filter(|label| is_written(label));
+        self.selection.retain(cloud, written.map(|label| label.class_id));
     }
 }
 

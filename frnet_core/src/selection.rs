@@ -1,6 +1,6 @@
 //! Choosing points by their label.
 
-use crate::{Classes, Cloud, Error, Label, Result, Segmentation};
+use crate::{Classes, Cloud, Error, Result};
 
 /// The labels whose points the output clouds keep, from the parameters `only` and `without`. The
 /// default keeps every point.
@@ -25,7 +25,7 @@ impl Selection {
         Self { wanted }
     }
 
-    /// Whether points of this class are kept. [`Label::NO_CLASS`] stands for those with no label.
+    /// Whether points of this class are kept. `Label::NO_CLASS` stands for those with no label.
     pub fn contains(&self, class_id: u8) -> bool {
         self.wanted[usize::from(class_id)]
     }
@@ -99,13 +99,5 @@ impl Cloud<'_> {
             )))
         };
         (0..self.point_count()).map(class_of).collect()
-    }
-}
-
-impl Segmentation {
-    /// Applies the selection to a cloud that has a point for each label that `is_written`.
-    pub(crate) fn retain_selected(&self, cloud: &mut Cloud<'_>, is_written: fn(&Label) -> bool) {
-        let written = self.labels().iter().filter(|label| is_written(label));
-        self.selection.retain(cloud, written.map(|label| label.class_id));
     }
 }

@@ -1,7 +1,9 @@
 //! What a caller passes in: how to read, where warnings go, and when to stop.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::error::{Result, ensure};
 
@@ -92,8 +94,7 @@ impl Hooks {
         let warn = Arc::clone(&self.warn);
         let said = Mutex::new(BTreeSet::new());
         self.clone().on_warning(move |warning| {
-            let is_new =
-                said.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.to_owned());
+            let is_new = said.lock().insert(warning.to_owned());
             if is_new {
                 warn(warning);
             }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::error::{Error, error};
-use crate::files::strip_extension;
-use crate::input::{InputKind, input_stem};
+use crate::files::{list_extensions, strip_extension};
+use crate::{bag, formats};
 
 /// Formats that hold sweeps or scans, and little else.
 const CLOUDS: [&str; 14] = [
@@ -26,7 +26,8 @@ fn strip_any(path: &Path, extensions: &[&str]) -> Option<String> {
 pub fn cloud_stem(path: &Path) -> Option<String> {
     let Some(unpacked) = strip_any(path, &COMPRESSIONS) else { return strip_any(path, &CLOUDS) };
     let unpacked = Path::new(&unpacked);
-    let readable = input_stem(unpacked).filter(|_| strip_any(unpacked, &TEXT).is_none());
+    let readable = formats::cloud_stem(unpacked).or_else(|| bag::storage_stem(unpacked));
+    let readable = readable.filter(|_| strip_any(unpacked, &TEXT).is_none());
     readable.or_else(|| strip_any(unpacked, &CLOUDS))
 }
 
@@ -43,7 +44,7 @@ pub fn refusal(path: &Path) -> Error {
         None => error!(
             UnknownFormat,
             "{name} is of a format that cannot be read; convert it to one of {}",
-            InputKind::Cloud.extensions()
+            list_extensions(formats::cloud_extensions(), ", ")
         ),
     }
 }

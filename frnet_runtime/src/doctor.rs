@@ -5,31 +5,12 @@ use std::sync::OnceLock;
 use frnet_core::Parameters;
 
 use crate::backends::{self, OpenRequest};
-use crate::{Model, WhenMissing};
+use crate::{Check, Model, WhenMissing};
 
 /// The node and the sensor's driver each take this much with our DDS profiles, queues included.
 const SHARED_MEMORY_SEGMENT: u64 = 30 << 20;
 /// What our Fast DDS profile asks for. A whole cloud must fit in a socket's buffer.
 const SOCKET_BUFFER: u64 = 16 << 20;
-
-/// One thing that was checked.
-#[derive(Clone, Debug, serde::Serialize)]
-#[non_exhaustive]
-pub struct Check {
-    pub name: &'static str,
-    pub ok: bool,
-    /// Whether a run with these parameters fails without it. The others serve only some uses.
-    pub required: bool,
-    /// What was found, and for a fault its remedy.
-    pub detail: String,
-}
-
-impl Check {
-    /// `finding` is what was found, or else the fault and its remedy.
-    pub fn new(name: &'static str, required: bool, finding: Result<String, String>) -> Self {
-        Self { name, ok: finding.is_ok(), required, detail: finding.unwrap_or_else(|fault| fault) }
-    }
-}
 
 /// Checks the model, the backends and the host's room for large clouds.
 pub fn check_setup(parameters: &Parameters) -> Vec<Check> {

@@ -26,6 +26,7 @@
 mod backends;
 mod built_in_sweep;
 mod caches;
+mod check;
 mod doctor;
 mod engine;
 mod model;
@@ -34,11 +35,12 @@ mod vehicle;
 
 pub use backends::{
     AGREEMENT_GATE, BackendKind, Proof, backend_reads, backends, cpu_products, open_backend,
-    open_pipeline, p150_options, percent, prepare_environment,
+    p150_options, percent, prepare_environment,
 };
 pub use built_in_sweep::built_in_sweep;
+pub use check::Check;
 pub use cuda_backend::is_started_here as is_cuda_started_here;
-pub use doctor::{Check, check_setup};
+pub use doctor::check_setup;
 pub use engine::Engine;
 pub use model::{Model, WhenMissing, autoware_model_folder};
 pub use onnx_backend::uses_tensorrt_fp16;

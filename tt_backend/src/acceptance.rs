@@ -13,7 +13,7 @@ use crate::backend::Device;
 use crate::card::{self, Card};
 use crate::device_plan::CoreGrid;
 use crate::emulator::Emulator;
-use crate::frame::{Answer, Frame, Request};
+use crate::frame::{Answer, DeviceFrame, Wanted};
 use crate::graph::Graph;
 use crate::lowering::Target;
 use crate::planner::{self, FamilyTime};
@@ -64,13 +64,13 @@ impl Acceptance {
         replays: usize,
     ) -> frnet_core::Result<Self> {
         let plan = device.plan().clone();
-        let labels = Request::labels(&ClassFilter { classes: vec![0], threshold: 0.05 });
-        let frame_of = |sweep, request| {
-            let mut frame = Frame::default();
-            frame.rebuild(&plan, sweep, request).map(|()| frame)
+        let labels = Wanted::labels(&ClassFilter { classes: vec![0], threshold: 0.05 });
+        let frame_of = |sweep, wanted| {
+            let mut frame = DeviceFrame::default();
+            frame.rebuild(&plan, sweep, wanted).map(|()| frame)
         };
 
-        let checked = frame_of(sweeps[0], Request { probabilities: true, ..labels })?;
+        let checked = frame_of(sweeps[0], Wanted { probabilities: true, ..labels })?;
         let mut found = Answer::default();
         device.submit(&checked)?;
         device.collect(&mut found)?;
@@ -109,7 +109,7 @@ impl Acceptance {
 /// whatever they give the first time.
 fn replay_in_turn(
     device: &mut dyn Device,
-    frames: &[Frame; 3],
+    frames: &[DeviceFrame; 3],
     last_results: &[bf16],
     replays: usize,
 ) -> Result<(), Error> {
@@ -216,7 +216,7 @@ mod tests {
             self.emulated.plan()
         }
 
-        fn submit(&mut self, frame: &Frame) -> Result<(), Error> {
+        fn submit(&mut self, frame: &DeviceFrame) -> Result<(), Error> {
             self.submitted += 1;
             self.most_in_flight = self.most_in_flight.max(self.submitted - self.collected);
             self.emulated.submit(frame)

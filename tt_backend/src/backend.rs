@@ -7,14 +7,14 @@ use frnet_core::{Backend, Info, Output, Plan, Want, normalised_entropy};
 use crate::Error;
 use crate::device_plan::{DevicePlan, Sample};
 use crate::emulator::Emulator;
-use crate::frame::{Answer, Frame, Request};
+use crate::frame::{Answer, DeviceFrame, Wanted};
 
 /// Runs frames through a plan: a card, a simulator or the emulator.
 pub trait Device: Send {
     fn plan(&self) -> &DevicePlan;
 
     /// Queues a frame behind those before it.
-    fn submit(&mut self, frame: &Frame) -> Result<(), Error>;
+    fn submit(&mut self, frame: &DeviceFrame) -> Result<(), Error>;
 
     /// Waits for the oldest frame, and overwrites `answer`, whose buffers it reuses.
     fn collect(&mut self, answer: &mut Answer) -> Result<(), Error>;
@@ -46,7 +46,7 @@ pub struct DeviceBackend {
     on_device: VecDeque<bool>,
     /// What the newest frame wants. One that wants probabilities is the only one.
     want: Want,
-    frame: Frame,
+    frame: DeviceFrame,
     answer: Answer,
 }
 
@@ -59,7 +59,7 @@ impl DeviceBackend {
             is_recovering: false,
             on_device: VecDeque::new(),
             want: Want::default(),
-            frame: Frame::default(),
+            frame: DeviceFrame::default(),
             answer: Answer::default(),
         })
     }
@@ -108,9 +108,8 @@ impl Backend for DeviceBackend {
             Some(device) => device,
             closed => closed.insert((self.open)().map_err(|error| needs_reset(&error))?),
         };
-        let request =
-            Request { probabilities: want.probabilities, ..Request::labels(&want.filter) };
-        self.frame.rebuild(device.plan(), sweep, request)?;
+        let wanted = Wanted { probabilities: want.probabilities, ..Wanted::labels(&want.filter) };
+        self.frame.rebuild(device.plan(), sweep, wanted)?;
         device.submit(&self.frame).map_err(|error| self.fault(error))?;
         self.on_device.push_back(true);
         self.want.clone_from(want);
@@ -158,7 +157,7 @@ impl Device for Emulated {
         self.emulator.plan()
     }
 
-    fn submit(&mut self, frame: &Frame) -> Result<(), Error> {
+    fn submit(&mut self, frame: &DeviceFrame) -> Result<(), Error> {
         self.answers.push_back(self.emulator.run(frame));
         Ok(())
     }

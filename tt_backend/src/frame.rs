@@ -14,7 +14,7 @@ use crate::terms::{place_in_tile, split, widened};
 
 const WORD_BYTES: usize = size_of::<u32>();
 const PAGE_WORDS: usize = PAGE_BYTES / WORD_BYTES;
-/// The header's words: the request, then each table's offset in bytes and its blocks.
+/// The header's words: what is wanted, then each table's offset in bytes and its blocks.
 const REQUEST_WORDS: usize = 4;
 
 /// `count` consecutive rows, and the row to which their maximum goes.
@@ -27,7 +27,7 @@ pub struct Entry {
 
 /// What the last program does besides finding labels.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Request {
+pub struct Wanted {
     pub probabilities: bool,
     /// A bit for each class that the filter removes.
     pub filter_classes: u32,
@@ -35,7 +35,7 @@ pub struct Request {
     pub filter_threshold: f32,
 }
 
-impl Request {
+impl Wanted {
     pub fn labels(filter: &ClassFilter) -> Self {
         let known = filter.classes.iter().filter(|&&class| usize::from(class) < TILE);
         let bits = known.fold(0, |bits, class| bits | 1 << class);
@@ -63,16 +63,11 @@ pub struct Tables {
 impl Tables {
     pub fn new(device: &DevicePlan, sweep: &Plan) -> Result<Self, Error> {
         let mut tables = Self::default();
-        tables.rebuild(device, sweep, Request::default())?;
+        tables.rebuild(device, sweep, Wanted::default())?;
         Ok(tables)
     }
 
-    fn rebuild(
-        &mut self,
-        device: &DevicePlan,
-        sweep: &Plan,
-        request: Request,
-    ) -> Result<(), Error> {
+    fn rebuild(&mut self, device: &DevicePlan, sweep: &Plan, wanted: Wanted) -> Result<(), Error> {
         let points = sweep.points().len();
         let capacity = device.point_capacity;
         if points > capacity {
@@ -80,7 +75,7 @@ impl Tables {
         }
         self.points = points;
         self.cells = sweep.cells().len();
-        let Request { probabilities, filter_classes, filter_threshold } = request;
+        let Wanted { probabilities, filter_classes, filter_threshold } = wanted;
         let filter_classes = filter_classes & u32::MAX >> (TILE - device.classes);
         self.words.clear();
         self.words.extend([probabilities.into(), filter_classes, filter_threshold.to_bits()]);
@@ -245,8 +240,8 @@ impl Tables {
         &self.words[offset / WORD_BYTES..]
     }
 
-    pub fn request(&self) -> Request {
-        Request {
+    pub fn wanted(&self) -> Wanted {
+        Wanted {
             probabilities: self.words[0] != 0,
             filter_classes: self.words[1],
             filter_threshold: f32::from_bits(self.words[2]),
@@ -271,20 +266,20 @@ impl Tables {
 
 /// Everything that a device is sent for one frame.
 #[derive(Clone, Debug, Default)]
-pub struct Frame {
+pub struct DeviceFrame {
     pub tables: Tables,
     /// Whole blocks of rows, each a point's `[high, low, high]` features and then zeros.
     pub features: Vec<bf16>,
 }
 
-impl Frame {
+impl DeviceFrame {
     pub fn rebuild(
         &mut self,
         device: &DevicePlan,
         sweep: &Plan,
-        request: Request,
+        wanted: Wanted,
     ) -> Result<(), Error> {
-        self.tables.rebuild(device, sweep, request)?;
+        self.tables.rebuild(device, sweep, wanted)?;
         self.features.clear();
         sweep.features(0..sweep.cells().len()).for_each(|features| {
             let mut row = [bf16::ZERO; TILE];

@@ -11,7 +11,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use cpu_backend::{CpuBackend, FamilyCost, ThreadPool};
-use frnet_core::{Backend, Cloud, Plan, Result, Scan, SensorModel, Want};
+use frnet_core::{Backend, Plan, Result, Scan, SensorModel, Want};
 use frnet_network::Network;
 
 /// Each time is the least of this many warm frames.
@@ -92,8 +92,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let sensor = SensorModel::with_grid(network.grid).ok_or("the model has no sensor's grid")?;
     let points: Vec<_> =
         std::fs::read(cloud)?.chunks_exact(16).map(bytemuck::pod_read_unaligned).collect();
-    let mut scan = Scan::default();
-    scan.prepare(&Cloud::from_points(&points), &sensor.sensor(), 1.0, None)?;
+    let scan = Scan::of_points(&points, &sensor.sensor())?;
     let open = if is_fast { CpuBackend::fast_on_pool } else { CpuBackend::on_pool };
     let backend = |threads| open(&network, &ThreadPool::new(threads)?);
     let json = match report.as_str() {

@@ -13,7 +13,7 @@ use crate::matrix::{Arithmetic, End};
 use crate::occupancy::REACH;
 use crate::points::{PointLayers, PointState};
 use crate::strided::Strided;
-use crate::winograd::{Background, Ending, Enlargement, Kind, Near, Pass, Source, Winograd};
+use crate::winograd::{Background, Ending, Enlargement, Kind, LayerRun, Near, Source, Winograd};
 
 /// A pixel mix reads `t` first and the painted image last, the reverse of the graph's order.
 const PAINTED_LAST: &[usize] = &[1, 0];
@@ -57,7 +57,7 @@ impl ImageState {
 }
 
 /// What every step of a frame needs.
-struct Frame<'a> {
+struct ImageRun<'a> {
     convolver: Convolver<'a>,
     /// `None` for the frame without points.
     points: Option<(&'a PointLayers, &'a Plan)>,
@@ -85,22 +85,22 @@ impl Convolver<'_> {
     fn run(
         &mut self,
         layer: &Winograd,
-        pass: Pass,
+        run: LayerRun,
         state: &PointState,
         output: &mut [f32],
     ) -> Result<()> {
         self.depth += 1;
-        if pass.grid != self.grid || self.depth > REACH {
-            return layer.run(self.machine, &pass, output);
+        if run.grid != self.grid || self.depth > REACH {
+            return layer.run(self.machine, &run, output);
         }
         match &mut self.backgrounds {
             Backgrounds::Known(backgrounds) => {
                 let computed = Some(Near::new(state.occupancy(0), self.depth));
                 let background = Some(&backgrounds[self.depth - 1]);
-                layer.run(self.machine, &Pass { computed, background, ..pass }, output)
+                layer.run(self.machine, &LayerRun { computed, background, ..run }, output)
             }
             Backgrounds::Recording(backgrounds) => {
-                layer.run(self.machine, &pass, output)?;
+                layer.run(self.machine, &run, output)?;
                 let image = &output[..self.grid.pixels() * layer.outputs()];
                 backgrounds.push(Background::keep(self.grid, image)?);
                 Ok(())
@@ -161,7 +161,7 @@ impl ImageLayers {
         state.reset(machine, grid, &[], 2)?;
         let recording = Backgrounds::Recording(&mut backgrounds);
         let convolver = Convolver { machine, grid, depth: 0, backgrounds: recording };
-        let frame = &mut Frame { convolver, points: None, state };
+        let frame = &mut ImageRun { convolver, points: None, state };
         self.run_levels(frame, &self.stages[..1], &mut self.state_for(grid)?)?;
         Ok(backgrounds)
     }
@@ -205,7 +205,7 @@ impl ImageLayers {
         let backgrounds = Backgrounds::Known(&self.backgrounds);
         let convolver = Convolver { machine, grid: self.grid, depth: 0, backgrounds };
         self.run_levels(
-            &mut Frame { convolver, points: Some(points), state },
+            &mut ImageRun { convolver, points: Some(points), state },
             &self.stages,
             images,
         )?;
@@ -214,7 +214,7 @@ impl ImageLayers {
 
     fn run_levels(
         &self,
-        frame: &mut Frame,
+        frame: &mut ImageRun,
         stages: &[Stage],
         images: &mut ImageState,
     ) -> Result<()> {
@@ -228,12 +228,12 @@ impl ImageLayers {
         Ok(())
     }
 
-    fn run_stem(&self, frame: &mut Frame, [a, b]: [&mut [f32]; 2], m: &mut [f32]) -> Result<()> {
+    fn run_stem(&self, frame: &mut ImageRun, [a, b]: [&mut [f32]; 2], m: &mut [f32]) -> Result<()> {
         let grid = frame.convolver.grid;
         let stem = &self.stem;
         frame.record_costs_as("stem");
         let painted = [painted(frame.state, 0, stem[0].inputs())];
-        let first = Pass::new(grid, &painted, Ending::HardSwish);
+        let first = LayerRun::new(grid, &painted, Ending::HardSwish);
         frame.convolver.run(&stem[0], first, frame.state, a)?;
         frame.convolve(&stem[1], grid, a, Ending::HardSwish, b)?;
         frame.convolve(&stem[2], grid, b, Ending::HardSwish, a)?;
@@ -256,20 +256,20 @@ impl ImageLayers {
         for (source, stage) in sources[1..].iter_mut().zip(&self.stages) {
             source.kind = stage.enlargement.as_ref().map_or(Kind::Dense, Kind::Enlarged);
         }
-        let first = Pass::new(self.grid, &sources, Ending::HardSwish);
-        wide.run(machine, &Pass { computed: Some(beside), ..first }, &mut images.work)?;
+        let first = LayerRun::new(self.grid, &sources, Ending::HardSwish);
+        wide.run(machine, &LayerRun { computed: Some(beside), ..first }, &mut images.work)?;
 
         let kind = Kind::Tiles(beside);
         let sources = [Source { values: &images.work, channels: wide.outputs(), kind }];
-        let second = Pass::new(self.grid, &sources, Ending::HardSwish);
-        narrow.run(machine, &Pass { computed: Some(occupied), ..second }, &mut images.levels[0])
+        let second = LayerRun::new(self.grid, &sources, Ending::HardSwish);
+        narrow.run(machine, &LayerRun { computed: Some(occupied), ..second }, &mut images.levels[0])
     }
 }
 
 impl Stage {
     fn run(
         &self,
-        frame: &mut Frame,
+        frame: &mut ImageRun,
         level: usize,
         input: &[f32],
         [hidden, m]: [&mut [f32]; 2],
@@ -303,7 +303,7 @@ impl Stage {
     }
 }
 
-impl Frame<'_> {
+impl ImageRun<'_> {
     fn record_costs_as(&mut self, family: &'static str) {
         self.convolver.machine.record_costs_as(family);
     }
@@ -318,7 +318,7 @@ impl Frame<'_> {
         output: &mut [f32],
     ) -> Result<()> {
         let sources = [Source::dense(input, layer.inputs())];
-        self.convolver.run(layer, Pass::new(grid, &sources, ending), self.state, output)
+        self.convolver.run(layer, LayerRun::new(grid, &sources, ending), self.state, output)
     }
 
     /// Mixes a level's image into the points, and the points back into the image.
@@ -336,7 +336,7 @@ impl Frame<'_> {
         }
         self.record_costs_as("pixel mixes");
         let sources = [Source::dense(t, mix.outputs()), painted(self.state, level, mix.outputs())];
-        self.convolver.run(mix, Pass::new(grid, &sources, Ending::HardSwish), self.state, m)
+        self.convolver.run(mix, LayerRun::new(grid, &sources, Ending::HardSwish), self.state, m)
     }
 }
 

@@ -1,11 +1,12 @@
 //! The threads, their scratch memory, and the account of where a frame's time went.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use frnet_core::{Error, Result};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use crate::buffer::Buffer;
@@ -106,7 +107,7 @@ impl Machine {
             SCRATCH.with_borrow_mut(|buffer| buffer.room(scratch).map(|room| work(task, room)))?;
             multiply_adds.fetch_add(MULTIPLY_ADDS.take(), Relaxed);
             if let Some((start, times)) = timer {
-                times.lock().unwrap_or_else(PoisonError::into_inner).push(start.elapsed());
+                times.lock().push(start.elapsed());
             }
             Ok(())
         })?;
@@ -114,7 +115,7 @@ impl Machine {
             cost.time += clock.elapsed();
             cost.multiply_adds += multiply_adds.into_inner();
             if let Some((all, times)) = self.task_times.as_mut().zip(times) {
-                let times = times.into_inner().unwrap_or_else(PoisonError::into_inner);
+                let times = times.into_inner();
                 all.passes.push((cost.name, times));
             }
         }

@@ -63,6 +63,5 @@ fn measure(network: &Network, plan: &Plan, want: &Want, runs: usize) -> Result<V
 }
 
 fn median_ms(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1e3
+    frnet_core::median(&mut times, Ord::cmp).unwrap_or_default().as_secs_f64() * 1e3
 }

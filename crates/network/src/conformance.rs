@@ -83,8 +83,7 @@ impl Case {
         let class = Label::decide(&self.expected[..self.classes], &ClassFilter::default()).class_id;
         let mut values =
             Vec::from_iter(self.expected.chunks(self.classes).map(|row| row[usize::from(class)]));
-        values.sort_by(f32::total_cmp);
-        let median = values[values.len() / 2];
+        let median = frnet_core::median(&mut values, f32::total_cmp).unwrap_or_default();
         match turn % 3 {
             0 => ClassFilter { classes: vec![class], threshold: median },
             1 => ClassFilter { classes: vec![0, class, u8::MAX], threshold: median / 2.0 },

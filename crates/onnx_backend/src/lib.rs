@@ -7,29 +7,18 @@ mod provider;
 mod session;
 mod tensorrt;
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use frnet_core::{Backend, Error, Info, Output, Plan, Result, Want};
-use frnet_network::Network;
+use frnet_core::{Backend, Info, Output, Plan, Result, Want};
 use frnet_network::reference::softmax;
 use ort::session::Session;
 use ort::value::{Tensor, TensorRef};
 
 pub use self::library::load_library;
 pub use self::provider::uses_tensorrt_fp16;
-pub use self::provider::{Provider, prepare_environment, with_true_precision};
-
-/// The value of the parameter `backend` that opens it.
-pub const NAME: &str = "onnxruntime";
-
-/// An ONNX file, and what the loader has found in it.
-#[derive(Clone, Copy)]
-pub struct Graph<'a> {
-    pub bytes: &'a [u8],
-    pub network: &'a Network,
-    pub ends_in_logits: bool,
-}
+pub use self::provider::{NAME, Provider, prepare_environment, with_true_precision};
+pub use self::session::Graph;
+use self::session::failed;
 
 pub struct OnnxRuntime {
     session: Session,
@@ -114,13 +103,10 @@ impl Backend for OnnxRuntime {
     }
 }
 
-fn failed<E: Display>(when: &'static str) -> impl Fn(E) -> Error {
-    move |error| Error::Backend(format!("ONNX Runtime failed {when}: {error}"))
-}
-
 #[cfg(test)]
 mod tests {
     use frnet_models::DEMO_QT128;
+    use frnet_network::Network;
     use frnet_network::conformance::check_conformance;
 
     use super::*;

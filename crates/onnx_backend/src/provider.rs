@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use frnet_core::{Error, Parameters, Result};
 
-use crate::NAME;
+/// The value of the parameter `backend` that opens it.
+pub const NAME: &str = "onnxruntime";
 
 /// On Ampere and later, TensorRT rounds the products of its "fp32" to TF32's 10 bits. ONNX Runtime
 /// has no option against that, so only this variable turns it off.

@@ -1,13 +1,15 @@
 //! Opens a model on an execution provider. One that cannot start is an error, never a fall-back.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use frnet_core::{Error, Result};
+use frnet_network::Network;
 use ort::ep::{self, ExecutionProviderDispatch};
 use ort::logging::LogLevel;
 use ort::session::Session;
 
-use super::{Graph, Provider, failed, load_library, nvidia, tensorrt};
+use super::{Provider, load_library, nvidia, tensorrt};
 
 /// Gives the session, and the folder of TensorRT's engines if it has one.
 pub(super) fn open(
@@ -60,4 +62,16 @@ fn open_on(model: Graph, name: &str, providers: &[ExecutionProviderDispatch]) ->
         .map_err(cannot_use)?
         .commit_from_memory(model.bytes)
         .map_err(failed("to load the model"))
+}
+
+/// An ONNX file, and what the loader has found in it.
+#[derive(Clone, Copy)]
+pub struct Graph<'a> {
+    pub bytes: &'a [u8],
+    pub network: &'a Network,
+    pub ends_in_logits: bool,
+}
+
+pub fn failed<E: Display>(when: &'static str) -> impl Fn(E) -> Error {
+    move |error| Error::Backend(format!("ONNX Runtime failed {when}: {error}"))
 }

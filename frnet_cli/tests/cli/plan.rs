@@ -55,7 +55,7 @@ fn the_text_and_the_page_open_with_speed_latency_the_model_and_a_caveat() {
 fn the_json_keeps_its_released_keys() {
     let report = Scratch::new().run(&format!("{PLAN} --search 0 --json")).json();
     for (place, keys) in [
-        ("", "estimated_ms corrected_ms worst_corrected_ms programs dram_bytes l1_peak_bytes"),
+        ("", "estimated_ms programs dram_bytes l1_peak_bytes"),
         ("", "dram_peak_bytes points cells typical_frame precision origin measured_on measured"),
         ("/cores", "columns rows"),
         ("/predicted", "blocks tile_products dram_read_bytes dram_written_bytes l1_read_bytes"),

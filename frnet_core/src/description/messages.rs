@@ -1,7 +1,8 @@
 //! Tells the user where a description came from, and what had to be guessed.
 
+use super::keys::HOW_TO_STATE;
 use super::resolved::FOV_KEYS;
-use super::{Description, HOW_TO_STATE, Origin, shapes};
+use super::{Description, Origin, shapes};
 use crate::{Classes, Parameters, SensorModel, Value};
 
 const INTERPOLATION_KEYS: [&str; 2] = ["interpolation_height", "interpolation_width"];

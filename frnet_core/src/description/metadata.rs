@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::Description;
+use super::keys::KEYS;
 use crate::parameters::nearest;
 use crate::{Error, Parameters, Result, Value};
 
@@ -18,7 +18,7 @@ pub(super) fn read(entries: &[(String, String)]) -> Result<Option<Parameters>> {
     let mut seen = vec![];
     for (key, text) in entries.iter().filter(|(key, _)| key != TRAINED_BY) {
         let name = key.strip_prefix(PREFIX);
-        let Some(name) = name.filter(|name| Description::KEYS.contains(name)) else {
+        let Some(name) = name.filter(|name| KEYS.contains(name)) else {
             warn_if_meant_for_us(key);
             continue;
         };
@@ -37,8 +37,8 @@ pub(super) fn read(entries: &[(String, String)]) -> Result<Option<Parameters>> {
 fn warn_if_meant_for_us(key: &str) {
     let lower = key.trim().to_lowercase();
     let name = lower.strip_prefix(PREFIX);
-    if name.is_some() || Description::KEYS.contains(&lower.as_str()) {
-        let nearest = nearest(name.unwrap_or(&lower), Description::KEYS.iter().copied());
+    if name.is_some() || KEYS.contains(&lower.as_str()) {
+        let nearest = nearest(name.unwrap_or(&lower), KEYS.iter().copied());
         log::warn!(
             "ignoring the model's metadata {key:.100?}; the nearest key is `{PREFIX}{nearest}`"
         );

@@ -1,6 +1,7 @@
 //! One value for each key, taken from the strongest source that has it.
 
-use super::{HOW_TO_STATE, Origin, StatedValues, shapes, stated_keys};
+use super::keys::{HOW_TO_STATE, KEYS, stated_keys};
+use super::{Origin, StatedValues, shapes};
 use crate::{Classes, Error, Grid, Parameters, Result, SensorModel, Settings, Value};
 
 /// Every published FRNet fills gaps on a grid with this many times the network's columns.
@@ -22,24 +23,7 @@ pub struct Description {
 
 impl Description {
     /// The names of the parameters that describe a model.
-    pub const KEYS: &[&str] = &[
-        "fov_up_deg",
-        "fov_down_deg",
-        "frustum_height",
-        "frustum_width",
-        "interpolation_height",
-        "interpolation_width",
-        "class_names",
-        "palette",
-        "unknown_class",
-        "filter.classes",
-        "filter.class_probability_threshold",
-        "obstacles.remove",
-        "segmented.classes",
-        "intensity_scale",
-        "intensity_max",
-        "model_height",
-    ];
+    pub const KEYS: &[&str] = KEYS;
 
     /// Gathers the values for a network with this grid and this many classes.
     /// [`Description::settings`] checks them.

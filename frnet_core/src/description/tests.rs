@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Grid, Label, SensorModel, Settings, Value};
+use crate::{Grid, Label, Parameters, Result, SensorModel, Settings, Value};
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
 /// Rows, columns and classes.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use nalgebra::Isometry3;
 
 use super::link::{Gap, Link, SECOND_NS, Sample};
-use super::{Pose, isometry};
+use super::pose::{Pose, isometry};
 use crate::{Error, Result};
 
 /// tf2's tolerance on a quaternion's squared length.
@@ -142,10 +142,6 @@ impl TransformBuffer {
         if (length - 1.0).abs() >= QUATERNION_TOLERANCE {
             return Err(ignored(transform, "its rotation is not a unit quaternion"));
         }
-        self.insert_normalised(transform)
-    }
-
-    pub(crate) fn insert_normalised(&mut self, transform: &StampedTransform) -> Result<()> {
         let (parent, child) = (bare(transform.parent), bare(transform.child));
         if ![parent, child].iter().all(|name| (1..=MAX_NAME_BYTES).contains(&name.len())) {
             return Err(ignored(transform, "a frame's name is empty or over 1,024 bytes"));

@@ -11,5 +11,4 @@ pub use buffer::{MissingTransform, StampedTransform, TransformBuffer, Transforms
 pub(crate) use placement::SuspectFrame;
 pub use placement::{Frames, Placement};
 pub use pose::Pose;
-pub(crate) use pose::isometry;
 pub(crate) use view::View;

@@ -21,11 +21,6 @@ pub(crate) struct View {
 }
 
 impl View {
-    /// The cloud as it is.
-    pub(crate) fn unmoved(to_vehicle: Option<Transform>) -> Self {
-        Self { to_vehicle, ..Self::default() }
-    }
-
     pub(crate) fn new(frames: &Frames, placement: &Placement) -> Result<Self> {
         let Placement { to_sensor, to_vehicle, .. } = *placement;
         let sensor_in_cloud = to_sensor.map_or([0.0; 3], |pose| pose.inverse().position());

@@ -1,51 +1,21 @@
 //! Warnings about input that runs cleanly but would give poor labels. Each is given once.
 
+mod evidence;
 mod ground;
 mod intensity;
 mod pose;
 
+pub(crate) use self::evidence::Evidence;
+use self::evidence::{Hint, Kind, LEAST_POINTS, setting, share, spread_over};
 use crate::projection::Projection;
-use crate::{Cloud, FieldType, Placement, Point, Scan, SensorModel, Settings};
+use crate::{FieldType, Point, SensorModel};
 
-/// Points examined in a frame.
-const SAMPLE: usize = 509;
-/// Fewer say nothing about the sensor.
-const LEAST_POINTS: usize = 32;
 /// The share of points outside the field of view that suggests a wrong sensor.
 const OUTSIDE_SHARE: f32 = 0.25;
 /// A pose warning stands until this many frames in a row have earned none.
 const FRAMES_TO_CLEAR: u32 = 10;
 /// From here on, in metres, fp32 rounds a coordinate by a millimetre or more.
 const COARSE_FROM: f64 = 16_384.0;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    NoIntensity,
-    NarrowIntensity,
-    WideIntensity,
-    OutsideView,
-    StrayPoints,
-    RoundedOutputs,
-    /// In the vehicle's frame or a world frame.
-    ForeignFrame,
-    Tilted,
-    Height,
-    Units,
-}
-
-#[derive(Debug)]
-struct Hint {
-    kind: Kind,
-    message: String,
-}
-
-/// One frame, as the checks see it.
-pub(crate) struct Evidence<'a> {
-    pub(crate) cloud: &'a Cloud<'a>,
-    pub(crate) scan: &'a Scan,
-    pub(crate) settings: &'a Settings,
-    pub(crate) placement: &'a Placement,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Hints {
@@ -99,21 +69,6 @@ impl Hints {
         self.pose_warning.take_if(|standing| standing.kind != earned.kind);
         self.pose_warning.get_or_insert(earned);
     }
-}
-
-/// Up to [`SAMPLE`] indices below `count`. Golden-ratio steps do not fall in with the period of a
-/// sensor's beams.
-fn spread_over(count: usize) -> impl Iterator<Item = usize> {
-    (0..SAMPLE.min(count)).map(move |k| ((k as f64 * 0.618_034).fract() * count as f64) as usize)
-}
-
-fn share(points: &[Point], counts: impl Fn(&Point) -> bool) -> f32 {
-    points.iter().filter(|point| counts(point)).count() as f32 / points.len() as f32
-}
-
-/// A parameter that is also an option of the command, as users of either would write it.
-fn setting(name: &str) -> String {
-    format!("{name} (--{})", name.replace('_', "-"))
 }
 
 fn outside_view(frame: &Evidence, sample: &[Point]) -> Option<Hint> {

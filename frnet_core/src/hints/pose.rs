@@ -1,10 +1,10 @@
 //! Checks that the network sees the cloud as it was trained to: in metres, from an upright sensor
 //! about `model_height` above the ground.
 
+use super::evidence::{Evidence, Hint, Kind, LEAST_POINTS, setting, share};
 use super::ground::{Ground, MOST_TILT_DEGREES};
-use super::{Evidence, Hint, Kind, LEAST_POINTS, setting, share};
 use crate::frames::SuspectFrame;
-use crate::{Frames, Point};
+use crate::{Frames, Point, median};
 
 /// Half the points lie within this many metres of their middle. Streets give 5 to 20.
 const USUAL_SPREAD: std::ops::RangeInclusive<f32> = 0.05..=150.0;
@@ -29,8 +29,11 @@ pub(super) fn check(frame: &Evidence, sample: &[Point], was_sound: bool) -> Opti
     if sample.len() < LEAST_POINTS {
         return None;
     }
-    let centre = [0, 1, 2].map(|axis| median(sample.iter().map(|point| point[axis])));
-    let spread = median(sample.iter().map(|point| distance(point, centre)));
+    let middle = |value: &dyn Fn(&Point) -> f32| {
+        median(&mut Vec::from_iter(sample.iter().map(value)), f32::total_cmp)
+    };
+    let centre = [middle(&|p| p[0])?, middle(&|p| p[1])?, middle(&|p| p[2])?];
+    let spread = middle(&|point| distance(point, centre))?;
     if let Some(hint) =
         check_units(spread, frames).or_else(|| check_centre(sample, centre, spread, frames))
     {
@@ -48,12 +51,6 @@ pub(super) fn check(frame: &Evidence, sample: &[Point], was_sound: bool) -> Opti
             || ground.support >= SUPPORT_AGAINST_TF
     };
     check_mounting(frame).or_else(|| check_ground(ground.filter(convinces)?, frames))
-}
-
-fn median(values: impl Iterator<Item = f32>) -> f32 {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len() / 2;
-    *values.select_nth_unstable_by(middle, f32::total_cmp).1
 }
 
 fn distance(&[x, y, z, _]: &Point, [a, b, c]: [f32; 3]) -> f32 {

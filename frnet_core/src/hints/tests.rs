@@ -1,7 +1,9 @@
 use frnet_models::{Lidar, street_sweep};
 
 use super::*;
-use crate::{Parameters, Pose, Preprocessor, StampedTransform, TransformBuffer};
+use crate::{
+    Cloud, Parameters, Placement, Pose, Preprocessor, Settings, StampedTransform, TransformBuffer,
+};
 
 fn settings(values: &[(&str, &str)]) -> Settings {
     let mut parameters = Parameters::default();

@@ -2,12 +2,19 @@
 
 use std::path::Path;
 
-use super::groups::Group;
 use crate::Value;
 use crate::parameters::yaml::{Yaml, read_document};
 
 const EXAMPLE: &str = "`vehicle: {truth: [10, 18], model: [car, truck]}`";
 const MAX_NAME_CHARACTERS: usize = 100;
+
+#[derive(Debug, Clone)]
+pub(super) struct Group {
+    pub(super) name: String,
+    pub(super) truth: Vec<u16>,
+    /// Names of the model's classes.
+    pub(super) model: Vec<String>,
+}
 
 pub(super) fn read(path: &Path) -> Result<Vec<Group>, String> {
     let Yaml::Mapping(entries) = read_document(path)? else {

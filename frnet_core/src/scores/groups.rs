@@ -5,11 +5,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::classes_file;
+use super::classes_file::{self, Group};
 use crate::parameters::nearest;
-use crate::{Error, Result, parse_yaml};
+use crate::{Error, Result, is_same_class};
 
-/// It is JSON so that `models/evaluate.py` can read it too, with no build and no YAML library.
 const BUILT_IN: &str = include_str!("built_in.json");
 
 #[derive(Deserialize)]
@@ -24,14 +23,6 @@ struct BuiltIn {
 struct DataSet {
     groups: Vec<(String, Vec<u16>)>,
     ids: BTreeMap<String, u16>,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Group {
-    pub(super) name: String,
-    pub(super) truth: Vec<u16>,
-    /// Names of the model's classes.
-    pub(super) model: Vec<String>,
 }
 
 /// Named groups, in order, each with its true ids and its classes of a model.
@@ -57,7 +48,8 @@ impl Groups {
     /// car: {truth: [10]}   # the model's class has the group's name
     /// ```
     pub fn open(classes: &Path) -> Result<Self> {
-        let BuiltIn { model, mut data_sets } = parse_yaml(BUILT_IN).map_err(Error::Parameter)?;
+        let BuiltIn { model, mut data_sets } =
+            serde_json::from_str(BUILT_IN).map_err(|why| Error::Parameter(why.to_string()))?;
         let given = classes.to_string_lossy();
         if let Some((source, data_set)) = data_sets.remove_entry(&given.to_lowercase()) {
             let groups = data_set.groups.into_iter().map(|(name, truth)| {
@@ -96,7 +88,7 @@ impl Groups {
         }
         let mut by_true_id = vec![None; 1 << u16::BITS];
         for (index, Group { name, truth, .. }) in groups.iter().enumerate() {
-            if groups[..index].iter().any(|earlier| is_same_name(&earlier.name, name)) {
+            if groups[..index].iter().any(|earlier| is_same_class(&earlier.name, name)) {
                 return refuse(format!("`{name}` stands twice; join the two, or rename one"));
             }
             for &id in truth {
@@ -192,9 +184,5 @@ fn classes_named(wanted: &str, class_names: &[String]) -> Vec<usize> {
         Vec::from_iter((0..class_names.len()).filter(|&id| matches(&class_names[id], wanted)))
     };
     let exact = matching(|a, b| a == b);
-    if exact.is_empty() { matching(is_same_name) } else { exact }
-}
-
-pub(super) fn is_same_name(a: &str, b: &str) -> bool {
-    a.replace(['-', ' '], "_").eq_ignore_ascii_case(&b.replace(['-', ' '], "_"))
+    if exact.is_empty() { matching(is_same_class) } else { exact }
 }

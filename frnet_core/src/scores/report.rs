@@ -3,8 +3,8 @@
 use serde::{Serialize, Serializer};
 
 use super::Scorer;
-use super::groups::is_same_name;
-use super::scorer::ScoredClass;
+use super::scorer::{ScoredClass, some_of};
+use crate::{Error, Result, is_same_class};
 
 const GROUND: &str = "ground";
 const PEDESTRIAN: &str = "pedestrian";
@@ -95,6 +95,18 @@ fn as_map<S: Serializer>(
 }
 
 impl Scorer {
+    /// Fails if no point has had a true id in any group.
+    pub fn scores(&self) -> Result<Scores> {
+        if self.by_id.keys().all(|&id| self.groups.of_truth(id).is_none()) {
+            return Err(Error::Parameter(format!(
+                "no point has a true id in any group of {}; the ids found are [{}]",
+                self.groups.source,
+                some_of(self.by_id.keys().copied())
+            )));
+        }
+        Ok(self.report())
+    }
+
     pub(super) fn report(&self) -> Scores {
         // For each group, its true points by class id, as `by_id` has them.
         let mut by_group = vec![vec![0; self.classes.len() + 1]; self.groups.names().len()];
@@ -110,7 +122,7 @@ impl Scorer {
         let correct = confusion.iter().enumerate().map(|(group, row)| row[group]).sum();
         let iou = self.iou(&confusion);
         let (pedestrians, others): (ByGroup, ByGroup) =
-            iou.iter().cloned().partition(|(name, _)| is_same_name(name, PEDESTRIAN));
+            iou.iter().cloned().partition(|(name, _)| is_same_class(name, PEDESTRIAN));
         let ungrouped = self.classes.iter().enumerate().filter(|(_, class)| class.group.is_none());
         let taken_by = |class: usize| by_group.iter().map(|counts| counts[class]).sum();
         Scores {
@@ -182,7 +194,7 @@ impl Scorer {
             self.classes_in(group).next().is_some()
                 && self.classes_in(group).all(|class| class.is_removed)
         };
-        let ground: Vec<_> = match names.iter().position(|name| is_same_name(name, GROUND)) {
+        let ground: Vec<_> = match names.iter().position(|name| is_same_class(name, GROUND)) {
             Some(group) => vec![group],
             None => (0..names.len()).filter(is_removed).collect(),
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Groups, Scores};
+use super::Groups;
 use crate::{Classes, Error, Result, Segmentation, Settings};
 
 /// Pools the points of any number of sweeps.
@@ -16,7 +16,7 @@ pub struct Scorer {
     pub(super) sweeps: u64,
     /// For each true id, its points by class id, and last those without a label.
     pub(super) by_id: BTreeMap<u16, Vec<u64>>,
-    /// For each band, a matrix like [`Scores::confusion`].
+    /// For each band, a matrix like `Scores::confusion`.
     pub(super) by_band: Vec<Vec<Vec<u64>>>,
 }
 
@@ -131,24 +131,12 @@ impl Scorer {
         Ok(())
     }
 
-    /// Fails if no point has had a true id in any group.
-    pub fn scores(&self) -> Result<Scores> {
-        if self.by_id.keys().all(|&id| self.groups.of_truth(id).is_none()) {
-            return Err(Error::Parameter(format!(
-                "no point has a true id in any group of {}; the ids found are [{}]",
-                self.groups.source,
-                some_of(self.by_id.keys().copied())
-            )));
-        }
-        Ok(self.report())
-    }
-
     pub(super) fn empty_confusion(&self) -> Vec<Vec<u64>> {
         let groups = self.groups.names().len();
         vec![vec![0; groups + 2]; groups]
     }
 
-    /// Its column of [`Scores::confusion`]. The id after the last class's stands for no label.
+    /// Its column of `Scores::confusion`. The id after the last class's stands for no label.
     pub(super) fn column_of(&self, class: usize) -> usize {
         let groups = self.groups.names().len();
         self.classes.get(class).map_or(groups + 1, |class| class.group.map_or(groups, usize::from))
@@ -200,7 +188,7 @@ impl Scorer {
     }
 }
 
-fn some_of(ids: impl ExactSizeIterator<Item = u16>) -> String {
+pub(super) fn some_of(ids: impl ExactSizeIterator<Item = u16>) -> String {
     const MOST: usize = 12;
     let more = if ids.len() > MOST { ", ..." } else { "" };
     Vec::from_iter(ids.take(MOST).map(|id| id.to_string())).join(", ") + more

@@ -4,17 +4,17 @@ use frnet_core::FieldType::{self, F32, F64, I16, U8, U16, U32};
 use frnet_core::{Cloud, Field, Layout, Point};
 use proptest::prelude::*;
 
-use crate::support::{Fields, XYZ, cloud, pipeline};
+use crate::support::{Fields, XYZ, cloud, labeller};
 
 const POINTS: [Point; 4] =
     [[10.0, 1.0, -2.0, 5.0], [-3.0, 7.0, 1.0, 200.0], [4.0, -9.0, 0.0, 1.0], [8.0, 8.0, -1.0, 0.0]];
 
 fn read(cloud: &Cloud) -> Vec<Point> {
-    pipeline(|_| {}).segment(cloud, None).unwrap().points().to_vec()
+    labeller(|_| {}).segment(cloud, None).unwrap().points().to_vec()
 }
 
 fn refusal(cloud: &Cloud) -> String {
-    pipeline(|_| {}).segment(cloud, None).unwrap_err().to_string()
+    labeller(|_| {}).segment(cloud, None).unwrap_err().to_string()
 }
 
 #[test]
@@ -74,8 +74,8 @@ fn missing_returns_are_dropped_whatever_is_dense_says() {
     let bad =
         [[nan; 4], [inf, 0.0, 0.0, 1.0], [-0.0, 0.0, 0.0, 1.0], [1.0, 1.0, 1.0, nan], [1e30; 4]];
     let cloud = Cloud { is_dense: true, ..Cloud::from_points(&[&bad[..], &POINTS[..1]].concat()) };
-    let mut pipeline = pipeline(|_| {});
-    let frame = pipeline.segment(&cloud, None).unwrap();
+    let mut labeller = labeller(|_| {});
+    let frame = labeller.segment(&cloud, None).unwrap();
     assert_eq!((frame.points(), frame.scan().unusable_points()), (&POINTS[..1], 5));
     assert_eq!(frame.input_classes(), [26, 26, 26, 26, 26, 5]);
 }
@@ -103,7 +103,7 @@ fn of_fields_with_one_name_the_filtered_cloud_keeps_the_first_that_fits() {
         Field { count: 9, ..Field::new("ring", 11, U8) },
         Field::new("ring", 99, U16),
     ];
-    let mut pipeline = pipeline(|parameters| {
+    let mut labeller = labeller(|parameters| {
         parameters.class_probability_threshold = 1.0;
         parameters.publish_interpolated = false;
     });
@@ -112,7 +112,7 @@ fn of_fields_with_one_name_the_filtered_cloud_keeps_the_first_that_fits() {
             let mut input = Cloud::from_points(&POINTS);
             input.fields.splice(3.., rings);
             let mut output = Cloud::default();
-            pipeline.segment(&input, None).unwrap().write_filtered(&input, &mut output).unwrap();
+            labeller.segment(&input, None).unwrap().write_filtered(&input, &mut output).unwrap();
             assert_eq!(output.fields[3..], *std::slice::from_ref(&sound), "{:?}", input.fields);
             assert_eq!(output.data, input.data, "{:?}", input.fields);
         }
@@ -143,11 +143,11 @@ proptest! {
         fields.extend(Layout::Xyzi.fields().into_iter().take(3 * usize::from(sound)));
         let data = data.into();
         let input = Cloud { fields, width, height, point_step, row_step, is_bigendian, is_dense: true, data };
-        let mut pipeline = pipeline(|parameters| {
+        let mut labeller = labeller(|parameters| {
             (parameters.output_format, parameters.interpolation_width) = (layout, Some(8));
             parameters.frustum_width = Some(8);
         });
-        if let Ok(frame) = pipeline.segment(&input, None) {
+        if let Ok(frame) = labeller.segment(&input, None) {
             let mut output = Cloud::default();
             frame.write_filtered(&input, &mut output).unwrap();
             let kept = frame.labels().iter().filter(|label| label.keep).count();

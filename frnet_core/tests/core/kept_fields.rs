@@ -3,7 +3,7 @@
 use frnet_core::FieldType::{F32, F64, U8, U16, U64};
 use frnet_core::{Cloud, Field, Parameters, Point, Result, Transform};
 
-use crate::support::{XYZ, cloud, pipeline};
+use crate::support::{XYZ, cloud, labeller};
 
 /// A car, a point that is not finite, a pedestrian, and a point in the crop box.
 const POINTS: [Point; 4] = [
@@ -21,12 +21,12 @@ fn select(parameters: &mut Parameters, only: &str, without: &str) {
 }
 
 fn labelled(input: &Cloud, only: &str, without: &str) -> Result<Cloud<'static>> {
-    let mut pipeline = pipeline(|parameters| {
+    let mut labeller = labeller(|parameters| {
         parameters.keep_fields = true;
         select(parameters, only, without);
     });
     let mut output = Cloud::default();
-    pipeline.segment(input, Some(&Transform::IDENTITY))?.write_labelled(input, &mut output)?;
+    labeller.segment(input, Some(&Transform::IDENTITY))?.write_labelled(input, &mut output)?;
     Ok(output)
 }
 
@@ -100,11 +100,11 @@ fn a_selection_gives_the_same_rows_while_labelling_and_afterwards() {
     ] {
         let chosen = labelled(&input, only, without).unwrap();
         assert_eq!(chosen.class_ids().unwrap(), expected);
-        let pipeline = pipeline(|parameters| {
+        let labeller = labeller(|parameters| {
             parameters.keep_fields = true;
             select(parameters, only, without);
         });
-        assert_eq!(pipeline.settings().selection.apply(&whole).unwrap(), chosen);
+        assert_eq!(labeller.0.settings().selection.apply(&whole).unwrap(), chosen);
     }
     let mut parameters = Parameters::default();
     select(&mut parameters, "cars", "");
@@ -115,8 +115,8 @@ fn a_selection_gives_the_same_rows_while_labelling_and_afterwards() {
 fn a_selection_applies_to_all_three_clouds() {
     let road = [15.0, -4.0, -2.0, 0.0];
     let input = Cloud::from_points(&[POINTS[0], road, POINTS[2]]);
-    let mut pipeline = pipeline(|parameters| select(parameters, "", "car"));
-    let frame = pipeline.segment(&input, None).unwrap();
+    let mut labeller = labeller(|parameters| select(parameters, "", "car"));
+    let frame = labeller.segment(&input, None).unwrap();
     let mut output = Cloud::default();
     let xs = |cloud: &Cloud| Vec::from_iter(cloud.reader().unwrap().values().map(|p| p[0]));
     frame.write_labelled(&input, &mut output).unwrap();

@@ -3,7 +3,7 @@
 use frnet_core::FieldType::{F32, F64, U8, U16, U32};
 use frnet_core::{ClassFilter, Cloud, Label, Layout, Point, Transform};
 
-use crate::support::{XYZ, cloud, pipeline};
+use crate::support::{XYZ, cloud, labeller};
 
 /// A dual return and a neighbour, with a gap of one pixel between them.
 const POINTS: [Point; 3] =
@@ -15,22 +15,22 @@ fn xyz(point: Point) -> Vec<u8> {
 }
 
 /// With the interpolated points in its outputs.
-fn as_autoware(layout: Option<Layout>) -> frnet_core::Pipeline {
-    pipeline(|parameters| {
+fn as_autoware(layout: Option<Layout>) -> crate::support::Labeller {
+    labeller(|parameters| {
         parameters.publish_interpolated = true;
         parameters.output_format = layout;
     })
 }
 
 fn filtered(input: &Cloud, layout: Option<Layout>) -> frnet_core::Result<Cloud<'static>> {
-    let (mut pipeline, mut output) = (as_autoware(layout), Cloud::default());
-    pipeline.segment(input, None)?.write_filtered(input, &mut output).map(|()| output)
+    let (mut labeller, mut output) = (as_autoware(layout), Cloud::default());
+    labeller.segment(input, None)?.write_filtered(input, &mut output).map(|()| output)
 }
 
 #[test]
 fn the_farther_return_makes_the_new_point_and_every_output_has_it() {
-    let (mut pipeline, mut output) = (as_autoware(None), Cloud::default());
-    let frame = pipeline.segment(&Cloud::from_points(&POINTS), None).unwrap();
+    let (mut labeller, mut output) = (as_autoware(None), Cloud::default());
+    let frame = labeller.segment(&Cloud::from_points(&POINTS), None).unwrap();
     let all = [POINTS[0], POINTS[1], POINTS[2], NEW];
     assert_eq!(frame.points(), all);
     assert_eq!(frame.scan().plan().cells(), [57 * 1024 + 511, 57 * 1024 + 512]);
@@ -94,7 +94,7 @@ fn the_padded_xyziradrt_is_written_packed() {
 
 #[test]
 fn new_points_are_withheld_by_default_and_one_beyond_fp16_is_discarded() {
-    let mut withholding = pipeline(|_| {});
+    let mut withholding = labeller(|_| {});
     assert_eq!(withholding.segment(&Cloud::from_points(&POINTS), None).unwrap().points(), POINTS);
     let bright = POINTS.map(|[x, y, z, _]| [x, y, z, 40_000.0]);
     assert_eq!(
@@ -108,18 +108,18 @@ fn the_box_removes_what_is_strictly_inside_it_in_its_own_frame() {
     let turned = Transform::from_euler([0.0; 3], [0.0, 0.0, std::f64::consts::FRAC_PI_2]).unwrap();
     let points = [[5.0, 0.0, 1.0, 1.0], [0.0, -5.0, 1.0, 2.0], [1.0, 0.0, 3.1, 3.0]];
     for (transform, classes) in [(Transform::IDENTITY, [26, 2, 3]), (turned, [1, 26, 3])] {
-        let mut pipeline = pipeline(|_| {});
-        let frame = pipeline.segment(&Cloud::from_points(&points), Some(&transform)).unwrap();
+        let mut labeller = labeller(|_| {});
+        let frame = labeller.segment(&Cloud::from_points(&points), Some(&transform)).unwrap();
         assert_eq!(frame.input_classes(), classes);
     }
 }
 
 #[test]
 fn a_failed_frame_gives_nothing_and_leaves_nothing_in_the_next() {
-    let mut pipeline = pipeline(|_| {});
-    pipeline.segment(&Cloud::from_points(&POINTS), None).unwrap();
-    assert!(pipeline.segment(&Cloud::from_points(&[[9.0, 0.0, 0.0, 13.0]]), None).is_err());
-    let frame = pipeline.segment(&Cloud::from_points(&POINTS[2..]), None).unwrap();
+    let mut labeller = labeller(|_| {});
+    labeller.segment(&Cloud::from_points(&POINTS), None).unwrap();
+    assert!(labeller.segment(&Cloud::from_points(&[[9.0, 0.0, 0.0, 13.0]]), None).is_err());
+    let frame = labeller.segment(&Cloud::from_points(&POINTS[2..]), None).unwrap();
     assert_eq!((frame.points(), frame.input_classes()), (&POINTS[2..], vec![19]));
 }
 

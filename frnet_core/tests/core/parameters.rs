@@ -34,8 +34,8 @@ fn a_file_means_the_same_however_it_was_saved() {
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
         CLEAN.replace('\n', " \n\n"),
-        CLEAN.replace("  ", "\t"),
-        CLEAN.replace("    ", "\t"),
+        CLEAN.replace(": ", ":\t"),
+        CLEAN.replace("  ", "\u{a0} "),
         CLEAN.replace(".0", ""),
         CLEAN.trim_end().into(),
         format!("\u{feff}---\n{CLEAN}"),
@@ -43,6 +43,20 @@ fn a_file_means_the_same_however_it_was_saved() {
     let latin1 = [b"# caf\xe9\n", CLEAN.as_bytes()].concat();
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, latin1]) {
         assert_eq!(load(&bytes, None).as_ref(), Ok(&clean), "{}", String::from_utf8_lossy(&bytes));
+    }
+}
+
+#[test]
+fn a_tab_in_an_indent_is_refused_with_its_line() {
+    for (spaces, tabbed, line) in [
+        ("  ", "\t", 2),
+        ("    ", "\t", 3),
+        ("    fov", "\tfov", 5),
+        ("    fov", "    \tfov", 5),
+        ("        max", "      \tmax", 11),
+    ] {
+        let error = load(CLEAN.replace(spaces, tabbed).as_bytes(), None).unwrap_err().to_string();
+        assert!(error.contains(&format!("line {line} is indented with a tab")), "{error}");
     }
 }
 
@@ -108,7 +122,7 @@ proptest! {
         edits.into_iter().for_each(|(at, byte)| bytes[at] = byte);
         if let Ok(settings) = load(&bytes, None).and_then(|parameters| parameters.settings()) {
             let cloud = frnet_core::Cloud::from_points(&[[5.0, 1.0, 0.0, 9.0]]);
-            prop_assert!(frnet_core::Scan::default().prepare(&cloud, &settings.sensor, 1.0, None).is_ok());
+            prop_assert!(frnet_core::Preprocessor::new(settings).prepare(&cloud, None).is_ok());
         }
     }
 }

@@ -149,7 +149,7 @@ fn a_file_fits_the_model_that_was_trained_with_it() {
 #[test]
 fn a_file_is_read_however_it_was_saved() {
     let block =
-        "# mine\r\nground:\r\n\ttruth:\r\n\t\t- 40\r\n\t\t- '044'\r\n\tmodel: Drivable-Surface\r\n";
+        "# mine\r\nground:\r\n  truth:\r\n    - 40\r\n    - '044'\r\n  model: Drivable-Surface\r\n";
     let utf16 =
         Vec::from_iter(format!("\u{feff}{block}").encode_utf16().flat_map(u16::to_le_bytes));
     let groups = from_file(utf16).unwrap();

@@ -1,7 +1,7 @@
 use frnet_core::{
     Backend, ClassFilter, Cloud, Error, Field, FieldType, Info, Label, Output, Parameters,
-    Pipeline, Placement, Plan, Point, Preprocessor, Result, Segmentation, Settings,
-    StampedTransform, Want,
+    Placement, Plan, Point, Preprocessor, Result, Segmentation, Settings, StampedTransform,
+    Transform, Want,
 };
 
 /// The class is the intensity, and intensity 13 is a fault of the device.
@@ -30,12 +30,6 @@ impl Backend for ByIntensity {
         }
         Ok(())
     }
-}
-
-pub fn pipeline(change: impl FnOnce(&mut Parameters)) -> Pipeline {
-    let mut parameters = Parameters::default();
-    change(&mut parameters);
-    Pipeline::new(parameters.settings().unwrap(), Box::new(ByIntensity::default()))
 }
 
 /// From names and YAML values.
@@ -103,5 +97,23 @@ pub fn cloud(fields: Fields, step: u32, points: &[Point]) -> Cloud<'static> {
         row_step: data.len() as u32,
         data: data.into(),
         ..Cloud::default()
+    }
+}
+
+/// One sensor, whose buffers serve sweep after sweep.
+pub struct Labeller(pub Preprocessor);
+
+pub fn labeller(change: impl FnOnce(&mut Parameters)) -> Labeller {
+    let mut parameters = Parameters::default();
+    change(&mut parameters);
+    Labeller(Preprocessor::new(parameters.settings().unwrap()))
+}
+
+impl Labeller {
+    pub fn segment(&mut self, cloud: &Cloud, to_box: Option<&Transform>) -> Result<Segmentation> {
+        let mut backend = ByIntensity::default();
+        let mut sweep = self.0.prepare(cloud, to_box)?;
+        sweep.start(&mut backend)?;
+        sweep.finish(&mut backend).inspect(|result| self.0.recycle(result.clone()))
     }
 }

@@ -1,6 +1,6 @@
 use std::f64::consts::FRAC_PI_2;
 
-use frnet_core::{StampedTransform, Transform, TransformBuffer, TransformTree, Transforms};
+use frnet_core::{StampedTransform, Transform, TransformBuffer, Transforms};
 
 use crate::support::{assert_near, link};
 
@@ -8,26 +8,36 @@ const SECOND: i64 = 1_000_000_000;
 
 const STILL: [f64; 4] = [0.0, 0.0, 0.0, 1.0];
 
+fn set(
+    tree: &mut TransformBuffer,
+    parent: &str,
+    child: &str,
+    translation: [f64; 3],
+    rotation: [f64; 4],
+) -> frnet_core::Result<()> {
+    tree.insert(&StampedTransform { parent, child, stamp_ns: None, translation, rotation })
+}
+
 #[test]
 fn a_chain_goes_up_to_a_shared_frame_and_down_again() {
-    let mut tree = TransformTree::default();
-    tree.set("/map", "kit", [1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]).unwrap();
-    tree.set("kit", "/lidar", [2.0, 0.0, 3.0], STILL).unwrap();
-    tree.set("map", "base_link", [0.0, 5.0, 0.0], STILL).unwrap();
+    let mut tree = TransformBuffer::default();
+    set(&mut tree, "/map", "kit", [1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]).unwrap();
+    set(&mut tree, "kit", "/lidar", [2.0, 0.0, 3.0], STILL).unwrap();
+    set(&mut tree, "map", "base_link", [0.0, 5.0, 0.0], STILL).unwrap();
     let expected = [[-1.0, 0.0, 0.0, -1.0], [0.0, -1.0, 0.0, -5.0], [0.0, 0.0, 1.0, 3.0]];
-    assert_eq!(tree.lookup("lidar", "base_link"), Some(Transform(expected)));
-    assert_eq!(tree.lookup("alone", "/alone"), Some(Transform::IDENTITY));
-    assert_eq!(tree.lookup("lidar", "alone"), None);
+    assert_eq!(tree.latest("lidar", "base_link").map(Transform::from), Some(Transform(expected)));
+    assert_eq!(tree.latest("alone", "/alone").map(Transform::from), Some(Transform::IDENTITY));
+    assert_eq!(tree.latest("lidar", "alone").map(Transform::from), None);
 }
 
 #[test]
 fn loops_end_and_what_is_no_transform_is_refused() {
-    let mut tree = TransformTree::default();
-    tree.set("a", "b", [0.0; 3], STILL).unwrap();
-    tree.set("b", "a", [0.0; 3], STILL).unwrap();
-    assert_eq!(tree.lookup("a", "c"), None);
-    assert!(tree.set("a", "c", [0.0; 3], [0.0; 4]).is_err());
-    assert!(tree.set("a", "c", [f64::NAN; 3], STILL).is_err());
+    let mut tree = TransformBuffer::default();
+    set(&mut tree, "a", "b", [0.0; 3], STILL).unwrap();
+    set(&mut tree, "b", "a", [0.0; 3], STILL).unwrap();
+    assert_eq!(tree.latest("a", "c").map(Transform::from), None);
+    assert!(set(&mut tree, "a", "c", [0.0; 3], [0.0; 4]).is_err());
+    assert!(set(&mut tree, "a", "c", [f64::NAN; 3], STILL).is_err());
 }
 
 fn drive(seconds_and_x: &[(i64, f64)], mut buffer: TransformBuffer) -> TransformBuffer {

@@ -1,52 +1,17 @@
 //! One copy of each channel and definition of a bag, however many channels and splits repeat it.
 
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::record::Channel;
-use super::storage::lock;
+use parking_lot::Mutex;
+
+use super::record::{Channel, Definition};
 use crate::error::{Result, ensure};
 
 /// A vehicle's bag with a thousand topics takes a few megabytes.
 const MAX_BYTES: usize = 64 << 20;
 /// Roughly what an entry in a map takes, beside its text.
 const ENTRY_BYTES: usize = 64;
-
-/// The text or bytes that describe a message type. It is cheap to clone and to compare.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Definition {
-    hash: u64,
-    bytes: Arc<[u8]>,
-}
-
-impl Definition {
-    pub fn new(bytes: &[u8]) -> Self {
-        let mut hasher = DefaultHasher::new();
-        bytes.hash(&mut hasher);
-        // Zero makes an empty one equal to the default.
-        Self { hash: if bytes.is_empty() { 0 } else { hasher.finish() }, bytes: bytes.into() }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
-impl Ord for Definition {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        match Arc::ptr_eq(&self.bytes, &other.bytes) {
-            true => std::cmp::Ordering::Equal,
-            false => (self.hash, &self.bytes).cmp(&(other.hash, &other.bytes)),
-        }
-    }
-}
-
-impl PartialOrd for Definition {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
 
 #[derive(Default)]
 pub struct ChannelPool(Mutex<Pooled>);
@@ -62,7 +27,7 @@ impl ChannelPool {
     pub fn definition(&self, bytes: &[u8]) -> Result<Definition> {
         check_size(bytes.len())?;
         let definition = Definition::new(bytes);
-        let mut pool = lock(&self.0);
+        let mut pool = self.0.lock();
         if let Some(known) = pool.definitions.get(&definition) {
             return Ok(known.clone());
         }
@@ -73,7 +38,7 @@ impl ChannelPool {
 
     /// Call it once for each id of each file, since the id takes room even if the channel is known.
     pub fn channel(&self, channel: Channel) -> Result<Arc<Channel>> {
-        let mut pool = lock(&self.0);
+        let mut pool = self.0.lock();
         pool.charge(ENTRY_BYTES / 2)?;
         if let Some(known) = pool.channels.get(&channel) {
             return Ok(Arc::clone(known));

@@ -1,69 +1,20 @@
 //! The bytes of a storage file at any position, unpacked on the way if it was compressed whole.
 
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Read};
-use std::os::unix::fs::FileExt;
+use std::io::{ErrorKind, Read, Write};
 use std::sync::Arc;
 
 use super::compression::Codec;
-use super::scratch::{nameless_file, unpack_into};
-use super::storage::StorageFile;
-use crate::error::{Result, ensure};
+use super::scratch::{cannot_use_scratch, nameless_file};
+use super::storage::{BLOCK_BYTES, StorageFile};
+use super::stored::Stored;
+use crate::error::{Context, Result, ensure};
 use crate::limits::{UnpackingBudget, file_limit, part_limit};
 
 const READ_AHEAD_BYTES: u64 = 16 << 10;
 /// Going back in a compressed stream means starting it again. After this many times it is cheaper
 /// to unpack it to disk.
 const MAX_RESTARTS: u32 = 3;
-
-/// Bytes as they are stored.
-#[derive(Clone)]
-pub enum Stored {
-    File(Arc<File>),
-    Memory(Arc<[u8]>),
-}
-
-impl Stored {
-    pub fn length(&self) -> io::Result<u64> {
-        match self {
-            Self::File(file) => Ok(file.metadata()?.len()),
-            Self::Memory(bytes) => Ok(bytes.len() as u64),
-        }
-    }
-
-    pub fn reader_at(&self, position: u64) -> impl Read + Send + use<> {
-        StoredReader { stored: self.clone(), position }
-    }
-
-    pub fn codec(&self) -> io::Result<Codec> {
-        let mut magic = Vec::new();
-        self.reader_at(0).take(size_of::<u32>() as u64).read_to_end(&mut magic)?;
-        Ok(Codec::recognise(&magic))
-    }
-
-    pub fn unpacked(&self) -> io::Result<Box<dyn Read + Send>> {
-        self.codec()?.decoder(BufReader::new(self.reader_at(0)))
-    }
-}
-
-/// It has a position of its own, so that several can read one open file.
-struct StoredReader {
-    stored: Stored,
-    position: u64,
-}
-
-impl Read for StoredReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = match &self.stored {
-            Stored::File(file) => file.read_at(buffer, self.position)?,
-            Stored::Memory(bytes) => {
-                bytes.get(self.position as usize..).unwrap_or_default().read(buffer)?
-            }
-        };
-        self.position += count as u64;
-        Ok(count)
-    }
-}
 
 /// A window that slides over a file. Reading forwards never needs a copy of a compressed file.
 pub struct Contents {
@@ -102,7 +53,7 @@ impl Contents {
             budget: UnpackingBudget::for_file_of(file_bytes),
             ends_at_damage: false,
         };
-        if let Some(copy) = file.shared.copies.get(file) {
+        if let Some(copy) = file.shared.copies.get(&file.path) {
             contents.switch_to(copy)?;
         }
         Ok(contents)
@@ -186,7 +137,7 @@ impl Contents {
     fn restart(&mut self) -> Result<()> {
         self.restarts += 1;
         if self.restarts > MAX_RESTARTS {
-            let copy = self.file.shared.copies.get_or_make(&self.file, || {
+            let copy = self.file.shared.copies.get_or_make(&self.file.path, || {
                 let copy = nameless_file()?;
                 unpack_into(&self.file, &copy).map(|length| (copy, length))
             })?;
@@ -229,5 +180,20 @@ impl Contents {
              size; if it is sound, unpack it with zstd or lz4 first"
         );
         Ok(())
+    }
+}
+
+/// Writes the unpacked contents of `file` to `copy`, and returns their length.
+pub fn unpack_into(file: &StorageFile, mut copy: &File) -> Result<u64> {
+    let mut contents = Contents::open(file)?;
+    let mut length = 0;
+    loop {
+        file.check_cancelled()?;
+        let bytes = contents.read(length, BLOCK_BYTES)?;
+        if bytes.is_empty() {
+            return Ok(length);
+        }
+        copy.write_all(bytes).with_context(cannot_use_scratch)?;
+        length += bytes.len() as u64;
     }
 }

@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::containers::{storage_extensions, storage_stem};
-use super::neighbours::previous_number;
+use super::neighbours::{present_files, previous_number};
 use super::split::Split;
 use super::storage::Shared;
-use crate::error::{Context, Error, ErrorKind, OrDamaged, Result, ensure};
-use crate::files::{cannot_read, is_hidden, list_extensions, open_ordinary};
+use crate::error::{Error, ErrorKind, OrDamaged, Result, ensure};
+use crate::files::{list_extensions, open_ordinary};
 use crate::printable::printable;
 
 pub const METADATA: &str = "metadata.yaml";
@@ -207,27 +207,4 @@ fn are_one_recording(splits: &[Split]) -> bool {
 fn is_named_after(folder: &Path, split: &Split) -> bool {
     let folder = fs::canonicalize(folder).unwrap_or_default();
     folder.file_name() == Some(OsStr::new(&split.recording))
-}
-
-#[cfg(test)]
-thread_local! {
-    pub static ENTRIES_LISTED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
-}
-
-/// Storage files in the order of their split numbers.
-pub fn present_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).with_context(|| cannot_read(folder))?;
-    let mut files = Vec::new();
-    for entry in entries {
-        #[cfg(test)]
-        ENTRIES_LISTED.set(ENTRIES_LISTED.get() + 1);
-        let path = entry?.path();
-        if !is_hidden(&path) && storage_stem(&path).is_some() && path.is_file() {
-            files.push(path);
-        }
-    }
-    files.sort_by_cached_key(|file| (Split::of(file), file.clone()));
-    // `ros2 bag play` leaves x.db3 beside x.db3.zstd; they hold the same messages.
-    files.dedup_by(|packed, plain| packed.with_extension("") == *plain);
-    Ok(files)
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use super::storage::lock;
+use parking_lot::Mutex;
+
 use crate::options::Hooks;
 use crate::printable::printable;
 
@@ -74,7 +74,7 @@ impl Ledger {
     }
 
     pub fn losses(&self) -> Losses {
-        let entries = lock(&self.entries);
+        let entries = self.entries.lock();
         Losses {
             damaged_parts: entries.damaged_parts as u64,
             missing_messages: entries.missing_messages.clone(),
@@ -85,7 +85,7 @@ impl Ledger {
 
     /// Changes the entries, and warns if `change` gives the number of a loss that is new and early.
     fn note(&self, warning: &str, change: impl FnOnce(&mut Entries) -> Option<usize>) {
-        let number = change(&mut lock(&self.entries));
+        let number = change(&mut self.entries.lock());
         if number.is_some_and(|number| number <= MAX_WARNINGS) {
             self.hooks.warn(&printable(warning));
         }

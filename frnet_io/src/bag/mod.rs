@@ -1,7 +1,7 @@
 //! Recordings of ROS 1 and ROS 2 as one stream of records, with no ROS installed.
 //!
 //! Each storage file is surveyed once, from its index or by reading it through, which gives its
-//! channels, its counts and its blocks. A pass then merges the blocks of all files by time.
+//! channels, its counts and its blocks. A playback then merges the blocks of all files by time.
 
 mod channel_pool;
 mod compression;
@@ -13,7 +13,7 @@ mod losses;
 mod mcap_reader;
 mod mcap_summary;
 mod neighbours;
-mod pass;
+mod playback;
 mod qos;
 mod reader;
 mod record;
@@ -26,6 +26,7 @@ mod sqlite_database;
 mod sqlite_journal;
 mod sqlite_reader;
 mod storage;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod topic_choice;

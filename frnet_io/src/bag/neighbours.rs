@@ -1,4 +1,4 @@
-//! The splits beside one that is opened alone.
+//! The splits in a folder, and those beside one that is opened alone.
 //!
 //! A run over a folder opens each of its splits, and listing the folder for each would take
 //! quadratic time. So the last listings are kept, and checked against the disk before each use.
@@ -6,12 +6,15 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::folder::present_files;
+use parking_lot::Mutex;
+
+use super::containers::storage_stem;
 use super::split::Split;
-use super::storage::lock;
+use crate::error::{Context, Result};
+use crate::files::{cannot_read, is_hidden};
 
 const MAX_KEPT_LISTINGS: usize = 16;
 /// The coarsest clock of a file system, FAT's. A change within one tick may leave no trace.
@@ -66,7 +69,7 @@ fn last_before(
         listing.splits.binary_search_by(|(split, _)| split.cmp(&own)).is_ok()
             && (is_there || is_unchanged())
     };
-    let kept = lock(&KEPT).iter().find(|listing| listing.folder == folder).cloned();
+    let kept = KEPT.lock().iter().find(|listing| listing.folder == folder).cloned();
     let listing = kept.filter(holds).or_else(|| list(&folder))?;
     let (split, file) = &listing.splits[place_in(&listing)?];
     Some((split.number, file.clone()))
@@ -77,7 +80,7 @@ fn list(folder: &Path) -> Option<Arc<Listing>> {
     let modified = modified(folder).filter(is_settled);
     let splits = present_files(folder).ok()?.into_iter().map(|file| (Split::of(&file), file));
     let listing = Arc::new(Listing { folder: folder.into(), modified, splits: splits.collect() });
-    let mut kept = lock(&KEPT);
+    let mut kept = KEPT.lock();
     kept.retain(|other| other.folder != folder);
     kept.push_front(Arc::clone(&listing));
     kept.truncate(MAX_KEPT_LISTINGS);
@@ -86,4 +89,27 @@ fn list(folder: &Path) -> Option<Arc<Listing>> {
 
 fn modified(folder: &Path) -> Option<SystemTime> {
     fs::metadata(folder).and_then(|folder| folder.modified()).ok()
+}
+
+#[cfg(test)]
+thread_local! {
+    pub static ENTRIES_LISTED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
+/// Storage files in the order of their split numbers.
+pub fn present_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).with_context(|| cannot_read(folder))?;
+    let mut files = Vec::new();
+    for entry in entries {
+        #[cfg(test)]
+        ENTRIES_LISTED.set(ENTRIES_LISTED.get() + 1);
+        let path = entry?.path();
+        if !is_hidden(&path) && storage_stem(&path).is_some() && path.is_file() {
+            files.push(path);
+        }
+    }
+    files.sort_by_cached_key(|file| (Split::of(file), file.clone()));
+    // `ros2 bag play` leaves x.db3 beside x.db3.zstd; they hold the same messages.
+    files.dedup_by(|packed, plain| packed.with_extension("") == *plain);
+    Ok(files)
 }

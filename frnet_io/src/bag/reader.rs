@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::containers::open_storage;
 use super::contents::Contents;
@@ -10,9 +12,9 @@ use super::folder::Listing;
 use super::losses::Losses;
 use super::mcap_summary::Summary;
 use super::neighbours::first_split_beside;
-use super::pass::Pass;
+use super::playback::Playback;
 use super::record::{Message, Record, Topic};
-use super::storage::{Shared, StorageFile, Survey, lock};
+use super::storage::{Shared, StorageFile, Surveyed};
 use super::topic_choice::choose_cloud_topic;
 use crate::error::{Context, ErrorKind, Result};
 use crate::files::cannot_read;
@@ -32,14 +34,6 @@ pub struct Bag {
     wanted_topic: Option<String>,
     surveyed: Arc<Mutex<Option<Arc<[Surveyed]>>>>,
     pub(super) shared: Arc<Shared>,
-}
-
-/// A file that can be read, and its table of contents.
-pub(super) struct Surveyed {
-    pub file: StorageFile,
-    pub survey: Survey,
-    /// Its length on disk.
-    pub bytes: u64,
 }
 
 impl Bag {
@@ -89,7 +83,7 @@ impl Bag {
 
     /// Surveys every file, the first time. A damaged split is a loss while another can be read.
     pub(super) fn surveyed(&self) -> Result<Arc<[Surveyed]>> {
-        let mut known = lock(&self.surveyed);
+        let mut known = self.surveyed.lock();
         if let Some(surveyed) = &*known {
             return Ok(Arc::clone(surveyed));
         }
@@ -159,7 +153,7 @@ impl Bag {
         let mut pass = None;
         std::iter::from_fn(move || {
             if let Some(bag) = unstarted.take() {
-                match Pass::new(&bag) {
+                match bag.start_playback() {
                     Ok(started) => pass = Some(started),
                     Err(error) => return Some(Err(error)),
                 }
@@ -170,6 +164,11 @@ impl Bag {
             }
             next
         })
+    }
+
+    fn start_playback(self) -> Result<Playback> {
+        let (files, expected) = (self.surveyed()?, self.expected_counts()?);
+        Ok(Playback::new(self.path, self.shared, files, expected))
     }
 
     /// The messages among [`Bag::records`].

@@ -1,13 +1,48 @@
 //! What a bag holds, whatever its container.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use frnet_core::Cloud;
 
-use super::channel_pool::Definition;
 use crate::error::Result;
 use crate::ros::{self, CloudKind, Header, Link, foxglove};
+
+/// The text or bytes that describe a message type. It is cheap to clone and to compare.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Definition {
+    hash: u64,
+    bytes: Arc<[u8]>,
+}
+
+impl Definition {
+    pub fn new(bytes: &[u8]) -> Self {
+        let mut hasher = DefaultHasher::new();
+        bytes.hash(&mut hasher);
+        // Zero makes an empty one equal to the default.
+        Self { hash: if bytes.is_empty() { 0 } else { hasher.finish() }, bytes: bytes.into() }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Ord for Definition {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        match Arc::ptr_eq(&self.bytes, &other.bytes) {
+            true => std::cmp::Ordering::Equal,
+            false => (self.hash, &self.bytes).cmp(&(other.hash, &other.bytes)),
+        }
+    }
+}
+
+impl PartialOrd for Definition {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 /// A topic as one publisher or one file describes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use mcap::McapError;
 
-use super::channel_pool::Definition;
 use super::losses::shortened;
 use super::mcap_summary::NO_SCHEMA;
 use super::qos;
 use super::record::Channel;
+use super::record::Definition;
 use super::sink::Sink;
 use crate::options::Hooks;
 use crate::printable::printable;

@@ -4,12 +4,11 @@
 use std::any::Any;
 use std::env::temp_dir;
 use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::contents::Contents;
-use super::storage::{BLOCK_BYTES, StorageFile, lock};
+use parking_lot::Mutex;
+
 use crate::error::{Context, Result};
 use crate::files::shown;
 
@@ -27,27 +26,27 @@ struct Kept {
 }
 
 impl KeptCopies {
-    pub fn get<T: Any + Send + Sync>(&self, file: &StorageFile) -> Option<Arc<T>> {
-        let kept = lock(&self.0);
-        let kept = kept.iter().find(|kept| kept.original == file.path)?;
+    pub fn get<T: Any + Send + Sync>(&self, file: &Path) -> Option<Arc<T>> {
+        let kept = self.0.lock();
+        let kept = kept.iter().find(|kept| kept.original == file)?;
         Arc::clone(&kept.copy).downcast().ok()
     }
 
     /// The copy of `file`. If there is none, `make` gives it and its size.
     pub fn get_or_make<T: Any + Send + Sync>(
         &self,
-        file: &StorageFile,
+        file: &Path,
         make: impl FnOnce() -> Result<(T, u64)>,
     ) -> Result<Arc<T>> {
         if let Some(copy) = self.get(file) {
             return Ok(copy);
         }
         self.make_room();
-        let name = shown(&file.path);
+        let name = shown(file);
         log::info!("unpacking {name} into {} (TMPDIR chooses the folder)", temp_dir().display());
         let (copy, bytes) = make()?;
         let copy = Arc::new(copy);
-        lock(&self.0).push(Kept { original: file.path.clone(), bytes, copy: copy.clone() });
+        self.0.lock().push(Kept { original: file.into(), bytes, copy: copy.clone() });
         Ok(copy)
     }
 
@@ -58,7 +57,7 @@ impl KeptCopies {
             let disk = rustix::fs::statvfs(temp_dir());
             disk.map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
         };
-        let mut kept = lock(&self.0);
+        let mut kept = self.0.lock();
         while kept.len() >= MAX_KEPT || kept.iter().map(|k| k.bytes).sum::<u64>() > free_bytes() {
             kept.pop();
         }
@@ -67,21 +66,6 @@ impl KeptCopies {
 
 pub fn nameless_file() -> Result<File> {
     tempfile::tempfile().with_context(cannot_use_scratch)
-}
-
-/// Writes the unpacked contents of `file` to `copy`, and returns their length.
-pub fn unpack_into(file: &StorageFile, mut copy: &File) -> Result<u64> {
-    let mut contents = Contents::open(file)?;
-    let mut length = 0;
-    loop {
-        file.check_cancelled()?;
-        let bytes = contents.read(length, BLOCK_BYTES)?;
-        if bytes.is_empty() {
-            return Ok(length);
-        }
-        copy.write_all(bytes).with_context(cannot_use_scratch)?;
-        length += bytes.len() as u64;
-    }
 }
 
 pub fn cannot_use_scratch() -> String {

@@ -4,17 +4,19 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::compression::Codec;
-use super::contents::Stored;
-use super::scratch::{cannot_use_scratch, unpack_into};
+use super::contents::unpack_into;
+use super::scratch::cannot_use_scratch;
 use super::sqlite_journal::Journals;
 use super::storage::StorageFile;
+use super::stored::Stored;
 use crate::error::{Context, Error, ErrorKind, OrDamaged, Result, ensure, error};
 use crate::limits::part_limit;
 
@@ -22,7 +24,7 @@ use crate::limits::part_limit;
 const STEPS_PER_CHECK: u64 = 1000;
 /// Loading the schema can already run the file's own SQL, so that gets little time and room.
 const SCHEMA_STEPS: u64 = 100_000;
-const SCHEMA_VALUE_BYTES: u64 = 16 << 10;
+const SCHEMA_VALUE_BYTES: i32 = 16 << 10;
 /// A column's default stands in any number of rows without being stored in them.
 const MAX_DEFAULT_BYTES: usize = 64;
 
@@ -44,15 +46,11 @@ impl Database {
             journals.is_empty() && stored.codec()? == Codec::None && bytes % header.page_bytes == 0;
         match file.path_on_disk() {
             Some(path) if is_usable => {
-                let connection = connect(path, "immutable=1")?;
+                let connection = connect(path, "mode=ro&immutable=1")?;
                 Self::guarded(connection, bytes, &header, bytes).map(Arc::new)
             }
-            _ => file.shared.copies.get_or_make(file, || {
-                let (connection, copy) = nameless_database()?;
-                // A last page that was cut is left out, because SQLite would fill it up with zeros.
-                let whole_pages = unpack_into(file, &copy)? / header.page_bytes;
-                copy.set_len(whole_pages * header.page_bytes)?;
-                journals.apply(file, &copy, header.page_bytes)?;
+            _ => file.shared.copies.get_or_make(&file.path, || {
+                let (connection, copy) = recovered_copy(file, &journals, &header)?;
                 let length = copy.metadata()?.len();
                 let copy = Arc::new(copy);
                 let header = Header::read(Stored::File(Arc::clone(&copy)).reader_at(0))?;
@@ -63,37 +61,77 @@ impl Database {
         }
     }
 
-    /// Lets the file's tables be read, and nothing in it be run.
     fn guarded(
         connection: Connection,
         bytes: u64,
         header: &Header,
         stored_bytes: u64,
     ) -> Result<Self> {
-        let set_limit =
-            |limit, value: u64| connection.set_limit(limit, value as i32).map_err(explain);
-        for switch in [
-            DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW,
-            DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER,
-            DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA,
-        ] {
-            connection.set_db_config(switch, false).map_err(explain)?;
-        }
-        // Otherwise SQLite refuses the whole of a file that is shorter than its header says.
-        connection
-            .set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)
-            .map_err(explain)?;
-        // The functions whose work can outgrow their input all take several arguments.
-        set_limit(Limit::SQLITE_LIMIT_FUNCTION_ARG, 1)?;
-        set_limit(Limit::SQLITE_LIMIT_LENGTH, SCHEMA_VALUE_BYTES)?;
-        allow_steps(&connection, SCHEMA_STEPS);
+        restrain(&connection).map_err(explain)?;
         for table in ["topics", "messages", "message_definitions"] {
             check_plain(&connection, table)?;
         }
-        set_limit(Limit::SQLITE_LIMIT_LENGTH, part_limit(stored_bytes))?;
+        let most_bytes = part_limit(stored_bytes) as i32;
+        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, most_bytes).map_err(explain)?;
         let claimed_bytes = header.page_bytes * header.pages;
         Ok(Self { connection: Mutex::new(connection), bytes, claimed_bytes })
     }
+}
+
+/// A connection to a copy that has no name, so that it cannot outlive a kill, and the copy itself.
+/// SQLite first looks at the contents when it is asked something.
+fn recovered_copy(
+    file: &StorageFile,
+    journals: &Journals,
+    header: &Header,
+) -> Result<(Connection, File)> {
+    let named = tempfile::Builder::new().prefix("frnet-").tempfile();
+    let named = named.with_context(cannot_use_scratch)?;
+    let name = named.path().to_owned();
+    let (reader, writer) = (connect(&name, "mode=ro&nolock=1")?, connect(&name, "mode=rw")?);
+    let copy = named.into_file();
+    // A last page that was cut is left out, because SQLite would fill it up with zeros.
+    let page_bytes = header.page_bytes;
+    let whole_pages = unpack_into(file, &copy)? / page_bytes;
+    copy.set_len(whole_pages * page_bytes)?;
+    if !journals.is_empty() {
+        // SQLite merges no log into a file that is much shorter than it should be.
+        copy.set_len(whole_pages.max(header.pages) * page_bytes)?;
+        let _laid = journals.lay_beside(&name)?;
+        let merged = recover(writer).map_err(explain).context("its journal cannot be applied")?;
+        // Zeros in place of lost pages would pass for data.
+        let pages = whole_pages.max(journals.note_losses(file, merged, page_bytes)?);
+        copy.set_len(copy.metadata()?.len().min(pages * page_bytes))?;
+    }
+    Ok((reader, copy))
+}
+
+/// Rolls back what is unfinished, merges the log, and gives the number of the frames merged.
+fn recover(writer: Connection) -> rusqlite::Result<u64> {
+    restrain(&writer)?;
+    // With the only lock, SQLite keeps its index of the log in memory.
+    writer.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF")?;
+    let frames: i64 =
+        writer.query_row("PRAGMA wal_checkpoint", [], |row| row.get("checkpointed"))?;
+    Ok(frames.max(0) as u64)
+}
+
+/// Lets the file's tables be read, and nothing in it be run.
+fn restrain(connection: &Connection) -> rusqlite::Result<()> {
+    for switch in [
+        DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW,
+        DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER,
+        DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA,
+    ] {
+        connection.set_db_config(switch, false)?;
+    }
+    // Otherwise SQLite refuses the whole of a file that is shorter than its header says.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
+    // The functions whose work can outgrow their input all take several arguments.
+    connection.set_limit(Limit::SQLITE_LIMIT_FUNCTION_ARG, 1)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, SCHEMA_VALUE_BYTES)?;
+    allow_steps(connection, SCHEMA_STEPS);
+    Ok(())
 }
 
 /// Interrupts SQLite after about `steps` more instructions. Pages that point at each other can make
@@ -132,14 +170,6 @@ fn check_plain(connection: &Connection, table: &str) -> Result<()> {
     Ok(())
 }
 
-/// An empty file that SQLite has open and that has lost its name, and a handle to fill it through.
-/// SQLite first looks at the contents when it is asked something.
-fn nameless_database() -> Result<(Connection, File)> {
-    let named = tempfile::Builder::new().prefix("frnet-").tempfile();
-    let named = named.with_context(cannot_use_scratch)?;
-    Ok((connect(named.path(), "nolock=1")?, named.into_file()))
-}
-
 fn connect(path: &Path, parameters: &str) -> Result<Connection> {
     let path = fs::canonicalize(path)?.into_os_string().into_encoded_bytes();
     let escaped = path.into_iter().map(|byte| match byte {
@@ -147,7 +177,7 @@ fn connect(path: &Path, parameters: &str) -> Result<Connection> {
         _ => format!("%{byte:02x}"),
     });
     let uri = format!("file:{}?{parameters}", escaped.collect::<String>());
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_URI;
     Connection::open_with_flags(uri, flags).map_err(explain)
 }
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use rusqlite::{ErrorCode, Row};
 
-use super::channel_pool::Definition;
 use super::qos;
+use super::record::Definition;
 use super::record::{Channel, Message, Record};
 use super::sqlite_database::{Database, allow_steps, explain};
-use super::storage::{BLOCK_BYTES, Block, StorageFile, StorageReader, Survey, Take, lock};
+use super::storage::{BLOCK_BYTES, Block, StorageFile, StorageReader, Survey, Take};
 use crate::error::{Context, Result, ensure};
 
 pub const MAGIC: &[u8] = b"SQLite format 3\0";
@@ -111,7 +111,7 @@ impl SqliteReader {
         ids: RangeInclusive<i64>,
         mut visit: impl FnMut(i64, &Row) -> Result<bool>,
     ) -> Result<()> {
-        let connection = lock(&self.database.connection);
+        let connection = self.database.connection.lock();
         allow_steps(&connection, self.step_limit());
         let query = format!(
             "SELECT _rowid_, topic_id, timestamp, {last_column} FROM messages NOT INDEXED \
@@ -159,7 +159,7 @@ impl SqliteReader {
     }
 
     fn read_channels(&self) -> Result<BTreeMap<u64, Arc<Channel>>> {
-        let connection = lock(&self.database.connection);
+        let connection = self.database.connection.lock();
         allow_steps(&connection, self.step_limit());
         let pool = &self.file.shared.channels;
         let mut definitions = BTreeMap::<String, (String, Definition)>::new();

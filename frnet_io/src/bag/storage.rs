@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use super::channel_pool::ChannelPool;
-use super::contents::Stored;
 use super::losses::Ledger;
 use super::record::{Channel, Record};
 use super::scratch::KeptCopies;
+use super::stored::Stored;
 use crate::error::Result;
 use crate::files::open_ordinary;
 use crate::options::Hooks;
@@ -37,6 +37,14 @@ pub struct Survey {
     pub counts: BTreeMap<u64, u64>,
     /// In the order in which they are stored.
     pub blocks: Vec<Block>,
+}
+
+/// A file that can be read, and its table of contents.
+pub struct Surveyed {
+    pub file: StorageFile,
+    pub survey: Survey,
+    /// Its length on disk.
+    pub bytes: u64,
 }
 
 /// A part of a file that can be read by itself.
@@ -98,9 +106,4 @@ impl StorageFile {
     pub fn check_cancelled(&self) -> Result<()> {
         self.shared.hooks.check_cancelled()
     }
-}
-
-/// What these locks guard stays consistent if a thread panics while it holds one.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

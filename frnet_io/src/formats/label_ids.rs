@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use frnet_core::Classes;
+use frnet_core::{Classes, is_same_class};
 use serde_json::Value;
 
 use super::label_tables::{
     ASPRS, ASPRS_FIRST_FREE, ASPRS_UNCLASSIFIED, NUSCENES, SEMANTIC_KITTI, Table, id_in,
-    is_same_name,
 };
 use super::text;
 use crate::error::{Context, Result, bail, ensure, error};
@@ -119,7 +118,7 @@ impl Given {
             let Some(id) = id.as_u64().and_then(|id| u32::try_from(id).ok()) else {
                 bail!(Damaged, "the id of {key} must be a whole number, as in `car: 10`");
             };
-            let by_name = names.iter().position(|name| is_same_name(name, &key));
+            let by_name = names.iter().position(|name| is_same_class(name, &key));
             match by_name.or(key.parse().ok().filter(|&number| number < names.len())) {
                 Some(class) => given.by_class[class] = Some(id),
                 None if key == OTHER_CLASSES => given.other_classes = Some(id),

@@ -108,10 +108,6 @@ pub const ASPRS_UNCLASSIFIED: u32 = 1;
 pub const ASPRS_FIRST_FREE: u32 = 64;
 
 pub fn id_in(table: Table, class: &str) -> Option<u32> {
-    let knows = |names: &[&str]| names.iter().any(|name| is_same_name(name, class));
+    let knows = |names: &[&str]| names.iter().any(|name| frnet_core::is_same_class(name, class));
     table.iter().find(|(_, names)| knows(names)).map(|&(id, _)| id)
-}
-
-pub fn is_same_name(a: &str, b: &str) -> bool {
-    a.replace('-', "_").eq_ignore_ascii_case(&b.replace('-', "_"))
 }

@@ -3,7 +3,7 @@
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{Circle, PrimitiveStyle, Rectangle};
-use frnet_core::{Classes, Cloud, Plan, Scan, Segmentation, Sensor};
+use frnet_core::{Classes, Plan, Scan, Segmentation, Sensor, median};
 
 use super::canvas::{Canvas, LINE_HEIGHT, PANEL};
 use super::rows::Rows;
@@ -82,8 +82,7 @@ pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
     }
     let from_centre = |[x, y, z]: [f64; 3]| [x - a, y - b, z - c, 0.0].map(|value| value as f32);
     let points = Vec::from_iter(positions.into_iter().map(from_centre));
-    let mut scan = Scan::default();
-    scan.prepare(&Cloud::from_points(&points), &options.sensor, 1.0, None)
+    let scan = Scan::of_points(&points, &options.sensor)
         .map_err(|why| error!(InvalidArgument, "{why}"))?;
     let scene = Scene {
         points: &scan.points()[..scan.sources().len()],
@@ -96,13 +95,12 @@ pub fn write(rows: &Rows, options: &WriteOptions) -> Result<Vec<u8>> {
 
 /// The points' middle in whole metres, if it is too far from the origin for that to be their sensor.
 fn far_middle(positions: &[[f64; 3]]) -> Option<[f64; 3]> {
-    let median = |axis: usize| {
+    let middle = |axis: usize| {
         let mut values =
             Vec::from_iter(positions.iter().map(|p| p[axis]).filter(|v| v.is_finite()));
-        let middle = values.len().checked_sub(1)? / 2;
-        Some(values.select_nth_unstable_by(middle, f64::total_cmp).1.round())
+        median(&mut values, |a, b| b.total_cmp(a)).map(f64::round)
     };
-    let [x, y, z] = [median(0)?, median(1)?, median(2)?];
+    let [x, y, z] = [middle(0)?, middle(1)?, middle(2)?];
     (x.hypot(y).hypot(z) > FARTHEST_MIDDLE).then_some([x, y, z])
 }
 
@@ -234,7 +232,7 @@ fn draw_legend(canvas: &mut Canvas, scene: &Scene) {
 
 #[cfg(test)]
 mod tests {
-    use frnet_core::{Backend, Cloud, Info, Label, Output, Parameters, Pipeline, Plan, Want};
+    use frnet_core::{Backend, Cloud, Info, Label, Output, Parameters, Plan, Preprocessor, Want};
 
     use super::super::canvas::PAGE;
     use super::*;
@@ -265,8 +263,8 @@ mod tests {
         let mut parameters = Parameters::default();
         parameters.sensor_model = Some(frnet_core::SensorModel::Ot128);
         let settings = parameters.settings().unwrap();
-        let mut pipeline = Pipeline::new(settings, Box::new(IntensityAsClass));
-        let frame = pipeline.segment(&Cloud::from_points(points), None).unwrap();
+        let sweep = Preprocessor::new(settings).prepare(&Cloud::from_points(points), None).unwrap();
+        let frame = &sweep.finish(&mut IntensityAsClass).unwrap();
         let title = "a long title, 点群 ".repeat(20);
         let file = write_frame(frame, &WriteOptions { title, ..WriteOptions::default() }).unwrap();
         decoded(file)

@@ -2,20 +2,18 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8};
+
 use super::table::{Column, Scalar};
 use crate::error::{Result, bail, ensure, error};
 
 /// Converts a text file to UTF-8 with line feeds. A file with a binary body passes unchanged,
 /// because its header is always written that way.
 pub fn normalise(file: &[u8]) -> Cow<'_, [u8]> {
-    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = body.as_chunks().0.iter().copied().map(unit).collect();
-        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
-    };
-    let text = match file {
-        [0xff, 0xfe, body @ ..] => utf16(body, u16::from_le_bytes),
-        [0xfe, 0xff, body @ ..] => utf16(body, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, body @ ..] | body => Cow::Borrowed(body),
+    let text = match Encoding::for_bom(file) {
+        Some((encoding, mark)) if encoding == UTF_8 => Cow::Borrowed(&file[mark..]),
+        Some((utf16, _)) => Cow::Owned(utf16.decode(file).0.into_owned().into_bytes()),
+        None => Cow::Borrowed(file),
     };
     if text.contains(&b'\n') {
         return text;

@@ -5,7 +5,7 @@ use std::io::Read;
 use frnet_core::{Cloud, Field, FieldType, MAX_POINTS};
 
 use super::foxglove;
-use super::messages::{Header, decode_cloud, decode_cloud_from};
+use super::messages::{Header, decode_cloud, decode_cloud_from, unorganised};
 use super::names::{POINT_CLOUD, short_name};
 use super::wire::Decoder;
 use crate::error::{Result, bail, ensure};
@@ -123,19 +123,4 @@ fn decode_livox(mut decoder: Decoder<'_>) -> Result<(Header, Cloud<'static>)> {
     ];
     let fields = fields.map(|(name, offset, datatype)| Field::new(name, offset, datatype));
     Ok((header, unorganised(fields.into(), POINT_STEP, data)))
-}
-
-/// One row of little-endian points, which must fill `data`.
-pub fn unorganised(fields: Vec<Field>, point_step: u32, data: Vec<u8>) -> Cloud<'static> {
-    let row_step = data.len() as u32;
-    Cloud {
-        fields,
-        width: row_step.checked_div(point_step).unwrap_or(0),
-        height: 1,
-        point_step,
-        row_step,
-        is_bigendian: false,
-        is_dense: false,
-        data: data.into(),
-    }
 }

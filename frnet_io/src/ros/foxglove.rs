@@ -4,8 +4,7 @@ use frnet_core::{Cloud, Field, FieldType};
 use nalgebra::{Isometry3, Point3, UnitQuaternion};
 use prost::Message;
 
-use super::clouds::unorganised;
-use super::messages::{Header, Link, NANOSECONDS};
+use super::messages::{Header, Link, NANOSECONDS, unorganised};
 use crate::error::{Result, bail, ensure, error};
 
 pub const POINT_CLOUD: &str = "foxglove.PointCloud";

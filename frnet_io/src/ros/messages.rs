@@ -180,3 +180,18 @@ fn list_length(decoder: &mut Decoder) -> Result<u32> {
     ensure!(length <= MAX_ENTRIES, Damaged, "the message claims a list of {length} entries");
     Ok(length)
 }
+
+/// One row of little-endian points, which must fill `data`.
+pub fn unorganised(fields: Vec<Field>, point_step: u32, data: Vec<u8>) -> Cloud<'static> {
+    let row_step = data.len() as u32;
+    Cloud {
+        fields,
+        width: row_step.checked_div(point_step).unwrap_or(0),
+        height: 1,
+        point_step,
+        row_step,
+        is_bigendian: false,
+        is_dense: false,
+        data: data.into(),
+    }
+}

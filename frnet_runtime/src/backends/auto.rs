@@ -2,10 +2,11 @@
 
 use frnet_core::{Error, Parameters, Result};
 
-use super::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, cpu, cuda, p150};
+use super::kind::{AUTO, BackendKind, EVERY_PRECISION, OpenRequest, Opened};
+use super::{cpu, cuda, p150};
 
 pub(super) static KIND: BackendKind = BackendKind {
-    name: "auto",
+    name: AUTO,
     summary: "A p150 if one can be used, else an NVIDIA GPU, else the CPU",
     precisions: EVERY_PRECISION,
     parameter_prefix: None,

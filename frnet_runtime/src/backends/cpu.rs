@@ -1,9 +1,9 @@
 //! The backend `cpu`.
 
 use cpu_backend::CpuBackend;
-use frnet_core::{Parameters, Result};
+use frnet_core::Result;
 
-use super::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, candidates};
+use super::kind::{BackendKind, EVERY_PRECISION, OpenRequest, Opened};
 use crate::Check;
 
 pub(super) static KIND: BackendKind = BackendKind {
@@ -34,16 +34,6 @@ fn open(request: &OpenRequest) -> Result<Opened> {
         }
     }
     Ok(Opened::new(Box::new(CpuBackend::fast_on_pool(network, pool)?)))
-}
-
-/// What the CPU multiplies at the precision `fast`, which depends on the machine: `integer` or
-/// `float`. It is `None` at another precision, or for a backend that is never the CPU.
-pub fn cpu_products(parameters: &Parameters) -> Result<Option<&'static str>> {
-    let may_run = candidates(&parameters.backend).any(|kind| kind.name == KIND.name);
-    if parameters.precision != "fast" || !may_run {
-        return Ok(None);
-    }
-    Ok(Some(if cpu_backend::integer_unit()?.is_some() { "integer" } else { "float" }))
 }
 
 fn vector_unit() -> Result<String, String> {

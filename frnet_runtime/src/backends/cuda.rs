@@ -5,8 +5,8 @@ use std::time::Duration;
 use cuda_backend::{Card, CudaBackend, Options, Precision};
 use frnet_core::{Error, Parameters, Result};
 
+use super::kind::{AUTO, BackendKind, EVERY_PRECISION, OpenRequest, Opened, check_ranges};
 use super::proof::{Candidate, first_proven};
-use super::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, auto, check_ranges};
 use crate::Check;
 
 pub(super) static KIND: BackendKind = BackendKind {
@@ -44,7 +44,7 @@ fn open(request: &OpenRequest) -> Result<Opened> {
     let card = Card::find(parameters.cuda_device_id)?;
     // With `auto`, `fast` may have been meant for the CPU. fp32 that differs from the CPU's is no
     // rounding but a fault, which nobody can have asked for.
-    let is_insisted_on = parameters.precision == "fast" && parameters.backend != auto::KIND.name;
+    let is_insisted_on = parameters.precision == "fast" && parameters.backend != AUTO;
     let precisions: &[Precision] = match parameters.precision.as_str() {
         _ if is_insisted_on => &[Precision::Fp16],
         "precise" => &[Precision::Fp32],

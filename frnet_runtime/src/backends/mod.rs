@@ -1,60 +1,27 @@
 //! The table of backends. Options, help and errors all come from it.
 
+mod agreement;
 mod auto;
 mod cpu;
 mod cuda;
+mod kind;
 mod onnx;
 mod p150;
 mod proof;
 
 use std::sync::OnceLock;
 
-pub use cpu::cpu_products;
-use cpu_backend::ThreadPool;
-use frnet_core::{Backend, Error, Parameters, Pipeline, Result};
+pub use agreement::{AGREEMENT_GATE, Proof, percent};
+use frnet_core::{Backend, Error, Parameters, Result};
+pub use kind::BackendKind;
+use kind::in_words;
+pub(crate) use kind::{OpenRequest, Opened, check_ranges};
 pub use p150::p150_options;
-pub use proof::{AGREEMENT_GATE, Proof, percent};
 
-use crate::{Check, Model};
-
-/// A value of the parameter `backend`. Each is declared in the module of its name.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct BackendKind {
-    pub name: &'static str,
-    /// One line, for help.
-    pub summary: &'static str,
-    /// The values of the parameter `precision` that it accepts.
-    pub precisions: &'static [&'static str],
-    /// How the names of its own parameters begin.
-    pub parameter_prefix: Option<&'static str>,
-    /// Whether a forked process can open it again, whatever its parent did.
-    pub survives_fork: bool,
-    open: fn(&OpenRequest) -> Result<Opened>,
-    /// What it needs of this machine. The flag says whether the parameters name it.
-    pub(crate) check_host: fn(&Parameters, bool) -> Vec<Check>,
-    /// Tries a model as far as is quick and harmless, and may say what it found.
-    pub(crate) check_model: fn(&OpenRequest) -> Result<Option<String>>,
-}
-
-/// A backend with one arithmetic accepts several, so that one parameter file serves every machine.
-const EVERY_PRECISION: &[&str] = &["default", "precise", "fast"];
+use crate::Model;
 
 static BACKENDS: [BackendKind; 6] =
     [auto::KIND, cpu::KIND, p150::KIND, p150::EMULATED, cuda::KIND, onnx::KIND];
-
-impl BackendKind {
-    fn check_precision(&self, precision: &str) -> Result<()> {
-        if self.precisions.contains(&precision) {
-            return Ok(());
-        }
-        Err(Error::Parameter(format!(
-            "the backend {} has no precision `{precision}`; give {}",
-            self.name,
-            in_words(self.precisions)
-        )))
-    }
-}
 
 /// Every backend, whether or not this machine can run it.
 pub fn backends() -> &'static [BackendKind] {
@@ -94,55 +61,6 @@ pub(crate) fn find(name: &str, precision: &str) -> Result<&'static BackendKind> 
     kind.check_precision(precision).map(|()| kind)
 }
 
-pub(crate) struct OpenRequest<'a> {
-    pub model: &'a Model,
-    pub parameters: &'a Parameters,
-    /// Started by the first CPU backend that is opened with it.
-    pub pool: &'a OnceLock<ThreadPool>,
-}
-
-pub(crate) struct Opened {
-    pub backend: Box<dyn Backend>,
-    /// Why `auto` left an accelerator unused.
-    pub fallback_reason: Option<String>,
-    pub proof: Option<Proof>,
-}
-
-impl Opened {
-    pub fn new(backend: Box<dyn Backend>) -> Self {
-        Self { backend, fallback_reason: None, proof: None }
-    }
-}
-
-impl OpenRequest<'_> {
-    pub fn open(&self, name: &str) -> Result<Opened> {
-        p150::check_profile_is_new(self.parameters)?;
-        (find(name, &self.parameters.precision)?.open)(self)
-    }
-
-    fn thread_pool(&self) -> Result<&ThreadPool> {
-        if let Some(pool) = self.pool.get() {
-            return Ok(pool);
-        }
-        let pool = ThreadPool::new(self.parameters.threads)?;
-        Ok(self.pool.get_or_init(|| pool))
-    }
-}
-
-/// `a, b or c`.
-fn in_words(names: &[&str]) -> String {
-    match names {
-        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
-        _ => names.concat(),
-    }
-}
-
-/// A pipeline with a backend of its own. [`Engine`](crate::Engine) is the form that can be shared.
-pub fn open_pipeline(model: &Model, parameters: &Parameters) -> Result<Pipeline> {
-    let settings = model.settings(parameters)?;
-    Ok(Pipeline::new(settings, open_backend(&parameters.backend, model, parameters)?))
-}
-
 /// `auto` takes the first of a p150, a GPU and the CPU that can be used. Any other name never falls back.
 pub fn open_backend(
     name: &str,
@@ -160,14 +78,21 @@ pub fn prepare_environment(parameters: &Parameters) {
     onnx_backend::prepare_environment(parameters);
 }
 
-/// Checks the values that backends use. The rest may depend on the model's own files.
-pub(crate) fn check_ranges(parameters: &Parameters) -> Result<()> {
-    let mut for_backends = Parameters::default();
-    for_backends.cuda_timeout_ms = parameters.cuda_timeout_ms;
-    for_backends.threads = parameters.threads;
-    for_backends.p150_timeout_ms = parameters.p150_timeout_ms;
-    for_backends.p150_dispatch = parameters.p150_dispatch.clone();
-    for_backends.settings().map(drop)
+impl OpenRequest<'_> {
+    pub fn open(&self, name: &str) -> Result<Opened> {
+        p150::check_profile_is_new(self.parameters)?;
+        (find(name, &self.parameters.precision)?.open)(self)
+    }
+}
+
+/// What the CPU multiplies at the precision `fast`, which depends on the machine: `integer` or
+/// `float`. It is `None` at another precision, or for a backend that is never the CPU.
+pub fn cpu_products(parameters: &Parameters) -> Result<Option<&'static str>> {
+    let may_run = candidates(&parameters.backend).any(|kind| kind.name == cpu::KIND.name);
+    if parameters.precision != "fast" || !may_run {
+        return Ok(None);
+    }
+    Ok(Some(if cpu_backend::integer_unit()?.is_some() { "integer" } else { "float" }))
 }
 
 #[cfg(test)]

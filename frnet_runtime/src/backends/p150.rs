@@ -6,7 +6,7 @@ use std::time::Duration;
 use frnet_core::{Error, Parameters, Result};
 use tt_backend::{Dispatch, Options, Precision};
 
-use super::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, check_ranges};
+use super::kind::{BackendKind, EVERY_PRECISION, OpenRequest, Opened, check_ranges};
 use crate::Check;
 
 pub(super) static KIND: BackendKind = BackendKind {

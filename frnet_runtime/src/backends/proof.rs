@@ -1,47 +1,16 @@
 //! The proof: an accelerator's rounding is never taken on trust. The first time that a model meets a
 //! device, a built-in sweep runs there and on the CPU, and their labels are compared.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{fmt, fs};
 
 use cpu_backend::CpuBackend;
-use frnet_core::{Backend, Cloud, Error, Label, Result, Scan, Sensor, Want};
+use frnet_core::{Backend, Error, Label, Result, Scan, Sensor, Want};
 use sha2::{Digest, Sha256};
 
-use super::{OpenRequest, Opened};
+use super::{AGREEMENT_GATE, OpenRequest, Opened, Proof, percent};
 use crate::built_in_sweep;
 use crate::caches::cache_folder;
-
-/// The least share of a sweep's labels that must equal fp32's.
-pub const AGREEMENT_GATE: f64 = 0.985;
-
-/// How an accelerator's labels compare with the CPU's in fp32, on the built-in sweep.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Proof {
-    pub device: String,
-    pub arithmetic: &'static str,
-    /// The share of the labels that are equal. It is 0 if the sweep overflowed.
-    pub agreement: f64,
-}
-
-impl Proof {
-    pub fn passes(&self) -> bool {
-        self.agreement >= AGREEMENT_GATE
-    }
-}
-
-impl fmt::Display for Proof {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { device, arithmetic, agreement } = self;
-        write!(f, "{arithmetic} on {device} keeps {} of the CPU's labels", percent(*agreement))
-    }
-}
-
-/// Rounded down, so that a figure under the gate never reads as the gate.
-pub fn percent(share: f64) -> String {
-    format!("{:.2} %", (share * 1e4 + 1e-9).floor() / 1e2)
-}
 
 /// One way to run the model on a device.
 pub(super) struct Candidate<'a> {
@@ -171,9 +140,9 @@ impl<'a> Trial<'a> {
         log::info!(
             "comparing the GPU with the CPU on a built-in sweep, which is done once for a model"
         );
-        let cloud = Cloud::from_points(&built_in_sweep(&self.sensor, 1).points);
-        let mut scan = Scan::default();
-        scan.prepare(&cloud, &self.sensor, self.intensity_max / 255.0, None)?;
+        let mut points = built_in_sweep(&self.sensor, 1).points;
+        points.iter_mut().for_each(|point| point[3] *= self.intensity_max / 255.0);
+        let scan = Scan::of_points(&points, &self.sensor)?;
         let want = Want { first_points: Some(scan.sources().len()), ..Want::default() };
         let cpu =
             &mut CpuBackend::on_pool(&self.request.model.network, self.request.thread_pool()?)?;

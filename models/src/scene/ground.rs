@@ -1,7 +1,7 @@
 //! The height field: a bending, sloping road with kerbs, sidewalks, banks and rough terrain.
 
 use super::dice::{Dice, noise};
-use super::{Class, Vector};
+use super::solid::{Class, Vector};
 
 /// The cross-section on one side of the sensor. Distances are from the sensor's track.
 #[derive(Clone, Copy)]

@@ -3,8 +3,17 @@
 use std::f32::consts::{PI, TAU};
 
 use super::dice::Dice;
+use super::solid::Vector;
 use super::tracer::Tracer;
-use super::{Sweep, Vector};
+
+/// One turn of a sensor, in the sensor's frame and in firing order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sweep {
+    /// x, y and z in metres, and intensity.
+    pub points: Vec<[f32; 4]>,
+    /// The true class id of each point.
+    pub labels: Vec<u8>,
+}
 
 /// A spinning LiDAR and its mounting. The presets resemble real products, but are not their tables.
 #[derive(Clone, Debug)]

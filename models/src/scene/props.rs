@@ -1,8 +1,7 @@
 //! The things that stand in a street, each made of a few solids.
 
 use super::dice::Dice;
-use super::solid::{Material, Shape, Solid};
-use super::{Class, Vector};
+use super::solid::{Class, Material, Shape, Solid, Vector};
 
 const MATT: Material = Material::Hard { loss: 0.0 };
 

@@ -1,7 +1,21 @@
 //! Convex solids, and how their materials answer a laser.
 
 use super::dice::{Dice, lattice, noise};
-use super::{Class, Vector};
+
+pub(super) type Vector = [f32; 3];
+
+/// The classes that scenes contain, under Autoware's ids.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Class {
+    Road = 0,
+    Terrain = 1,
+    Sidewalk = 2,
+    Manmade = 3,
+    Vegetation = 4,
+    Car = 5,
+    Truck = 9,
+    Pedestrian = 17,
+}
 
 /// Each shape fits the cube from -1 to 1, which a solid stretches and turns.
 #[derive(Clone, Copy)]

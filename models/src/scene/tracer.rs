@@ -4,8 +4,7 @@ use std::f32::consts::{PI, TAU};
 
 use super::dice::{Dice, noise};
 use super::ground::Ground;
-use super::solid::{Hit, Solid};
-use super::{Class, Vector};
+use super::solid::{Class, Hit, Solid, Vector};
 
 const SECTORS: usize = 360;
 /// How far to the side of the origin a ray may start.

@@ -4,7 +4,7 @@
 #![no_main]
 
 use frnet_core::{
-    Backend, Cloud, Field, FieldType, Info, Label, Layout, Output, Parameters, Pipeline, Plan,
+    Backend, Cloud, Field, FieldType, Info, Label, Layout, Output, Parameters, Plan, Preprocessor,
     SensorModel, Want,
 };
 use frnet_io::{Format, ReadOptions, WriteOptions};
@@ -90,8 +90,10 @@ fn run(mut input: Unstructured) -> Result<()> {
     let settings = any_parameters(&mut input)?.settings().expect("sound parameters");
     let cloud = any_cloud(&mut input)?;
     check_formats(&cloud);
-    let mut pipeline = Pipeline::new(settings, Box::new(Counting));
-    let Ok(frame) = pipeline.segment(&cloud, None) else { return Ok(()) };
+    let Ok(mut sweep) = Preprocessor::new(settings).prepare(&cloud, None) else { return Ok(()) };
+    let Ok(frame) = &sweep.start(&mut Counting).and_then(|()| sweep.finish(&mut Counting)) else {
+        return Ok(());
+    };
     assert_eq!(frame.input_classes().len(), cloud.point_count());
     let mut output = Cloud::default();
     frame.write_visualization(&mut output);

@@ -30,7 +30,7 @@ impl Device for Unreliable {
         self.0.plan()
     }
 
-    fn submit(&mut self, frame: &Frame) -> Result<(), Error> {
+    fn submit(&mut self, frame: &DeviceFrame) -> Result<(), Error> {
         fail_once(&self.1.fail_submit).and_then(|()| self.0.submit(frame))
     }
 

@@ -1,13 +1,29 @@
 //! The process's one open device, which every network on it shares.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use tt_metal_sys as metal;
+use parking_lot::Mutex;
+use tt_metal_sys::{self as metal, Machine};
 
 use crate::device_plan::{CoreGrid, DRAM_BANKS, L1_ARENA_BYTES};
-use crate::{Error, Options};
+use crate::{Dispatch, Error, Options};
 
 use super::words::MOST_CORES;
+
+/// Room for every network's trace. A full-size one takes about 3 MB.
+const TRACE_BYTES: u32 = 64 << 20;
+const CARD_TIMEOUT: Duration = Duration::from_secs(5);
+const SIMULATOR_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub fn device_settings(options: &Options) -> metal::Settings {
+    let is_card = Machine::current() == Machine::Card;
+    metal::Settings {
+        id: options.device_id,
+        ethernet_dispatch: options.dispatch == Dispatch::Ethernet,
+        trace_bytes: TRACE_BYTES,
+        timeout: options.timeout.unwrap_or(if is_card { CARD_TIMEOUT } else { SIMULATOR_TIMEOUT }),
+    }
+}
 
 struct DeviceHolder {
     open: Option<Open>,
@@ -27,10 +43,6 @@ struct Open {
 /// Group 0 holds the L1 arena.
 static HOLDER: Mutex<DeviceHolder> = Mutex::new(DeviceHolder { open: None, next_group: 1 });
 
-fn lock() -> MutexGuard<'static, DeviceHolder> {
-    HOLDER.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// One network's share of the device: DRAM, programs and a trace of its own. Networks take turns
 /// with L1, since no frame leaves anything there. The device closes with its last lease.
 pub struct Lease {
@@ -42,8 +54,8 @@ pub struct Lease {
 
 impl Lease {
     pub fn take(options: &Options) -> Result<Self, Error> {
-        let settings = super::device_settings(options);
-        let mut holder = lock();
+        let settings = device_settings(options);
+        let mut holder = HOLDER.lock();
         let group = holder.next_group;
         holder.next_group += 1;
         let open = match &mut holder.open {
@@ -67,7 +79,7 @@ impl Lease {
         &self,
         work: impl FnOnce(&mut metal::Device) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut holder = lock();
+        let mut holder = HOLDER.lock();
         let open = holder.open.as_mut().filter(|open| self.is_on(open)).ok_or(Error::Lost)?;
         open.device.select_group(self.group)?;
         work(&mut open.device)
@@ -75,12 +87,12 @@ impl Lease {
 
     /// False once any network's fault has closed the device.
     pub fn is_open(&self) -> bool {
-        lock().open.as_ref().is_some_and(|open| self.is_on(open))
+        HOLDER.lock().open.as_ref().is_some_and(|open| self.is_on(open))
     }
 
     /// Closes the device for every network on it.
     pub fn close(&self) {
-        lock().open.take_if(|open| self.is_on(open));
+        HOLDER.lock().open.take_if(|open| self.is_on(open));
     }
 
     fn is_on(&self, open: &Open) -> bool {
@@ -90,7 +102,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut holder = lock();
+        let mut holder = HOLDER.lock();
         let Some(open) = holder.open.as_mut().filter(|open| self.is_on(open)) else { return };
         open.groups.retain(|&group| group != self.group);
         let device = &mut open.device;

@@ -18,19 +18,16 @@ use crate::device_plan::{
     BufferId, CoreGrid, DRAM_BANKS, DevicePlan, RESULT_BYTES, SAMPLE_BYTES, Sample, TILE,
     TILE_BYTES, Table,
 };
-use crate::frame::{Answer, Frame, Tables};
+use crate::frame::{Answer, DeviceFrame, Tables};
 use crate::graph::Graph;
-use crate::{Dispatch, Error, Options, planner};
+use crate::{Error, Options, planner};
 use lease::Lease;
+pub use lease::device_settings;
 
-/// Room for every network's trace. A full-size one takes about 3 MB.
-const TRACE_BYTES: u32 = 64 << 20;
 /// A network's frames on the device at once: one that runs, and one that arrives.
 pub const DEPTH: usize = 2;
 /// Short beside a frame, which is estimated at over 10 ms.
 const POLL_PERIOD: Duration = Duration::from_micros(100);
-const CARD_TIMEOUT: Duration = Duration::from_secs(5);
-const SIMULATOR_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 enum Reading {
     Queued(PendingRead),
@@ -58,16 +55,6 @@ pub struct Card {
     half: usize,
     /// Reused between frames' results, to avoid allocating.
     spare: Vec<u8>,
-}
-
-pub fn device_settings(options: &Options) -> metal::Settings {
-    let is_card = Machine::current() == Machine::Card;
-    metal::Settings {
-        id: options.device_id,
-        ethernet_dispatch: options.dispatch == Dispatch::Ethernet,
-        trace_bytes: TRACE_BYTES,
-        timeout: options.timeout.unwrap_or(if is_card { CARD_TIMEOUT } else { SIMULATOR_TIMEOUT }),
-    }
 }
 
 /// Unharvested cards and simulators have more columns than the usual p150, for which the recipes
@@ -131,7 +118,7 @@ impl Card {
 
     /// The bulk goes to the halves that the frame before does not use, while that frame runs. The
     /// header, which points at them, waits its turn.
-    fn upload(&self, device: &mut metal::Device, frame: &Frame) -> Result<(), Error> {
+    fn upload(&self, device: &mut metal::Device, frame: &DeviceFrame) -> Result<(), Error> {
         let mut send_to_half = |id: BufferId, header_pages: usize, bytes: &[u8]| {
             let buffer = &self.plan.buffers[id];
             let first_page = header_pages + self.half * (buffer.pages - header_pages) / 2;
@@ -186,7 +173,7 @@ impl Device for Card {
         &self.plan
     }
 
-    fn submit(&mut self, frame: &Frame) -> Result<(), Error> {
+    fn submit(&mut self, frame: &DeviceFrame) -> Result<(), Error> {
         if self.in_flight.len() >= DEPTH {
             return Err(Error::Order("finish a frame before starting another"));
         }
@@ -201,8 +188,8 @@ impl Device for Card {
             let results = self.read(device, self.plan.results, result_bytes, spare)?;
             let read_probabilities =
                 || self.read(device, self.plan.probabilities, probability_bytes, Vec::new());
-            let wanted = frame.tables.request().probabilities;
-            let probabilities = wanted.then(read_probabilities).transpose()?;
+            let is_wanted = frame.tables.wanted().probabilities;
+            let probabilities = is_wanted.then(read_probabilities).transpose()?;
             let tables = self.profile.is_some().then(|| frame.tables.clone());
             Ok(FrameOnDevice { result_bytes, results, probability_bytes, probabilities, tables })
         })?;

@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
-use super::{DRAM_BANKS, TILE_BYTES};
+use super::sizes::{DRAM_BANKS, TILE_BYTES};
 
 /// An index into the plan's buffers.
 pub type BufferId = usize;

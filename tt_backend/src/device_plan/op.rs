@@ -3,7 +3,8 @@
 //! The accumulator is the eight fp32 tiles of DST: a *first half* of up to four tiles that holds
 //! the result, and a *second half* for another operand.
 
-use super::{BufferId, Extent, TILE};
+use super::BufferId;
+use super::sizes::{Extent, TILE};
 use crate::matrix_unit::Fidelity;
 
 /// A bf16 value, and optionally what rounding to it lost.

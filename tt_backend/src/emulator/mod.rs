@@ -9,22 +9,14 @@ mod walk;
 
 use std::sync::LazyLock;
 
-use half::bf16;
 use rayon::prelude::*;
 
 use crate::device_plan::{Blocks, Constant, DevicePlan, Op, Program, TILE};
-use crate::frame::{Answer, Frame};
+use crate::frame::{Answer, DeviceFrame};
 use crate::graph::Graph;
 use crate::matrix_unit::Weights;
 use planes::Planes;
-use walk::{Core, Output};
-
-/// A constant's values, and their form for the matrix unit if a product has them on its right.
-struct Matrix {
-    first_tile: usize,
-    values: Vec<bf16>,
-    weights: Option<Weights>,
-}
+use walk::{Core, Matrix, Output};
 
 pub struct Emulator {
     plan: DevicePlan,
@@ -42,7 +34,7 @@ impl Emulator {
         &self.plan
     }
 
-    pub fn run(&self, frame: &Frame) -> Answer {
+    pub fn run(&self, frame: &DeviceFrame) -> Answer {
         // Not rayon's global pool, whose threads may all be callers that wait for this frame.
         static POOL: LazyLock<Option<rayon::ThreadPool>> =
             LazyLock::new(|| rayon::ThreadPoolBuilder::new().build().ok());
@@ -52,7 +44,7 @@ impl Emulator {
         }
     }
 
-    fn run_programs(&self, frame: &Frame) -> Answer {
+    fn run_programs(&self, frame: &DeviceFrame) -> Answer {
         let plan = &self.plan;
         let mut labelled_blocks = Vec::new();
         let mut planes = Planes::new(plan, &frame.features);

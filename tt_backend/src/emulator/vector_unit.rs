@@ -7,7 +7,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 use half::bf16;
 
 use crate::device_plan::{Activation, TILE};
-use crate::frame::{FILTERED, Request};
+use crate::frame::{FILTERED, Wanted};
 use crate::terms::{self, widened};
 
 const MANTISSA_BITS: i32 = 23;
@@ -125,7 +125,7 @@ fn over_classes(values: &[f32; TILE], start: f32, fold: fn(f32, f32) -> f32) -> 
 }
 
 /// A point's probabilities, and the four fields of its result.
-pub fn classify(logits: [f32; TILE], request: Request) -> ([f32; TILE], [bf16; 4]) {
+pub fn classify(logits: [f32; TILE], wanted: Wanted) -> ([f32; TILE], [bf16; 4]) {
     let largest = over_classes(&logits, -3e38, larger);
     let raised = logits.map(|logit| exponential(mad(largest, -1.0, logit)));
     let scale = reciprocal(over_classes(&raised, 0.0, sum));
@@ -134,7 +134,7 @@ pub fn classify(logits: [f32; TILE], request: Request) -> ([f32; TILE], [bf16; 4
 
     let best = probabilities.iter().position(|value| value.to_bits() == rest.to_bits());
     let removes = |(class, &value): (usize, &f32)| {
-        request.filter_classes >> class & 1 != 0 && value >= request.filter_threshold
+        wanted.filter_classes >> class & 1 != 0 && value >= wanted.filter_threshold
     };
     let flag = if probabilities.iter().enumerate().any(removes) { FILTERED } else { 0 };
     let [high, middle, low] = [(); 3].map(|()| {
@@ -180,11 +180,10 @@ mod tests {
         let mut logits = [-1e30; TILE];
         (logits[9], logits[22]) = (3.0, 3.0);
         let label = |filter_threshold| {
-            let request =
-                Request { probabilities: false, filter_classes: 1 << 22, filter_threshold };
-            widened(classify(logits, request).1[3]) as usize
+            let wanted = Wanted { probabilities: false, filter_classes: 1 << 22, filter_threshold };
+            widened(classify(logits, wanted).1[3]) as usize
         };
-        let half = classify(logits, Request::default()).0[22];
+        let half = classify(logits, Wanted::default()).0[22];
         assert!((half - 0.5).abs() < 1e-7);
         assert_eq!([label(half), label(half.next_up())], [9 + FILTERED, 9]);
     }

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use half::bf16;
 
-use super::Matrix;
 use super::planes::Planes;
 use super::vector_unit::{activate, blend, classify, larger, remainder, rounded, scaled, sum};
 use crate::device_plan::{
@@ -14,6 +13,13 @@ use crate::device_plan::{
 use crate::frame::{Answer, RESULT_VALUES, Tables, place_of_result};
 use crate::matrix_unit::{Fidelity, Weights};
 use crate::terms::{place_in_tile, widened};
+
+/// A constant's values, and their form for the matrix unit if a product has them on its right.
+pub struct Matrix {
+    pub first_tile: usize,
+    pub values: Vec<bf16>,
+    pub weights: Option<Weights>,
+}
 
 /// What the writer sends. No program reads what it writes, so all of it can wait until the end.
 pub enum Output {
@@ -270,19 +276,19 @@ impl<'a> Core<'a> {
 
     fn classify(&mut self) {
         let [logits, _] = std::mem::take(&mut self.halves);
-        let request = self.tables.request();
+        let wanted = self.tables.wanted();
         let mut results = vec![bf16::ZERO; RESULT_VALUES];
         let mut tile = [0.0; TILE * TILE];
         for point in 0..TILE {
             let (probabilities, fields) =
-                classify(from_fn(|class| logits[class * TILE + point]), request);
+                classify(from_fn(|class| logits[class * TILE + point]), wanted);
             (0..TILE).for_each(|class| tile[place_in_tile(class, point)] = probabilities[class]);
             (0..)
                 .zip(fields)
                 .for_each(|(field, value)| results[place_of_result(point, field)] = value);
         }
         let probabilities =
-            if request.probabilities { terms(&tile).flatten().collect() } else { Vec::new() };
+            if wanted.probabilities { terms(&tile).flatten().collect() } else { Vec::new() };
         self.outputs
             .push(Output::Labels { block: self.block, answer: Answer { results, probabilities } });
     }

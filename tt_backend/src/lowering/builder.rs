@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::passes::{Group, Pass};
-use super::values::{CHUNK_TILES, ValueId, ValueTable};
+use super::passes::Group;
+use super::values::{CHUNK_TILES, Pass, ValueId, ValueTable};
 use super::{Choice, Target};
 use crate::Precision;
 use crate::device_plan::{

@@ -7,7 +7,8 @@ use std::ops::Range;
 use frnet_network::Conv;
 
 use super::builder::Builder;
-use super::passes::{Pass, Segment, depth};
+use super::passes::depth;
+use super::values::{Pass, Segment};
 use crate::device_plan::{
     ADDING_FIDELITY, Activation, CROSS_FIDELITY, Constant, Contents, FIDELITY, Interpolation, Op,
     Rows, TILE, TILE_BYTES, Terms, Tiles,

@@ -1,9 +1,7 @@
 //! Cuts layers that are too large for L1 into passes, groups passes into programs, and finds what
 //! each pass reads.
 
-use std::ops::Range;
-
-use super::values::{CHUNK_TILES, ValueId, ValueTable, usable_tiles};
+use super::values::{CHUNK_TILES, Pass, Segment, ValueId, ValueTable, usable_tiles};
 use super::{Choice, Target};
 use crate::Precision;
 use crate::device_plan::{Rows, TILE};
@@ -14,30 +12,6 @@ use crate::graph::{Combination, Graph, Layer, NodeId, PostOp, Source, Work};
 const PASS_TILES: usize = 640;
 /// For each output tile: its bias, its two terms, and two terms of up to three addends.
 const TILES_PER_OUTPUT: usize = 9;
-
-/// Some tiles of one of a layer's sources.
-#[derive(Clone, Debug)]
-pub struct Segment {
-    pub source: Source,
-    pub tiles: Range<usize>,
-    /// The same channels, numbered among the layer's inputs.
-    pub inputs: Range<usize>,
-}
-
-/// The work of one node, or a share of a layer's: some of its inputs, for some of its outputs.
-#[derive(Clone, Debug)]
-pub struct Pass {
-    pub node: NodeId,
-    pub segments: Vec<Segment>,
-    /// In tiles.
-    pub outputs: Range<usize>,
-    /// The sum of the earlier inputs. The pass that has none adds the bias.
-    pub partial_sum: Option<ValueId>,
-    /// The node's value if these are the last inputs, and else a partial sum.
-    pub output: ValueId,
-    /// Whether it is its node's only pass.
-    pub whole: bool,
-}
 
 /// The passes of one program.
 pub type Group = Vec<Pass>;

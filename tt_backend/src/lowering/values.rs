@@ -2,13 +2,36 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::passes::Pass;
 use super::{Choice, Target};
 use crate::device_plan::{Blocks, BufferId, TILE, Table, Terms};
-use crate::graph::{Graph, NodeId, Work};
+use crate::graph::{Graph, NodeId, Source, Work};
 
 /// A node's output has the node's id. Partial sums come after those.
 pub type ValueId = usize;
+
+/// Some tiles of one of a layer's sources.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    pub source: Source,
+    pub tiles: Range<usize>,
+    /// The same channels, numbered among the layer's inputs.
+    pub inputs: Range<usize>,
+}
+
+/// The work of one node, or a share of a layer's: some of its inputs, for some of its outputs.
+#[derive(Clone, Debug)]
+pub struct Pass {
+    pub node: NodeId,
+    pub segments: Vec<Segment>,
+    /// In tiles.
+    pub outputs: Range<usize>,
+    /// The sum of the earlier inputs. The pass that has none adds the bias.
+    pub partial_sum: Option<ValueId>,
+    /// The node's value if these are the last inputs, and else a partial sum.
+    pub output: ValueId,
+    /// Whether it is its node's only pass.
+    pub whole: bool,
+}
 
 /// Tiles in the widest plane. That is all that a half of the accumulator holds.
 pub const CHUNK_TILES: usize = 4;

@@ -1,6 +1,9 @@
 use std::array::from_fn;
 use std::ops::RangeInclusive;
 
+use half::bf16;
+
+use super::fidelity::TILE;
 use super::*;
 
 const FIDELITIES: [Fidelity; 4] =

@@ -8,7 +8,8 @@ use std::array::from_fn;
 
 use half::bf16;
 
-use super::{Fidelity, GROUP, TILE, Weights, scalar};
+use super::fidelity::{Fidelity, GROUP, TILE};
+use super::scalar;
 
 /// Rows that pass over a tile of weights while it is in the cache.
 const BATCH: usize = 16;
@@ -279,4 +280,49 @@ fn add_integers([a, b, c]: [f32; 3]) -> f32 {
     let coarse = with_c - ANCHOR;
     let rest = (a - (with_a - ANCHOR)) + (b - (with_b - with_a)) + (c - (with_c - with_b));
     (coarse + (rest + 0.25_f32.copysign(coarse))).round_ties_even()
+}
+
+/// The right operand of a product (Metalium's `in1`), taken apart once for many products.
+pub struct Weights {
+    depth: usize,
+    columns: usize,
+    /// Row-major over the grid of tiles.
+    tiles: Vec<RightTile>,
+}
+
+impl Weights {
+    /// Takes a row-major `[depth][columns]` matrix, and pads it to whole tiles with zeros.
+    ///
+    /// # Panics
+    /// If the matrix is empty or `values` has another size.
+    pub fn new(values: &[bf16], depth: usize, columns: usize) -> Self {
+        assert!(
+            !values.is_empty() && values.len() == depth * columns,
+            "not a {depth} x {columns} matrix"
+        );
+        let mut tiles = Vec::new();
+        for top in (0..depth).step_by(TILE) {
+            for left in (0..columns).step_by(TILE) {
+                tiles.push(RightTile::new(|k, column| {
+                    let (k, column) = (top + k, left + column);
+                    if k < depth && column < columns {
+                        values[k * columns + column]
+                    } else {
+                        bf16::ZERO
+                    }
+                }));
+            }
+        }
+        Self { depth, columns, tiles }
+    }
+
+    /// Adds `left` times these weights to `sums`, as `matmul_tiles` does over ascending tiles of
+    /// the depth. `sums` is `[rows][columns]`, and row `r` of `left` starts at `r * stride`.
+    ///
+    /// # Panics
+    /// If `sums` is not whole rows, or `left` has fewer.
+    pub fn accumulate(&self, fidelity: Fidelity, left: &[bf16], stride: usize, sums: &mut [f32]) {
+        assert!(sums.len().is_multiple_of(self.columns), "sums must be rows of {}", self.columns);
+        pulp::Arch::new().dispatch(Product { weights: self, fidelity, left, stride, sums });
+    }
 }

@@ -1,8 +1,8 @@
-//! Turns a plan's buffers into requests to the allocator, one arena at a time.
+//! Turns a plan's buffers into footprints for the allocator, one arena at a time.
 
 use std::ops::Range;
 
-use super::placement::{AddressSpaces, Placement, PlacementError, Request};
+use super::placement::{AddressSpaces, Footprint, Placement, PlacementError};
 use crate::device_plan::{
     ALIGNMENT, Buffer, DRAM_ARENA_BYTES, DRAM_BANKS, DevicePlan, L1_ARENA_BYTES, Memory, Ownership,
 };
@@ -21,8 +21,8 @@ pub struct Arenas {
 impl Arenas {
     /// Places the plan's buffers, and writes their addresses into it.
     pub fn place(plan: &mut DevicePlan) -> Result<Self, PlacementError> {
-        let (l1, requests) = l1_requests(plan);
-        let arenas = Self { l1: Placement::new(l1, requests)?, dram: place_dram(plan)? };
+        let (l1, footprints) = l1_footprints(plan);
+        let arenas = Self { l1: Placement::new(l1, footprints)?, dram: place_dram(plan)? };
         let (dram, l1): (Vec<_>, Vec<_>) =
             plan.buffers.iter_mut().partition(|buffer| buffer.memory == Memory::Dram);
         for (buffer, address) in l1.into_iter().zip(&arenas.l1.addresses) {
@@ -36,11 +36,11 @@ impl Arenas {
 }
 
 pub fn fits_l1(plan: &DevicePlan) -> bool {
-    let (memory, requests) = l1_requests(plan);
-    Placement::fits(&memory, &requests)
+    let (memory, footprints) = l1_footprints(plan);
+    Placement::fits(&memory, &footprints)
 }
 
-fn l1_requests(plan: &DevicePlan) -> (AddressSpaces, Vec<Request>) {
+fn l1_footprints(plan: &DevicePlan) -> (AddressSpaces, Vec<Footprint>) {
     let memory = AddressSpaces {
         unit: "the L1 of core",
         cores: plan.cores.count(),
@@ -49,7 +49,7 @@ fn l1_requests(plan: &DevicePlan) -> (AddressSpaces, Vec<Request>) {
         reserved: std::iter::once(0..L1_RESERVED).collect(),
     };
     let buffers = plan.buffers.iter().filter(|buffer| buffer.memory != Memory::Dram);
-    (memory, buffers.map(|buffer| request(buffer, plan.cores.count())).collect())
+    (memory, buffers.map(|buffer| footprint(buffer, plan.cores.count())).collect())
 }
 
 fn place_dram(plan: &DevicePlan) -> Result<Placement, PlacementError> {
@@ -61,16 +61,16 @@ fn place_dram(plan: &DevicePlan) -> Result<Placement, PlacementError> {
         reserved: Vec::new(),
     };
     let buffers = plan.buffers.iter().filter(|buffer| buffer.memory == Memory::Dram);
-    Placement::new(memory, buffers.map(|buffer| request(buffer, DRAM_BANKS)).collect())
+    Placement::new(memory, buffers.map(|buffer| footprint(buffer, DRAM_BANKS)).collect())
 }
 
-fn request(buffer: &Buffer, cores: usize) -> Request {
+fn footprint(buffer: &Buffer, cores: usize) -> Footprint {
     let pages = |core: usize| match buffer.memory {
         Memory::Dram => Ownership { cores, run: 1 }.share(core, buffer.pages),
         Memory::Sharded(owners) => owners.share(core, buffer.pages),
         Memory::Scratch { cores } => usize::from(core < cores) * buffer.pages,
     };
-    Request {
+    Footprint {
         name: buffer.name.clone(),
         bytes: (0..cores).map(|core| (pages(core) * buffer.page_bytes) as u64).collect(),
         live: buffer.live.clone(),

@@ -32,11 +32,6 @@ pub struct Speed {
     /// The replay alone.
     pub estimated_ms: f64,
     pub estimated_ms_range: [f64; 2],
-    /// The replay, scaled by the model's miss on all the calibration's operations together. Misses
-    /// of opposite signs cancel in it, so only the JSON has it, for the programs that read it.
-    corrected_ms: f64,
-    /// The top of `estimated_ms_range`.
-    worst_corrected_ms: f64,
     pub host_transfers: HostTransfers,
 }
 
@@ -45,7 +40,6 @@ impl Speed {
         let scaled = || calibration.iter().map(|row| replay_ms * row.ratio());
         let fastest_ms = scaled().fold(replay_ms, f64::min);
         let slowest_ms = scaled().fold(replay_ms, f64::max);
-        let total = |ms: fn(&CalibrationRow) -> f64| calibration.iter().map(ms).sum::<f64>();
         Self {
             frames_per_second: host.frames_per_second(replay_ms),
             frames_per_second_range: [slowest_ms, fastest_ms].map(|ms| host.frames_per_second(ms)),
@@ -53,8 +47,6 @@ impl Speed {
             latency_ms_range: [fastest_ms, slowest_ms].map(|ms| host.latency_ms(ms)),
             estimated_ms: replay_ms,
             estimated_ms_range: [fastest_ms, slowest_ms],
-            corrected_ms: replay_ms * total(|row| row.measured_ms) / total(|row| row.estimated_ms),
-            worst_corrected_ms: slowest_ms,
             host_transfers: host,
         }
     }

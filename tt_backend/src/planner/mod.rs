@@ -5,6 +5,7 @@
 mod alternatives;
 mod arenas;
 mod cost;
+mod error;
 mod families;
 mod headline;
 mod page;
@@ -22,6 +23,7 @@ mod workload;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub use error::Error;
 pub(crate) use families::{FamilyTime, family_times};
 pub use placement::PlacementError;
 pub use report::{Question, Report};
@@ -36,16 +38,6 @@ use profile::Profile;
 use recipe::Recipe;
 use search::Tally;
 use workload::Workload;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{0}; lower the point capacity, or use a smaller network")]
-    Placement(#[from] PlacementError),
-    #[error("cannot use the {noun} {}: {reason}; `{maker}` makes one", path.display())]
-    Unusable { noun: &'static str, path: PathBuf, reason: String, maker: &'static str },
-    #[error("cannot write the profile {}: {source}; name a file in a folder that can be written", path.display())]
-    Unwritable { path: PathBuf, source: std::io::Error },
-}
 
 /// Where a plan's choices came from.
 #[derive(Clone, Debug, PartialEq)]

@@ -25,7 +25,7 @@ pub struct AddressSpaces {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Request {
+pub struct Footprint {
     pub name: String,
     /// The size on each core, or 0 where the buffer is absent.
     pub bytes: Vec<u64>,
@@ -33,7 +33,7 @@ pub struct Request {
     pub live: RangeInclusive<usize>,
 }
 
-impl Request {
+impl Footprint {
     #[cfg(test)]
     pub const ALWAYS: RangeInclusive<usize> = 0..=usize::MAX;
 
@@ -49,7 +49,7 @@ impl Request {
 /// Where one buffer lies on one core.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record<'a> {
-    pub request: &'a Request,
+    pub footprint: &'a Footprint,
     pub range: Range<u64>,
 }
 
@@ -61,44 +61,44 @@ pub enum PlacementError {
     Overlap { buffer: String, other: String, unit: &'static str, core: usize },
 }
 
-/// Requests with their addresses.
+/// Footprints with their addresses.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
     pub memory: AddressSpaces,
-    pub requests: Vec<Request>,
-    /// In the order of the requests.
+    pub footprints: Vec<Footprint>,
+    /// In the order of the footprints.
     pub addresses: Vec<u64>,
 }
 
 impl Placement {
-    /// Packs the requests as low as a bounded search can. Equal inputs give equal addresses.
-    pub fn new(memory: AddressSpaces, requests: Vec<Request>) -> Result<Self, PlacementError> {
-        let addresses = Packer::new(&memory, &requests).search(0).addresses;
-        let placement = Self { memory, requests, addresses };
+    /// Packs the footprints as low as a bounded search can. Equal inputs give equal addresses.
+    pub fn new(memory: AddressSpaces, footprints: Vec<Footprint>) -> Result<Self, PlacementError> {
+        let addresses = Packer::new(&memory, &footprints).search(0).addresses;
+        let placement = Self { memory, footprints, addresses };
         placement.check()?;
         Ok(placement)
     }
 
     /// Whether [`Placement::new`] would succeed. It stops at the first packing that fits.
-    pub fn fits(memory: &AddressSpaces, requests: &[Request]) -> bool {
-        Packer::new(memory, requests).search(memory.size).end <= memory.size
+    pub fn fits(memory: &AddressSpaces, footprints: &[Footprint]) -> bool {
+        Packer::new(memory, footprints).search(memory.size).end <= memory.size
     }
 
     /// The buffers that a core holds at any time.
     pub fn records(&self, core: usize) -> impl Iterator<Item = Record<'_>> {
-        self.requests.iter().zip(&self.addresses).filter_map(move |(request, &address)| {
-            let bytes = *request.bytes.get(core).filter(|&&bytes| bytes > 0)?;
-            Some(Record { request, range: address..address + bytes })
+        self.footprints.iter().zip(&self.addresses).filter_map(move |(footprint, &address)| {
+            let bytes = *footprint.bytes.get(core).filter(|&&bytes| bytes > 0)?;
+            Some(Record { footprint, range: address..address + bytes })
         })
     }
 
     /// The end of the highest buffer on the worst core.
     pub fn end(&self) -> u64 {
         let ends = self
-            .requests
+            .footprints
             .iter()
             .zip(&self.addresses)
-            .map(|(request, address)| address + request.largest());
+            .map(|(footprint, address)| address + footprint.largest());
         ends.max().unwrap_or(0)
     }
 
@@ -120,29 +120,29 @@ impl Placement {
             .flat_map(|core| self.records(core).map(move |record| (core, record)));
         let highest = records.min_by_key(|(_, record)| Reverse(record.range.end));
         if let Some((core, record)) = highest.filter(|(_, record)| record.range.end > size) {
-            let buffer = record.request.name.clone();
+            let buffer = record.footprint.name.clone();
             let excess = record.range.end - size;
             return Err(PlacementError::DoesNotFit { buffer, unit, core, excess });
         }
         for core in 0..self.memory.cores {
             let mut records: Vec<_> = self.records(core).collect();
-            records.sort_by_key(|record| *record.request.live.start());
+            records.sort_by_key(|record| *record.footprint.live.start());
             for (index, record) in records.iter().enumerate() {
                 let overlaps = |range: &Range<u64>| {
                     record.range.start < range.end && range.start < record.range.end
                 };
                 let mut later = records[index + 1..]
                     .iter()
-                    .take_while(|other| other.request.coexists(record.request));
+                    .take_while(|other| other.footprint.coexists(record.footprint));
                 let other = match later.find(|other| overlaps(&other.range)) {
-                    Some(other) => format!("`{}`", other.request.name),
+                    Some(other) => format!("`{}`", other.footprint.name),
                     None if self.memory.reserved.iter().any(overlaps) => {
                         "a reserved range".to_owned()
                     }
                     None => continue,
                 };
                 return Err(PlacementError::Overlap {
-                    buffer: record.request.name.clone(),
+                    buffer: record.footprint.name.clone(),
                     other,
                     unit,
                     core,
@@ -164,17 +164,17 @@ struct Rival {
 /// First fit, over a search of the order in which buffers are placed.
 struct Packer<'a> {
     memory: &'a AddressSpaces,
-    requests: &'a [Request],
+    footprints: &'a [Footprint],
     sizes: Vec<u64>,
     rivals: Vec<Vec<Rival>>,
 }
 
 impl<'a> Packer<'a> {
-    fn new(memory: &'a AddressSpaces, requests: &'a [Request]) -> Self {
-        let mut rivals: Vec<Vec<Rival>> = requests.iter().map(|_| Vec::new()).collect();
-        for (a, first) in requests.iter().enumerate() {
+    fn new(memory: &'a AddressSpaces, footprints: &'a [Footprint]) -> Self {
+        let mut rivals: Vec<Vec<Rival>> = footprints.iter().map(|_| Vec::new()).collect();
+        for (a, first) in footprints.iter().enumerate() {
             for (b, second) in
-                requests[..a].iter().enumerate().filter(|(_, second)| first.coexists(second))
+                footprints[..a].iter().enumerate().filter(|(_, second)| first.coexists(second))
             {
                 let shared =
                     first.bytes.iter().zip(&second.bytes).filter(|&(&a, &b)| a > 0 && b > 0);
@@ -186,12 +186,17 @@ impl<'a> Packer<'a> {
                 }
             }
         }
-        Self { memory, requests, sizes: requests.iter().map(Request::largest).collect(), rivals }
+        Self {
+            memory,
+            footprints,
+            sizes: footprints.iter().map(Footprint::largest).collect(),
+            rivals,
+        }
     }
 
     fn search(&self, low_enough: u64) -> Packing {
         let span = |index: usize| {
-            (self.requests[index].live.end() - self.requests[index].live.start()) as u64
+            (self.footprints[index].live.end() - self.footprints[index].live.start()) as u64
         };
         let keys: [&dyn Fn(usize) -> (u64, u64); 3] = [
             &|index| (span(index), self.sizes[index]),
@@ -199,7 +204,7 @@ impl<'a> Packer<'a> {
             &|index| (self.sizes[index].saturating_mul(span(index).saturating_add(1)), 0),
         ];
         let [first, rest @ ..] = keys.map(|key| {
-            let mut order: Vec<usize> = (0..self.requests.len()).collect();
+            let mut order: Vec<usize> = (0..self.footprints.len()).collect();
             order.sort_by_key(|&index| Reverse(key(index)));
             self.pack(order)
         });
@@ -286,24 +291,24 @@ mod tests {
         }
     }
 
-    fn request(name: &str, bytes: [u64; 3], live: RangeInclusive<usize>) -> Request {
-        Request { name: name.to_owned(), bytes: bytes.to_vec(), live }
+    fn footprint(name: &str, bytes: [u64; 3], live: RangeInclusive<usize>) -> Footprint {
+        Footprint { name: name.to_owned(), bytes: bytes.to_vec(), live }
     }
 
-    fn any_request() -> impl Strategy<Value = Request> {
+    fn any_footprint() -> impl Strategy<Value = Footprint> {
         let size = prop_oneof![Just(0), 1..200_u64];
         (prop::array::uniform3(size), 0..6_usize, 0..4_usize)
-            .prop_map(|(bytes, first, span)| request("buffer", bytes, first..=first + span))
+            .prop_map(|(bytes, first, span)| footprint("buffer", bytes, first..=first + span))
     }
 
     proptest! {
         #[test]
-        fn no_byte_has_two_owners(requests in prop::collection::vec(any_request(), 0..24), hole in 100..600_u64) {
+        fn no_byte_has_two_owners(footprints in prop::collection::vec(any_footprint(), 0..24), hole in 100..600_u64) {
             let reserved = [0..40, hole..hole + 50];
-            let placement = Placement::new(memory(8192, &reserved), requests).unwrap();
+            let placement = Placement::new(memory(8192, &reserved), footprints).unwrap();
             prop_assert!(placement.addresses.iter().all(|address| address % 16 == 0));
             for (core, program) in (0..3).flat_map(|core| (0..10).map(move |program| (core, program))) {
-                let live = placement.records(core).filter(|record| record.request.live.contains(&program));
+                let live = placement.records(core).filter(|record| record.footprint.live.contains(&program));
                 let mut owned = [false; 8192];
                 for byte in live.map(|record| record.range).chain(reserved.clone()).flatten() {
                     prop_assert!(!std::mem::replace(&mut owned[byte as usize], true));
@@ -314,12 +319,12 @@ mod tests {
 
     #[test]
     fn dead_space_and_absent_cores_are_reused() {
-        let requests = vec![
-            request("a", [64, 64, 0], 0..=1),
-            request("b", [64; 3], 2..=3),
-            request("c", [0, 0, 64], 0..=1),
+        let footprints = vec![
+            footprint("a", [64, 64, 0], 0..=1),
+            footprint("b", [64; 3], 2..=3),
+            footprint("c", [0, 0, 64], 0..=1),
         ];
-        let placement = Placement::new(memory(96, &[0..16, 16..32]), requests).unwrap();
+        let placement = Placement::new(memory(96, &[0..16, 16..32]), footprints).unwrap();
         assert_eq!(
             (placement.addresses.as_slice(), placement.peak_bytes()),
             ([32; 3].as_slice(), 64)
@@ -329,22 +334,22 @@ mod tests {
     #[test]
     fn the_search_closes_gaps_that_the_fixed_orders_leave() {
         // No program needs more than 80 bytes, but longest first and largest first both take 112.
-        let requests = vec![
-            request("a", [48; 3], 0..=2),
-            request("b", [32; 3], 2..=3),
-            request("c", [32; 3], 3..=4),
-            request("d", [48; 3], 4..=6),
+        let footprints = vec![
+            footprint("a", [48; 3], 0..=2),
+            footprint("b", [32; 3], 2..=3),
+            footprint("c", [32; 3], 3..=4),
+            footprint("d", [48; 3], 4..=6),
         ];
-        assert_eq!(Placement::new(memory(80, &[]), requests).unwrap().peak_bytes(), 80);
+        assert_eq!(Placement::new(memory(80, &[]), footprints).unwrap().peak_bytes(), 80);
     }
 
     #[test]
     fn a_misfit_names_the_buffer_the_core_and_the_excess() {
-        let requests = vec![
-            request("weights", [64; 3], Request::ALWAYS),
-            request("rows", [16, 48, 16], 1..=1),
+        let footprints = vec![
+            footprint("weights", [64; 3], Footprint::ALWAYS),
+            footprint("rows", [16, 48, 16], 1..=1),
         ];
-        let error = Placement::new(memory(100, &[]), requests).unwrap_err();
+        let error = Placement::new(memory(100, &[]), footprints).unwrap_err();
         assert_eq!(
             error.to_string(),
             "buffer `rows` does not fit in the L1 of core 1, by 12 bytes"
@@ -353,8 +358,8 @@ mod tests {
 
     #[test]
     fn the_check_catches_overlaps() {
-        let requests = vec![request("a", [32; 3], 0..=1), request("b", [0, 0, 16], 1..=2)];
-        let placed = Placement::new(memory(256, &[0..16, 240..256]), requests).unwrap();
+        let footprints = vec![footprint("a", [32; 3], 0..=1), footprint("b", [0, 0, 16], 1..=2)];
+        let placed = Placement::new(memory(256, &[0..16, 240..256]), footprints).unwrap();
         for (addresses, message) in [
             ([16, 32], "buffer `a` overlaps `b` in the L1 of core 2"),
             ([0, 64], "buffer `a` overlaps a reserved range in the L1 of core 0"),

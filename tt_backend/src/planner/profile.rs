@@ -1,6 +1,8 @@
 //! The samples that the kernels took during one frame, as a file.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -122,15 +124,15 @@ impl Profile {
 
     /// Replaces the file in one step, so that a reader never sees half of it.
     pub fn save(&self, path: &Path) -> Result<(), Error> {
-        let partial = path
-            .with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().display()));
         let json = serde_json::to_vec(self).expect("a profile is plain data");
-        std::fs::write(&partial, json).and_then(|()| std::fs::rename(&partial, path)).map_err(
-            |source| {
-                let _ = std::fs::remove_file(&partial);
-                Error::Unwritable { path: path.to_owned(), source }
-            },
-        )
+        let replace = || {
+            // As a plain file, and not the private one that is `tempfile`'s default.
+            let mut file = tempfile::Builder::new()
+                .make_in(path.parent().unwrap_or(path), |name| File::create_new(name))?;
+            file.write_all(&json)?;
+            file.persist(path).map(drop).map_err(|failed| failed.error)
+        };
+        replace().map_err(|source| Error::Unwritable { path: path.to_owned(), source })
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {

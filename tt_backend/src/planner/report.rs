@@ -145,7 +145,7 @@ impl Report {
         };
         let program_list = plan.programs.iter().zip(&costs).map(report_on).collect();
         let predicted: Counts = costs.iter().map(|cost| cost.counts).sum();
-        let calibration = cost::calibration();
+        let calibration = cost::CALIBRATION.to_vec();
         let host = HostTransfers::new(plan, &workload);
         Ok(Self {
             model: PricedModel::new(network),

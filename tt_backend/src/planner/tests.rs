@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::device_plan::{CoreGrid, Memory, SAMPLE_BYTES, Table};
-use crate::frame::{Frame, Request};
+use crate::frame::{DeviceFrame, Wanted};
 use crate::lowering::default_choices;
 use crate::tests::memory_audit::audit;
 use crate::{Dispatch, Options, Precision};
@@ -109,10 +109,10 @@ fn the_upload_that_is_priced_is_the_one_that_a_frame_makes() {
     let network = small(16, 1);
     let graph = Graph::new(&network).unwrap();
     let plan = lower(&graph, &target(), &default_choices(&graph, &target()));
-    let mut frame = Frame::default();
+    let mut frame = DeviceFrame::default();
     for (points, cells) in [(1, 1), (5000, 3), (9000, 1000)] {
         frame
-            .rebuild(&plan, &seeded_plan(network.grid, points, cells, 1), Request::default())
+            .rebuild(&plan, &seeded_plan(network.grid, points, cells, 1), Wanted::default())
             .unwrap();
         let header = frame.tables.header(0, 0);
         let sent = size_of_val(&frame.features[..])
@@ -277,7 +277,7 @@ fn names_stay_text_on_the_page() {
     let mut report = report.with_model_name(NAME);
     report.origin = NAME.to_owned();
     report.program_list[0].name = NAME.to_owned();
-    report.arenas.l1.requests.iter_mut().for_each(|request| request.name = NAME.to_owned());
+    report.arenas.l1.footprints.iter_mut().for_each(|footprint| footprint.name = NAME.to_owned());
     let page = report.html(NAME);
     assert!(page.contains("&lt;/title&gt;&lt;script&gt;alert(&quot;&amp;&quot;)"));
     assert!(!page.contains("<script") && !page.contains("://"));

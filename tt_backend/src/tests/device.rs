@@ -14,7 +14,7 @@ use crate::backend::Device;
 use crate::card::{Card, DEPTH, device_settings};
 use crate::device_plan::{CoreGrid, DevicePlan, Family, Memory, PAGE_BYTES, Table};
 use crate::emulator::Emulator;
-use crate::frame::{Answer, Frame, Request, Tables};
+use crate::frame::{Answer, DeviceFrame, Tables, Wanted};
 use crate::graph::Graph;
 use crate::lowering::{Choice, Target};
 use crate::{Options, Precision, planner};
@@ -85,14 +85,14 @@ fn check(graph: &Graph, mut plan: DevicePlan, frames: &[Plan]) {
     let emulator = Emulator::new(graph, plan.clone());
     let mut card = Card::open(graph, &Options::default(), |_| Ok(plan.clone())).unwrap();
     let filter = ClassFilter { classes: vec![0, 7, 26], threshold: 0.04 };
-    let mut frame = Frame::default();
+    let mut frame = DeviceFrame::default();
     let mut found = Answer::default();
     let mut queued = VecDeque::new();
     let mut unsent = frames.iter().enumerate();
     for index in 0..frames.len() {
         for (index, points) in unsent.by_ref().take(DEPTH - queued.len()) {
-            let request = Request { probabilities: index == 0, ..Request::labels(&filter) };
-            frame.rebuild(&plan, points, request).unwrap();
+            let wanted = Wanted { probabilities: index == 0, ..Wanted::labels(&filter) };
+            frame.rebuild(&plan, points, wanted).unwrap();
             card.submit(&frame).unwrap();
             queued.push_back(emulator.run(&frame));
         }

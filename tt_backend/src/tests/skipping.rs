@@ -7,7 +7,7 @@ use super::Case;
 use crate::Precision;
 use crate::device_plan::{DevicePlan, REACHES, Table};
 use crate::emulator::Emulator;
-use crate::frame::{Frame, Request, Tables};
+use crate::frame::{DeviceFrame, Tables, Wanted};
 
 /// Five stripes, the last of them ragged, and room for gaps between the needed blocks.
 pub fn case() -> Case {
@@ -60,7 +60,7 @@ fn frames_of_any_occupancy_give_the_bits_of_a_plan_that_skips_nothing() {
 fn reading_a_block_that_was_left_out_fails() {
     let case = case();
     let too_few = with_tables(case.plan(&case.plain()), |_| Some(Table::Needed { reach: 1 }));
-    let mut frame = Frame::default();
-    frame.rebuild(&too_few, &frames(case.network.grid)[1], Request::default()).unwrap();
+    let mut frame = DeviceFrame::default();
+    frame.rebuild(&too_few, &frames(case.network.grid)[1], Wanted::default()).unwrap();
     Emulator::new(&case.graph, too_few).run(&frame);
 }

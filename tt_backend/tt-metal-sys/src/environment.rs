@@ -1,8 +1,9 @@
 //! The settings that the runtime takes from the environment alone. The user's values win.
 
 use std::ffi::OsString;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::host::{Host, Selection};
 use crate::sdk::Sdk;
@@ -22,7 +23,7 @@ pub fn select_card(id: u32) -> Result<Option<Selection>, Error> {
 }
 
 fn users_visible_cards() -> Option<String> {
-    let ours = OUR_VISIBLE_CARD.lock().unwrap_or_else(PoisonError::into_inner);
+    let ours = OUR_VISIBLE_CARD.lock();
     std::env::var(VISIBLE_CARDS).ok().filter(|list| Some(list) != ours.as_ref())
 }
 
@@ -35,7 +36,7 @@ pub fn complete(sdk: &Sdk, selection: Option<&Selection>, timeout: Duration) {
     if let Some(selection) = selection.filter(|_| users_visible_cards().is_none()) {
         let card = selection.card.alone();
         replacements.push((VISIBLE_CARDS, card.clone().into()));
-        *OUR_VISIBLE_CARD.lock().unwrap_or_else(PoisonError::into_inner) = Some(card);
+        *OUR_VISIBLE_CARD.lock() = Some(card);
     }
     replacements.retain(|(name, value)| std::env::var_os(name).as_ref() != Some(value));
     changes.extend(replacements);

@@ -10,11 +10,47 @@ use pulp::{Arch, Simd};
 
 use super::kernel::{Float, Floats, Kernel, Words, cast};
 use super::lookahead::Cursor;
-use super::{End, IntegerUnit, Lookahead, Matrix, Slabs, Start};
+use super::{IntegerUnit, Lookahead, Matrix};
 use crate::simd::{Stepper, Vector};
 
 /// As wide as the widest panel.
 const NO_START: &[f32] = &[0.0; 64];
+
+/// What a sum starts from.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    Zero,
+    Bias,
+    /// The value already in the output.
+    Output,
+    /// For each row, the row of `table` that `rows` names.
+    Gathered {
+        table: &'a [f32],
+        rows: &'a [u32],
+    },
+}
+
+/// What becomes of a sum.
+#[derive(Clone, Copy)]
+pub enum End {
+    Plain,
+    Relu,
+    /// ReLU, added to the value already in the output.
+    ReluAdded,
+    HardSwish,
+}
+
+/// The operands of a stack's products, one *slab* for each matrix and one more. Matrix `n` takes
+/// the rows in slab `n + 1`, and writes to slab `n`.
+pub struct Slabs<'a> {
+    pub values: &'a mut [f32],
+    pub slab_len: usize,
+    pub rows: usize,
+    /// Channels in an input row.
+    pub channels: usize,
+    /// For an integer stack, whose rows come quantised: each matrix's scale for each row.
+    pub scales: &'a [f32],
+}
 
 /// For each of the stack's matrices, `input` holds `rows` rows of `stride` words, and `output` as
 /// many rows of the matrix's outputs, apart from them.

@@ -6,9 +6,9 @@
 use frnet_core::Grid;
 use pulp::Simd;
 
-use super::source::{Source, Target};
+use super::target::Target;
 use super::tiles::Tile;
-use super::{PATCH, transforms};
+use super::transforms::{self, PATCH};
 use crate::occupancy::TILE;
 use crate::simd::{Stepper, Vector, opaque, vectors};
 
@@ -45,17 +45,18 @@ impl Enlargement {
         }
     }
 
-    /// `source` has a row for each pixel of the small grid.
+    /// `values` has a row for each pixel of the small grid.
     #[inline(always)]
     pub(super) fn transform<S: Simd>(
         &self,
         simd: S,
-        source: &Source,
+        values: &[f32],
+        channels: usize,
         tiles: &[Tile],
         target: &mut Target,
     ) {
-        let width = source.channels / S::F32_LANES;
-        let image = &vectors(simd, source.values)[..self.small.pixels() * width];
+        let width = channels / S::F32_LANES;
+        let image = &vectors(simd, values)[..self.small.pixels() * width];
         for (&tile, positions) in tiles.iter().zip(target.tiles(simd, tiles.len(), width)) {
             if self.is_double {
                 self.mix::<S, MOST_SPAN>(simd, image, width, tile, positions);

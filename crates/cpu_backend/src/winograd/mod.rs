@@ -8,6 +8,7 @@ mod background;
 mod enlargement;
 mod output;
 mod source;
+mod target;
 mod tiles;
 mod transforms;
 
@@ -18,20 +19,17 @@ use frnet_network::Conv;
 pub use output::Ending;
 use output::Output;
 use rayon::prelude::*;
-use source::Target;
 pub use source::{Kind, Source};
+use target::Target;
 pub use tiles::Near;
 use tiles::{Task, Tile, TileLists};
+use transforms::{PATCH, POSITIONS};
 
 use crate::buffer::take;
 use crate::machine::Machine;
 use crate::matrix::{Arithmetic, Lookahead, Matrix, ROW_STEP, Slabs, quantise};
-use crate::occupancy::TILE;
 use crate::simd::{CHANNEL_STEP, padded, with_width};
 
-/// The side of the input that a tile of output needs.
-const PATCH: usize = TILE + 2;
-const POSITIONS: usize = PATCH * PATCH;
 /// One more than there are positions, since each product is written to the slab before its input.
 const SLABS: usize = POSITIONS + 1;
 
@@ -39,7 +37,7 @@ pub struct Winograd(Matrix);
 
 /// One run of a layer. A painted source comes last, so that tiles far from any point leave it out.
 #[derive(Clone, Copy)]
-pub struct Pass<'a> {
+pub struct LayerRun<'a> {
     pub grid: Grid,
     pub sources: &'a [Source<'a>],
     pub ending: Ending<'a>,
@@ -49,7 +47,7 @@ pub struct Pass<'a> {
     pub background: Option<&'a Background>,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> LayerRun<'a> {
     /// Over every tile.
     pub fn new(grid: Grid, sources: &'a [Source], ending: Ending<'a>) -> Self {
         Self { grid, sources, ending, computed: None, background: None }
@@ -61,7 +59,7 @@ impl<'a> Pass<'a> {
 }
 
 impl Winograd {
-    /// The layer's inputs are cut into `order.len()` equal parts, and source `n` of a pass gives
+    /// The layer's inputs are cut into `order.len()` equal parts, and source `n` of a run gives
     /// part `order[n]`.
     pub fn new(arithmetic: Arithmetic, layer: &Conv, order: &[usize]) -> Result<Self> {
         let part = layer.inputs / order.len();
@@ -95,19 +93,23 @@ impl Winograd {
         self.0.outputs
     }
 
-    pub fn run(&self, machine: &mut Machine, pass: &Pass, output: &mut [f32]) -> Result<()> {
-        let lists = TileLists::new(pass);
+    pub fn run(&self, machine: &mut Machine, run: &LayerRun, output: &mut [f32]) -> Result<()> {
+        let painted = match run.sources.last().map(|source| source.kind) {
+            Some(Kind::Painted(occupancy)) => Some(Near::new(occupancy, 1)),
+            _ => None,
+        };
+        let lists = TileLists::new(run.grid, painted, run.computed, run.background);
         let tasks = lists.tasks(self.block_size(), machine.threads());
-        let output = Output::new(pass, self.outputs(), output);
+        let output = Output::new(run.grid, run.ending, self.outputs(), output);
         let channels = self.inputs();
         let scratch = SLABS * self.slab_len(self.block_size(), channels)
             + padded(POSITIONS * self.block_size())
             + POSITIONS * patch_step(channels);
         machine.run(tasks.into_par_iter(), scratch, |task, scratch| match task {
-            Task::Whole(blocks) => self.run_blocks(pass, blocks, &output, scratch),
+            Task::Whole(blocks) => self.run_blocks(run, blocks, &output, scratch),
             Task::Unpainted(blocks) => {
-                let sources = &pass.sources[..pass.sources.len() - 1];
-                self.run_blocks(&Pass { sources, ..*pass }, blocks, &output, scratch);
+                let sources = &run.sources[..run.sources.len() - 1];
+                self.run_blocks(&LayerRun { sources, ..*run }, blocks, &output, scratch);
             }
             Task::Background(tiles, background) => output.copy(tiles, background),
         })
@@ -115,8 +117,14 @@ impl Winograd {
 
     /// Each position's product overwrites the input of the position before, which halves the
     /// block's size in cache.
-    fn run_blocks(&self, pass: &Pass, blocks: tiles::Blocks, output: &Output, scratch: &mut [f32]) {
-        let channels = pass.channels();
+    fn run_blocks(
+        &self,
+        run: &LayerRun,
+        blocks: tiles::Blocks,
+        output: &Output,
+        scratch: &mut [f32],
+    ) {
+        let channels = run.channels();
         let mut lookahead = Lookahead::default();
         for (tiles, next_tiles) in blocks {
             let rows = tiles.len();
@@ -126,16 +134,16 @@ impl Winograd {
             let scales = take(&mut patch, padded(POSITIONS * rows));
             let inputs = &mut slabs[slab_len..];
             if self.0.is_integer() {
-                self.quantise_inputs(pass, tiles, patch, inputs, slab_len, scales);
+                self.quantise_inputs(run, tiles, patch, inputs, slab_len, scales);
             } else {
                 let slabs = Target { values: inputs, tile_step: channels, position_step: slab_len };
-                self.transform_inputs(pass, tiles, slabs);
+                self.transform_inputs(run, tiles, slabs);
             }
 
             lookahead.clear();
             output.list_memory(tiles, &mut lookahead);
-            for source in pass.sources {
-                source.list_memory(pass.grid, next_tiles, &mut lookahead);
+            for source in run.sources {
+                source.list_memory(run.grid, next_tiles, &mut lookahead);
             }
             let operands = Slabs { values: slabs, slab_len, rows, channels, scales };
             self.0.multiply_slabs(operands, &mut lookahead);
@@ -147,9 +155,9 @@ impl Winograd {
     }
 
     /// Puts the sources' channels side by side.
-    fn transform_inputs(&self, pass: &Pass, tiles: &[Tile], mut target: Target) {
-        for source in pass.sources {
-            source.transform(self.0.arch, pass.grid, tiles, &mut target);
+    fn transform_inputs(&self, run: &LayerRun, tiles: &[Tile], mut target: Target) {
+        for source in run.sources {
+            source.transform(self.0.arch, run.grid, tiles, &mut target);
             take(&mut target.values, source.channels);
         }
     }
@@ -157,18 +165,18 @@ impl Winograd {
     /// Transforms each tile into `patch`, and from there writes only its integers to the slabs.
     fn quantise_inputs(
         &self,
-        pass: &Pass,
+        run: &LayerRun,
         tiles: &[Tile],
         patch: &mut [f32],
         slabs: &mut [f32],
         slab_len: usize,
         scales: &mut [f32],
     ) {
-        let channels = pass.channels();
+        let channels = run.channels();
         let stride = patch_step(channels);
         for (row, &tile) in tiles.iter().enumerate() {
             let whole_patch = Target { values: patch, tile_step: 0, position_step: stride };
-            self.transform_inputs(pass, &[tile], whole_patch);
+            self.transform_inputs(run, &[tile], whole_patch);
             let positions = quantise::Rows { values: patch, channels, stride, count: POSITIONS };
             let target = quantise::Target {
                 words: &mut slabs[row * quantise::words(channels)..],

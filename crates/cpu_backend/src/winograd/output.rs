@@ -6,8 +6,9 @@ use std::marker::PhantomData;
 use frnet_core::Grid;
 use pulp::Simd;
 
+use super::Background;
 use super::tiles::{self, Tile};
-use super::{Background, PATCH, POSITIONS, Pass, transforms};
+use super::transforms::{self, PATCH, POSITIONS};
 use crate::matrix::Lookahead;
 use crate::occupancy::TILE;
 use crate::simd::{Stepper, Vector, vectors};
@@ -23,7 +24,7 @@ pub enum Ending<'a> {
     Gate(&'a [f32]),
 }
 
-/// The output of one pass. Its methods take that pass's tiles.
+/// The output of one run. Its methods take that run's tiles.
 pub struct Output<'a> {
     grid: Grid,
     channels: usize,
@@ -35,12 +36,11 @@ pub struct Output<'a> {
 }
 
 // SAFETY: a method touches only the pixels of the tiles that it is given, and `TileLists` puts each
-// tile of a pass in one task.
+// tile of a run in one task.
 unsafe impl Sync for Output<'_> {}
 
 impl<'a> Output<'a> {
-    pub fn new(pass: &Pass<'a>, channels: usize, image: &'a mut [f32]) -> Self {
-        let Pass { grid, ending, .. } = *pass;
+    pub fn new(grid: Grid, ending: Ending<'a>, channels: usize, image: &'a mut [f32]) -> Self {
         let image = image[..grid.pixels() * channels].as_mut_ptr();
         let other = match ending {
             Ending::Residual(Some(other)) | Ending::Gate(other) => {

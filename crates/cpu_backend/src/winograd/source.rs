@@ -8,11 +8,13 @@ use std::ops::Range;
 use frnet_core::Grid;
 use pulp::{Arch, Simd};
 
+use super::target::Target;
 use super::tiles::{self, Tile};
-use super::{Enlargement, Near, PATCH, POSITIONS, transforms};
+use super::transforms::{self, PATCH};
+use super::{Enlargement, Near};
 use crate::matrix::Lookahead;
 use crate::occupancy::{EMPTY, Occupancy, TILE};
-use crate::simd::{Stepper, Vector, ZEROS, opaque, vectors, vectors_mut, with_simd, with_width};
+use crate::simd::{Stepper, Vector, ZEROS, opaque, vectors, with_simd, with_width};
 
 /// Rows of `channels` values. Painting and enlarging happen as a tile is read, so neither image
 /// ever exists in memory.
@@ -34,35 +36,6 @@ pub enum Kind<'a> {
     Painted(&'a Occupancy),
     /// A row for each pixel of a smaller grid.
     Enlarged(&'a Enlargement),
-}
-
-/// Where transformed patches go. Position `n` of the `k`th tile starts at value
-/// `k * tile_step + n * position_step`.
-pub(super) struct Target<'a> {
-    pub values: &'a mut [f32],
-    pub tile_step: usize,
-    pub position_step: usize,
-}
-
-impl Target<'_> {
-    /// Gives, for each of so many tiles, a function from a channel's vector to its positions.
-    #[inline(always)]
-    pub fn tiles<S: Simd>(
-        &mut self,
-        simd: S,
-        tiles: usize,
-        width: usize,
-    ) -> impl Iterator<Item = impl Fn(usize) -> Stepper<S::f32s>> {
-        let tile_step = self.tile_step / S::F32_LANES;
-        let position_step = self.position_step / S::F32_LANES;
-        let end = tiles.saturating_sub(1) * tile_step + (POSITIONS - 1) * position_step + width;
-        let first = vectors_mut(simd, self.values)[..end].as_mut_ptr();
-        (0..tiles).map(move |tile| {
-            move |channel| {
-                Stepper::new(first.wrapping_add(tile * tile_step + channel), position_step)
-            }
-        })
-    }
 }
 
 /// Transforms one channel of a patch. `$column` gives the addresses of a column of its pixels.
@@ -111,7 +84,13 @@ impl<'a> Source<'a> {
                 self.transform_painted(simd, occupancy, grid, tiles, target)
             }),
             Kind::Enlarged(enlargement) => {
-                with_simd!(arch, |simd| enlargement.transform(simd, self, tiles, target))
+                with_simd!(arch, |simd| enlargement.transform(
+                    simd,
+                    self.values,
+                    self.channels,
+                    tiles,
+                    target
+                ))
             }
         }
     }

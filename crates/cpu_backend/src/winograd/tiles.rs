@@ -1,6 +1,8 @@
-//! Sorts a pass's tiles by the work that they need, and divides them into tasks.
+//! Sorts a run's tiles by the work that they need, and divides them into tasks.
 
-use super::{Background, Kind, Pass};
+use frnet_core::Grid;
+
+use super::Background;
 use crate::matrix::ROW_STEP;
 use crate::occupancy::{Occupancy, TILE};
 
@@ -9,7 +11,7 @@ const TASK_BLOCKS: usize = 8;
 /// Tasks for each thread, where there is enough work, so that the last ones leave few threads idle.
 const TASKS_PER_THREAD: usize = 24;
 
-/// A tile's place among the tiles. Only [`TileLists`] makes one, once for each tile of a pass.
+/// A tile's place among the tiles. Only [`TileLists`] makes one, once for each tile of a run.
 #[derive(Clone, Copy)]
 pub struct Tile {
     row: u32,
@@ -92,18 +94,20 @@ pub struct TileLists<'a> {
 }
 
 impl<'a> TileLists<'a> {
-    pub fn new(pass: &Pass<'a>) -> Self {
-        let tiles = pass.grid.reduced(TILE);
-        let painted = match pass.sources.last().map(|source| source.kind) {
-            Some(Kind::Painted(occupancy)) => Some(Near::new(occupancy, 1)),
-            _ => None,
-        };
+    /// `painted` are the tiles that a painted source reaches, if there is one.
+    pub fn new(
+        grid: Grid,
+        painted: Option<Near>,
+        computed: Option<Near>,
+        background: Option<&'a Background>,
+    ) -> Self {
+        let tiles = grid.reduced(TILE);
         let [mut whole, mut unpainted, mut others] = [(); 3].map(|()| vec![]);
         whole.reserve(tiles.pixels());
         for row in 0..tiles.rows {
             for column in 0..tiles.columns {
                 let is_outside = |near: Near| !near.contains(row * tiles.columns + column);
-                let list = if pass.computed.is_some_and(is_outside) {
+                let list = if computed.is_some_and(is_outside) {
                     &mut others
                 } else if painted.is_some_and(is_outside) {
                     &mut unpainted
@@ -113,7 +117,7 @@ impl<'a> TileLists<'a> {
                 list.push(Tile { row: row as u32, column: column as u32 });
             }
         }
-        Self { whole, unpainted, others, background: pass.background }
+        Self { whole, unpainted, others, background }
     }
 
     /// A tile's result does not depend on its block, so the division may follow the threads.

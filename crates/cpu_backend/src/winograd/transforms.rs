@@ -3,7 +3,12 @@
 
 use pulp::Simd;
 
+use crate::occupancy::TILE;
 use crate::simd::Vector;
+
+/// The side of the input that a tile of output needs.
+pub const PATCH: usize = TILE + 2;
+pub const POSITIONS: usize = PATCH * PATCH;
 
 const A: f32 = std::f32::consts::FRAC_1_SQRT_2;
 const B: f32 = std::f32::consts::SQRT_2;

@@ -1,10 +1,11 @@
 //! An open card: its context, its two streams, and whether it is lost.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{self, CUevent_flags, CUresult, CUstream_flags};
+use parking_lot::Mutex;
 
 use super::{Card, Handle, check, filled, is_started_here};
 use crate::Error;
@@ -156,7 +157,7 @@ impl Gpu {
 
     fn lose(&self, cause: Error) -> Error {
         let error = Error::Lost(Box::new(cause));
-        let mut lost = LOST.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lost = LOST.lock();
         lost.push((self.card.device_id, error.clone()));
         error
     }
@@ -181,7 +182,7 @@ fn check_usable(device_id: u32) -> Result<(), Error> {
     if is_started_here() == Some(false) {
         return Err(Error::Forked);
     }
-    let lost = LOST.lock().unwrap_or_else(PoisonError::into_inner);
+    let lost = LOST.lock();
     lost.iter().find(|(id, _)| *id == device_id).map_or(Ok(()), |(_, error)| Err(error.clone()))
 }
 

@@ -1,7 +1,6 @@
 //! YAML, and ROS 2 parameter files in it. `serde_yaml` is no longer maintained, so this is the
 //! only module of the workspace that uses it.
 
-mod document;
 mod limits;
 mod tree;
 
@@ -9,23 +8,16 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::mpsc;
-use std::time::Duration;
 
 use serde::Deserialize;
 
-pub(crate) use self::document::read_document;
 pub(crate) use self::tree::Yaml;
-use super::{Parameters, Value};
+use super::Value;
 
 const NODE: &str = "lidar_frnet";
 const SECTION: &str = "ros__parameters";
-/// Far deeper than any real file; it bounds what a line of tabs can grow to.
-const MAX_INDENT: usize = 1000;
 /// Of a parameter or a node. Each name repeats the keys above it, so long keys would multiply.
 const MAX_NAME_BYTES: usize = 1024;
-/// How long a parameter file that is a pipe or a terminal may take to end.
-const PIPE_PATIENCE: Duration = Duration::from_secs(3);
 
 type Entries = Vec<(String, Value)>;
 
@@ -35,38 +27,55 @@ type Entries = Vec<(String, Value)>;
 pub fn parse_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     let text = text.trim_start_matches('\u{feff}');
     limits::check(text)?;
-    serde_yaml::from_str(text).map_err(|error| error.to_string())
+    serde_yaml::from_str(text).map_err(|error| explain(&error, text))
 }
 
-/// Up to `most` bytes of a file. A pipe, as in `--params <(...)`, is read too, but on a thread of
-/// its own, since even opening it waits for a writer that may never come.
-pub(super) fn read_start(path: &Path, most: u64) -> io::Result<Vec<u8>> {
-    let read = move |path: &Path| {
-        let mut bytes = vec![];
-        File::open(path)?.take(most).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    if path.metadata()?.is_file() {
-        return read(path);
+/// The parser's own words for a tab do not name it.
+fn explain(error: &serde_yaml::Error, text: &str) -> String {
+    let is_tabbed = |line: &str| line.trim_start_matches(' ').starts_with('\t');
+    match error.location().map(|place| place.line()) {
+        Some(line) if text.lines().nth(line - 1).is_some_and(is_tabbed) => {
+            format!("line {line} is indented with a tab, and YAML takes only spaces")
+        }
+        _ => error.to_string(),
     }
-    let (sender, receiver) = mpsc::channel();
-    let path = path.to_owned();
-    std::thread::Builder::new().spawn(move || sender.send(read(&path)))?;
-    let late = |_| Err(io::Error::other("it is a pipe or a device, and did not end in time"));
-    receiver.recv_timeout(PIPE_PATIENCE).unwrap_or_else(late)
 }
 
-/// The parameters that the file gives this node, in the file's order.
-pub(super) fn read(bytes: &[u8], node: Option<&str>) -> Result<Entries, String> {
-    let text = decode(bytes)?;
-    // YAML forbids indenting with tabs, but people do. Each usual tab width is tried, and the one
-    // that gives the most known parameter names is taken to be the author's.
-    let known = |entries: &Entries| {
-        entries.iter().filter(|(name, _)| Parameters::NAMES.contains(&name.as_str())).count()
-    };
-    let stops: &[usize] = if text.contains('\t') { &[2, 4, 8] } else { &[2] };
-    let readings = stops.iter().map(|&stop| parse(&expand_indents(&text, stop), node));
-    let best = readings.max_by_key(|reading| reading.as_ref().ok().map(known));
-    best.unwrap_or(Ok(vec![]))
+/// Up to `most` bytes of a file, or of a pipe as in `--params <(...)`.
+pub(super) fn read_start(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![];
+    File::open(path)?.take(most).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// The one document of a small file that is no parameter file. It is `Null` if the file is empty.
+pub(crate) fn read_document(path: &Path) -> Result<Yaml, String> {
+    const MAX_BYTES: u64 = 1 << 20;
+    if path.is_dir() {
+        return Err("it is a folder; name a YAML file".into());
+    }
+    let bytes = read_start(path, MAX_BYTES + 1).map_err(|why| format!("cannot read it: {why}"))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err("it is over 1 MiB; name a YAML file".into());
+    }
+    let mut documents = documents(&bytes)?;
+    documents.retain(|document| !matches!(document, Yaml::Null));
+    if documents.len() > 1 {
+        return Err("it has several YAML documents; remove the `---` between them".into());
+    }
+    Ok(documents.pop().unwrap_or(Yaml::Null))
+}
+
+/// Invalid bytes are replaced rather than refused, as they are usually a comment in another encoding.
+fn documents(bytes: &[u8]) -> Result<Vec<Yaml>, String> {
+    // A no-break space, as pasted from a web page, would silently become part of a name.
+    let text = encoding_rs::UTF_8.decode(bytes).0.replace('\u{a0}', " ");
+    if text.contains('\0') {
+        return Err("it is not text; name a YAML file".into());
+    }
+    let parse = |document| Yaml::deserialize(document).map_err(|error| explain(&error, &text));
+    limits::check(&text)
+        .and_then(|()| serde_yaml::Deserializer::from_str(&text).map(parse).collect())
+        .map_err(|why| format!("{why}; correct the YAML there"))
 }
 
 /// YAML text, as in `-p name:=value`.
@@ -83,39 +92,12 @@ impl std::str::FromStr for Value {
     }
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark. Invalid bytes are replaced rather than refused,
-/// because they are usually a comment in another encoding.
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>(),
-        )
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    if text.contains('\0') {
-        return Err("this is not a text file; name a YAML parameter file".into());
-    }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))
-}
-
-fn expand_indents(text: &str, stop: usize) -> String {
-    let expand = |line: &str| {
-        let rest = line.trim_start_matches([' ', '\t']);
-        let advance = |column, c| if c == '\t' { (column / stop + 1) * stop } else { column + 1 };
-        let indent = line[..line.len() - rest.len()].chars().fold(0, advance);
-        format!("{:indent$}{}\n", "", rest.replace('\t', " "), indent = indent.min(MAX_INDENT))
-    };
-    text.lines().map(expand).collect()
-}
-
+/// The parameters that the file gives this node, in the file's order.
+///
 /// Repeats are read as `rcl_yaml_param_parser` reads them: sections with one pattern are joined
 /// where the first of them stands, the last value of a name counts, and documents run together.
-fn parse(text: &str, node: Option<&str>) -> Result<Entries, String> {
-    let documents = documents(text).map_err(|why| format!("{why}; correct the YAML there"))?;
+pub(super) fn read(bytes: &[u8], node: Option<&str>) -> Result<Entries, String> {
+    let documents = documents(bytes)?;
     let mut sections = vec![];
     for document in &documents {
         find_sections(document, "", &mut sections)?;
@@ -142,12 +124,6 @@ fn parse(text: &str, node: Option<&str>) -> Result<Entries, String> {
     entries.retain(|(name, _)| names.insert(name.clone()));
     entries.reverse();
     Ok(entries)
-}
-
-fn documents(text: &str) -> Result<Vec<Yaml>, String> {
-    limits::check(text)?;
-    let documents = serde_yaml::Deserializer::from_str(text).map(Yaml::deserialize);
-    documents.collect::<Result<_, _>>().map_err(|error| error.to_string())
 }
 
 fn join(above: &str, separator: &str, key: &str) -> Result<String, String> {

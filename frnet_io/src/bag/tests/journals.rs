@@ -86,3 +86,63 @@ fn an_unfinished_transaction_is_rolled_back() {
         assert_eq!(losses.truncated_files, [path]);
     }
 }
+
+#[test]
+fn a_journal_that_names_another_file_leaves_it_alone() {
+    let folder = TempDir::new().unwrap();
+    let path = |name| folder.path().join(name);
+    fs::write(path("real.db3"), sqlite_with(&entries(), "")).unwrap();
+    let recorder = Connection::open(path("real.db3")).unwrap();
+    let change = "PRAGMA cache_size = 10; BEGIN; UPDATE messages SET data = zeroblob(2000)";
+    recorder.execute_batch(change).unwrap();
+
+    // As after a transaction over several databases: a name, its length, its sum and the magic.
+    let journal = fs::read(path("real.db3-journal")).unwrap();
+    let name = path("notes.txt").into_os_string().into_encoded_bytes();
+    let numbers = [name.len() as u32, name.iter().map(|&byte| u32::from(byte)).sum()];
+    let end =
+        [&[0; 4], &*name, numbers.map(u32::to_be_bytes).as_flattened(), &journal[..8]].concat();
+    fs::copy(path("real.db3"), path("a.db3")).unwrap();
+    fs::write(path("a.db3-journal"), [journal, end].concat()).unwrap();
+    fs::write(path("notes.txt"), "mine").unwrap();
+    assert!(read(&path("a.db3")).unwrap().entries == entries());
+    assert!(path("notes.txt").exists());
+
+    Connection::open(path("a.db3")).unwrap().execute_batch("PRAGMA optimize").unwrap();
+    assert!(!path("notes.txt").exists(), "SQLite alone would have deleted it");
+}
+
+#[test]
+fn a_log_of_another_database_is_a_loss() {
+    let folder = TempDir::new().unwrap();
+    let path = |name| folder.path().join(name);
+    let _recorder = recording_with_log(&path("real.db3"));
+    // In the magic, and in the salt.
+    for place in [0, 17] {
+        let mut log = fs::read(path("real.db3-wal")).unwrap();
+        log[place] ^= 4;
+        fs::copy(path("real.db3"), path("a.db3")).unwrap();
+        fs::write(path("a.db3-wal"), log).unwrap();
+        let Reading { entries: found, losses, .. } = read(&path("a.db3")).unwrap();
+        assert!(found == entries()[..20] && losses.damaged_parts == 1, "{place}: {losses}");
+    }
+}
+
+#[test]
+fn a_cut_database_with_a_log_gives_only_true_messages() {
+    let folder = TempDir::new().unwrap();
+    let path = |name| folder.path().join(name);
+    let large = Vec::from_iter((1..=40).map(|time| entry("/points", time, 30_000)));
+    let recorder = Connection::open(path("real.db3")).unwrap();
+    recorder.execute_batch(&format!("{TABLES} PRAGMA journal_mode = WAL")).unwrap();
+    insert(&recorder, &large);
+    recorder.execute_batch("PRAGMA wal_checkpoint(TRUNCATE); UPDATE topics SET type = type || ' '; UPDATE topics SET type = trim(type)").unwrap();
+    let whole = fs::read(path("real.db3")).unwrap();
+    for kept in [whole.len() / 2, whole.len() - 4096] {
+        fs::write(path("a.db3"), &whole[..kept]).unwrap();
+        fs::copy(path("real.db3-wal"), path("a.db3-wal")).unwrap();
+        let Reading { entries: found, losses, .. } = read(&path("a.db3")).unwrap();
+        assert!((10..40).contains(&found.len()) && found == large[..found.len()], "{kept}");
+        assert!(!losses.is_empty());
+    }
+}

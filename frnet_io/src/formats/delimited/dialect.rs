@@ -1,12 +1,12 @@
 //! How a text file is laid out, judged by its first lines: its separator, its header, and where
 //! its points begin.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 
-use super::cells::{Cell, Separator, starts_as_spreadsheet_error};
+use super::cells::{Cell, Separator};
 use super::headerless;
+use super::lines::{Dialect, cells_of, commonest, is_comment, lines, without_mark};
 use super::names::Header;
 use crate::error::{Result, ensure};
 use crate::formats::Contents;
@@ -15,34 +15,6 @@ use crate::formats::text;
 /// A file is judged by this much of its start.
 const SAMPLE_BYTES: usize = 1 << 16;
 const SAMPLE_LINES: usize = 300;
-const COMMENT_MARKS: [&str; 3] = ["#", "//", "%"];
-
-pub struct Dialect {
-    pub separator: Separator,
-    pub names: Vec<String>,
-    /// Counted from 1, as messages count.
-    pub first_line: usize,
-    /// What was guessed, for a warning.
-    pub doubt: Option<String>,
-    /// Whether a folder's search should take the file for a sweep.
-    pub contents: Contents,
-}
-
-/// The lines that are not blank, each with its number.
-pub fn lines(text: &[u8]) -> impl Iterator<Item = (usize, std::borrow::Cow<'_, str>)> {
-    let lines = text.split(|&byte| byte == b'\n').map(String::from_utf8_lossy);
-    (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty())
-}
-
-pub fn is_comment(line: &str) -> bool {
-    let line = line.trim_start();
-    COMMENT_MARKS.iter().any(|mark| line.starts_with(mark)) && !starts_as_spreadsheet_error(line)
-}
-
-/// The cells of a line of points, without a remark at its end.
-pub fn cells_of(line: &str, separator: Separator) -> impl Iterator<Item = &str> {
-    separator.split(line.split_once(" # ").map_or(line, |(values, _remark)| values))
-}
 
 /// What a file in a folder holds. One that cannot be read counts as a cloud, so that its error
 /// is reported.
@@ -128,10 +100,6 @@ impl Dialect {
     }
 }
 
-pub fn without_mark(line: &str) -> &str {
-    line.trim_start_matches(['#', '/', '%'])
-}
-
 fn count_numbers(line: &str, separator: Separator) -> usize {
     let cells = cells_of(line, separator).filter(|_| !is_comment(line));
     cells.filter(|cell| Cell::parse(cell).is_number()).count()
@@ -140,12 +108,6 @@ fn count_numbers(line: &str, separator: Separator) -> usize {
 fn is_mostly_numbers(line: &str, separator: Separator) -> bool {
     let numbers = count_numbers(line, separator);
     numbers >= 3 && 2 * numbers > cells_of(line, separator).filter(|cell| !cell.is_empty()).count()
-}
-
-pub fn commonest(values: impl Iterator<Item = usize>) -> Option<usize> {
-    let mut counts = BTreeMap::new();
-    values.for_each(|value| *counts.entry(value).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|&(_, count)| count).map(|(value, _)| value)
 }
 
 /// The digits (and letters, as in NaN) that are in numbers, in the lines of the usual length, if cells are split this way.

@@ -2,7 +2,7 @@
 //! looks like something else.
 
 use super::cells::{Cell, Separator};
-use super::dialect::{Dialect, cells_of, commonest, is_comment, without_mark};
+use super::lines::{Dialect, cells_of, commonest, is_comment, without_mark};
 use crate::error::{Result, bail, ensure};
 use crate::formats::Contents;
 use crate::formats::table::{Column, Scalar};

@@ -3,6 +3,7 @@
 mod cells;
 mod dialect;
 mod headerless;
+mod lines;
 mod names;
 mod read;
 mod write;

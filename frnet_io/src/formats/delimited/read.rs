@@ -1,7 +1,7 @@
 //! Reads the lines of points into typed columns.
 
 use super::cells::Cell;
-use super::dialect::{self, Dialect};
+use super::lines::{Dialect, cells_of, is_comment, lines};
 use crate::error::{Context, Result, bail, ensure};
 use crate::formats::table::{Column, Scalar, Table, check_points, is_intensity};
 use crate::formats::text;
@@ -18,7 +18,7 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
     let mut heading = Vec::new();
     // A .pts file and CloudCompare's export count the points below, on a line of their own.
     let mut declared: Option<usize> = None;
-    for (number, line) in dialect::lines(&text) {
+    for (number, line) in lines(&text) {
         let count = line.trim().parse::<usize>().ok();
         if let Some(count) =
             count.filter(|_| number + 1 == dialect.first_line || declared == Some(points.count))
@@ -31,11 +31,11 @@ pub fn read(file: &[u8], options: &ReadOptions) -> Result<Table> {
             continue;
         }
         // Files that were joined repeat their heading.
-        if dialect::is_comment(&line) || heading.contains(&line) {
+        if is_comment(&line) || heading.contains(&line) {
             continue;
         }
         // One cell more than there are names shows that a line is too long.
-        let mut cells = dialect::cells_of(&line, dialect.separator);
+        let mut cells = cells_of(&line, dialect.separator);
         let mut row = Vec::from_iter(cells.by_ref().take(dialect.names.len()));
         row.extend(cells.find(|cell| !cell.is_empty()));
         if row.iter().all(|cell| cell.is_empty()) {

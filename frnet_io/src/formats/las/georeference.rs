@@ -9,8 +9,7 @@ use las::{Builder, Transform, Vector, Vlr};
 use super::geotiff;
 use super::header::Header;
 use crate::error::{Context, Result};
-use crate::files::{cannot_read, read_start};
-use crate::formats::registry::split_cloud_name;
+use crate::files::{cannot_read, read_start, strip_extension};
 use crate::limits::MAX_UNPACKED_BYTES;
 
 /// The owner of the records that give a coordinate system, and the numbers of two of them.
@@ -37,7 +36,7 @@ pub struct Georeference {
 impl Georeference {
     /// That of a `.las` or `.laz` file. Any other file has none, and is not opened.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        if !split_cloud_name(path).is_some_and(|(_, format)| format.is_las()) {
+        if ["las", "laz"].iter().all(|extension| strip_extension(path, extension).is_none()) {
             return Ok(None);
         }
         let read = || Self::decode(&read_start(path, MAX_UNPACKED_BYTES)?);

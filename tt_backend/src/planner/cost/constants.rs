@@ -71,10 +71,6 @@ pub const LINKED_MULTICAST_ISSUE: f64 = 125.0;
 pub const DRAM_RATE: f64 = 296.0;
 /// NoC table: bytes a cycle when all cores write interleaved DRAM.
 pub const DRAM_WRITE_RATE: f64 = 210.0;
-/// NoC table: the same two in the slow directions, which are reads on NoC 1 and writes on NoC 0.
-/// TT-NN's 1D matmul uses them, and our kernels do not.
-pub const SLOW_DRAM_READ_RATE: f64 = 179.0;
-pub const SLOW_DRAM_WRITE_RATE: f64 = 130.0;
 /// tt-metal 55898: a bank takes one read request in this many cycles, however small.
 pub const BANK_REQUEST: f64 = 16.4;
 /// NoC table: bytes a cycle in all, when 64 cores each read pages from all the others.
@@ -87,6 +83,3 @@ pub const FABRIC_WRITE_RATE: f64 = 447.0;
 pub const UPLOAD_BYTES_PER_MS: f64 = 14.5e6;
 /// tt-metal 27846: reads into memory that is not pinned reach 2.94 GiB/s at worst, in pages of 2 KB.
 pub const READ_BACK_BYTES_PER_MS: f64 = 3.16e6;
-
-/// ISA: a scalar maximum with its accumulator in L1 is two loads of 8, a compare, and a store of 5.
-pub const SCALAR_MAXIMUM: f64 = 22.0;

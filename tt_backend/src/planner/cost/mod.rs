@@ -1,19 +1,21 @@
 //! The cost model: how long each program keeps each core, and what it waits for.
 //!
 //! It is an estimate of work, not a bound: bank conflicts, congestion and instruction fetches are
-//! left out. [`calibration`] says how far off that leaves it on operations that a card has run.
+//! left out. [`CALIBRATION`] says how far off that leaves it on operations that a card has run.
 
+mod calibration;
 pub mod constants;
 mod host;
 mod machine;
 mod outline;
+#[cfg(test)]
 mod port;
 mod walk;
 
+pub use calibration::{CALIBRATION, CalibrationRow};
 pub use host::HostTransfers;
 pub use machine::{Counts, Resource};
 pub use outline::{Outline, OutlineOp, Plane};
-pub use port::{CalibrationRow, calibration};
 pub use walk::Cost;
 
 use super::Workload;

@@ -1,10 +1,7 @@
-//! The model applied to the Python port's unfused operations, beside their times on a real card.
-//!
-//! The times are from the frnet-p150 optimization report: ot128 on 12 x 10 cores, at HiFi4. The
-//! operations are rebuilt from its description, so their number is itself an estimate.
+//! Derives the estimates of [`CALIBRATION`]. The port's operations are rebuilt from its report's
+//! description, so their number is itself an estimate.
 
-use serde::Serialize;
-
+use super::CALIBRATION;
 use super::constants::*;
 use super::machine::{Core, Phase, Resource, Route, Transfer};
 use crate::device_plan::TILE;
@@ -17,6 +14,12 @@ const CELLS: usize = 60_000;
 const PIXELS: usize = 128 * 1024;
 const BF16: usize = 2;
 const FP32: usize = 4;
+/// NoC table: DRAM's rates in the slow directions, which are reads on NoC 1 and writes on NoC 0.
+/// TT-NN's 1D matmul uses them, and our kernels do not.
+const SLOW_DRAM_READ_RATE: f64 = 179.0;
+const SLOW_DRAM_WRITE_RATE: f64 = 130.0;
+/// ISA: a scalar maximum with its accumulator in L1 is two loads of 8, a compare, and a store of 5.
+const SCALAR_MAXIMUM: f64 = 22.0;
 
 /// Each point layer's gathered inputs (one term), the parts of its fp32 inputs, and its outputs.
 const POINT_LAYERS: [(usize, &[usize], usize); 16] = [
@@ -55,22 +58,7 @@ const CONVOLUTIONS: [(usize, usize, usize, usize); 11] = [
     (1, 8, 256, 128),
 ];
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct CalibrationRow {
-    pub operations: &'static str,
-    pub estimated_ms: f64,
-    /// On a card, by the port's author.
-    pub measured_ms: f64,
-}
-
-impl CalibrationRow {
-    /// Above 1, the model is optimistic.
-    pub fn ratio(&self) -> f64 {
-        self.measured_ms / self.estimated_ms
-    }
-}
-
-pub fn calibration() -> Vec<CalibrationRow> {
+fn estimates_ms() -> [f64; 6] {
     let [mut matmuls, mut adds, mut casts, mut gathers] = [0.0; 4];
     for (gathered, parts, outputs) in POINT_LAYERS {
         let mut products = 0;
@@ -92,20 +80,8 @@ pub fn calibration() -> Vec<CalibrationRow> {
     let convolutions = CONVOLUTIONS.iter().map(|&(count, stride, inputs, outputs)| {
         count as f64 * convolution(PIXELS / (stride * stride), inputs, outputs)
     });
-    [
-        ("point matmuls", matmuls, 61.2),
-        ("fp32 adds", adds, 52.6),
-        ("casts", casts, 19.5),
-        ("segment maxima", MAXIMA.map(segment_maximum).iter().sum(), 16.9),
-        ("gathers", gathers, 7.1),
-        ("convolutions", convolutions.sum(), 12.6),
-    ]
-    .map(|(operations, cycles, measured_ms)| CalibrationRow {
-        operations,
-        estimated_ms: cycles / CYCLES_PER_MS,
-        measured_ms,
-    })
-    .to_vec()
+    let maxima = MAXIMA.map(segment_maximum).iter().sum();
+    [matmuls, adds, casts, maxima, gathers, convolutions.sum()].map(|cycles| cycles / CYCLES_PER_MS)
 }
 
 /// One program whose equal steps are shared out over all cores.
@@ -183,30 +159,30 @@ fn convolution(pixels: usize, inputs: usize, outputs: usize) -> f64 {
     })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+#[test]
+fn the_stored_rows_are_what_the_model_gives() {
+    assert_eq!(CALIBRATION.map(|row| row.estimated_ms), estimates_ms());
+}
 
-    /// Worked by hand: 7.19 GB written at 130 bytes a cycle; and six gathers in which each core
-    /// waits 581 cycles for each of its 1,344 rows.
-    #[test]
-    fn the_ports_matmuls_wait_for_their_writes_and_its_gathers_for_each_row() {
-        let rows = calibration();
-        let ms = |name| rows.iter().find(|row| row.operations == name).unwrap().estimated_ms;
-        assert!((ms("point matmuls") - 41.0).abs() < 0.5, "{rows:?}");
-        assert!((ms("gathers") - 3.47).abs() < 0.05, "{rows:?}");
-    }
+/// Worked by hand: 7.19 GB written at 130 bytes a cycle; and six gathers in which each core
+/// waits 581 cycles for each of its 1,344 rows.
+#[test]
+fn the_ports_matmuls_wait_for_their_writes_and_its_gathers_for_each_row() {
+    let rows = CALIBRATION;
+    let ms = |name| rows.iter().find(|row| row.operations == name).unwrap().estimated_ms;
+    assert!((ms("point matmuls") - 41.0).abs() < 0.5, "{rows:?}");
+    assert!((ms("gathers") - 3.47).abs() < 0.05, "{rows:?}");
+}
 
-    #[test]
-    fn the_layers_add_up_to_the_released_network() {
-        let point = |&(gathered, parts, outputs): &(usize, &[usize], usize)| {
-            (gathered + parts.iter().sum::<usize>()) * outputs
-        };
-        assert_eq!(POINT_LAYERS.iter().map(point).sum::<usize>(), 575_680);
-        let pixel = |&(count, stride, inputs, outputs): &(usize, usize, usize, usize)| {
-            count * 9 * inputs * outputs / (stride * stride)
-        };
-        let shortcuts = 128 * 128 / 4 + 128 * 128 / 16 + 128 * 128 / 64;
-        assert_eq!(CONVOLUTIONS.iter().map(pixel).sum::<usize>() + shortcuts, 4_387_584);
-    }
+#[test]
+fn the_layers_add_up_to_the_released_network() {
+    let point = |&(gathered, parts, outputs): &(usize, &[usize], usize)| {
+        (gathered + parts.iter().sum::<usize>()) * outputs
+    };
+    assert_eq!(POINT_LAYERS.iter().map(point).sum::<usize>(), 575_680);
+    let pixel = |&(count, stride, inputs, outputs): &(usize, usize, usize, usize)| {
+        count * 9 * inputs * outputs / (stride * stride)
+    };
+    let shortcuts = 128 * 128 / 4 + 128 * 128 / 16 + 128 * 128 / 64;
+    assert_eq!(CONVOLUTIONS.iter().map(pixel).sum::<usize>() + shortcuts, 4_387_584);
 }

@@ -205,11 +205,11 @@ fn memory_map(placement: &Placement, top: u64, bars: &[Bar], name: &str) -> Stri
         let span = |program: &usize| {
             bars.get(*program).or(bars.last()).map_or(0.0..0.0, |bar| bar.span.clone())
         };
-        let Record { request, range } = &record;
+        let Record { footprint, range } = &record;
         let tip =
-            format!("{}: {} bytes at {:#x}", request.name, range.end - range.start, range.start);
+            format!("{}: {} bytes at {:#x}", footprint.name, range.end - range.start, range.start);
         chart.rectangle(
-            span(request.live.start()).start..span(request.live.end()).end,
+            span(footprint.live.start()).start..span(footprint.live.end()).end,
             bytes(range),
             &fill(shade),
             &tip,

@@ -5,14 +5,14 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::compression::unpack_message;
 use super::containers::open_storage;
 use super::held::{Held, Turn};
-use super::reader::{Bag, Surveyed};
 use super::record::{Channel, Record};
-use super::storage::StorageReader;
+use super::storage::{Shared, StorageReader, Surveyed};
 use crate::error::{Context, Result};
 use crate::files::cannot_read;
 use crate::limits::{UnpackingBudget, file_limit};
@@ -20,8 +20,9 @@ use crate::limits::{UnpackingBudget, file_limit};
 /// Splits that overlap in time are open together, up to this many.
 const MAX_OPEN_FILES: usize = 64;
 
-pub struct Pass {
-    bag: Bag,
+pub struct Playback {
+    path: PathBuf,
+    shared: Arc<Shared>,
     files: Arc<[Surveyed]>,
     /// Channels that are still to be given as records, with the next one last.
     unannounced: Vec<Arc<Channel>>,
@@ -36,9 +37,13 @@ pub struct Pass {
     outstanding: BTreeMap<String, u64>,
 }
 
-impl Pass {
-    pub fn new(bag: &Bag) -> Result<Self> {
-        let files = bag.surveyed()?;
+impl Playback {
+    pub fn new(
+        path: PathBuf,
+        shared: Arc<Shared>,
+        files: Arc<[Surveyed]>,
+        outstanding: BTreeMap<String, u64>,
+    ) -> Self {
         let mut seen = BTreeSet::new();
         let channels = files.iter().flat_map(|file| file.survey.channels.values());
         let mut unannounced = Vec::from_iter(channels.filter(|&c| seen.insert(c)).cloned());
@@ -50,23 +55,24 @@ impl Pass {
         }
         unread.sort_unstable_by_key(|&turn| Reverse(turn));
         let bag_bytes = files.iter().map(|file| file.bytes).sum();
-        Ok(Self {
-            bag: bag.clone(),
+        Self {
+            path,
+            shared,
             unannounced,
             unread,
             unread_counts: files.iter().map(|file| file.survey.blocks.len()).collect(),
             readers: BTreeMap::new(),
             held: Held::new(file_limit(bag_bytes)),
             budget: UnpackingBudget::for_file_of(bag_bytes),
-            outstanding: bag.expected_counts()?,
+            outstanding,
             files,
-        })
+        }
     }
 
     /// After `None`, the bag's losses are complete.
     pub fn next_record(&mut self) -> Result<Option<Record>> {
         loop {
-            self.bag.shared.hooks.check_cancelled()?;
+            self.shared.hooks.check_cancelled()?;
             if let Some(channel) = self.unannounced.pop() {
                 return Ok(Some(Record::Channel(channel)));
             }
@@ -79,7 +85,7 @@ impl Pass {
             let Some((turn, mut record)) = self.held.pop()? else {
                 self.outstanding.retain(|_, count| *count > 0);
                 let missing = std::mem::take(&mut self.outstanding);
-                self.bag.shared.ledger.note_missing_messages(self.bag.path(), missing);
+                self.shared.ledger.note_missing_messages(&self.path, missing);
                 return Ok(None);
             };
             if let Record::Message(message) = &mut record {
