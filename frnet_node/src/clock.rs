@@ -1,14 +1,14 @@
 //! The node's ROS time, for stamps only. Ages and time-outs use the monotonic clock.
 
 use std::future::ready;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use r2r::builtin_interfaces::msg::Time;
 use r2r::{Node, QosProfile, rosgraph_msgs};
 
-use crate::locking::lock;
 use crate::topics::Task;
 
 /// Holds the last `/clock` message, if time is simulated.
@@ -23,11 +23,11 @@ impl Clock {
             return Ok((Self(None), None));
         }
         let qos = QosProfile::default().keep_last(1).best_effort();
-        let latest = Arc::new(Mutex::default());
+        let latest = Arc::<Mutex<Time>>::default();
         let clock = Self(Some(latest.clone()));
         let task =
             node.subscribe("/clock", qos)?.for_each(move |tick: rosgraph_msgs::msg::Clock| {
-                *lock(&latest) = tick.clock;
+                *latest.lock() = tick.clock;
                 ready(())
             });
         Ok((clock, Some(task.boxed_local())))
@@ -36,7 +36,7 @@ impl Clock {
     /// Zero until the first `/clock` message, if time is simulated.
     pub fn now(&self) -> Time {
         match &self.0 {
-            Some(latest) => lock(latest).clone(),
+            Some(latest) => latest.lock().clone(),
             None => r2r::Clock::to_builtin_time(
                 &SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(),
             ),

@@ -4,10 +4,8 @@
 mod arguments;
 mod clock;
 mod diagnostics;
-mod dispatcher;
 mod ego_box;
 mod float64_stamped;
-mod locking;
 mod logging;
 mod merged_outputs;
 mod native_cloud;
@@ -23,6 +21,7 @@ mod shared;
 mod shutdown;
 mod spinner;
 mod startup_log;
+mod status;
 mod throttle;
 mod time;
 mod topics;
@@ -77,14 +76,13 @@ fn run(arguments: &Arguments) -> Result<()> {
     logging::init(node.logger());
     let parameters = parameters::load(&arguments.sources, &node.fully_qualified_name()?)?;
     let open = || open_vehicle(&parameters, WhenMissing::Refuse);
-    let mut sensors = thread::scope(|scope| shutdown.join(scope.spawn(open)))?;
+    let sensors = thread::scope(|scope| shutdown.join(scope.spawn(open)))?;
     log::info!("frnet_node {VERSION}, as {}", node.fully_qualified_name()?);
     if parameters.build_only {
         log::info!("The model is ready; exiting, as build_only asks");
         return Ok(());
     }
-    // Dropping the sensors afterwards releases the device.
-    serving::serve(node, &parameters, &mut sensors, &shutdown)
+    serving::serve(node, &parameters, sensors, &shutdown)
 }
 
 /// r2r panics with rcl's message when rcl refuses the command line or the environment.

@@ -4,11 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use frnet_core::{Cloud, MergedPoints, Parameters};
-use frnet_runtime::Merged;
+use frnet_runtime::{Demand, Merged};
 use r2r::{Node, QosProfile};
 
-use crate::dispatcher::Demand;
-use crate::locking::lock;
 use crate::native_cloud;
 use crate::shared::Shared;
 use crate::time::{self, milliseconds};
@@ -50,19 +48,19 @@ impl MergedOutputs {
         }
     }
 
-    /// Returns once the dispatcher is closed.
+    /// Returns once the vehicle is closed.
     pub fn run(&self, shared: &Shared) {
         // Reused between frames, to avoid allocating.
         let mut cloud = Cloud::default();
-        while let Some(due) = shared.dispatcher.wait_for_merged() {
+        while let Some(due) = shared.vehicle.wait_for_merged() {
             let overtaken = due.len().saturating_sub(self.history);
             for (index, merged) in due.iter().enumerate() {
                 let outcome = match index < overtaken {
                     true => Err("Dropping merged clouds that cannot be sent fast enough".into()),
                     false => self.publish(shared, merged, &mut cloud),
                 };
-                let age = shared.dispatcher.age_of(merged);
-                let mut status = lock(&shared.merge_status);
+                let age = shared.vehicle.age_of(merged);
+                let mut status = shared.merge_status.lock();
                 match outcome {
                     Ok(()) => status.published(merged, age, Instant::now()),
                     Err(reason) => status.withheld(&reason, Instant::now()),
@@ -73,7 +71,7 @@ impl MergedOutputs {
 
     fn publish(&self, shared: &Shared, merged: &Merged, cloud: &mut Cloud) -> Result<(), String> {
         let (max_age, parameter) = self.max_age;
-        if shared.dispatcher.age_of(merged) > max_age {
+        if shared.vehicle.age_of(merged) > max_age {
             return Err(format!(
                 "Withholding merged clouds older than {parameter} ({}); see the sensors' \
                  frame_status, or raise it for a slow CPU or a replay",
@@ -81,7 +79,7 @@ impl MergedOutputs {
             ));
         }
         let stamp = time::stamp(merged.stamp_ns);
-        let frame_id = native_cloud::frame_id(&shared.merge.frame);
+        let frame_id = native_cloud::frame_id(&shared.vehicle.merge_settings().frame);
         let mut send = |topic: &CloudTopic, write: fn(&MergedPoints, &mut Cloud)| {
             if topic.subscribers() == 0 {
                 return Ok(());

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString};
 
 use frnet_core::{Cloud, Field, FieldType};
+use frnet_runtime::AsSweep;
 use r2r::builtin_interfaces::msg::Time;
 use r2r::geometry_msgs::msg::TransformStamped;
 use r2r::sensor_msgs::msg::{PointCloud2, PointField};
@@ -72,6 +73,16 @@ impl InputCloud {
             is_dense: message.is_dense,
             data: Cow::Borrowed(data),
         }
+    }
+}
+
+impl AsSweep for InputCloud {
+    fn cloud(&self) -> Cow<'_, Cloud<'_>> {
+        Cow::Owned(self.view())
+    }
+
+    fn header(&self) -> Option<(Cow<'_, str>, i64)> {
+        Some((self.frame_id().to_string_lossy(), self.stamp_ns()))
     }
 }
 

@@ -9,10 +9,10 @@ use r2r::visualization_msgs::msg::Marker;
 use r2r::{Node, Publisher, QosProfile};
 
 use crate::clock::{Clock, milliseconds_between};
-use crate::diagnostics::FrameTimes;
 use crate::ego_box;
 use crate::float64_stamped::Float64Stamped;
 use crate::native_cloud::{self, InputCloud};
+use crate::status::FrameTimes;
 use crate::time::milliseconds;
 use crate::topics::{CloudTopic, subscribers};
 

@@ -22,7 +22,7 @@ use crate::{parameter_services, parameters, startup_log};
 pub fn serve(
     mut node: Node,
     parameters: &Parameters,
-    sensors: &mut [VehicleSensor],
+    sensors: Vec<VehicleSensor>,
     shutdown: &Shutdown,
 ) -> Result<()> {
     let lidars: Vec<_> = sensors.iter().map(|sensor| sensor.lidar.clone()).collect();
@@ -55,7 +55,7 @@ pub fn serve(
     }
     startup_log::describe_shared_outputs(&shared, &merged.cloud_topics());
 
-    let values = parameters::in_effect(parameters, sensors)?;
+    let values = parameters::in_effect(parameters, &sensors)?;
     tasks.extend(parameter_services::serve(&mut node, values)?);
     let merge_monitor = MergeMonitor::new(merged.cloud_topics());
     let use_fqn = parameters.diagnostics_use_fqn;
@@ -67,17 +67,19 @@ pub fn serve(
 
     log::info!("Waiting for clouds");
     let shared = &*shared;
+    // The device is released when these go, after the threads and with no limit on its time.
+    let _engines = Vec::from_iter(sensors.iter().map(|sensor| sensor.stream.engine().clone()));
     thread::scope(|scope| {
         let mut threads = vec![scope.spawn(move || merged.run(shared))];
-        for (index, (sensor, outputs)) in sensors.iter_mut().zip(outputs).enumerate() {
-            let stream = &mut sensor.stream;
+        for (index, (sensor, outputs)) in sensors.into_iter().zip(outputs).enumerate() {
+            let stream = sensor.stream;
             threads.push(scope.spawn(move || Worker::new(shared, index, stream, outputs).run()));
         }
         spinner.spin_while(&mut node, || {
             !shutdown.is_requested() && !threads.iter().any(|thread| thread.is_finished())
         });
         // The node leaves the graph at once, whatever the threads are in the middle of.
-        shared.dispatcher.close();
+        shared.vehicle.close();
         drop(node);
         shutdown.join_all(threads);
     });

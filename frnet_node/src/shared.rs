@@ -1,25 +1,21 @@
 //! What the node's threads have in common.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use frnet_core::{Lidar, Parameters};
-use frnet_runtime::MergeSettings;
+use frnet_runtime::{Demand, LiveVehicle, MergeSettings, Refusal};
+use parking_lot::Mutex;
 
-use crate::diagnostics::MergeStatus;
-use crate::dispatcher::{Demand, Dispatcher};
-use crate::locking::lock;
 use crate::native_cloud::InputCloud;
 use crate::repeats::Repeat;
-use crate::sensor::Sensor;
-use crate::transforms::SharedTransforms;
+use crate::sensor::SensorState;
+use crate::status::{Lost, MergeStatus};
 
 pub struct Shared {
     /// Everything else knows a sensor by its place here.
-    pub sensors: Vec<Sensor>,
-    pub dispatcher: Dispatcher,
-    pub transforms: SharedTransforms,
-    pub merge: MergeSettings,
+    pub sensors: Vec<SensorState>,
+    pub vehicle: LiveVehicle<Arc<InputCloud>>,
     pub merge_status: Mutex<MergeStatus>,
 }
 
@@ -29,10 +25,8 @@ impl Shared {
         let depths: Vec<_> = lidars.iter().map(|lidar| lidar.parameters.queue_depth).collect();
         let names = lidars.iter().map(|lidar| lidar.name.as_deref().unwrap_or("input"));
         Self {
-            sensors: lidars.iter().map(Sensor::new).collect(),
-            dispatcher: Dispatcher::new(&merge, &depths),
-            transforms: SharedTransforms::default(),
-            merge,
+            sensors: lidars.iter().map(SensorState::new).collect(),
+            vehicle: LiveVehicle::new(merge, &depths),
             merge_status: Mutex::new(MergeStatus::new(names)),
         }
     }
@@ -40,14 +34,15 @@ impl Shared {
     /// `received` is when the middleware was handed the cloud.
     pub fn receive(&self, sensor: usize, cloud: InputCloud, received: Instant, demand: Demand) {
         let cloud = Arc::new(cloud);
-        let repeat = lock(&self.sensors[sensor].last_cloud).replace(&cloud, received);
-        lock(&self.sensors[sensor].statuses).frames.received(repeat, Instant::now());
+        let repeat = self.sensors[sensor].last_cloud.lock().replace(&cloud, received);
+        self.sensors[sensor].statuses.lock().frames.received(repeat, Instant::now());
         let received = match repeat {
             Some(Repeat::Cloud { first_received }) => first_received,
             _ => received,
         };
-        for _ in self.dispatcher.push(sensor, cloud, received, demand) {
-            self.sensors[sensor].count_superseded();
+        for _ in self.vehicle.push(sensor, cloud, received, demand) {
+            let Lost { loss, reason } = Refusal::Superseded.into();
+            self.sensors[sensor].statuses.lock().frames.lost(loss, &reason, Instant::now());
         }
     }
 }

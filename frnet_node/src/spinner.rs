@@ -13,15 +13,14 @@ use r2r::tf2_msgs::msg::TFMessage;
 use r2r::{Node, QosProfile};
 
 use crate::diagnostics::Diagnostics;
-use crate::locking::lock;
 use crate::merged_outputs::MergedOutputs;
 use crate::native_cloud::InputCloud;
 use crate::publishers::Publishers;
-use crate::rcl_hooks;
 use crate::shared::Shared;
 use crate::throttle::Throttle;
 use crate::time::duration;
 use crate::topics::{self, Input, Task, cloud_qos};
+use crate::{rcl_hooks, transforms};
 
 /// How soon a signal is noticed.
 const POLL: Duration = Duration::from_millis(50);
@@ -35,7 +34,8 @@ pub fn subscribe_to_transforms(node: &mut Node, shared: &Arc<Shared>) -> r2r::Re
         let shared = shared.clone();
         let mut throttle = Throttle::default();
         let task = node.subscribe_native::<TFMessage>(topic, qos)?.for_each(move |message| {
-            for error in shared.transforms.learn(&message, is_static) {
+            let learn = |buffer: &mut _| transforms::learn(buffer, &message, is_static);
+            for error in shared.vehicle.change_transforms(learn) {
                 if throttle.allows(&error.to_string(), Instant::now()) {
                     log::warn!("{topic}: {error}");
                 }
@@ -72,7 +72,7 @@ pub fn subscribe_to_clouds(
         let now = Instant::now();
         let delivery = rcl_hooks::origin_of(&message).map(|origin| publishers.delivered(origin));
         if let Some(missing) = delivery.as_ref().and_then(|delivery| delivery.missing_before) {
-            lock(&shared.sensors[index].statuses).frames.missed(missing, now);
+            shared.sensors[index].statuses.lock().frames.missed(missing, now);
         }
         let received = now - delivery.map_or(Duration::ZERO, |delivery| delivery.waited);
         shared.receive(index, InputCloud::new(message), received, merged.demand());

@@ -5,13 +5,13 @@ use frnet_runtime::VehicleSensor;
 use log::Level;
 
 use crate::float64_stamped::Float64Stamped;
-use crate::sensor::Sensor;
+use crate::sensor::SensorState;
 use crate::shared::Shared;
 use crate::time::milliseconds;
 use crate::topics::{CloudTopic, Input};
 
 pub fn describe_sensor(
-    sensor: &Sensor,
+    sensor: &SensorState,
     opened: &VehicleSensor,
     input: &Input,
     outputs: &[CloudTopic],
@@ -40,7 +40,7 @@ pub fn describe_sensor(
 }
 
 pub fn describe_shared_outputs(shared: &Shared, outputs: &[CloudTopic]) {
-    let merge = &shared.merge;
+    let merge = shared.vehicle.merge_settings();
     let rule = format!(
         ", from clouds within {} ms, after a wait of at most {} ms",
         milliseconds(merge.window),

@@ -2,7 +2,7 @@
 
 use r2r::diagnostic_msgs::msg::DiagnosticStatus;
 
-use super::report::Report;
+use crate::status::Report;
 
 pub struct Identity {
     /// What the name of each status starts with.

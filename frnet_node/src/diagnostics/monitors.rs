@@ -5,11 +5,9 @@ use std::time::Instant;
 use frnet_runtime::VehicleSensor;
 use r2r::Node;
 
-use super::input_log::InputLog;
-use super::report::{Level, Report};
-use crate::locking::lock;
-use crate::sensor::Sensor;
+use crate::sensor::SensorState;
 use crate::shared::Shared;
+use crate::status::{InputLog, Level, Report};
 use crate::throttle::Throttle;
 use crate::topics::{CloudTopic, Input};
 
@@ -35,8 +33,12 @@ impl SensorMonitor {
     }
 
     /// Each task's report.
-    pub(super) fn check(&mut self, sensor: &Sensor, node: &Node) -> [(&'static str, Report); 4] {
-        let mut statuses = lock(&sensor.statuses);
+    pub(super) fn check(
+        &mut self,
+        sensor: &SensorState,
+        node: &Node,
+    ) -> [(&'static str, Report); 4] {
+        let mut statuses = sensor.statuses.lock();
         let now = Instant::now();
         let processing_time = statuses.processing_time.report(now);
         let mut frames = statuses.frames.report(now);
@@ -106,11 +108,12 @@ impl MergeMonitor {
     pub(super) fn check(&mut self, shared: &Shared) -> Report {
         let subscribers = subscribers(&self.outputs);
         let mut report = Report::new(Level::Ok, "OK");
-        let is_silent = |sensor: &Sensor| lock(&sensor.statuses).frames.is_stalled(Instant::now());
+        let is_silent =
+            |sensor: &SensorState| sensor.statuses.lock().frames.is_stalled(Instant::now());
         if subscribers > 0 && shared.sensors.iter().all(is_silent) {
             report.raise(Level::Error, "Every sensor is silent, so no merged cloud goes out.");
         }
-        let status = lock(&shared.merge_status);
+        let status = shared.merge_status.lock();
         let now = Instant::now();
         // With no subscriber nothing is merged, so nothing could end an old fault.
         let faults = if subscribers > 0 { status.faults(now) } else { Vec::new() };

@@ -1,16 +1,13 @@
 //! The worker against a scripted two-deep backend. A cloud's width is its identity.
 
-use std::sync::{Arc, Mutex};
-
-use frnet_core::{Backend, Info, Label, Output, Parameters, Plan, Want};
-use frnet_runtime::Engine;
+use frnet_core::{Backend, Error, Info, Label, Output, Parameters, Plan, Segmentation, Want};
+use frnet_runtime::{Demand, Engine};
+use parking_lot::Mutex;
 use r2r::sensor_msgs::msg::{PointCloud2, PointField};
 use r2r::std_msgs::msg::Header;
 
 use super::*;
-use crate::diagnostics::Level;
-use crate::dispatcher::Demand;
-use crate::native_cloud::InputCloud;
+use crate::status::Level;
 
 #[derive(Clone, Default)]
 struct Script {
@@ -22,7 +19,7 @@ impl Script {
     fn step(&self, action: &str, points: usize) -> frnet_core::Result<()> {
         let event = format!("{action} {points}");
         let fails = event == self.fails_at;
-        lock(&self.events).push(event);
+        self.events.lock().push(event);
         if fails { Err(Error::Backend("the device timed out".into())) } else { Ok(()) }
     }
 }
@@ -96,12 +93,14 @@ fn run(fails_at: &'static str) -> (String, Level) {
 
     let settings = parameters.settings().unwrap();
     let engine = Engine::with_backend(Box::new(script.clone()), settings.sensor.frustum, 27);
-    let mut stream = engine.stream(settings).unwrap();
-    Worker::new(&shared, 0, &mut stream, script.clone())
-        .work_from(shared.dispatcher.try_turn(0).unwrap());
-    let report = lock(&shared.sensors[0].statuses).frames.report(arrived);
+    let mut worker = Worker::new(&shared, 0, engine.stream(settings).unwrap(), script.clone());
+    for _ in 1..=3 {
+        let event = worker.live.wait().unwrap();
+        worker.handle(event);
+    }
+    let report = shared.sensors[0].statuses.lock().frames.report(arrived);
     assert!(report.values.iter().any(|pair| (&*pair.key, &*pair.value) == ("pending", "0")));
-    (lock(&script.events).join(", "), report.level)
+    (script.events.lock().join(", "), report.level)
 }
 
 #[test]

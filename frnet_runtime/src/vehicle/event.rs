@@ -73,6 +73,8 @@ pub struct Labelled<T> {
     pub result: Segmentation,
     /// Whether its merged cloud went out while it was being labelled.
     pub missed_merge: bool,
+    /// What handing its labels to the merger took.
+    pub merging: Duration,
     /// Its age counts from then.
     pub received: Instant,
     /// When work on it began, after any wait for its turn or its transforms.

@@ -93,12 +93,14 @@ impl<T: AsSweep> Lane<T> {
             Ok(result) => result,
             Err(error) => return self.refuse(arrival, error.into(), None, events),
         };
+        let finished = Instant::now();
         match self.contribute(&mut arrival, &result) {
             Ok(is_in_time) => events.push_back(Event::Labelled(Labelled {
                 sensor: self.sensor,
                 sweep: arrival.sweep,
                 result,
                 missed_merge: !is_in_time,
+                merging: finished.elapsed(),
                 received: arrival.received,
                 started,
             })),

@@ -12,6 +12,8 @@ mod junction;
 mod lane;
 mod live;
 mod merger;
+#[cfg(test)]
+mod path_tests;
 mod places;
 mod recorded;
 mod setup;

@@ -61,7 +61,7 @@ impl<T: AsSweep> Vehicle<T> {
 
     /// The next event that is due before a sweep arrives at `now`, on any clock, such as a bag's.
     pub fn poll(&mut self, now: Duration) -> Option<Event<T>> {
-        if let Some(event) = self.events.pop_front() {
+        if let Some(event) = self.poll_sensors() {
             return Some(event);
         }
         let merger = &mut self.junction.change().merger;
@@ -75,6 +75,11 @@ impl<T: AsSweep> Vehicle<T> {
             };
             self.now = deadline;
         }
+    }
+
+    /// As `poll`, but leaves the clock and the merged clouds alone.
+    pub fn poll_sensors(&mut self) -> Option<Event<T>> {
+        self.events.pop_front()
     }
 
     /// The next event, given that no more sweeps will come.

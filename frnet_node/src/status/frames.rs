@@ -4,33 +4,16 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::fault::Fault;
+use super::loss::Loss;
 use super::report::{HOLD, Level, Report};
 use crate::repeats::Repeat;
 use crate::time::milliseconds;
 
-pub const QUEUE_REMEDY: &str = "for replay, raise queue_depth or lower the rate";
 pub const MIDDLEWARE_REMEDY: &str =
     "give the driver the DDS settings for large clouds, or set input_reliability to reliable";
 const REPEATED_STAMP: &str = "The clouds' stamps stand still; check the driver and its clock.";
 const FROZEN: &str = "The driver has repeated one cloud for longer than \
                       max_acceptable_consecutive_delay_ms; check the driver and the sensor.";
-
-/// Why a cloud gave no output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Loss {
-    /// The backend or the middleware failed.
-    Failed,
-    /// Older than `max_age_ms`.
-    Late,
-    /// Malformed, too large, without usable points, or with no transform to the crop box.
-    Unusable,
-    /// Pushed out of the queue by a newer cloud.
-    Superseded,
-    /// Wanted only for a merged cloud, which went out without it.
-    Unmerged,
-    /// No output had a subscriber.
-    Unwanted,
-}
 
 /// The times of one published frame, in milliseconds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,7 +43,7 @@ struct Losses {
     unbroken_since: Option<Instant>,
 }
 
-pub struct Frames {
+pub struct FrameStatus {
     input_timeout: Option<Duration>,
     max_age: Option<Duration>,
     /// Refusing every cloud, or getting the same one, for longer than this is an error.
@@ -80,7 +63,7 @@ pub struct Frames {
     max_age_seen_ms: f64,
 }
 
-impl Frames {
+impl FrameStatus {
     pub fn new(
         input_timeout: Option<Duration>,
         max_age: Option<Duration>,
@@ -261,7 +244,7 @@ mod tests {
             (Loss::Unusable, Level::Warn),
         ] {
             let start = Instant::now();
-            let mut frames = Frames::new(None, None, SECOND, start);
+            let mut frames = FrameStatus::new(None, None, SECOND, start);
             frames.lost(loss, "The reason", start);
             let report = frames.report(start + 60 * SECOND);
             assert_eq!((report.level, report.message.as_str()), (level, "The reason."));
@@ -275,7 +258,7 @@ mod tests {
     #[test]
     fn refusing_everything_becomes_an_error() {
         let start = Instant::now();
-        let mut frames = Frames::new(None, None, SECOND, start);
+        let mut frames = FrameStatus::new(None, None, SECOND, start);
         let levels = [0, 1, 2].map(|seconds| {
             frames.lost(Loss::Unusable, "No transform", start + seconds * SECOND);
             frames.report(start + seconds * SECOND).level
@@ -286,7 +269,7 @@ mod tests {
     #[test]
     fn a_repeated_stamp_warns_and_a_cloud_that_keeps_coming_is_an_error() {
         let start = Instant::now();
-        let mut frames = Frames::new(None, None, 3 * SECOND, start);
+        let mut frames = FrameStatus::new(None, None, 3 * SECOND, start);
         let copy = Some(Repeat::Cloud { first_received: start });
         let levels = [(0, None), (2, copy), (4, copy), (6, Some(Repeat::Stamp)), (8, None)].map(
             |(seconds, repeat)| {
@@ -300,7 +283,7 @@ mod tests {
     #[test]
     fn silence_warns_and_a_hung_backend_is_an_error() {
         let start = Instant::now();
-        let mut frames = Frames::new(Some(SECOND), Some(5 * SECOND), SECOND, start);
+        let mut frames = FrameStatus::new(Some(SECOND), Some(5 * SECOND), SECOND, start);
         assert!(frames.report(start + 2 * SECOND).message.starts_with("No input cloud yet"));
 
         frames.received(None, start);

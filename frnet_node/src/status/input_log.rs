@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use log::Level;
 
-use super::frames::{InputCounts, MIDDLEWARE_REMEDY, QUEUE_REMEDY};
+use super::frames::{InputCounts, MIDDLEWARE_REMEDY};
+use super::loss::QUEUE_REMEDY;
 use crate::throttle::Throttle;
 
 /// Losses are counted, and each kind logged once, over this time.
