@@ -5,17 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use frnet_core::{Cloud, Frames, MergedPoints, Segmentation, Transforms};
+use frnet_core::{Cloud, MergedPoints};
 use frnet_io::{Channel, Header, Message, Record};
-use frnet_runtime::{MergePlacement, MergeSettings, MergeTicket, Merged, Merger};
+use frnet_runtime::{Demand, Merged};
 
-use super::sink::{BagCloud, Delivery};
+use super::sink::Delivery;
 use crate::batch::Batch;
 use crate::spec::Spec;
 use crate::warnings::warn_once;
-
-/// More than any backend has in flight, so that no cloud of a bag is given up as too slow.
-const QUEUE_DEPTH: usize = 16;
 
 type Writer = fn(&MergedPoints, &mut Cloud<'_>);
 
@@ -29,24 +26,16 @@ pub fn products(options: &Spec) -> Vec<(Writer, String)> {
     wanted.map(|(_, write, name)| (write, format!("{}/{name}", options.namespace()))).collect()
 }
 
-/// A cloud's place in the merged clouds, while it is labelled.
-pub struct MergeClaim {
-    ticket: MergeTicket,
-    placement: MergePlacement,
-}
-
 pub struct Merging {
-    settings: MergeSettings,
-    merger: Merger,
+    pub demand: Demand,
+    frame: String,
     names: Vec<String>,
     products: Vec<(Writer, Arc<Channel>)>,
     /// Reused between frames, to avoid allocating.
     cloud: Cloud<'static>,
-    /// The latest time at which a message was recorded.
-    now_ns: u64,
     written: u64,
     /// Clouds that came to the merger, and those that left it in a merged cloud.
-    offered: u64,
+    pub offered: u64,
     merged: u64,
     /// By sensor, the merged clouds that lack it.
     incomplete: BTreeMap<usize, u64>,
@@ -57,11 +46,9 @@ impl Merging {
     /// `None` unless a merged cloud is wanted.
     pub fn new(batch: &Batch) -> Option<Self> {
         let products = products(&batch.spec);
-        let sensors = batch.sensors.len();
-        let settings = MergeSettings::new(&batch.spec.parameters, sensors);
         (!products.is_empty()).then(|| Self {
-            merger: Merger::new(&settings, sensors, QUEUE_DEPTH),
-            settings,
+            demand: Demand { obstacles: batch.spec.obstacles, segmented: batch.spec.segmented },
+            frame: batch.spec.parameters.merge_frame.clone(),
             names: batch
                 .sensors
                 .iter()
@@ -72,7 +59,6 @@ impl Merging {
                 .map(|(write, topic)| (write, Channel::for_clouds(topic)))
                 .collect(),
             cloud: Cloud::default(),
-            now_ns: 0,
             written: 0,
             offered: 0,
             merged: 0,
@@ -81,94 +67,29 @@ impl Merging {
         })
     }
 
-    /// `None` if the cloud cannot be merged, which is reported.
-    pub fn arrived(
-        &mut self,
-        sensor: usize,
-        frames: &Frames,
-        transforms: &dyn Transforms,
-        input: &BagCloud,
-    ) -> Option<MergeClaim> {
-        self.offered += 1;
-        let stamp_ns = input.header.stamp_ns();
-        let Some(ticket) = self.merger.arrived(sensor, stamp_ns, Duration::from_nanos(self.now_ns))
-        else {
+    /// `due` is its time in the bag.
+    pub fn write(&mut self, merged: &Merged, due: Duration, delivery: &mut Delivery) -> Result<()> {
+        self.written += 1;
+        self.merged += (self.names.len() - merged.missing.len()) as u64;
+        for missing in &merged.missing {
+            *self.incomplete.entry(missing.sensor).or_default() += 1;
             warn_once(&format!(
-                "clouds of `{}` were recorded too long after the others' to be merged; raise merge.timeout_ms",
-                self.names[sensor]
+                "some merged clouds lack `{}`: {}",
+                self.names[missing.sensor], missing.reason
             ));
-            return None;
-        };
-        match self.settings.place(frames, transforms, &input.header.frame_id, stamp_ns) {
-            Ok(placement) => Some(MergeClaim { ticket, placement }),
-            Err(missing) => {
-                let reason =
-                    format!("{missing}, or set that sensor's extrinsics or another merge.frame");
-                warn_once(&format!("leaving clouds out of the merged ones: {reason}"));
-                self.merger.lost(ticket, &reason);
-                None
-            }
         }
-    }
-
-    pub fn labelled(&mut self, claim: MergeClaim, input: &BagCloud, frame: &Segmentation) {
-        match claim.placement.contribution(&input.cloud, frame) {
-            Ok(contribution) => drop(self.merger.labelled(claim.ticket, contribution)),
-            Err(error) => self.merger.lost(claim.ticket, &error.to_string()),
+        if merged.repeats_stamp {
+            warn_once(&format!("the merged clouds may be stale: {}", Merged::REPEATED_STAMP));
         }
-    }
-
-    pub fn lost(&mut self, claim: &MergeClaim, reason: &str) {
-        self.merger.lost(claim.ticket, reason);
-    }
-
-    /// Writes what is due before a message that was recorded at this time.
-    pub fn write_due(&mut self, log_time: u64, delivery: &mut Delivery) -> Result<()> {
-        self.write_until(Duration::from_nanos(self.now_ns), delivery)?;
-        while let Some(deadline) = self.merger.next_deadline(Duration::from_nanos(self.now_ns))
-            && deadline < Duration::from_nanos(log_time)
-        {
-            self.now_ns = deadline.as_nanos() as u64;
-            self.write_until(deadline, delivery)?;
+        if let Some(missing) = &merged.missing_motion {
+            self.uncompensated += 1;
+            warn_once(&format!("merging without removing the vehicle's motion: {missing}"));
         }
-        self.now_ns = self.now_ns.max(log_time);
-        Ok(())
-    }
-
-    /// At the end of the bag, nothing more can come.
-    pub fn write_rest(&mut self, delivery: &mut Delivery) -> Result<()> {
-        let now = Duration::from_nanos(self.now_ns);
-        self.write_until(now.saturating_add(self.settings.timeout), delivery)
-    }
-
-    fn write_until(&mut self, now: Duration, delivery: &mut Delivery) -> Result<()> {
-        while let Some(merged) = self.merger.pop(now) {
-            self.written += 1;
-            self.merged += (self.names.len() - merged.missing.len()) as u64;
-            for missing in &merged.missing {
-                *self.incomplete.entry(missing.sensor).or_default() += 1;
-                warn_once(&format!(
-                    "some merged clouds lack `{}`: {}",
-                    self.names[missing.sensor], missing.reason
-                ));
-            }
-            if merged.repeats_stamp {
-                warn_once(&format!("the merged clouds may be stale: {}", Merged::REPEATED_STAMP));
-            }
-            if let Some(missing) = &merged.missing_motion {
-                self.uncompensated += 1;
-                warn_once(&format!("merging without removing the vehicle's motion: {missing}"));
-            }
-            let header = Header::new(merged.stamp_ns, &self.settings.frame);
-            for (write, channel) in &self.products {
-                write(&merged.points, &mut self.cloud);
-                delivery.copy(&Record::Message(Message::from_cloud(
-                    channel,
-                    self.now_ns,
-                    &header,
-                    &self.cloud,
-                )))?;
-            }
+        let header = Header::new(merged.stamp_ns, &self.frame);
+        for (write, channel) in &self.products {
+            write(&merged.points, &mut self.cloud);
+            let message = Message::from_cloud(channel, due.as_nanos() as u64, &header, &self.cloud);
+            delivery.copy(&Record::Message(message))?;
         }
         Ok(())
     }

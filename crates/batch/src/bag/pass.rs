@@ -1,32 +1,23 @@
-//! The one pass over a bag: reads each record, places each sensor's clouds, and has them labelled.
+//! The one pass over a bag: copies each record, and takes each sensor's clouds through a vehicle.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
+use std::time::Duration;
 
-use anyhow::Result;
-use frnet_core::{Error, MissingTransform, Placement};
+use anyhow::{Result, bail};
 use frnet_io::{Bag, BagTransforms, Message, Record};
-use frnet_runtime::{Engine, InFlight};
+use frnet_runtime::{Demand, Engine, Event, Labelled, Notice, Refusal, Refused, Vehicle};
 
-use super::merging::{MergeClaim, Merging};
+use super::merging::Merging;
 use super::sink::{BagCloud, Delivery};
 use crate::batch::Batch;
 use crate::warnings::warn_once;
 use crate::work::Item;
 
-/// What a frame carries through the engine.
-type Tag = (Rc<BagCloud>, Option<MergeClaim>);
-
-struct Pass<'a, 'b> {
+struct Replay<'a, 'b> {
     batch: &'a Batch,
     /// By sensor. One whose topic the bag lacks has none.
     topics: &'a [Option<String>],
-    /// Likewise.
-    frames: Vec<InFlight<'a, Tag>>,
-    /// The sensor of each frame in flight, oldest first.
-    order: VecDeque<usize>,
-    /// The most frames in flight, of all sensors together, so that none waits long for its turn.
-    depth: usize,
+    vehicle: Vehicle<Rc<BagCloud>>,
     transforms: BagTransforms,
     merging: Option<&'a mut Merging>,
     delivery: &'a mut Delivery<'b>,
@@ -45,31 +36,22 @@ pub fn label_clouds(
     let mut streams = Vec::new();
     for (sensor, engine) in batch.sensors.iter().zip(engines) {
         let mut settings = sensor.settings_for(item);
-        settings.keep_entropy = batch.spec.segmented;
-        if let Some(warning) = settings.segmented_warning().filter(|_| batch.spec.segmented) {
-            log::warn!("{warning}");
-        }
         settings.publish_interpolated &= delivery.holds_interpolated(&settings);
         streams.push(engine.stream(settings)?);
     }
-    let mut pass = Pass {
-        batch,
-        topics,
-        frames: streams.iter_mut().map(|stream| stream.in_flight()).collect(),
-        order: VecDeque::new(),
-        depth: engines.iter().map(Engine::depth).min().unwrap_or(1),
-        transforms,
-        merging,
-        delivery,
-    };
-    let read = bag.records().try_for_each(|record| pass.take(record?));
-    read.and(pass.finish())
+    let demand = merging.as_ref().map_or(Demand::default(), |merging| merging.demand);
+    let vehicle = Vehicle::merging(streams, &batch.spec.parameters, demand);
+    let mut replay = Replay { batch, topics, vehicle, transforms, merging, delivery };
+    let read = bag.records().try_for_each(|record| replay.take(record?));
+    read.and(replay.handle_all(Vehicle::finish))
 }
 
-impl Pass<'_, '_> {
+type BagEvent = Event<Rc<BagCloud>>;
+
+impl Replay<'_, '_> {
     fn take(&mut self, record: Record) -> Result<()> {
-        if let (Record::Message(message), Some(merging)) = (&record, &mut self.merging) {
-            merging.write_due(message.log_time, self.delivery)?;
+        if let Record::Message(message) = &record {
+            self.handle_all(|vehicle| vehicle.poll(Duration::from_nanos(message.log_time)))?;
         }
         self.delivery.copy(&record)?;
         let Record::Message(message) = record else { return Ok(()) };
@@ -79,7 +61,12 @@ impl Pass<'_, '_> {
             return Ok(());
         }
         let Some(input) = self.delivery.decode(message) else { return Ok(()) };
-        sensors.into_iter().try_for_each(|sensor| self.submit(sensor, &input))
+        for sensor in sensors {
+            self.merging.iter_mut().for_each(|merging| merging.offered += 1);
+            self.vehicle.push(sensor, Rc::clone(&input), &self.transforms);
+            self.handle_all(Vehicle::poll_sensors)?;
+        }
+        Ok(())
     }
 
     fn sensors_of(&self, message: &Message) -> Vec<usize> {
@@ -88,77 +75,65 @@ impl Pass<'_, '_> {
         (0..self.topics.len()).filter(listens).filter(|_| channel.holds_clouds()).collect()
     }
 
-    /// Submits a cloud, and delivers results until there is room for the next one.
-    fn submit(&mut self, sensor: usize, input: &Rc<BagCloud>) -> Result<()> {
-        let frames = &self.batch.sensors[sensor].settings.frames;
-        let claim = self
-            .merging
-            .as_mut()
-            .and_then(|merging| merging.arrived(sensor, frames, &self.transforms, input));
-        let tag = (Rc::clone(input), claim);
-        let submitted = match self.place(sensor, input) {
-            Ok(placement) => self.frames[sensor].submit(&input.cloud, placement, tag),
-            Err(missing) => Err((tag, Error::Cloud(missing.to_string()))),
-        };
-        match submitted {
-            Ok(()) => self.order.push_back(sensor),
-            Err((tag, error)) => self.refuse_or_stop(tag, error)?,
-        }
-        while self.order.len() >= self.depth {
-            self.deliver_oldest()?;
+    fn handle_all(
+        &mut self,
+        next: impl Fn(&mut Vehicle<Rc<BagCloud>>) -> Option<BagEvent>,
+    ) -> Result<()> {
+        while let Some(event) = next(&mut self.vehicle) {
+            self.handle(event)?;
         }
         Ok(())
     }
 
-    /// Unlike the node, this labels a cloud that it can never crop.
-    fn place(&self, sensor: usize, input: &BagCloud) -> Result<Placement, MissingTransform> {
-        let frames = &self.batch.sensors[sensor].settings.frames;
-        let frame_id = &input.header.frame_id;
-        let placement = frames.place(&self.transforms, frame_id, input.header.stamp_ns())?;
-        if placement.missing_for_box().is_some_and(|missing| !missing.is_connected()) {
-            let cause = match self.transforms.is_empty() {
-                true => "the bag has no /tf_static or /tf to join",
-                false => "the bag's /tf_static and /tf never join",
-            };
-            warn_once(&format!(
-                "{cause} {frame_id:?} to {:?}, so its clouds stay uncropped; give --extrinsics to \
-                 crop them, or --no-crop",
-                frames.vehicle_frame
-            ));
-        }
-        Ok(placement)
-    }
-
-    fn deliver_oldest(&mut self) -> Result<()> {
-        let Some(sensor) = self.order.pop_front() else { return Ok(()) };
-        match self.frames[sensor].finish() {
-            Some(((input, claim), Ok(frame))) => {
-                self.delivery.deliver(sensor, &input, Some(&frame))?;
-                if let Some((merging, claim)) = self.merging.as_mut().zip(claim) {
-                    merging.labelled(claim, &input, &frame);
-                }
-                self.frames[sensor].recycle(frame);
-                Ok(())
+    fn handle(&mut self, event: BagEvent) -> Result<()> {
+        match event {
+            // A blind cloud is refused on delivery, which tells where its points went.
+            Event::Labelled(Labelled { sensor, sweep, result, .. })
+            | Event::Refused(Refused {
+                cause: Refusal::Blind,
+                sensor,
+                sweep,
+                result: Some(result),
+                ..
+            }) => {
+                self.delivery.deliver(sensor, &sweep, Some(&result))?;
+                self.vehicle.stream(sensor).recycle(result);
             }
-            Some((tag, Err(error))) => self.refuse_or_stop(tag, error),
-            None => Ok(()),
+            Event::Refused(Refused { cause: Refusal::Failed(error), .. }) => bail!(error),
+            Event::Refused(Refused { sweep, cause, .. }) => {
+                self.delivery.refuse(&sweep.message, &cause.to_string());
+            }
+            Event::Merged(merged) => {
+                if let Some(merging) = &mut self.merging {
+                    merging.write(&merged, self.vehicle.now(), self.delivery)?;
+                }
+            }
+            Event::Notice { sensor, notice } => self.warn(sensor, &notice),
         }
-    }
-
-    /// After a fault of one cloud, the next may be fine.
-    fn refuse_or_stop(&mut self, (input, claim): Tag, error: Error) -> Result<()> {
-        if let Some((merging, claim)) = self.merging.as_mut().zip(claim) {
-            merging.lost(&claim, &error.to_string());
-        }
-        let Error::Cloud(cause) = error else { return Err(error.into()) };
-        self.delivery.refuse(&input.message, &cause);
         Ok(())
     }
 
-    fn finish(&mut self) -> Result<()> {
-        while !self.order.is_empty() {
-            self.deliver_oldest()?;
-        }
-        self.merging.as_mut().map_or(Ok(()), |merging| merging.write_rest(self.delivery))
+    fn warn(&self, sensor: usize, notice: &Notice) {
+        warn_once(&match notice {
+            Notice::Uncropped { frame_id, vehicle_frame } => {
+                let cause = match self.transforms.is_empty() {
+                    true => "the bag has no /tf_static or /tf to join",
+                    false => "the bag's /tf_static and /tf never join",
+                };
+                format!(
+                    "{cause} {frame_id:?} to {vehicle_frame:?}, so its clouds stay uncropped; give \
+                     --extrinsics to crop them, or --no-crop"
+                )
+            }
+            Notice::TooLateToMerge => format!(
+                "clouds of `{}` were recorded too long after the others' to be merged; raise \
+                 merge.timeout_ms",
+                self.batch.sensors[sensor].lidar.name.as_deref().unwrap_or_default()
+            ),
+            Notice::NoMergeTransform(_) => {
+                format!("{notice}, or set that sensor's extrinsics or another merge.frame")
+            }
+            Notice::LeftOut(_) => return,
+        });
     }
 }

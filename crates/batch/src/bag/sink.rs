@@ -1,5 +1,6 @@
 //! Where a bag's labelled clouds go, and the count of those that got there.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -7,6 +8,7 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 use frnet_core::{Cloud, Error, Segmentation, Settings};
 use frnet_io::{FrameCounts, Header, Message, PlaceInBag, Provenance, Record};
+use frnet_runtime::AsSweep;
 
 use crate::batch::Batch;
 use crate::file::Labelled;
@@ -21,6 +23,16 @@ pub struct BagCloud {
     pub header: Header,
     pub cloud: Cloud<'static>,
     pub place: PlaceInBag,
+}
+
+impl AsSweep for BagCloud {
+    fn cloud(&self) -> Cow<'_, Cloud<'_>> {
+        Cow::Borrowed(&self.cloud)
+    }
+
+    fn header(&self) -> Option<(Cow<'_, str>, i64)> {
+        Some((self.header.frame_id.as_str().into(), self.header.stamp_ns()))
+    }
 }
 
 pub trait Sink {
