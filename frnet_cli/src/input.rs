@@ -1,26 +1,115 @@
-//! The clouds of an input, for the commands that only look at them.
+//! The sensors and sweeps of the commands that write no labels.
 
-use std::ops::ControlFlow;
-use std::path::Path;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use anyhow::{Context, Result};
-use frnet_core::Cloud;
+use anyhow::{Context, Result, bail, ensure};
+use frnet_core::{Cloud, Parameters, Segmentation, TransformBuffer, Transforms};
+use frnet_io::{BagTransforms, Header, InputKind};
+use frnet_runtime::{AsSweep, SensorSetup, Vehicle, WhenMissing};
+use serde_json::{Value, json};
 
+use crate::console::warn_once;
 use crate::options::InputOptions;
 
-/// Calls `visit` with the name and points of each cloud of a file, a bag or a folder.
-pub fn for_each_cloud(
-    path: &Path,
+/// A cloud with all that places it.
+pub struct InputSweep {
+    pub name: String,
+    pub cloud: Cloud<'static>,
+    header: Option<Header>,
+    of_bag: Option<BagTransforms>,
+    no_transforms: TransformBuffer,
+}
+
+impl AsSweep for InputSweep {
+    fn cloud(&self) -> Cow<'_, Cloud<'_>> {
+        Cow::Borrowed(&self.cloud)
+    }
+
+    fn header(&self) -> Option<(Cow<'_, str>, i64)> {
+        self.header.as_ref().map(|header| (header.frame_id.as_str().into(), header.stamp_ns()))
+    }
+}
+
+impl InputSweep {
+    /// One that only the parameters place.
+    pub fn new(name: String, cloud: Cloud<'static>) -> Self {
+        Self { name, cloud, header: None, of_bag: None, no_transforms: TransformBuffer::default() }
+    }
+
+    pub fn transforms(&self) -> &dyn Transforms {
+        self.of_bag.as_ref().map_or(&self.no_transforms, |transforms| transforms)
+    }
+}
+
+/// For a vehicle with one sensor.
+pub fn label(
+    vehicle: &mut Vehicle<Rc<InputSweep>>,
+    sweep: &Rc<InputSweep>,
+) -> frnet_core::Result<Segmentation> {
+    let warn = |notice| warn_once(&format!("{notice}; give --extrinsics to crop it, or --no-crop"));
+    vehicle.label(0, Rc::clone(sweep), sweep.transforms(), warn)
+}
+
+/// The parameters' sensors, or those on the `--topic`. Several need a topic each, and so bags.
+pub fn load_sensors(
+    parameters: &Parameters,
     options: &InputOptions,
-    visit: &mut dyn FnMut(&str, &Cloud) -> Result<ControlFlow<()>>,
-) -> Result<ControlFlow<()>> {
-    for sweep in frnet_io::sweeps(path, &options.to_read_options()) {
-        let sweep = sweep?;
-        if visit(&sweep.name, &sweep.cloud)?.is_break() {
-            return Ok(ControlFlow::Break(()));
+    inputs: &[PathBuf],
+) -> Result<Vec<SensorSetup>> {
+    let mut lidars = parameters.lidars()?;
+    if let Some(wanted) = &options.topic {
+        let is_it = |topic: &str| topic.trim_start_matches('/') == wanted.trim_start_matches('/');
+        lidars.retain(|lidar| lidar.topic.as_deref().is_none_or(is_it));
+        ensure!(
+            !lidars.is_empty(),
+            "no sensor under `lidars` has the topic {wanted}; name one of theirs, or leave --topic out"
+        );
+    }
+    for input in inputs.iter().filter(|_| lidars.len() > 1) {
+        ensure!(
+            InputKind::of(input)? == InputKind::Bag,
+            "`lidars` names several sensors, and only a bag has topics to tell their clouds apart; \
+             choose the sensor of {} with --topic",
+            input.display()
+        );
+        if let Some(name) =
+            lidars.iter().find(|lidar| lidar.topic.is_none()).and_then(|lidar| lidar.name.as_ref())
+        {
+            bail!("the sensor `{name}` has no topic; set lidars.{name}.topic");
         }
     }
-    Ok(ControlFlow::Continue(()))
+    Ok(SensorSetup::load(lidars, WhenMissing::Refuse)?)
+}
+
+/// A sensor's sweeps in a file, a bag or a folder.
+pub fn sweeps(
+    path: &Path,
+    options: &InputOptions,
+    sensor: &SensorSetup,
+) -> impl Iterator<Item = Result<Rc<InputSweep>>> + use<> {
+    let mut options = options.to_read_options();
+    options.topic = sensor.lidar.topic.clone().or(options.topic);
+    options.with_transforms = true;
+    frnet_io::sweeps(path, &options).map(|sweep| {
+        let frnet_io::Sweep { name, cloud, header, transforms, .. } = sweep?;
+        Ok(Rc::new(InputSweep { header, of_bag: transforms, ..InputSweep::new(name, cloud) }))
+    })
+}
+
+/// The one sensor's report, or else each under its name in `lidars`.
+pub fn joined_reports(sensors: &[SensorSetup], mut reports: Vec<Value>) -> Value {
+    if reports.len() == 1 {
+        return reports.remove(0);
+    }
+    let names = sensors.iter().map(|sensor| sensor.lidar.name.clone().unwrap_or_default());
+    json!({ "lidars": Value::Object(names.zip(reports).collect()) })
+}
+
+/// What a named sensor's report begins with.
+pub fn heading(sensor: &SensorSetup) -> String {
+    sensor.lidar.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default()
 }
 
 pub fn first_cloud(path: &Path, options: &InputOptions) -> Result<Cloud<'static>> {

@@ -3,6 +3,7 @@
 With -s, the tests on public sweeps print the figures of docs/background/demo-model.md.
 """
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ from conftest import DATA, frnet, public
 from rig import MS, START, into_child, into_parent, option, pose
 
 from frnet.testing import read_sweep
-from models.evaluate import CLASS_IDS
 
+BUILT_IN = Path(__file__).parents[2] / "frnet_core/src/scores/built_in.json"
 DEMO = ["--model", "demo", "--backend", "cpu"]
 ROOF = pose(0.9, 0, 1.9)
 PITCHED = pose(0.9, 0, 1.9, pitch=30)
@@ -193,7 +194,8 @@ def test_obstacles_lose_the_ground_and_keep_the_vehicles(dataset, scale, height,
     truth = np.concatenate(
         [np.fromfile(path.with_suffix(".label"), "<u4") & 0xFFFF for path in paths]
     )
-    groups = [*CLASS_IDS[dataset][:2], PEDESTRIANS[dataset]]
+    true_ids = dict(json.loads(BUILT_IN.read_text())["data_sets"][dataset]["groups"])
+    groups = [true_ids["ground"], true_ids["vehicle"], PEDESTRIANS[dataset]]
     ground, vehicles, pedestrians = (kept[np.isin(truth, ids)].mean() for ids in groups)
     print(
         f"{dataset}: removed {1 - ground:.3f} of the ground; kept {vehicles:.3f} of vehicles",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import rig
-from conftest import frnet
+from conftest import frnet, frnet_json
 from rig import MS, START, into_child, into_parent, pose
 
 from frnet.testing import read_sweep
@@ -131,3 +131,27 @@ def test_a_class_that_the_segmented_cloud_cannot_name_is_warned_of(drive, tmp_pa
     assert "INVALID" not in log("b", "--segmented", *renamed, *mapped)
     assert "INVALID" not in log("c", "--obstacles", *renamed)
     assert "INVALID" not in log("d", "--segmented")
+
+
+@pytest.mark.parametrize(
+    "command", [["bench", "--runs", "1", "--warmup", "0"], ["verify", "--against", "cpu"]]
+)
+def test_bench_and_verify_check_each_sensor_as_the_vehicle_runs_it(
+    command, drive, street, tmp_path
+):
+    def points(report):
+        return report["points"] if "points" in report else report["sweeps"][0]["points"]
+
+    # The box is found through TF, `left` is levelled through it, and only `right` crops.
+    options = [*command, "--params", drive[1], "--backend", "cpu"]
+    options += ["--sweeps", "1"] if "verify" in command else []
+    box = "filter.ego_crop_box"
+    for name, value in [("enabled", "true"), ("min_x", -99), ("max_y", 99), ("min_z", -99)]:
+        options += ["-p", f"lidars.right.{box}.{name}:={value}"]
+    reports = frnet_json(*options, drive[0])["lidars"]
+    assert set(reports) == set(MOUNTINGS)
+    assert points(reports["right"]) < 0.9 * points(reports["left"])
+    assert points(reports["left"]) == pytest.approx(points(reports["top"]), rel=0.05)
+
+    assert points(frnet_json(*options, drive[0], "--topic", "/right")) == points(reports["right"])
+    assert "with --topic" in frnet(*options, street, status=1).stderr

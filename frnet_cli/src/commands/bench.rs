@@ -1,23 +1,24 @@
 //! `frnet bench`: times the stages of a warm frame.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use frnet_core::{Cloud, Segmentation};
-use frnet_runtime::Stream;
-use serde_json::json;
+use frnet_runtime::{Engine, Event, SensorSetup, Vehicle};
+use serde_json::{Value, json};
 
 use crate::console::{print, print_json};
-use crate::input::first_cloud;
-use crate::options::{FrameOptions, InputOptions, ModelOptions, find_model, open_stream};
+use crate::input::{self, InputSweep};
+use crate::options::{FrameOptions, InputOptions, ModelOptions};
 use crate::output;
 
 const STAGES: [&str; 4] = ["preprocess", "inference", "postprocess", "total"];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A cloud; of a bag or a folder, the first
+    /// A cloud; of a bag or a folder, each sensor's first
     input: PathBuf,
     /// Timed frames
     #[arg(long, value_name = "N", default_value_t = 10)]
@@ -46,51 +47,72 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
     args.frames.apply(&mut parameters);
-    let model = find_model(&parameters)?;
+    let mut sensors =
+        input::load_sensors(&parameters, &args.reading, std::slice::from_ref(&args.input))?;
     let mut profile = None;
     if let Some(path) = &args.profile {
-        let files = args.model.files(&parameters);
+        let [SensorSetup { lidar, model, .. }] = &mut sensors[..] else {
+            bail!("--profile holds the samples of one sensor; choose it with --topic");
+        };
+        let files = args.model.files(&lidar.parameters);
         let inputs = files.iter().chain([&args.input]).map(PathBuf::as_path).chain(model.path());
         // The card saves its samples after each frame, and the last become the output.
         let scratch = tempfile::tempdir()?;
         let samples = scratch.path().join("profile.json");
-        parameters.p150_profile = Some(samples.to_string_lossy().into());
+        lidar.parameters.p150_profile = Some(samples.to_string_lossy().into());
         profile = Some((output::claim(path, args.force, inputs)?, samples, scratch));
     }
-    let mut bench = Bench {
-        cloud: first_cloud(&args.input, &args.reading)?,
-        stream: open_stream(&model, &parameters)?,
-        outputs: Default::default(),
-        size: [0; 2],
+    let first_sweep = |sensor| {
+        let first = input::sweeps(&args.input, &args.reading, sensor).next();
+        first.with_context(|| format!("{} holds no readable cloud", args.input.display()))?
     };
-    (0..args.warmup).try_for_each(|_| bench.time_frame().map(drop))?;
-    let frames: Vec<_> = (0..args.runs).map(|_| bench.time_frame()).collect::<Result<_>>()?;
-    let spreads = [0, 1, 2, 3].map(|stage| spread(frames.iter().map(|frame| frame[stage])));
-    let frames_per_second = match bench.stream.engine().depth() {
-        1 => 1e3 / spreads[3][1],
-        _ => bench.overlapped_rate(args.runs)?,
-    };
+    let sweeps: Vec<_> = sensors.iter().map(first_sweep).collect::<Result<_>>()?;
+    let engines = SensorSetup::open_engines(&sensors)?;
+    let each = sensors.iter().zip(&engines).zip(sweeps);
+    let timed = each.map(|((sensor, engine), sweep)| time_sensor(&args, sensor, engine, sweep));
+    let (reports, texts): (_, Vec<_>) = timed.collect::<Result<_>>()?;
     if let Some((output, samples, _scratch)) = profile {
         match samples.exists() {
             true => output.adopt(&samples)?,
             false => log::warn!("ignoring --profile, which applies only to the p150"),
         }
     }
+    let report = input::joined_reports(&sensors, reports);
+    Ok(if args.json { print_json(&report) } else { print(texts.join("\n\n")) }?)
+}
+
+/// Gives the report as JSON and as text.
+fn time_sensor(
+    args: &Args,
+    sensor: &SensorSetup,
+    engine: &Engine,
+    sweep: Rc<InputSweep>,
+) -> Result<(Value, String)> {
+    let vehicle = Vehicle::new(vec![engine.stream(sensor.settings.clone())?]);
+    let mut bench = Bench { sweep, vehicle, outputs: Default::default(), size: [0; 2] };
+    (0..args.warmup).try_for_each(|_| bench.time_frame().map(drop))?;
+    let frames: Vec<_> = (0..args.runs).map(|_| bench.time_frame()).collect::<Result<_>>()?;
+    let spreads = [0, 1, 2, 3].map(|stage| spread(frames.iter().map(|frame| frame[stage])));
+    let frames_per_second = match engine.depth() {
+        1 => 1e3 / spreads[3][1],
+        _ => bench.overlapped_rate(args.runs)?,
+    };
 
     let [points, cells] = bench.size;
-    let input_points = bench.cloud.point_count();
-    let backend = bench.stream.engine().backend_name();
-    let arithmetic = bench.stream.engine().arithmetic();
+    let input_points = bench.sweep.cloud.point_count();
+    let backend = engine.backend_name();
+    let arithmetic = engine.arithmetic();
     let runs = args.runs;
-    let precision = &parameters.precision;
+    let precision = &sensor.lidar.parameters.precision;
     let peak_memory = peak_memory_bytes();
     let mut report = json!({
         "backend": backend, "precision": precision, "runs": runs, "input_points": input_points,
         "points": points, "cells": cells, "frames_per_second": frames_per_second,
         "peak_memory_bytes": peak_memory, "arithmetic": arithmetic,
     });
+    let heading = input::heading(sensor);
     let mut text = format!(
-        "{input_points} points, {points} after interpolation, in {cells} cells\n\
+        "{heading}{input_points} points, {points} after interpolation, in {cells} cells\n\
          backend {backend}, precision {precision} ({arithmetic}), {runs} warm run(s)\n\n\
          ms              median     least      most\n"
     );
@@ -103,12 +125,12 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(bytes) = peak_memory {
         text += &format!(", peak memory {} MiB", bytes >> 20);
     }
-    Ok(if args.json { print_json(&report) } else { print(text) }?)
+    Ok((report, text))
 }
 
 struct Bench {
-    cloud: Cloud<'static>,
-    stream: Stream,
+    sweep: Rc<InputSweep>,
+    vehicle: Vehicle<Rc<InputSweep>>,
     outputs: [Cloud<'static>; 3],
     /// The network's points and cells.
     size: [usize; 2],
@@ -117,35 +139,37 @@ struct Bench {
 impl Bench {
     fn time_frame(&mut self) -> Result<[Duration; STAGES.len()]> {
         let start = Instant::now();
-        let frame = self.stream.segment(&self.cloud, None)?;
+        let frame = input::label(&mut self.vehicle, &self.sweep)?;
         let labelled = Instant::now();
         ensure!(
             !frame.sources().is_empty(),
             "the cloud has no usable points, so the network would not be timed; choose another input"
         );
-        build_clouds(&frame, &self.cloud, &mut self.outputs)?;
+        build_clouds(&frame, &self.sweep.cloud, &mut self.outputs)?;
         let end = Instant::now();
         let times = frame.times();
         self.size = [frame.scan().points().len(), frame.scan().plan().cells().len()];
-        self.stream.recycle(frame);
+        self.vehicle.stream(0).recycle(frame);
         Ok([times.preprocess, times.inference, times.postprocess + (end - labelled), end - start])
     }
 
     /// Frames a second while the host prepares one frame and the device works on another.
     fn overlapped_rate(&mut self, runs: u32) -> Result<f64> {
         let start = Instant::now();
-        let mut left = runs;
-        let mut frames = self.stream.in_flight();
-        loop {
-            if left > 0 && frames.has_room() {
-                frames.submit(&self.cloud, None, ()).map_err(|((), error)| error)?;
-                left -= 1;
-            } else if let Some(((), frame)) = frames.finish() {
-                let frame = frame?;
-                build_clouds(&frame, &self.cloud, &mut self.outputs)?;
-                frames.recycle(frame);
-            } else {
-                break;
+        for run in 1..=runs {
+            self.vehicle.push(0, Rc::clone(&self.sweep), self.sweep.transforms());
+            if run == runs {
+                self.vehicle.flush();
+            }
+            while let Some(event) = self.vehicle.poll_sensors() {
+                match event {
+                    Event::Labelled(labelled) => {
+                        build_clouds(&labelled.result, &self.sweep.cloud, &mut self.outputs)?;
+                        self.vehicle.stream(0).recycle(labelled.result);
+                    }
+                    Event::Refused(refused) => bail!(frnet_core::Error::from(refused.cause)),
+                    Event::Merged(_) | Event::Notice { .. } => {}
+                }
             }
         }
         Ok(f64::from(runs) / start.elapsed().as_secs_f64())

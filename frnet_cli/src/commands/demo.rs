@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use frnet_core::{Classes, Cloud, Parameters, Segmentation, Settings};
+use frnet_core::{Classes, Cloud, Parameters, Segmentation, Settings, TransformBuffer};
 use frnet_io::{Format, WriteOptions, class_counts, printable};
 use frnet_models::Sweep;
+use frnet_runtime::{Engine, Vehicle};
 
 use crate::console::print;
-use crate::options::{ModelOptions, find_model, open_stream};
+use crate::options::{ModelOptions, find_model};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -41,16 +42,17 @@ pub fn run(args: Args) -> Result<()> {
     let claim = |path: &Path| output::claim(path, args.force, &inputs);
     let picture = claim(&args.output)?;
     let saved_sweep = args.save_sweep.as_deref().map(claim).transpose()?;
-    let mut stream = open_stream(&model, &parameters)?;
-    let settings = stream.settings().clone();
-    let backend = stream.engine().backend_name();
+    let settings = model.settings(&parameters)?;
+    let engine = Engine::open(&model, &parameters)?;
+    let backend = engine.backend_name();
 
     let sweep = generated_sweep(&settings, &parameters, args.seed);
     let cloud = Cloud::from_points(&sweep.points);
     // The first frame also allocates the buffers, so the second is the one to time.
-    let warm_up = stream.segment(&cloud, None)?;
-    stream.recycle(warm_up);
-    let frame = &stream.segment(&cloud, None)?;
+    let mut vehicle = Vehicle::new(vec![engine.stream(settings.clone())?]);
+    let warm_up = vehicle.label(0, &cloud, &TransformBuffer::default(), drop)?;
+    vehicle.stream(0).recycle(warm_up);
+    let frame = &vehicle.label(0, &cloud, &TransformBuffer::default(), drop)?;
 
     let labeller =
         if model.is_demo() { "the demo model (not Autoware's)".into() } else { model.name() };

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use frnet_core::{Groups, Parameters, Scorer};
+use frnet_core::{Cloud, Groups, Parameters, Scorer, TransformBuffer};
 use frnet_io::{Provenance, ReadOptions, printable};
-use frnet_runtime::{Engine, Stream};
+use frnet_runtime::{Engine, Vehicle};
 use serde_json::json;
 
 use crate::options::{FrameOptions, InputOptions, ModelOptions, find_model};
@@ -55,18 +55,19 @@ pub fn run(args: Args) -> Result<()> {
     settings.publish_interpolated = false; // They have no true label.
     let edges = args.bands.as_deref().unwrap_or(&Scorer::BAND_EDGES);
     let mut scorer = Scorer::for_settings(groups, &settings)?.with_bands(edges)?;
-    let mut stream = Engine::open(&model, &parameters)?.stream(settings)?;
+    let engine = Engine::open(&model, &parameters)?;
+    let mut vehicle = Vehicle::new(vec![engine.stream(settings)?]);
 
     let bar = console::progress_bar(sweeps.len() as u64, "sweeps");
     let added = bar.wrap_iter(sweeps.iter()).try_for_each(|sweep| {
-        console::about(sweep, || add_sweep(sweep, &reading, &mut stream, &mut scorer))
+        console::about(sweep, || add_sweep(sweep, &reading, &mut vehicle, &mut scorer))
     });
     bar.finish_and_clear();
     console::report_withheld_warnings();
     added?;
 
     let scores = scorer.scores()?;
-    let backend = stream.engine().backend_name();
+    let backend = engine.backend_name();
     let title = printable(&format!("{} on {backend}", model.name()));
     if args.json {
         let mut report = json!(scores);
@@ -110,7 +111,7 @@ impl Args {
 fn add_sweep(
     sweep: &Path,
     reading: &ReadOptions,
-    stream: &mut Stream,
+    vehicle: &mut Vehicle<Cloud>,
     scorer: &mut Scorer,
 ) -> Result<()> {
     let cloud = frnet_io::read_cloud(sweep, reading)?;
@@ -123,9 +124,11 @@ fn add_sweep(
         );
     }
     // Each file is judged afresh for hints about its intensity and pose.
+    let stream = vehicle.stream(0);
     stream.restart(stream.settings().clone())?;
-    let frame = stream.segment(&cloud, None).with_context(|| sweep.display().to_string())?;
+    let frame = vehicle.label(0, cloud, &TransformBuffer::default(), drop);
+    let frame = frame.with_context(|| sweep.display().to_string())?;
     scorer.add_frame(&truth, &frame)?;
-    stream.recycle(frame);
+    vehicle.stream(0).recycle(frame);
     Ok(())
 }
