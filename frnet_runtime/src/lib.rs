@@ -23,6 +23,11 @@
 //! # Ok::<(), frnet_core::Error>(())
 //! ```
 
+/// Runs the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/reference/library.md")]
+struct Manual;
+
 mod backends;
 mod built_in_sweep;
 mod caches;
