@@ -73,8 +73,8 @@ impl MergedOutputs {
         let (max_age, parameter) = self.max_age;
         if shared.vehicle.age_of(merged) > max_age {
             return Err(format!(
-                "Withholding merged clouds older than {parameter} ({}); see the sensors' \
-                 frame_status, or raise it for a slow CPU or a replay",
+                "Withholding merged clouds older than {parameter} ({}); see each sensor's \
+                 age_ms and its machine's clock, or raise it for a slow CPU or a replay",
                 milliseconds(max_age)
             ));
         }

@@ -9,8 +9,11 @@ use crate::rcl_hooks::Origin;
 /// A driver that restarts is a new publisher, so old ones must be forgotten.
 const MAX_PUBLISHERS: usize = 16;
 /// A delay that this many messages share, over this long, is a difference between two clocks.
-const MESSAGES_TO_COMPARE_CLOCKS: u64 = 10;
+const MESSAGES_TO_COMPARE_CLOCKS: usize = 10;
 const NS_TO_COMPARE_CLOCKS: i64 = 1_000_000_000;
+/// Older messages are forgotten, since either clock may have been set meanwhile.
+const NS_TO_REMEMBER: i64 = 5_000_000_000;
+const MOST_TO_REMEMBER: usize = 4096;
 
 /// One message's way from its publisher to the node.
 #[derive(Debug, PartialEq, Eq)]
@@ -24,10 +27,8 @@ pub struct Delivery {
 struct Publisher {
     id: Vec<u8>,
     sequence_number: Option<u64>,
-    messages: u64,
-    first_received_ns: i64,
-    /// The least time from sending, by its clock, to receiving, by ours.
-    least_transit_ns: i64,
+    /// For each recent message, its receipt by our clock, and the time to that from its sending by its own.
+    transits: VecDeque<(i64, i64)>,
 }
 
 impl Publisher {
@@ -35,11 +36,18 @@ impl Publisher {
     /// runs again, and Cyclone DDS gives the time at which the node takes the message.
     fn delay_ns(&mut self, sent_ns: i64, received_ns: i64) -> i64 {
         let transit_ns = received_ns.saturating_sub(sent_ns);
-        self.messages += 1;
-        self.least_transit_ns = self.least_transit_ns.min(transit_ns);
-        let is_compared = self.messages >= MESSAGES_TO_COMPARE_CLOCKS
-            && received_ns.saturating_sub(self.first_received_ns) >= NS_TO_COMPARE_CLOCKS;
-        let clock_lag_ns = self.least_transit_ns.min(if is_compared { i64::MAX } else { 0 });
+        self.transits.push_back((received_ns, transit_ns));
+        let covers = |transits: &VecDeque<(i64, i64)>, first: usize, ns: i64| {
+            transits.len() >= first + MESSAGES_TO_COMPARE_CLOCKS
+                && received_ns.saturating_sub(transits[first].0) >= ns
+        };
+        while covers(&self.transits, 1, NS_TO_REMEMBER) || self.transits.len() > MOST_TO_REMEMBER {
+            self.transits.pop_front();
+        }
+        let most_lag_ns =
+            if covers(&self.transits, 0, NS_TO_COMPARE_CLOCKS) { i64::MAX } else { 0 };
+        let clock_lag_ns =
+            self.transits.iter().map(|&(_, transit)| transit).fold(most_lag_ns, i64::min);
         transit_ns.saturating_sub(clock_lag_ns)
     }
 }
@@ -56,9 +64,7 @@ impl Publishers {
             id: origin.publisher,
             // What it sent before its first message to us may predate the subscription.
             sequence_number: origin.sequence_number,
-            messages: 0,
-            first_received_ns: received_ns,
-            least_transit_ns: i64::MAX,
+            transits: VecDeque::new(),
         });
         let previous = std::mem::replace(&mut publisher.sequence_number, origin.sequence_number);
         let delay_ns = origin.sent_ns.map_or(0, |sent| publisher.delay_ns(sent, received_ns));
@@ -126,6 +132,21 @@ mod tests {
             let waits = Vec::from_iter((0..12).map(|tick| waited_ms(100 * tick, 0)));
             assert_eq!((waits[0], &waits[10..]), (first_wait_ms, &[0, 0][..]));
             assert_eq!(waited_ms(1200, 6700), 6700);
+        }
+    }
+
+    #[test]
+    fn a_clock_that_is_set_ages_clouds_for_only_five_seconds() {
+        // It steps back for good, or is ahead for one message.
+        let errors_ms: [fn(i64) -> i64; 2] =
+            [|tick| if tick >= 20 { -2000 } else { 0 }, |tick| if tick == 19 { 2000 } else { 0 }];
+        for error_ms in errors_ms {
+            let mut publishers = Publishers::default();
+            let waits = (0..90).map(|tick| {
+                let origin = origin(100 * tick + error_ms(tick), Some(100 * tick), 100 * tick);
+                publishers.delivered(origin).waited.as_millis()
+            });
+            assert_eq!(Vec::from_iter(waits), [vec![0; 20], vec![2000; 50], vec![0; 20]].concat());
         }
     }
 }

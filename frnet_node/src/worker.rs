@@ -67,11 +67,13 @@ impl<'a, S: Sink> Worker<'a, S> {
             Event::Merged(_) => return,
         };
         if let Some(result) = result {
-            // A blind cloud says nothing of the pose.
-            if !result.sources().is_empty() {
-                let warning = result.pose_warning().map(Into::into);
-                self.live.host.sensor.statuses.lock().pose_warning = warning;
+            let mut statuses = self.live.host.sensor.statuses.lock();
+            // A cloud in a map's coordinates is blind, and this tells why.
+            statuses.pose_warning = result.pose_warning().map(Into::into);
+            if let usable @ 1.. = result.sources().len() {
+                statuses.frames.labelled(usable, result.scan().input_points(), Instant::now());
             }
+            drop(statuses);
             self.live.recycle(result);
         }
         if let Err(lost) = outcome {

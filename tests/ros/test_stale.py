@@ -75,6 +75,21 @@ def test_a_repeated_cloud_is_as_old_as_its_first_copy(start, few):
     node.wait_for_status("frame_status", OK)
 
 
+def test_points_that_stand_still_or_are_nearly_all_missing_are_never_ok(start, few):
+    node = start({"input_timeout_ms": 0})
+    node.connect(["segmentation"])
+    node.segment(in_base_link(few, 1))
+    node.spin_until(time.monotonic() + TOO_LONG_S)
+    node.segment(in_base_link(few, 2))
+    node.wait_for_status("frame_status", WARN, "points stand still")
+
+    node.segment(in_base_link(np.concatenate([few[:1], np.zeros(100, few.dtype)]), 3))
+    node.wait_for_status("frame_status", WARN, "Under 1 %")
+    node.segment(in_base_link(few, 4))
+    node.statuses.clear()
+    node.wait_for_status("frame_status", OK)
+
+
 def send_while_stopped(node, messages):
     node.process.send_signal(signal.SIGSTOP)
     for message in messages:

@@ -128,7 +128,9 @@ pub fn item_line(batch: &Batch, item: &Item, outcome: &Outcome) -> String {
         line += &format!("{} of {} points", total.labelled(), total.points);
         if ran_model {
             let (cropped, unusable) = (total.cropped, total.unusable());
-            line += &format!(" ({cropped} cropped, {unusable} at the origin or not finite)");
+            line += &format!(
+                " ({cropped} cropped, {unusable} at the origin, over 1,000 km away or not finite)"
+            );
         }
         if total.interpolated > 0 {
             line += &format!(" and {} interpolated ones", total.interpolated);

@@ -81,14 +81,14 @@ impl FrameCounts {
         (self.labelled() == 0).then(|| match self.points {
             0 => "the whole cloud, which is empty".into(),
             points => format!(
-                "all {points} points ({} cropped, {} at the origin or not finite)",
+                "all {points} points ({} cropped, {} at the origin, over 1,000 km away or not finite)",
                 self.cropped,
                 self.unusable()
             ),
         })
     }
 
-    /// Points that were neither labelled nor cropped: those at the origin or not finite.
+    /// Points that were neither labelled nor cropped: those at the origin, over 1,000 km away or not finite.
     pub fn unusable(&self) -> u64 {
         self.points.saturating_sub(self.labelled() + self.cropped)
     }

@@ -12,6 +12,10 @@ use crate::time::milliseconds;
 pub const MIDDLEWARE_REMEDY: &str =
     "give the driver the DDS settings for large clouds, or set input_reliability to reliable";
 const REPEATED_STAMP: &str = "The clouds' stamps stand still; check the driver and its clock.";
+const REPEATED_POINTS: &str =
+    "The clouds' points stand still, as no real sensor's do; check the driver and the sensor.";
+const NEARLY_BLIND: &str =
+    "Under 1 % of a cloud's points are usable, so its outputs show too little; check the sensor.";
 const FROZEN: &str = "The driver has repeated one cloud for longer than \
                       max_acceptable_consecutive_delay_ms; check the driver and the sensor.";
 
@@ -55,8 +59,9 @@ pub struct FrameStatus {
     /// Clouds that never arrived. `None` while the middleware has not numbered any.
     missing: Option<u64>,
     latest_gap: Option<Instant>,
-    repeated_stamp: Fault,
+    repeating: Fault,
     frozen: Fault,
+    nearly_blind: Fault,
     /// The receipt of the cloud that the backend is working on.
     working_on: Option<Instant>,
     latest: Option<FrameTimes>,
@@ -80,8 +85,9 @@ impl FrameStatus {
             losses: BTreeMap::new(),
             missing: None,
             latest_gap: None,
-            repeated_stamp: Fault::default(),
+            repeating: Fault::default(),
             frozen: Fault::default(),
+            nearly_blind: Fault::default(),
             working_on: None,
             latest: None,
             max_age_seen_ms: 0.0,
@@ -95,14 +101,24 @@ impl FrameStatus {
             repeat,
             Some(Repeat::Cloud { first_received }) if now - first_received > self.patience
         );
-        self.repeated_stamp.update(repeat.map(|_| REPEATED_STAMP), now);
+        let warning = repeat.and_then(|repeat| match repeat {
+            Repeat::Points { first_received } => {
+                (now - first_received > self.patience).then_some(REPEATED_POINTS)
+            }
+            Repeat::Stamp | Repeat::Cloud { .. } => Some(REPEATED_STAMP),
+        });
+        self.repeating.update(warning, now);
         self.frozen.update(is_frozen.then_some(FROZEN), now);
+    }
+
+    pub fn labelled(&mut self, usable_points: usize, points: usize, now: Instant) {
+        self.nearly_blind.update((100 * usable_points < points).then_some(NEARLY_BLIND), now);
     }
 
     /// What to say of a driver that repeats itself.
     pub fn repetition(&self, now: Instant) -> Option<(Level, String)> {
         let frozen = self.frozen.reason(now).map(|text| (Level::Error, text.into()));
-        frozen.or_else(|| Some((Level::Warn, self.repeated_stamp.reason(now)?.into())))
+        frozen.or_else(|| Some((Level::Warn, self.repeating.reason(now)?.into())))
     }
 
     /// Notes how many clouds were sent between the last two that arrived.
@@ -153,6 +169,9 @@ impl FrameStatus {
         self.report_waits(&mut report, now);
         if let Some((level, sentence)) = self.repetition(now) {
             report.raise(level, &sentence);
+        }
+        if let Some(sentence) = self.nearly_blind.reason(now) {
+            report.raise(Level::Warn, sentence);
         }
         self.report_counts(&mut report);
         report.number("input_silence_ms", milliseconds(now - self.last_arrival));
@@ -267,7 +286,7 @@ mod tests {
     }
 
     #[test]
-    fn a_repeated_stamp_warns_and_a_cloud_that_keeps_coming_is_an_error() {
+    fn a_repeating_warns_and_a_cloud_that_keeps_coming_is_an_error() {
         let start = Instant::now();
         let mut frames = FrameStatus::new(None, None, 3 * SECOND, start);
         let copy = Some(Repeat::Cloud { first_received: start });

@@ -88,7 +88,7 @@ class RefuseOtherSites:
 
     def __init__(self, app: ASGIApp, allowed_hosts: Collection[str]) -> None:
         self.app = app
-        self.allowed_hosts = {host.lower().strip("[]") for host in allowed_hosts}
+        self.allowed_hosts = {name_in(host) for host in allowed_hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (header := self.foreign_header(scope)):
@@ -114,4 +114,5 @@ class RefuseOtherSites:
 
 
 def name_in(host_and_port: str) -> str:
-    return re.sub(r":\d*$", "", host_and_port).strip("[]").lower()
+    # The colons of a bare IPv6 address begin no port.
+    return re.sub(r"^(\[.*\]|[^:]*):\d*$", r"\1", host_and_port).strip("[]").lower()

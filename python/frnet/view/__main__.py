@@ -18,6 +18,7 @@ def main() -> int:
     add("--columns", type=positive, metavar="N", help="the values of a point in a .bin")
     add("--relabel", action="store_true", help="run the model even on frames that have labels")
     add("--max-frames", type=positive, metavar="N", help="stop after this many")
+    add("--no-strict", action="store_true", help="exit with 0 although frames were lost")
     add_model_options(parser)
     arguments = parse(parser)
     try:
@@ -29,6 +30,7 @@ def main() -> int:
             columns=arguments.columns,
             relabel=arguments.relabel,
             max_frames=arguments.max_frames,
+            strict=not arguments.no_strict,
             **model_options(arguments),
         )
     except FileExistsError as error:

@@ -31,6 +31,7 @@ def play(
     columns: int | None = None,
     relabel: bool = False,
     max_frames: int | None = None,
+    strict: bool = True,
     **options: Any,
 ) -> int:
     """Plays a cloud, a bag or a folder in Rerun's viewer, and gives the number of frames.
@@ -47,6 +48,7 @@ def play(
         columns: The values of a point in a `.bin`.
         relabel: Runs the model even on frames that have labels.
         max_frames: Stops after this many.
+        strict: Raises `ValueError` at the end if a frame could not be read or labelled.
         options: Keywords of `FRNet.from_pretrained`, or of a call if the model is open.
     """
     destination = choose_destination(save, force, recording)
@@ -62,6 +64,11 @@ def play(
             scene.draw(frame)
         for warning in source.last_warnings:
             scene.warn(warning)
+    if strict and source.losses:
+        raise ValueError(
+            f"{len(source.losses)} loss(es), and the rest is shown; --no-strict or strict=False "
+            f"accepts them. The first: {source.losses[0]}"
+        )
     return scene.frames_drawn.total()
 
 

@@ -61,8 +61,9 @@ class Source:
         self.has_used_stored_labels = False
         self.is_first_frame = True
         self.checked: set[tuple[str, str | None]] = set()
-        # Those that came after a topic's last frame.
+        # Those that no frame has carried yet.
         self.last_warnings: list[str] = []
+        self.losses: list[str] = []
         self.model = model.with_options(**options) if isinstance(model, frnet.FRNet) else model
 
     @cached_property
@@ -84,11 +85,20 @@ class Source:
             else:
                 labels, doubts = self.new_labels(cloud)
             self.is_first_frame = False
+            doubts, self.last_warnings = self.last_warnings + doubts, []
             yield Frame(cloud.name, cloud.topic, stamp_of(cloud), cloud.xyz, labels, doubts)
 
     def read(self, topic: str | None) -> Iterator[frnet.Cloud]:
-        last = yield from frnet.frames(self.path, topic, columns=self.columns, on_error="skip")
+        last = yield from frnet.frames(self.path, topic, columns=self.columns, on_error=self.skip)
         self.last_warnings += last
+
+    def skip(self, error: Exception) -> None:
+        self.lose(f"skipping what cannot be read: {error}")
+        self.last_warnings.append(self.losses[-1])
+
+    def lose(self, message: str) -> None:
+        self.losses.append(message)
+        warn(message)
 
     def stored_labels(self, cloud: frnet.Cloud) -> tuple[NDArray[np.uint8], list[str]]:
         doubts = self.check_provenance(cloud)
@@ -133,14 +143,14 @@ class Source:
             result = self.model(cloud, strict=False)
         except ValueError as error:
             # Drawn without labels, so that the frame before does not stand in for it.
-            warn(f"{cloud.name} has no labels: {error}")
+            self.lose(f"{cloud.name} has no labels: {error}")
             return np.full(len(cloud), frnet.NO_LABEL, np.uint8), [
                 *cloud.warnings,
                 f"no labels: {error}",
             ]
         if result.valid.any():
             return result.labels, result.warnings
-        warn(f"{cloud.name} has no usable point")
+        self.lose(f"{cloud.name} has no usable point")
         return result.labels, [*result.warnings, "no labels: there is no usable point"]
 
 

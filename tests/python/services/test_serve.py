@@ -237,7 +237,7 @@ def test_a_proxys_name_needs_a_token_or_to_be_allowed(model):
         headers = {"Host": "proxy.example", "Origin": "https://proxy.example"}
         return (await client.get("/health", headers=headers)).status_code
 
-    options = [{}, {"allowed_hosts": ["Proxy.example"]}, {"token": "made-up"}]
+    options = [{}, {"allowed_hosts": ["Proxy.example:8443"]}, {"token": "made-up"}]
     assert [asyncio.run(status(**each)) for each in options] == [403, 200, 200]
 
 

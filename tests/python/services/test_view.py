@@ -130,7 +130,7 @@ def test_a_folder_goes_on_past_a_bad_file_and_shows_its_warnings(sweeps, model, 
     np.save(folder / "b.npy", survey)
     file = tmp_path / "out.rrd"
     with pytest.warns(frnet.FRNetWarning) as caught:
-        assert play(folder, file, model) == 1
+        assert play(folder, file, model, strict=False) == 1
     assert "a.pcd" in str(caught[0].message)
     [positions] = logged(file, POINTS, "Points3D:positions")
     assert np.ptp(positions - survey[1:, :3], axis=0).max() < 1e-3
@@ -144,7 +144,7 @@ def test_the_readers_warnings_are_recorded(tmp_path):
     np.save(folder / "b.npy", np.ones(1, [(name, "u1") for name in ("x", "y", "z", "class_id")]))
     for name in "a.pcd", "c.pcd":
         (folder / name).write_text("damaged")
-    with pytest.warns(frnet.FRNetWarning):
+    with pytest.warns(frnet.FRNetWarning), pytest.raises(ValueError, match=r"^2 loss.*a\.pcd"):
         play(folder, tmp_path / "out.rrd")
     warnings = str(logged(tmp_path / "out.rrd", "/warnings", "TextLog:text"))
     assert "a.pcd" in warnings and "c.pcd" in warnings
