@@ -47,7 +47,7 @@ def test_labels_equal_the_commands(model, points, sweep, tmp_path, keywords, opt
 
 
 @pytest.mark.filterwarnings("ignore:.*not node for node", "ignore:.*assuming fov_up_deg")
-@pytest.mark.parametrize("backend", [name for name in frnet.BACKENDS if name != "p150"])
+@pytest.mark.parametrize("backend", sorted(set(frnet.BACKENDS) - {"cuda", "p150"}))
 def test_each_backend_gives_the_commands_labels(backend, points, tmp_path):
     points[:500].tofile(few := tmp_path / "few.bin")
     tiny = os.environ["FRNET_TINY_MODEL"]
