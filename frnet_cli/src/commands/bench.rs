@@ -193,8 +193,7 @@ fn peak_memory_bytes() -> Option<u64> {
 /// The least, the median and the most, in milliseconds.
 fn spread(times: impl Iterator<Item = Duration>) -> [f64; 3] {
     let mut times: Vec<_> = times.collect();
-    times.sort();
-    let last = times.len() - 1;
-    let median = (times[last / 2] + times[times.len() / 2]) / 2;
-    [times[0], median, times[last]].map(|time| time.as_secs_f64() * 1e3)
+    let median = frnet_core::median(&mut times, Duration::cmp);
+    [times.iter().min().copied(), median, times.iter().max().copied()]
+        .map(|time| time.unwrap_or_default().as_secs_f64() * 1e3)
 }

@@ -28,9 +28,8 @@ impl Cadence {
     }
 
     pub(super) fn period_ns(&self) -> Option<u64> {
-        let mut intervals = Vec::from(self.intervals_ns.clone());
-        intervals.sort_unstable();
-        intervals.get(intervals.len().checked_sub(1)? / 2).copied()
+        // Of the middle two, the shorter, since a lost cloud only lengthens an interval.
+        frnet_core::median(self.intervals_ns.clone().make_contiguous(), |a, b| b.cmp(a))
     }
 
     /// Whether its stamps have advanced within the last second.
