@@ -35,11 +35,6 @@ use graph::Graph;
 use lowering::Target;
 pub use options::{Dispatch, Options, Precision};
 
-/// Whether this build can drive a card and Tenstorrent's driver shows one.
-pub fn card_present() -> bool {
-    cfg!(feature = "p150") && any_card()
-}
-
 /// Whether the backend `p150` would run on the simulator that `TT_METAL_SIMULATOR` names.
 pub fn is_simulated() -> bool {
     Machine::current() == Machine::Simulator

@@ -106,13 +106,6 @@ impl BagWriter {
         self.close()?.commit()
     }
 
-    /// Closes the bag under a name that says it is not whole, and returns that name.
-    pub fn finish_partial(self) -> Result<PathBuf> {
-        let path = Self::partial_name(self.pending.destination());
-        self.close()?.commit_as(&path)?;
-        Ok(path)
-    }
-
     pub(crate) fn close(mut self) -> Result<PendingFile> {
         for (name, metadata) in std::mem::take(&mut self.metadata) {
             let written = self.mcap.write_metadata(&mcap::records::Metadata { name, metadata });

@@ -26,11 +26,6 @@ pub use device::{Device, PendingRead};
 pub use error::Error;
 pub use machine::{Machine, slow_dispatch};
 
-/// Checks this build and the SDK, without loading anything.
-pub fn check_sdk() -> Result<(), Error> {
-    installation::verified().map(drop)
-}
-
 /// Whether Tenstorrent's driver shows a card of any kind, whether or not this build can use it.
 pub fn any_card() -> bool {
     !host::Host::current().cards().is_empty()
