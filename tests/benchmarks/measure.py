@@ -26,9 +26,7 @@ def run_json(*command: object, check: bool = True, **environment: str) -> Any:
     return json.loads(result.stdout)
 
 
-def bench(
-    cloud: Path, model: Path, runs: int, *more: object, threads: int = THREADS
-) -> Any:
+def bench(cloud: Path, model: Path, runs: int, *more: object, threads: int = THREADS) -> Any:
     options = ["--backend", "cpu", "--threads", threads, "--runs", runs, "--warmup", 1, *more]
     return run_json(FRNET, "bench", cloud, "--model", model, *options, "--json", "--quiet")
 
