@@ -3,6 +3,7 @@
 
 mod commands;
 mod console;
+mod declared;
 mod input;
 mod interrupt;
 mod options;
@@ -16,7 +17,7 @@ use std::sync::LazyLock;
 use clap::{CommandFactory, Parser, Subcommand};
 use log::LevelFilter;
 
-pub use crate::commands::segment::segment_spec;
+pub use crate::commands::segment::{segment_options, segment_spec};
 
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     let features = if cfg!(feature = "p150") { "p150" } else { "none" };

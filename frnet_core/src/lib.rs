@@ -30,6 +30,7 @@ mod sensor;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 mod transform;
+pub mod wording;
 
 pub use backend::{Backend, Info, Output, Want};
 pub use classes::{Classes, is_same_class};
@@ -43,7 +44,7 @@ pub use labels::{ClassFilter, Label, normalised_entropy};
 pub use layout::Layout;
 pub use median::median;
 pub use merged::MergedPoints;
-pub use parameters::{Lidar, Parameters, Settings, Value, parse_yaml};
+pub use parameters::{Lidar, Parameters, Settings, Value, declaration, parse_yaml};
 pub use pipeline::Preprocessor;
 pub use plan::{FEATURES, Plan};
 pub use prepared::PreparedSweep;

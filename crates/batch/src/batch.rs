@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use frnet_core::{Classes, Lidar, Settings};
 use frnet_io::{Hooks, InputIdentity, LabelIds, Provenance, WriteOptions, sha256};
 use frnet_runtime::{Engine, SensorSetup, WhenMissing};
@@ -63,7 +63,7 @@ impl Batch {
     /// Loads and checks everything that is not an input, but opens no engine.
     pub fn new(spec: Spec) -> Result<Self> {
         let use_labels = spec.use_labels;
-        let lidars = chosen_lidars(&spec)?;
+        let lidars = spec.lidars()?;
         let mut sensors = Vec::new();
         let mut setups = Vec::new();
         let mut recorded_parameters = BTreeMap::new();
@@ -177,26 +177,11 @@ impl Batch {
         Provenance {
             model_sha256: self.model_sha256.clone(),
             backend: engine.map(|engine| engine.backend_name().into()),
+            arithmetic: engine.map(|engine| engine.arithmetic().into()),
             options: self.recorded_options(item),
             ..Provenance::new(input)
         }
     }
-}
-
-/// All of them, or those on the `--topic`.
-fn chosen_lidars(spec: &Spec) -> Result<Vec<Lidar>> {
-    let mut lidars = spec.parameters.lidars()?;
-    let Some(wanted) = spec.topic.as_ref().filter(|_| !spec.use_labels) else {
-        return Ok(lidars);
-    };
-    let bare = |topic: &str| topic.trim_start_matches('/').to_owned();
-    lidars.retain(|lidar| lidar.topic.as_deref().is_none_or(|topic| bare(topic) == bare(wanted)));
-    if lidars.is_empty() {
-        bail!(
-            "no sensor under `lidars` has the topic {wanted}; name one of theirs, or leave --topic out"
-        );
-    }
-    Ok(lidars)
 }
 
 /// A named sensor's values stand under `lidars.NAME.`.

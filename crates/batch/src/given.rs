@@ -4,6 +4,8 @@
 use std::fmt::Debug;
 
 use anyhow::{Result, ensure};
+use frnet_core::Lidar;
+use frnet_runtime::{backend_reads, backends};
 
 use crate::recorded::shortened;
 use crate::spec::Spec;
@@ -35,10 +37,10 @@ const PICTURES: Scope = Scope("a .png output", |item| item.format().is_some_and(
 /// What happens where an option does not apply.
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
-    /// A warning if it applies to no item, since scripts written for `4af799b` must keep running.
-    Released,
+    /// A warning if it applies to no item, since a parameter file also serves the node.
+    Inherited,
     /// An error if it applies to no item.
-    New,
+    Typed,
     /// An error unless it applies to every item, since an output without it would mislead.
     Binding,
 }
@@ -53,7 +55,7 @@ struct Given {
 /// The options that shape an output and are not parameters. The patterns have no `..`, so that a
 /// new option does not compile until it is placed here.
 fn output_options(spec: &Spec) -> Vec<Given> {
-    use Rule::{Binding, New, Released};
+    use Rule::{Binding, Typed};
     let Spec {
         topic,
         columns,
@@ -79,16 +81,16 @@ fn output_options(spec: &Spec) -> Vec<Given> {
         observer: _,
     } = spec;
     let table = [
-        ("--topic", topic.clone(), BAGS, Released),
-        ("--columns", value(columns), BIN_FILES, Released),
-        ("--output-topic", output_topic.clone(), OUTPUT_BAGS, Released),
-        ("--visualization", switch(*visualization), OUTPUT_BAGS, Released),
-        ("--obstacles", switch(*obstacles), OUTPUT_BAGS, New),
-        ("--segmented", switch(*segmented), OUTPUT_BAGS, New),
-        ("--filtered", switch(*filtered), FIELDS, Released),
+        ("--topic", topic.clone(), BAGS, Typed),
+        ("--columns", value(columns), BIN_FILES, Typed),
+        ("--output-topic", output_topic.clone(), OUTPUT_BAGS, Typed),
+        ("--visualization", switch(*visualization), OUTPUT_BAGS, Typed),
+        ("--obstacles", switch(*obstacles), OUTPUT_BAGS, Typed),
+        ("--segmented", switch(*segmented), OUTPUT_BAGS, Typed),
+        ("--filtered", switch(*filtered), FIELDS, Typed),
         ("--use-labels", switch(*use_labels), FILES, Binding),
-        ("--label-ids", value(label_ids), WITH_IDS, New),
-        ("--picture-range", value(picture_range), PICTURES, New),
+        ("--label-ids", value(label_ids), WITH_IDS, Typed),
+        ("--picture-range", value(picture_range), PICTURES, Typed),
     ];
     let given = |(name, value, scope, rule): (_, Option<String>, _, _)| {
         Some(Given { name, value: value?, scope, rule })
@@ -99,15 +101,15 @@ fn output_options(spec: &Spec) -> Vec<Given> {
 /// Those that are parameters too. A node's parameter file may set them, which earns only a warning.
 fn parameter_options(spec: &Spec) -> Vec<Given> {
     let is_set = |names: &Option<Vec<String>>| names.iter().flatten().any(|name| !name.is_empty());
-    let Spec { parameters, typed, .. } = spec;
+    let parameters = &spec.parameters;
     let table = [
         ("--keep-fields", parameters.keep_fields, FIELDS),
-        ("--interpolated", typed.contains(&"--interpolated"), FIELDS_OR_PICTURES),
+        ("--interpolated", spec.has_typed("--interpolated"), FIELDS_OR_PICTURES),
         ("--only", is_set(&parameters.only), SELECTABLE),
         ("--without", is_set(&parameters.without), SELECTABLE),
     ];
     let given = |(name, is_set, scope): (_, bool, _)| {
-        let rule = if typed.contains(&name) { Rule::Binding } else { Rule::Released };
+        let rule = if spec.has_typed(name) { Rule::Binding } else { Rule::Inherited };
         is_set.then(|| Given { name, value: String::new(), scope, rule })
     };
     table.into_iter().filter_map(given).collect()
@@ -127,8 +129,9 @@ pub fn recorded(spec: &Spec, item: &Item) -> impl Iterator<Item = (String, Strin
     applying.map(|given| (given.name.to_owned(), shortened(given.value)))
 }
 
-/// Warns of, or refuses, each option that would do nothing.
+/// Refuses each option that would do nothing.
 pub fn check(spec: &Spec, work: &Work) -> Result<()> {
+    check_model_options(spec)?;
     // Nothing else has an output for an option to apply to.
     if work.items.is_empty() {
         return Ok(());
@@ -138,15 +141,17 @@ pub fn check(spec: &Spec, work: &Work) -> Result<()> {
     {
         let applies = match rule {
             Rule::Binding => work.items.iter().all(includes),
-            Rule::Released | Rule::New => work.items.iter().any(includes),
+            Rule::Inherited | Rule::Typed => work.items.iter().any(includes),
         };
         ensure!(
-            applies || rule == Rule::Released,
+            applies || rule == Rule::Inherited,
             "{name} applies only to {words}; leave it out, or choose another output"
         );
-        ignore_if(!applies, name, words);
+        if !applies {
+ log::warn!("ignoring {name}, which applies only to {words}");
+}
     }
-    let typed = |option| spec.typed.contains(&option);
+    let typed = |option| spec.has_typed(option);
     ensure!(
         !(spec.filtered && typed("--keep-fields") && work.items.iter().any(FILES.1)),
         "--filtered makes a file the filtered cloud, which has the input's fields but no labels; \
@@ -168,14 +173,41 @@ pub fn check(spec: &Spec, work: &Work) -> Result<()> {
         Form::Frames(_) => true,
         Form::Bag => spec.format.is_none(),
     };
-    let format_scope = "a folder's clouds, and one bag whose output is a folder";
-    ignore_if(!work.items.iter().any(takes_format), "--format", format_scope);
-    ignore_if(spec.shard.is_some() && !work.is_folder, "--shard", "a folder of inputs");
+    ensure!(
+        work.items.iter().any(takes_format),
+        "--format applies only to a folder's clouds, and one bag whose output is a folder; leave it \
+         out, or choose another output"
+    );
+    ensure!(
+        spec.shard.is_none() || work.is_folder,
+        "--shard applies only to a folder of inputs; leave it out"
+    );
     Ok(())
 }
 
-fn ignore_if(is_ignored: bool, name: &str, scope: &str) {
-    if is_ignored {
-        log::warn!("ignoring {name}, which applies only to {scope}");
+/// With `--use-labels`, these name the classes, choose among them, or ask for nothing.
+const WITHOUT_A_MODEL: [&str; 7] =
+    ["--model", "--sensor", "--keep-fields", "--only", "--without", "--no-crop", "--threads"];
+
+fn check_model_options(spec: &Spec) -> Result<()> {
+    let lidars = spec.lidars()?;
+    for (option, parameter) in &spec.typed {
+        ensure!(
+            !spec.use_labels || WITHOUT_A_MODEL.contains(&option.as_str()),
+            "{option} applies only to a run of the model; leave out either it or --use-labels"
+        );
+        let names = backends().iter().map(|kind| kind.name);
+        let readers = Vec::from_iter(names.filter(|name| backend_reads(name, parameter)));
+        let is_read = |lidar: &Lidar| readers.contains(&lidar.parameters.backend.as_str());
+        ensure!(
+            readers.is_empty() || lidars.iter().any(is_read),
+            "{option} applies only to --backend {}; leave it out, or choose that",
+            readers.join(" or ")
+        );
     }
+    ensure!(
+        !spec.has_typed("--model-height") || lidars.iter().any(|lidar| lidar.parameters.level),
+        "--model-height applies only with --level; add that, or leave it out"
+    );
+    Ok(())
 }

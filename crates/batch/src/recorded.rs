@@ -1,4 +1,4 @@
-//! The parameters and options that an output depends on. A new parameter counts unless it is listed here.
+//! The parameters and options that an output depends on.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,37 +7,6 @@ use std::path::Path;
 use frnet_core::{Classes, Label, Parameters, Settings, Value};
 use frnet_io::{Format, Provenance, WriteOptions, sha256};
 
-/// Those that change how or when the work is done, but not its result.
-const WITHOUT_EFFECT: &[&str] = &[
-    // The model's hash and the backend that ran are recorded instead of these two.
-    "onnx_path",
-    "backend",
-    "build_only",
-    "check_pose",
-    "cuda.device_id",
-    "cuda.timeout_ms",
-    "input_reliability",
-    "input_timeout_ms",
-    // Recorded apart, since its default depends on the output.
-    "keep_fields",
-    "max_acceptable_consecutive_delay_ms",
-    "max_age_ms",
-    "max_allowed_processing_time_ms",
-    "num_points",
-    "num_unique_coors",
-    "output_reliability",
-    "p150.device_id",
-    "p150.dispatch",
-    "p150.profile",
-    "p150.timeout_ms",
-    "queue_depth",
-    "threads",
-    // Recorded apart, where it has an effect.
-    "trt_precision",
-    "use_sim_time",
-    "validation_callback_interval_ms",
-];
-
 /// Room for Autoware's class names. A file's header cannot hold values of any length.
 const LONGEST_VALUE: usize = 400;
 
@@ -45,7 +14,7 @@ const LONGEST_VALUE: usize = 400;
 pub fn recorded_parameters(parameters: &Parameters) -> BTreeMap<String, String> {
     let defaults = Parameters::default();
     let mut recorded = BTreeMap::new();
-    for &name in Parameters::NAMES.iter().filter(|name| !WITHOUT_EFFECT.contains(name)) {
+    for name in Parameters::DECLARATIONS.iter().filter(|it| it.is_recorded).map(|it| it.name) {
         let value = parameters.get(name);
         if value != defaults.get(name) {
             recorded
@@ -142,11 +111,6 @@ fn in_full(value: &Value) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_parameters_that_exist_are_left_out() {
-        assert!(WITHOUT_EFFECT.iter().all(|name| Parameters::NAMES.contains(name)));
-    }
 
     #[test]
     fn trt_precision_is_recorded_only_where_it_brings_fp16() {

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use frnet_core::Parameters;
+use anyhow::{Result, ensure};
+use frnet_core::{Lidar, Parameters};
 use frnet_io::{Format, Hooks, ReadOptions};
 
 use crate::warnings::warn_once;
@@ -17,8 +18,8 @@ pub struct Spec {
     pub parameters: Parameters,
     /// Those that `parameters` came from, which are never replaced.
     pub parameter_files: Vec<PathBuf>,
-    /// The options that were typed, among those that set a parameter.
-    pub typed: Vec<&'static str>,
+    /// The options that set a parameter, as they were typed, each with that parameter's name.
+    pub typed: Vec<(String, &'static str)>,
     pub topic: Option<String>,
     pub columns: Option<u8>,
     pub filtered: bool,
@@ -66,6 +67,23 @@ impl Default for Observer {
 }
 
 impl Spec {
+    /// All of them, or those on the `--topic`.
+    pub(crate) fn lidars(&self) -> Result<Vec<Lidar>> {
+        let mut parameters = self.parameters.clone();
+        if let Some(wanted) = self.topic.as_ref().filter(|_| !self.use_labels) {
+            let is_it = |topic: &str| topic.trim_start_matches('/') == wanted.trim_start_matches('/');
+            ensure!(
+                parameters.keep_lidars(|_, topic| topic.is_none_or(is_it)),
+                "no sensor under `lidars` has the topic {wanted}; name one of theirs, or leave --topic out"
+            );
+        }
+        Ok(parameters.lidars()?)
+    }
+
+    pub(crate) fn has_typed(&self, option: &str) -> bool {
+        self.typed.iter().any(|(name, _)| name == option)
+    }
+
     pub(crate) fn read_options(&self) -> ReadOptions {
         let mut options = ReadOptions::default();
         options.topic.clone_from(&self.topic);

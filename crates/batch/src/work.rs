@@ -127,7 +127,7 @@ fn form_of_named_input(spec: &Spec) -> Result<Option<Form>> {
         // A recorder that died leaves a folder with no metadata. Asking for a bag as the output
         // says that it is one recording.
         (InputKind::Bag | InputKind::Folder, _) if output_is_bag => Form::Bag,
-        // To `4af799b` these were a folder of bags, and its commands still give a bag for each.
+        // A bag for each split stays valid when the next split is recorded.
         (InputKind::Bag, _)
             if output_is_folder && spec.format.is_none() && is_ros1_splits(input) =>
         {

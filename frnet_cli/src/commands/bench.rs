@@ -46,7 +46,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
-    args.frames.apply(&mut parameters);
+    args.frames.apply(&mut parameters)?;
     let mut sensors =
         input::load_sensors(&parameters, &args.reading, std::slice::from_ref(&args.input))?;
     let mut profile = None;

@@ -1,19 +1,18 @@
 //! `frnet download`: gets Autoware's models, and checks them against pinned SHA-256 values.
 
+mod checksum;
 mod client;
 mod partial;
 mod proxy;
 mod retry;
 mod transfer;
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use frnet_core::SensorModel::{self, Ot128, Qt128};
-use sha2::{Digest, Sha256};
 
+use self::checksum::checksum_of;
 use crate::console::print;
 use crate::interrupt;
 use crate::options::sensor_names;
@@ -105,20 +104,6 @@ fn download(files: &[Released], source: &str, folder: &Path, force: bool) -> Res
         print(format!("downloaded {}", path.display()))?;
     }
     Ok(())
-}
-
-fn checksum_of(path: &Path) -> Result<Option<String>> {
-    let checksum = match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        opened => opened.and_then(sha256),
-    };
-    checksum.map(Some).with_context(|| format!("cannot read {} (check the path)", path.display()))
-}
-
-fn sha256(mut contents: impl Read) -> io::Result<String> {
-    let mut hasher = Sha256::new();
-    io::copy(&mut contents, &mut hasher)?;
-    Ok(format!("{:x}", hasher.finalize()))
 }
 
 /// Messages end up in logs, so they leave out a mirror's `user:password@`.

@@ -87,14 +87,14 @@ impl Args {
     /// Those of the one sensor. Refuses the options that would do nothing.
     fn parameters(&self) -> Result<Parameters> {
         let mut parameters = self.model.parameters()?;
-        self.frames.apply(&mut parameters);
+        self.frames.apply(&mut parameters)?;
         let Ok([lidar]) = <[_; 1]>::try_from(parameters.lidars()?) else {
             bail!(
                 "`lidars` names several sensors; give the values of these sweeps' own as options"
             );
         };
         ensure!(
-            self.frames.sensor_frame.is_none() && self.frames.output_frame.is_none(),
+            !self.frames.has("--sensor-frame") && !self.frames.has("--output-frame"),
             "a file has no TF frames; give the sensor's place in it with --sensor-pose"
         );
         self.frames.check_model_height(lidar.parameters.level)?;

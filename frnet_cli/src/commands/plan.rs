@@ -50,7 +50,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
-    args.frames.apply(&mut parameters);
+    args.frames.apply(&mut parameters)?;
     let Subject { name, file, network, settings } = if args.full_size {
         Subject::full_size(&parameters)?
     } else {

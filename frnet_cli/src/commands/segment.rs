@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args as _, FromArgMatches};
 use frnet_batch::{Observer, Spec, warnings};
-use frnet_core::{Parameters, Value};
+use frnet_core::Value;
+use frnet_core::declaration::POINTS;
 use frnet_io::{BagWriter, Format, InputKind, printable};
 
+use crate::declared::{Declared, Headings};
 use crate::options::{FrameOptions, InputOptions, ModelOptions};
 use crate::{console, interrupt};
 
@@ -72,122 +74,61 @@ pub fn run(args: Args) -> Result<()> {
 
 /// What the words that follow `frnet segment` ask for.
 pub fn segment_spec(words: Vec<OsString>) -> Result<Spec> {
-    let command = Args::augment_args(clap::Command::new("frnet segment").no_binary_name(true));
-    Args::from_arg_matches(&command.try_get_matches_from(words)?)?.into_spec()
+    Args::from_arg_matches(&command().try_get_matches_from(words)?)?.into_spec()
+}
+
+/// For each of its options, without the dashes before it, whether it takes a value.
+pub fn segment_options() -> Vec<(String, bool)> {
+    let describe = |argument: &clap::Arg| {
+        Some((argument.get_long()?.to_owned(), argument.get_action().takes_values()))
+    };
+    command().get_arguments().filter_map(describe).collect()
+}
+
+fn command() -> clap::Command {
+    Args::augment_args(clap::Command::new("frnet segment").no_binary_name(true))
 }
 
 impl Args {
     fn into_spec(self) -> Result<Spec> {
-        let parameters = self.parameters()?;
-        check_model_options(&self, &parameters.backend);
-        check_frame_options(&self, &parameters)?;
-        let Self {
-            input,
-            output,
-            force,
-            points,
-            files,
-            bags,
-            folders,
-            reporting,
-            reading,
-            model,
-            ..
-        } = self;
-        let typed = [
-            ("--keep-fields", points.keep_fields),
-            ("--interpolated", points.interpolated),
-            ("--only", !points.only.is_empty()),
-            ("--without", !points.without.is_empty()),
-        ];
+        let Self { points, files, bags, reporting, reading, frames, model, .. } = self;
+        let mut parameters = model.parameters()?;
+        frames.apply(&mut parameters)?;
+        if points.declared.has("--interpolated") {
+            parameters.insist("keep_fields", &Value::Bool(false))?;
+        }
+        points.declared.apply(&mut parameters)?;
         Ok(Spec {
-            input,
-            output,
-            force,
-            parameters,
+            input: self.input, output: self.output, force: self.force, parameters,
+            typed: model.declared.typed().chain(frames.typed()).chain(points.declared.typed()).collect(),
             parameter_files: model.given.parameter_files,
-            typed: typed
-                .into_iter()
-                .filter_map(|(name, is_typed)| is_typed.then_some(name))
-                .collect(),
-            topic: reading.topic,
-            columns: reading.columns,
-            filtered: points.filtered,
-            use_labels: points.use_labels,
-            format: files.format,
-            label_ids: files.label_ids,
-            picture_range: files.picture_range,
-            output_topic: bags.output_topic,
-            visualization: bags.visualization,
-            obstacles: bags.obstacles,
-            segmented: bags.segmented,
-            shard: folders.shard,
-            stats: reporting.stats,
-            json: reporting.json,
-            no_strict: reporting.no_strict,
+            topic: reading.topic, columns: reading.columns, filtered: points.filtered, use_labels: points.use_labels,
+            format: files.format, label_ids: files.label_ids, picture_range: files.picture_range,
+            output_topic: bags.output_topic, visualization: bags.visualization, obstacles: bags.obstacles, segmented: bags.segmented,
+            shard: self.folders.shard, stats: reporting.stats, json: reporting.json, no_strict: reporting.no_strict,
             observer: Observer::default(),
         })
     }
+}
 
-    /// The node's parameters, with every option that is one of them applied.
-    pub fn parameters(&self) -> Result<Parameters> {
-        let mut parameters = self.model.parameters()?;
-        self.frames.apply(&mut parameters);
-        let points = &self.points;
-        if points.interpolated || points.no_interpolated {
-            parameters.publish_interpolated = points.interpolated;
-        }
-        if points.keep_fields || points.no_keep_fields || points.interpolated {
-            // By name, since a file keeps its fields unless this is stated.
-            parameters.set("keep_fields", &Value::Bool(points.keep_fields))?;
-        }
-        for (parameter, option) in
-            [(&mut parameters.only, &points.only), (&mut parameters.without, &points.without)]
-        {
-            if !option.is_empty() {
-                *parameter = Some(option.clone());
-            }
-        }
-        Ok(parameters)
-    }
+pub struct OfPoints;
+
+impl Headings for OfPoints {
+    const ALL: &[&str] = &[POINTS];
 }
 
 #[derive(clap::Args)]
 #[group(id = "points")]
-#[command(next_help_heading = "Points and fields")]
+#[command(next_help_heading = POINTS)]
 pub struct PointOptions {
-    /// Write each input point with all its fields, then class_id (255 for none) and probability
-    /// [default: for a cloud file, and not for a bag's topic]
-    #[arg(long, overrides_with = "no_keep_fields")]
-    pub keep_fields: bool,
-    /// Write only x, y, z, class_id and probability, of the points that have a label
-    #[arg(long)]
-    pub no_keep_fields: bool,
-    /// Keep only the points of these classes, such as car,pedestrian
-    #[arg(long, value_name = "CLASSES", value_delimiter = ',', value_parser = parse_class)]
-    pub only: Vec<String>,
-    /// Leave out the points of these classes, and unless --keep-fields is given the unlabelled ones
-    #[arg(long, value_name = "CLASSES", value_delimiter = ',', value_parser = parse_class)]
-    pub without: Vec<String>,
+    #[command(flatten)]
+    pub declared: Declared<OfPoints>,
     /// Write the node's filtered cloud: as the file, or as one more topic of a bag
     #[arg(long)]
     pub filtered: bool,
-    /// Add the interpolated points, as Autoware does; implies --no-keep-fields
-    #[arg(long, overrides_with = "no_interpolated")]
-    pub interpolated: bool,
-    /// Leave interpolated points out, whatever the parameters say [default]
-    #[arg(long)]
-    pub no_interpolated: bool,
     /// Run no model: draw, convert or select by the class_id that the input has already
     #[arg(long, conflicts_with = "filtered")]
     pub use_labels: bool,
-}
-
-fn parse_class(text: &str) -> Result<String, &'static str> {
-    match text.trim() {
-        "" => Err("give class names between commas; `frnet info MODEL` lists them"),
-        name => Ok(name.to_owned()),
-    }
 }
 
 #[derive(clap::Args)]
@@ -278,59 +219,4 @@ fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {
 fn output_format_parser() -> impl TypedValueParser<Value = Format> {
     let names = Format::all().filter(Format::can_write).map(|format| format.extension());
     PossibleValuesParser::new(names).try_map(|name| Format::named(&name).ok_or("no such format"))
-}
-
-fn check_frame_options(args: &Args, parameters: &Parameters) -> Result<()> {
-    let frames = &args.frames;
-    for (name, is_given) in [
-        ("--interpolated", args.points.interpolated),
-        ("--no-keep-fields", args.points.no_keep_fields),
-        ("--level", frames.level),
-        ("--model-height", frames.model_height.is_some()),
-        ("--sensor-frame", frames.sensor_frame.is_some()),
-        ("--sensor-pose", frames.sensor_pose.is_some()),
-        ("--unit-scale", frames.unit_scale.is_some()),
-        ("--output-frame", frames.output_frame.is_some()),
-        ("--intensity-field", args.model.intensity_field.is_some()),
-    ] {
-        ensure!(
-            !(is_given && args.points.use_labels),
-            "{name} applies only to a run of the model; leave out either it or --use-labels"
-        );
-    }
-    let levels = parameters.lidars()?.iter().any(|lidar| lidar.parameters.level);
-    frames.check_model_height(levels)
-}
-
-fn check_model_options(args: &Args, backend: &str) {
-    let model = &args.model;
-    let runs_model = !args.points.use_labels;
-    let for_any = (runs_model, "a run of the model, which --use-labels leaves out");
-    let reads = |parameter| runs_model && frnet_runtime::backend_reads(backend, parameter);
-    let for_onnx = (reads("onnxruntime.provider"), "--backend onnxruntime");
-    let for_cuda = (reads("cuda.device_id"), "--backend cuda");
-    let for_p150 = (reads("p150.device_id"), "the p150");
-    for (name, is_given, (applies, words)) in [
-        ("--backend", model.backend.is_some(), for_any),
-        ("--precision", model.precision.is_some(), for_any),
-        ("--threads", model.threads.is_some(), for_any),
-        ("--intensity-scale", model.intensity_scale.is_some(), for_any),
-        ("--extrinsics", args.frames.extrinsics.is_some(), for_any),
-        ("--no-interpolated", args.points.no_interpolated, for_any),
-        ("--provider", model.provider.is_some(), for_onnx),
-        ("--cuda-device-id", model.cuda_device_id.is_some(), for_cuda),
-        ("--device-id", model.device_id.is_some(), for_p150),
-        ("--timeout-ms", model.timeout_ms.is_some(), for_p150),
-        ("--dispatch", model.dispatch.is_some(), for_p150),
-        ("--capacity", model.capacity.is_some(), for_p150),
-        ("--recipe", model.recipe.is_some(), for_p150),
-    ] {
-        ignore_if(is_given && !applies, name, words);
-    }
-}
-
-fn ignore_if(is_ignored: bool, name: &str, scope: &str) {
-    if is_ignored {
-        log::warn!("ignoring {name}, which applies only to {scope}");
-    }
 }

@@ -48,7 +48,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let mut parameters = args.model.parameters()?;
-    args.frames.apply(&mut parameters);
+    args.frames.apply(&mut parameters)?;
     let sensors = input::load_sensors(&parameters, &args.reading, &args.inputs)?;
     let concluded = sensors.iter().map(|sensor| verify_sensor(&args, sensor));
     let (reports, verdicts): (_, Vec<_>) = concluded.collect::<Result<_>>()?;

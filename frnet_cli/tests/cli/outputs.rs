@@ -172,7 +172,7 @@ fn the_table_and_the_json_count_what_the_output_holds() {
 }
 
 #[test]
-fn an_option_that_would_do_nothing_is_a_warning_if_released_and_else_an_error() {
+fn an_option_that_would_do_nothing_is_refused() {
     let scratch = Scratch::new();
     scratch.write("in.bin", few_points(0));
     for options in [
@@ -184,11 +184,6 @@ fn an_option_that_would_do_nothing_is_a_warning_if_released_and_else_an_error() 
         "-o a.pcd --provider cuda",
         "-o a.pcd --device-id 1",
         "-o a.label --filtered --label-ids model",
-    ] {
-        let name = options.split(' ').nth(2).unwrap();
-        scratch.segment(&format!("in.bin {options}")).succeeds().logs(&format!("ignoring {name},"));
-    }
-    for options in [
         "-o b.label --only car --label-ids model",
         "-o b.label --without car --label-ids model",
         "-o b.label --interpolated --label-ids model",
@@ -202,7 +197,7 @@ fn an_option_that_would_do_nothing_is_a_warning_if_released_and_else_an_error() 
             .segment(&format!("in.bin {options}"))
             .fails_with(options.split(' ').nth(2).unwrap());
     }
-    assert_eq!(scratch.names(""), ["a.label", "a.pcd", "in.bin"]);
+    assert_eq!(scratch.names(""), ["in.bin"]);
 }
 
 #[test]
@@ -211,7 +206,8 @@ fn values_are_accepted_in_any_case() {
     scratch.write("in/a.bin", few_points(0));
     scratch.segment("in -o out --format ply").succeeds();
     for options in [
-        "--backend CPU --precision Default --provider CPU --dispatch WORKER",
+        "--backend CPU --precision Default",
+"--backend AUTO --dispatch WORKER -p onnxruntime.provider:=CPU",
         "-p backend:=Cpu -p precision:=DEFAULT -p filter.classes:=[drivable_surface]",
     ] {
         let line = format!("segment in -o out --format PLY --model Demo --sensor QT128 {options}");

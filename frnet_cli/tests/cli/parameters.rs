@@ -48,9 +48,9 @@ fn any_parameter_can_be_set_from_the_command_line() {
     assert!(scratch.read("set.pcd") != scratch.read("plain.pcd"));
 
     segment("-o out.pcd -p threads:=many").fails_with("parameter threads is");
-    assert!(
-        segment("-o out.pcd -p treads:=1").succeeds().stderr.contains("nearest name is `threads`")
-    );
+    segment("-o out.pcd -p treads:=1").fails_with("nearest name is `threads`");
+    segment("-o out.pcd -p lidars.a.topik:=/a").fails_with("nearest name is `topic`");
+    segment("-o out.pcd -p wheel_base:=2.7 --only Drivable-Surface").succeeds();
     assert_eq!(segment("-o out.pcd -p threads").status, Some(2));
 }
 
@@ -62,4 +62,55 @@ fn the_help_and_the_manual_name_every_backend_in_the_table() {
         assert!(help.contains(backend.summary), "{help}");
         assert!(manual.contains(&format!("`{}`", backend.name)), "{}", backend.name);
     }
+}
+
+#[test]
+fn what_was_typed_wins_over_a_files_value_for_one_lidar() {
+    let scratch = Scratch::new();
+    scratch.write("sweep.bin", bin_file(&small_sweep()));
+    scratch.write("file.yaml", "/**:\n  ros__parameters:\n    lidars.left.unit_scale: 2.0\n");
+    for (options, expected) in [
+        ("", Some("2.0")),
+        ("--unit-scale 3", Some("3.0")),
+        ("-p unit_scale:=3", Some("3.0")),
+        ("--unit-scale 1", None),
+        ("--unit-scale 3 -p lidars.left.unit_scale:=4", Some("4.0")),
+        ("-p lidars.left.unit_scale:=4 -p unit_scale:=3", Some("4.0")),
+    ] {
+        let line = format!("segment sweep.bin -o out.pcd {SMALL_MODEL} --params file.yaml {options}");
+        scratch.run(line.trim()).succeeds();
+        let made = frnet_io::Provenance::read(&scratch.path("out.pcd")).unwrap();
+        let scale = made.options.get("lidars.left.unit_scale").map(String::as_str);
+        assert_eq!(scale, expected, "{options}");
+    }
+}
+
+#[test]
+fn each_declared_option_is_in_the_help_and_sets_its_parameter() {
+    use frnet_core::declaration::Kind;
+    let help = Scratch::new().run("segment --help").succeeds().stdout;
+    for declared in Parameters::DECLARATIONS {
+        let Some(option) = declared.option else { continue };
+        assert!(help.contains(&format!(" {}", option.name)), "{}", option.name);
+        let word = match (declared.kind, declared.choices) {
+            (Kind::Switch, _) => option.name.to_owned(),
+            (_, Some(choices)) => format!("{}={}", option.name, choices.last().unwrap_or(&"cpu")),
+            (Kind::Pose, _) => format!("{}=1,0,0,0,0,0", option.name),
+            _ => format!("{}=7", option.name),
+        };
+        // The backend `cpu` leaves this process's environment alone.
+        let words = ["in", "-o", "out", "-p", "backend:=cpu", &word].map(Into::into);
+        let spec = frnet_cli::segment_spec(words.into()).unwrap();
+        assert!(spec.parameters.is_set(declared.name), "{word}");
+        assert_eq!(spec.typed, [(option.name.to_owned(), declared.name)]);
+    }
+}
+
+#[test]
+fn the_arithmetic_that_ran_is_recorded() {
+    let scratch = Scratch::new();
+    scratch.write("sweep.bin", bin_file(&small_sweep()));
+    scratch.run(&format!("segment sweep.bin -o out.pcd {SMALL_MODEL}")).succeeds();
+    let made = frnet_io::Provenance::read(&scratch.path("out.pcd")).unwrap();
+    assert_eq!(made.arithmetic.as_deref(), Some("fp32"));
 }

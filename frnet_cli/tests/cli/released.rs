@@ -68,15 +68,11 @@ fn help_hides_no_wrong_option_from_that_test() {
 fn the_released_parameter_file_runs_with_no_name_ignored() {
     let scratch = Scratch::new();
     scratch.write("a.bin", bin_file(&small_sweep()));
-    let log_with = |parameters: &str| {
+    let run_with = |parameters: &str| {
         scratch.write("all.yaml", parameters);
-        scratch
-            .run("segment a.bin -o a.label --label-ids model --params all.yaml")
-            .succeeds()
-            .stderr
+        scratch.run("segment a.bin -o a.label --label-ids model --params all.yaml")
     };
-    let log = log_with(PARAMETERS);
-    assert!(!log.contains("unknown parameter"), "{log}");
+    run_with(PARAMETERS).succeeds();
     assert_eq!(scratch.read("a.label").len(), 4 * small_sweep().len());
-    assert!(log_with(&PARAMETERS.replace("threads", "treads")).contains("unknown parameter"));
+    run_with(&PARAMETERS.replace("threads", "treads")).fails_with("unknown parameter");
 }

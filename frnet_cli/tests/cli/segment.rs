@@ -129,8 +129,10 @@ fn a_misspelt_parameter_is_named_with_the_nearest_and_options_win_over_files() {
     let file = "/**:\n  ros__parameters:\n    onnx_path: $(var model_path)/frnet.onnx\n    \
                 filter:\n      class_probabilty_threshold: 0.1\n";
     scratch.write("node.yaml", file);
-    let log = segment(&scratch, "-o out.pcd --params node.yaml").succeeds().stderr;
-    assert!(log.contains("the nearest name is `filter.class_probability_threshold`"), "{log}");
+    segment(&scratch, "-o out.pcd --params node.yaml")
+        .fails_with("the nearest name is `filter.class_probability_threshold`");
+    scratch.write("node.yaml", file.replace("probabilty", "probability"));
+    segment(&scratch, "-o out.pcd --params node.yaml").succeeds();
     scratch
         .run("segment in.bin -o out.pcd --params node.yaml")
         .fails_with("lidar_frnet/frnet.onnx");

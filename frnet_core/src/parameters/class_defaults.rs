@@ -2,7 +2,7 @@
 
 use super::Parameters;
 use super::roles::default_role;
-use crate::Classes;
+use crate::{Classes, is_same_class};
 
 /// The filter takes the first of these that the model has.
 const ROAD_NAMES: [&str; 4] = ["drivable_surface", "driveable_surface", "road", "ground"];
@@ -44,14 +44,8 @@ impl Parameters {
     }
 }
 
-/// Whether two class names are the same but for case, and `-` for `_`.
-pub(super) fn is_same_name(a: &str, b: &str) -> bool {
-    let plain = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
-    a.bytes().map(plain).eq(b.bytes().map(plain))
-}
-
 fn first_present<'a>(wanted: &[&str], names: &'a [String]) -> Option<&'a String> {
-    wanted.iter().find_map(|wanted| names.iter().find(|name| is_same_name(name, wanted)))
+    wanted.iter().find_map(|wanted| names.iter().find(|name| is_same_class(name, wanted)))
 }
 
 pub(super) fn filter_classes(names: &[String]) -> Vec<String> {
@@ -75,9 +69,9 @@ pub(super) fn palette(names: &[String]) -> Vec<u8> {
     let mut colours = Vec::<[u8; 3]>::new();
     for (id, name) in names.iter().enumerate() {
         let has_name =
-            |(_, others): &&(_, &[&str])| others.iter().any(|other| is_same_name(other, name));
+            |(_, others): &&(_, &[&str])| others.iter().any(|other| is_same_class(other, name));
         let name = SYNONYMS.iter().find(has_name).map_or(name.as_str(), |(known, _)| known);
-        let known = autoware.names().iter().position(|known| is_same_name(known, name));
+        let known = autoware.names().iter().position(|known| is_same_class(known, name));
         let free =
             known.map(|known| autoware.colours()[known]).filter(|rgb| !colours.contains(rgb));
         colours.push(free.unwrap_or_else(|| colour_on_wheel(id)));

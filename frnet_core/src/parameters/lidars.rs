@@ -2,25 +2,13 @@
 
 use std::path::Path;
 
-use super::{Parameters, Value, nearest};
+use super::Value;
+use super::table::{OwnValues, Parameters};
 use crate::{Error, Result, SensorModel};
 
 pub(super) const PREFIX: &str = "lidars.";
-const TOPIC: &str = "topic";
+pub(super) const TOPIC: &str = "topic";
 const MAX_LIDARS: usize = 32;
-/// The beginnings of the names that concern all sensors together.
-const SHARED: [&str; 7] = [
-    "merge.",
-    "threads",
-    "use_sim_time",
-    "build_only",
-    "validation_callback_interval_ms",
-    "output_reliability",
-    "diagnostic_updater.",
-];
-
-/// These say where a sensor is, so two cannot inherit them.
-const OF_ONE_SENSOR: [&str; 3] = ["sensor_frame", "sensor_pose", "extrinsics"];
 
 /// One of a vehicle's sensors. Made by [`Parameters::lidars`].
 #[derive(Debug, Clone, PartialEq)]
@@ -33,20 +21,14 @@ pub struct Lidar {
     pub parameters: Parameters,
 }
 
-/// What was set under one name.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct OwnValues {
-    name: String,
-    values: Vec<(String, Value)>,
-}
-
 impl Parameters {
     /// The sensors in the order in which they were first named, or else one with no name.
     pub fn lidars(&self) -> Result<Vec<Lidar>> {
         if self.lidars.is_empty() {
             return Ok(vec![Lidar { name: None, topic: None, parameters: self.clone() }]);
         }
-        for key in OF_ONE_SENSOR.into_iter().filter(|key| self.get(key).is_some()) {
+        let places = Self::DECLARATIONS.iter().filter(|declared| declared.is_place);
+for key in places.map(|declared| declared.name).filter(|key| self.get(key).is_some()) {
             let inherits = |own: &&OwnValues| own.values.iter().all(|(name, _)| name != key);
             if self.lidars.iter().filter(inherits).count() > 1 {
                 return Err(Error::Parameter(format!(
@@ -64,9 +46,23 @@ impl Parameters {
         })
     }
 
-    /// `path` is what follows `lidars.`. The error says what is wrong.
-    pub(super) fn set_for_lidar(&mut self, path: &str, value: &Value) -> Result<(), String> {
-        let (name, key) = path.split_once('.').unwrap_or((path, ""));
+    /// Drops the sensors that are not wanted, by name and topic. False if that would leave none of
+    /// those that were named, which then all stay.
+    pub fn keep_lidars(&mut self, is_wanted: impl Fn(&str, Option<&str>) -> bool) -> bool {
+        let is_wanted = |own: &OwnValues| is_wanted(&own.name, topic_of(own));
+        let is_any_left = self.lidars.is_empty() || self.lidars.iter().any(is_wanted);
+        self.lidars.retain(|own| !is_any_left || is_wanted(own));
+        is_any_left
+    }
+
+    pub(super) fn forget_lidars_values_from_files(&mut self, key: &str) {
+        for own in self.lidars.iter_mut().filter(|own| !own.typed.contains(key)) {
+            own.values.retain(|(name, _)| name != key);
+        }
+    }
+
+    /// `Ok(false)` for an unknown key. The error says what is wrong.
+    pub(super) fn set_for_lidar(&mut self, name: &str, key: &str, value: &Value, is_typed: bool) -> Result<bool, String> {
         let is_token = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_token {
@@ -75,7 +71,7 @@ impl Parameters {
                     .into(),
             );
         }
-        if SHARED.iter().any(|shared| key.starts_with(shared)) {
+        if Self::DECLARATIONS.iter().any(|declared| declared.is_shared && declared.name == key) {
             return Err(format!("{key} concerns all sensors together; move it out of `lidars`"));
         }
         let is_known = match (key, value) {
@@ -87,31 +83,24 @@ impl Parameters {
             (TOPIC, _) => return Err("give a topic's name".into()),
             _ => Self::default().assign(key, value)?,
         };
-        if !is_known && !key.is_empty() {
-            let nearest = nearest(key, Self::NAMES.iter().copied().chain([TOPIC]));
-            log::warn!(
-                "ignoring the unknown parameter `{PREFIX}{path}`; the nearest name is `{nearest}`"
-            );
-        }
-
         let index =
             self.lidars.iter().position(|own| own.name == name).unwrap_or(self.lidars.len());
         if index == MAX_LIDARS {
             return Err(format!("give at most {MAX_LIDARS} sensors"));
         }
         if index == self.lidars.len() {
-            self.lidars.push(OwnValues { name: name.into(), values: vec![] });
+            self.lidars.push(OwnValues { name: name.into(), ..OwnValues::default() });
         }
         if is_known {
-            let values = &mut self.lidars[index].values;
+            let OwnValues { values, typed, .. } = &mut self.lidars[index];
             values.retain(|(earlier, _)| earlier != key);
             values.push((key.into(), value.clone()));
-        }
-        Ok(())
+ typed.extend(is_typed.then(|| key.into()));
+       }
+        Ok(is_known)
     }
 
     fn lidar(&self, own: &OwnValues) -> Result<Lidar> {
-        let mut topic = None;
         let mut parameters = Self { lidars: vec![], ..self.clone() };
         let mut alone = Self::default();
         for (key, value) in &own.values {
@@ -119,14 +108,9 @@ impl Parameters {
         }
         parameters.leave_shared_model(&alone);
         for (key, value) in &own.values {
-            match value {
-                Value::String(name) if key == TOPIC => {
-                    topic = Some(name.clone()).filter(|name| !name.is_empty())
-                }
-                _ => drop(parameters.assign(key, value).map_err(Error::Parameter)?),
-            }
+            parameters.assign(key, value).map_err(Error::Parameter)?;
         }
-        Ok(Lidar { name: Some(own.name.clone()), topic, parameters })
+        Ok(Lidar { name: Some(own.name.clone()), topic: topic_of(own).map(From::from), parameters })
     }
 
     /// Autoware's launch files name one sensor's model file and its grid. A sensor of another kind
@@ -153,4 +137,11 @@ impl Parameters {
             self.interpolation_height = None;
         }
     }
+}
+
+fn topic_of(own: &OwnValues) -> Option<&str> {
+    own.values.iter().find_map(|(key, value)| match value {
+        Value::String(topic) if key == TOPIC && !topic.is_empty() => Some(topic.as_str()),
+        _ => None,
+    })
 }

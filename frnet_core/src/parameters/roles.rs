@@ -1,10 +1,9 @@
 //! What each class becomes in the merged clouds: `obstacles.remove` and `segmented.classes`.
 
 use super::Parameters;
-use super::class_defaults::is_same_name;
-use super::settings::class_ids;
+use super::names::class_ids;
 use crate::merged::{AUTOWARE_IDS, ClassRole};
-use crate::{Classes, Error, Result};
+use crate::{Classes, Error, Result, is_same_class};
 
 /// By default, the classes with these ids are no obstacles.
 const NO_OBSTACLES: [&str; 2] = ["FLAT_SURFACE", "NOISE"];
@@ -68,7 +67,7 @@ impl Parameters {
 
 pub(super) fn default_role(class: &str) -> ClassRole {
     let lists_it =
-        |(_, classes): &&(_, &[&str])| classes.iter().any(|name| is_same_name(name, class));
+        |(_, classes): &&(_, &[&str])| classes.iter().any(|name| is_same_class(name, class));
     let name = AUTOWARE_NAMES.iter().find(lists_it).map_or(class, |(name, _)| name);
     ClassRole {
         is_obstacle: !NO_OBSTACLES.iter().any(|removed| removed.eq_ignore_ascii_case(name)),

@@ -1,6 +1,7 @@
 //! Parameters checked against each other, in the form that the pipeline uses.
 
-use super::{Parameters, class_defaults, nearest};
+use super::names::class_ids;
+use super::{Parameters, class_defaults};
 use crate::merged::ClassRole;
 use crate::{
     ClassFilter, Classes, CropBox, Error, Frames, Grid, Label, Layout, Result, Selection, Sensor,
@@ -96,8 +97,6 @@ fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
 }
 
 impl Parameters {
-    /// A day; a longer time is a mistake in the unit.
-    const MAX_MS: f64 = 86_400_000.0;
     /// A car's roof, in metres.
     pub(super) const MODEL_HEIGHT: f64 = 2.0;
     pub(super) const INTENSITY_MAX: f64 = 255.0;
@@ -150,57 +149,13 @@ impl Parameters {
     }
 
     fn check_ranges(&self) -> Result<()> {
-        let ranges = [
-            ("filter.class_probability_threshold", self.class_probability_threshold, 0.0, 1.0),
-            ("intensity_scale", self.intensity_scale, 1e-9, 1e9),
-            ("intensity_max", self.intensity_max.unwrap_or(1.0), 1e-9, 1e9),
-            ("unit_scale", self.unit_scale, 1e-9, 1e9),
-            ("model_height", self.model_height.unwrap_or(0.0), 0.0, 100.0),
-            ("merge.window_ms", self.merge_window_ms, 0.0, Self::MAX_MS),
-            ("merge.timeout_ms", self.merge_timeout_ms, 0.0, Self::MAX_MS),
-            ("threads", self.threads as f64, 0.0, 1024.0),
-            ("queue_depth", self.queue_depth as f64, 1.0, 100_000.0),
-            ("max_age_ms", self.max_age_ms, 0.0, Self::MAX_MS),
-            ("tf_timeout_ms", self.tf_timeout_ms, 0.0, Self::MAX_MS),
-            ("input_timeout_ms", self.input_timeout_ms, 0.0, Self::MAX_MS),
-            ("max_allowed_processing_time_ms", self.max_allowed_processing_time_ms, 0.0, f64::MAX),
-            (
-                "max_acceptable_consecutive_delay_ms",
-                self.max_acceptable_consecutive_delay_ms,
-                0.0,
-                f64::MAX,
-            ),
-            (
-                "validation_callback_interval_ms",
-                self.validation_callback_interval_ms,
-                1.0,
-                Self::MAX_MS,
-            ),
-            ("cuda.timeout_ms", self.cuda_timeout_ms, 1.0, Self::MAX_MS),
-            ("p150.timeout_ms", self.p150_timeout_ms.unwrap_or(1.0), 1.0, Self::MAX_MS),
-        ];
-        for (name, value, least, most) in ranges {
-            require((least..=most).contains(&value), || match most {
-                f64::MAX => format!("parameter {name} is {value}: give {least} or more"),
-                _ => format!("parameter {name} is {value}: give {least} to {most}"),
-            })?;
+        for declared in Self::DECLARATIONS {
+            let wrong = |why| Error::Parameter(format!("parameter {} is {why}", declared.name));
+            self.get(declared.name).map_or(Ok(()), |value| declared.check(&value)).map_err(wrong)?;
         }
         require(!self.merge_frame.is_empty(), || {
             "merge.frame is empty; name a frame, such as base_link".into()
         })?;
-        let choices = [
-            ("input_reliability", &self.input_reliability, ["best_effort", "reliable"].as_slice()),
-            ("output_reliability", &self.output_reliability, &["best_effort", "reliable"]),
-            // Every backend's together. The chosen one checks its own.
-            ("precision", &self.precision, &["default", "precise", "fast"]),
-            ("p150.dispatch", &self.p150_dispatch, &["worker", "ethernet"]),
-        ];
-        for (name, value, allowed) in choices {
-            require(allowed.contains(&value.as_str()), || {
-                let (others, last) = allowed.split_at(allowed.len() - 1);
-                format!("parameter {name} is {value:?}: give {} or {}", others.join(", "), last[0])
-            })?;
-        }
         for (name, profile) in
             [("num_points", &self.num_points), ("num_unique_coors", &self.num_unique_coors)]
         {
@@ -291,26 +246,3 @@ impl Parameters {
     }
 }
 
-/// The ids of the classes that a parameter names, in any case.
-pub(super) fn class_ids(parameter: &str, wanted: &[String], names: &[String]) -> Result<Vec<u8>> {
-    let mut ids = vec![];
-    // ROS cannot type an empty list, so people write `[""]`.
-    for wanted in wanted.iter().filter(|name| !name.is_empty()) {
-        let exact = names.iter().position(|name| name == wanted);
-        let in_any_case = || names.iter().position(|name| name.eq_ignore_ascii_case(wanted));
-        let Some(id) = exact.or_else(in_any_case) else {
-            let nearest = nearest(wanted, names.iter().map(String::as_str));
-            return Err(Error::Parameter(format!(
-                "{parameter} has `{wanted}`, which is not in class_names; the nearest is `{nearest}`"
-            )));
-        };
-        if [(22, "debris"), (23, "stroller")].contains(&(id, &names[id])) {
-            log::warn!(
-                "filtering `{wanted}` as class {id}: the training code numbers stroller 22 and \
-                 debris 23, and Autoware's list has them the other way round; check which is removed"
-            );
-        }
-        ids.push(id as u8);
-    }
-    Ok(ids)
-}

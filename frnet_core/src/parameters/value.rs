@@ -28,13 +28,29 @@ impl fmt::Display for Value {
     }
 }
 
+/// What a user gives for a parameter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Switch,
+    Whole,
+    Number,
+    Text,
+    Pose,
+    Names,
+    Numbers,
+}
+
 pub(super) trait Convert: Sized {
+    const KIND: Kind;
+
     /// The error says what the value should have been.
     fn from_value(value: &Value) -> Result<Self, String>;
     fn to_value(&self) -> Option<Value>;
 }
 
 impl Convert for bool {
+    const KIND: Kind = Kind::Switch;
+
     fn from_value(value: &Value) -> Result<Self, String> {
         match value {
             Value::Bool(value) => Ok(*value),
@@ -54,6 +70,8 @@ impl Convert for bool {
 }
 
 impl Convert for f64 {
+    const KIND: Kind = Kind::Number;
+
     fn from_value(value: &Value) -> Result<Self, String> {
         let number = match value {
             Value::Double(value) => Some(*value),
@@ -72,6 +90,8 @@ impl Convert for f64 {
 macro_rules! convert_whole_numbers {
     ($($type:ty: $most:expr),*) => {$(
         impl Convert for $type {
+            const KIND: Kind = Kind::Whole;
+
             fn from_value(value: &Value) -> Result<Self, String> {
                 let fits = |number: &f64| number.fract() == 0.0 && (0.0..=$most.into()).contains(number);
                 let number = f64::from_value(value).ok().filter(fits);
@@ -88,6 +108,8 @@ macro_rules! convert_whole_numbers {
 convert_whole_numbers!(u8: u8::MAX, u32: u32::MAX, usize: u32::MAX);
 
 impl Convert for String {
+    const KIND: Kind = Kind::Text;
+
     fn from_value(value: &Value) -> Result<Self, String> {
         match value {
             Value::String(text) => Ok(text.clone()),
@@ -103,6 +125,8 @@ impl Convert for String {
 macro_rules! convert_names {
     ($($type:ty),*) => {$(
         impl Convert for $type {
+            const KIND: Kind = Kind::Text;
+
             fn from_value(value: &Value) -> Result<Self, String> {
                 String::from_value(value)?.parse().map_err(|error: crate::Error| error.to_string())
             }
@@ -118,6 +142,8 @@ convert_names!(Layout, SensorModel);
 
 /// A list of numbers, or the same as text.
 impl Convert for Pose {
+    const KIND: Kind = Kind::Pose;
+
     fn from_value(value: &Value) -> Result<Self, String> {
         let pose = match value {
             Value::String(text) => text.parse(),
@@ -132,6 +158,8 @@ impl Convert for Pose {
 }
 
 impl<T: Convert> Convert for Vec<T> {
+    const KIND: Kind = if matches!(T::KIND, Kind::Text) { Kind::Names } else { Kind::Numbers };
+
     fn from_value(value: &Value) -> Result<Self, String> {
         let Value::List(items) = value else {
             return Err("give a list, in square brackets".into());
@@ -149,6 +177,8 @@ impl<T: Convert> Convert for Vec<T> {
 
 /// The empty string means "not set".
 impl<T: Convert> Convert for Option<T> {
+    const KIND: Kind = T::KIND;
+
     fn from_value(value: &Value) -> Result<Self, String> {
         match value {
             Value::String(text) if text.is_empty() => Ok(None),

@@ -136,6 +136,11 @@ impl InputFiles {
     }
 }
 
+/// As `sha256sum` prints it.
+pub fn sha256(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,64 +6,13 @@
 mod counts;
 mod detached;
 mod input;
+mod record;
 mod rule;
 mod seal;
 mod storage;
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-
 pub use self::counts::{FrameCounts, PlaceInBag};
-pub use self::input::{InputFiles, InputIdentity};
+pub use self::input::{InputFiles, InputIdentity, sha256};
+pub use self::record::Provenance;
 pub use self::rule::{Output, OutputRule};
 
-/// What made a labelled output. [`Output`] writes it, and [`Provenance::read`] reads it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Provenance {
-    /// Of this library.
-    pub version: String,
-    /// `None` if the labels came with the input.
-    pub model_sha256: Option<String>,
-    /// The one that ran, so never `auto`.
-    pub backend: Option<String>,
-    /// The parameters and options that shape the output, less those at their defaults.
-    pub options: BTreeMap<String, String>,
-    /// What was labelled.
-    pub input: InputIdentity,
-    /// What the output lacks, in words that follow "lost".
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub lost: Option<String>,
-    /// Whether the run stopped before the input's end.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub partial: bool,
-    /// Whether the user changed the labels before they were saved, so no run can make them again.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub edited: bool,
-    /// Kept so that a later run can report on a finished output without labelling it again.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub counts: Vec<FrameCounts>,
-}
-
-impl Provenance {
-    /// For a whole output of this input, with no model, options or counts yet.
-    pub fn new(input: InputIdentity) -> Self {
-        Self {
-            version: env!("CARGO_PKG_VERSION").into(),
-            model_sha256: None,
-            backend: None,
-            options: BTreeMap::new(),
-            input,
-            lost: None,
-            partial: false,
-            edited: false,
-            counts: Vec::new(),
-        }
-    }
-}
-
-/// As `sha256sum` prints it.
-pub fn sha256(bytes: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(bytes))
-}

@@ -9,7 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::fs::OFlags;
 
-use super::{retry, sha256};
+use super::checksum::sha256;
+use super::retry;
 
 /// The hidden file `.NAME.part` beside its destination, locked against other runs.
 pub struct Partial {

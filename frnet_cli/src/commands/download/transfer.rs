@@ -9,7 +9,7 @@ use ureq::Body;
 use ureq::http::header::CONTENT_RANGE;
 use ureq::http::{Response, StatusCode};
 
-use super::checksum_of;
+use super::checksum::checksum_of;
 use super::client::{self, Client};
 use super::partial::Partial;
 use super::retry::{Patience, Transient};
