@@ -68,7 +68,9 @@ fn arguments(declared: &'static Declaration, option: CommandOption) -> Vec<Arg> 
     let argument = argument.value_name(option.value_name).ignore_case(true);
     // So that a malformed value is a mistake of usage, as with any other option.
     let checked = |text: &str| {
-        Parameters::default().set(declared.name, &Value::String(text.into())).map(|()| text.to_owned())
+        Parameters::default()
+            .set(declared.name, &Value::String(text.into()))
+            .map(|()| text.to_owned())
     };
     vec![match (declared.kind, declared.choices) {
         (_, Some([])) => argument.value_parser(backend_names()),

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from ._native import __version__ as __version__
     from ._options import ModelOptions, Options, prepare_environment
     from ._reading import frames, read, topics
-    from ._result import NO_LABEL, Result
+    from ._result import NO_LABEL, Merged, Result
+    from ._vehicle import Stream, Vehicle
     from ._warnings import FRNetWarning
 
 __all__ = [
@@ -32,10 +33,13 @@ __all__ = [
     "Cloud",
     "FRNet",
     "FRNetWarning",
+    "Merged",
     "ModelOptions",
     "Options",
     "Result",
+    "Stream",
     "TooLargeError",
+    "Vehicle",
     "classes",
     "frames",
     "prepare_environment",
@@ -44,7 +48,16 @@ __all__ = [
 ]
 
 # The first three load no NumPy, whose threads `prepare_environment` must come before.
-_MODULES = ("_native", "_warnings", "_options", "_cloud", "_reading", "_result", "_model")
+_MODULES = (
+    "_native",
+    "_warnings",
+    "_options",
+    "_cloud",
+    "_reading",
+    "_result",
+    "_vehicle",
+    "_model",
+)
 
 
 def _load(name: str) -> object:

@@ -6,10 +6,10 @@ import logging
 import re
 import sys
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn
 
-import frnet
+from frnet._keywords import DECLARED, SHORT_KEYWORDS
 from frnet._options import PARAMETER_OF, changes_of
 
 
@@ -51,23 +51,21 @@ def value_of(text: str) -> Any:
     return text.strip("'\"")
 
 
+PARSERS = {"Whole": int, "Number": float, "Text": str, "Pose": pose}
+
+
+def declared_options() -> Iterator[tuple[str, tuple[str, dict[str, Any]]]]:
+    """Those of the command, but for the ones that shape its output clouds."""
+    for keyword, (_, _, kind, text, option) in DECLARED.items():
+        if option and option[0] != "Points and fields" and keyword not in SHORT_KEYWORDS.values():
+            how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+            if kind != "Switch":
+                how = {"type": PARSERS[kind], "metavar": option[2]}
+            yield "model" if keyword == "onnx_path" else keyword, (option[1], how | {"help": text})
+
+
 # By the keyword of `FRNet.from_pretrained`: the `frnet` command's option, and how to read it.
-MODEL_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "model": ("--model", {"help": "an ONNX file, a model folder or demo"}),
-    "sensor": ("--sensor", {"help": "ot128 or qt128"}),
-    "backend": ("--backend", {"help": ", ".join(frnet.BACKENDS)}),
-    "precision": ("--precision", {}),
-    "threads": ("--threads", {"type": int, "metavar": "N"}),
-    "p150_device_id": ("--device-id", {"type": int, "metavar": "N"}),
-    "intensity_scale": ("--intensity-scale", {"type": float, "metavar": "FACTOR"}),
-    "intensity_field": ("--intensity-field", {"metavar": "NAME"}),
-    "extrinsics": ("--extrinsics", {"type": pose, "metavar": "POSE"}),
-    "sensor_pose": ("--sensor-pose", {"type": pose, "metavar": "POSE"}),
-    "sensor_frame": ("--sensor-frame", {"metavar": "FRAME"}),
-    "level": ("--level", {"action": "store_true"}),
-    "model_height": ("--model-height", {"type": float, "metavar": "METRES"}),
-    "unit_scale": ("--unit-scale", {"type": float, "metavar": "FACTOR"}),
-    "crop": ("--no-crop", {"action": "store_false"}),
+MODEL_OPTIONS = dict(declared_options()) | {
     "parameter_files": (
         "--params",
         {"action": "append", "metavar": "FILE", "help": "the node's parameters, for any other"},

@@ -131,6 +131,22 @@ class Cloud:
         """The coordinates, with shape (N, 3) and in their own type."""
         return np.stack([self[axis] for axis in "xyz"], axis=1)
 
+    def pose(self, frame: str) -> NDArray[np.float64]:
+        """For a bag's frame, the 4x4 matrix that takes its points into a TF frame, such as "odom".
+
+        Raises:
+            ValueError: No transform joins the two frames at this cloud's stamp.
+        """
+        if self._transforms is None or self.frame_id is None:
+            raise ValueError("this cloud has no transforms; take it from a bag that has /tf")
+        rows, warnings = self._transforms.at(self.frame_id, frame, self.stamp_ns or 0)
+        _warnings.show(warnings)
+        return np.array([*rows, [0, 0, 0, 1]], np.float64)
+
+    def _input(self) -> tuple[Packed, tuple[str, int] | None, _native.Transforms | None]:
+        header = None if self.frame_id is None else (self.frame_id, self.stamp_ns or 0)
+        return self._packed, header, self._transforms
+
     def __getitem__(self, field: str) -> NDArray[Any]:
         """A field's values. A name in another case serves if there is no exact match."""
         if not isinstance(field, str):

@@ -13,10 +13,14 @@ class SharedEngine:
     """The engine of a model, and of those that `with_options` makes from it."""
 
     def __init__(self, setup: _native.Setup) -> None:
-        if setup.parameter("backend") == "onnxruntime":
+        if _native.is_onnx_runtime(setup.parameter("backend")):
             _name_onnx_runtime()
         self._setup = setup
         self._is_closed = False
+        # What ends each open stream, which would otherwise keep the threads or the card.
+        self.streams: weakref.WeakKeyDictionary[object, _native.Vehicle] = (
+            weakref.WeakKeyDictionary()
+        )
         self.native, warnings = _native.Engine.open(setup)
         _OPEN.add(self)
         _warnings.show(warnings)
@@ -38,6 +42,8 @@ class SharedEngine:
 
     def close(self) -> None:
         self._is_closed = True
+        for stream in list(self.streams.values()):
+            stream.close()
         self.native.close()
 
 

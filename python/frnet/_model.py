@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from ._options import (
     crop_requests,
 )
 from ._result import Result, palette_of
+from ._vehicle import Stream, Vehicle
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -68,7 +69,7 @@ class FRNet:
             model: An ONNX file, a model folder, or "demo" for the built-in one, which
                 is not for real use. By default Autoware's, where `frnet download` puts it.
             parameter_files: The node's YAML files. Later ones win, and keywords win over all.
-            lidar: Which sensor's values to take, if the files have `lidars`.
+            lidar: Which sensor's values to take, if the files have several `lidars`.
             **options: Any of `frnet.ModelOptions`, such as `backend="cpu"` or `sensor="qt128"`.
 
         Raises:
@@ -105,20 +106,34 @@ class FRNet:
         """
         started = time.perf_counter()
         setup, warnings = self._changed(options)
+        model = self._of(setup, self._engine, crop_requests(options, self._crop_requests))
+        model._warnings = self._warnings
+
+        def label(cloud: Cloud) -> tuple[_native.Labels, list[str]]:
+            engine = self._engine.for_this_process()
+            labels, hints = engine.label(setup, cloud._input(), bool(probabilities))
+            return labels, warnings + hints
+
+        return model._label(points, label, strict, warn, started)
+
+    def _label(
+        self,
+        points: Points,
+        label: Callable[[Cloud], tuple[_native.Labels, list[str]]],
+        strict: bool,
+        warn: bool,
+        started: float,
+    ) -> Result:
         if isinstance(points, str | os.PathLike):
             cloud = Cloud._from_file(points)
             unshown = cloud.warnings
         else:
             cloud = points if isinstance(points, Cloud) else Cloud(points)
             unshown = []
-        header = None if cloud.frame_id is None else (cloud.frame_id, cloud.stamp_ns or 0)
+        labels, warnings = label(cloud)
         # The engine itself says when it cannot crop a cloud that has a header.
-        if header is None and crop_requests(options, self._crop_requests):
-            warnings = warnings + _unplaced_box(setup)
-        engine = self._engine.for_this_process()
-        labels, hints = engine.label(
-            setup, cloud._packed, header, cloud._transforms, bool(probabilities)
-        )
+        if cloud.frame_id is None and self._crop_requests:
+            warnings = _unplaced_box(self._setup) + warnings
         if strict and (loss := labels.loss()):
             raise ValueError(
                 f"{cloud.name or 'the sweep'} has no point to label: lost {loss}; check its "
@@ -126,8 +141,22 @@ class FRNet:
             )
         if warn:
             _warnings.show(unshown)
-            self._warnings.show(warnings + hints, cloud._source)
-        return Result(labels, setup, cloud, cloud.warnings + warnings + hints, started)
+            self._warnings.show(warnings, cloud._source)
+        return Result(labels, self._setup, cloud, cloud.warnings + warnings, started)
+
+    def stream(
+        self,
+        *,
+        obstacles: bool = False,
+        segmented: bool = False,
+        probabilities: bool = False,
+        **options: Unpack[Options],
+    ) -> Stream:
+        """Takes one sensor's sweeps in order, as the node does. The arguments are `Vehicle`'s."""
+        sensors = {"lidar": self.with_options(**options)}
+        return Stream(
+            Vehicle(sensors, obstacles=obstacles, segmented=segmented, probabilities=probabilities)
+        )
 
     def with_options(self, **options: Unpack[Options]) -> FRNet:
         """This model with other options, as for a second sensor. The two share one engine."""

@@ -1,91 +1,27 @@
-"""The keywords. Each is a parameter of the node, with `_` for its dots."""
+"""Turns keywords into the parameters' names and values."""
 
 from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
 
 from . import _native, _warnings
+from ._keywords import DECLARED
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
     from typing_extensions import Unpack
+
+    from ._typed_keywords import ModelOptions, Options
+else:
+    from ._keywords import ModelOptions, Options
+
+__all__ = ["ModelOptions", "Options"]
 
 FilePath = str | os.PathLike[str]
 
-
-class Options(TypedDict, total=False):
-    """What may change from call to call. `None` asks for the model's value, or the default."""
-
-    intensity_scale: float | None
-    intensity_field: str | None
-
-    extrinsics: ArrayLike | None
-    sensor_pose: ArrayLike | None
-    sensor_frame: str | None
-    output_frame: str | None
-    level: bool | None
-    model_height: float | None
-    unit_scale: float | None
-    check_pose: bool | None
-
-    crop: bool | None
-    filter_ego_crop_box_enabled: bool | None
-    filter_ego_crop_box_reference_frame: str | None
-    filter_ego_crop_box_min_x: float | None
-    filter_ego_crop_box_min_y: float | None
-    filter_ego_crop_box_min_z: float | None
-    filter_ego_crop_box_max_x: float | None
-    filter_ego_crop_box_max_y: float | None
-    filter_ego_crop_box_max_z: float | None
-
-    filter_classes: Collection[str] | None
-    filter_class_probability_threshold: float | None
-    filter_output_format: str | None
-
-    publish_interpolated: bool | None
-    keep_fields: bool | None
-    only: Collection[str] | None
-    without: Collection[str] | None
-
-
-class ModelOptions(Options, total=False):
-    """`Options`, and what is fixed once the model is open."""
-
-    sensor: str | None
-    sensor_model: str | None
-    fov_up_deg: float | None
-    fov_down_deg: float | None
-    frustum_width: int | None
-    frustum_height: int | None
-    interpolation_width: int | None
-    interpolation_height: int | None
-    class_names: Sequence[str] | None
-    palette: ArrayLike | None
-    unknown_class: str | None
-    intensity_max: float | None
-
-    backend: str | None
-    precision: str | None
-    threads: int | None
-    onnxruntime_provider: str | None
-    trt_precision: str | None
-    cuda_device_id: int | None
-    cuda_timeout_ms: float | None
-    p150_device_id: int | None
-    p150_timeout_ms: float | None
-    p150_dispatch: str | None
-    p150_point_capacity: int | None
-    p150_recipe: FilePath | None
-    p150_profile: FilePath | None
-
-
-_SHORT_KEYWORDS = {"sensor": "sensor_model", "crop": "filter.ego_crop_box.enabled"}
-_CLASS_LISTS = ("filter.classes", "only", "without")
-
-PARAMETER_OF = {name.replace(".", "_"): name for name in _native.PARAMETER_NAMES} | _SHORT_KEYWORDS
+PARAMETER_OF = {keyword: declared.name for keyword, declared in DECLARED.items()}
 
 Changes = list[tuple[str, Any]]
 
@@ -104,7 +40,7 @@ def changes_of(options: Mapping[str, object], *, is_opening: bool) -> Changes:
         if name in changes:
             raise TypeError(f"{name} is given under two keywords; leave `{given}` out")
         changes[name] = plain_value(
-            [value] if name in _CLASS_LISTS and isinstance(value, str) else value
+            [value] if DECLARED[keyword].kind == "Names" and isinstance(value, str) else value
         )
         if changes[name] is NotImplemented:
             raise TypeError(f"{given} is {value!r:.80}; give a number, a string or a list of those")
@@ -126,9 +62,7 @@ def _refusal(keyword: str, allowed: Collection[str]) -> str:
     if keyword == "columns":
         return "`columns` is for reading a .bin; give it to frnet.read or frnet.frames"
     if keyword in PARAMETER_OF:
-        return (
-            f"`{keyword}` has no effect in Python, which labels one cloud at a time; leave it out"
-        )
+        return f"`{keyword}` has no effect in Python, since only the node reads it; leave it out"
     [nearest] = difflib.get_close_matches(keyword, allowed, n=1, cutoff=0)
     return f"there is no keyword `{keyword}`; the nearest is `{nearest}`"
 

@@ -1,6 +1,7 @@
 """What a model makes of one sweep."""
 
 import time
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,17 @@ def palette_of(setup: _native.Setup) -> NDArray[np.uint8]:
     return np.frombuffer(setup.palette, np.uint8).reshape(-1, 3)
 
 
+class Merged(NamedTuple):
+    """The clouds of one moment, from all of a vehicle's sensors. One not asked for is `None`."""
+
+    obstacles: Cloud | None
+    segmented: Cloud | None
+    stamp_ns: int
+    frame_id: str
+    missing: dict[str, str]
+    """Each sensor that they lack, with the reason."""
+
+
 class Result:
     """A labelled sweep. Each array has a row for each point of the input, in its order.
 
@@ -33,6 +45,7 @@ class Result:
         timing_ms: The stages `preprocess`, `inference` and `postprocess`, and the call's `total`.
         warnings: Every warning that this sweep earns, its reader's too, whether or not it was shown.
         cloud: The input.
+        merged: From a stream or a vehicle, the merged clouds that fell due with this sweep.
     """
 
     def __init__(
@@ -47,6 +60,7 @@ class Result:
         self._setup = setup
         self.cloud = cloud
         self.warnings = warnings
+        self.merged: list[Merged] = []
 
         labels, scores, valid, kept = native.columns()
         self.labels: NDArray[np.uint8] = np.frombuffer(labels, np.uint8)

@@ -105,14 +105,13 @@ def test_a_call_owes_nothing_to_those_before_it(model, points, tmp_path):
         assert again.encode("pcd") == saved == first.encode("pcd")
 
 
-def test_every_parameter_is_a_keyword_or_concerns_only_the_node_and_merging():
+def test_every_parameter_is_a_keyword_or_concerns_only_the_node():
     of_others = """onnx_path build_only use_sim_time max_allowed_processing_time_ms
         max_acceptable_consecutive_delay_ms validation_callback_interval_ms num_points
-        num_unique_coors diagnostic_updater.use_fqn merge.frame merge.fixed_frame merge.window_ms
-        merge.timeout_ms obstacles.remove segmented.classes queue_depth max_age_ms input_timeout_ms
+        num_unique_coors diagnostic_updater.use_fqn queue_depth max_age_ms input_timeout_ms
         tf_timeout_ms input_reliability output_reliability"""
     keywords = {_options.PARAMETER_OF[name] for name in frnet.ModelOptions.__annotations__}
-    assert sorted([*keywords, *of_others.split()]) == sorted(_native.PARAMETER_NAMES)
+    assert sorted([*keywords, *of_others.split()]) == sorted(row[0] for row in _native.DECLARATIONS)
 
 
 def test_none_asks_for_the_default(model, points):
@@ -128,6 +127,17 @@ def test_keywords_win_over_parameter_files_and_a_lidar_is_chosen_by_name():
     chosen = {"parameter_files": [path], "lidar": "left", **DEMO}
     assert frnet.FRNet.from_pretrained("demo", **chosen).parameters["level"]
     assert not frnet.FRNet.from_pretrained("demo", level=False, **chosen).parameters["level"]
+
+
+def test_a_lone_lidar_is_taken_and_a_misspelt_name_is_refused(tmp_path):
+    file = tmp_path / "one.yaml"
+    file.write_text("/**:\n  ros__parameters:\n    lidars.left.unit_scale: 2.0\n")
+    for keywords, expected in ({}, 2), ({"unit_scale": 1}, 1):
+        model = frnet.FRNet.from_pretrained("demo", parameter_files=file, **DEMO, **keywords)
+        assert model.parameters["unit_scale"] == expected
+    file.write_text("/**:\n  ros__parameters:\n    wheel_base: 2.7\n    unit_scal: 2.0\n")
+    with pytest.raises(ValueError, match="one.yaml.*`unit_scal`.*`unit_scale`"):
+        frnet.FRNet.from_pretrained("demo", parameter_files=file, **DEMO)
 
 
 def test_the_default_model_is_autowares_and_never_silently_the_demo(tmp_path, monkeypatch):

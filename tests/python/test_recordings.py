@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import rig
-from support import DEMO_OPTIONS, assert_equals_output, segment
+from support import DEMO, DEMO_OPTIONS, MOUNTING, assert_equals_output, segment
 
 import frnet
 from frnet import _native
@@ -130,3 +130,63 @@ def test_a_job_gives_the_commands_outputs_an_item_at_a_time(points, sweep, tmp_p
     for wrong in ["--stats", "counts.csv"], ["--no-such-option"]:
         with pytest.raises(ValueError, match=wrong[0]):
             _native.Job(arguments + wrong)
+
+
+def test_a_frame_has_its_pose(points, tmp_path):
+    drive = write_drive(tmp_path / "drive", points, "lidar")
+    _, second, _ = frnet.frames(drive)
+    assert np.allclose(second.pose("base_link")[:, 3], [1, 0, 1.9, 1])
+    cos, sin = np.cos(np.radians(20)), np.sin(np.radians(20))
+    expected = [[cos, -sin, 0, 10 + cos], [sin, cos, 0, 3 + sin], [0, 0, 1, 1.9], [0, 0, 0, 1]]
+    assert np.allclose(second.pose("map"), expected)
+    with pytest.raises(ValueError, match="nowhere"):
+        second.pose("nowhere")
+    with pytest.raises(ValueError, match="no transforms"):
+        frnet.Cloud(points).pose("map")
+
+
+def test_a_stream_gives_the_commands_merged_clouds(model, points, tmp_path):
+    drive = write_drive(tmp_path / "drive", points, "lidar")
+    labelled = segment(drive, tmp_path / "out.mcap", "--obstacles", "--segmented")
+    stream = model.stream(obstacles=True, segmented=True)
+    results = [stream(frame, warn=False) for frame in frnet.frames(drive)]
+    for name in "obstacles", "segmented":
+        for result, stored in zip(
+            results, frnet.frames(labelled, f"/lidar_frnet/{name}"), strict=True
+        ):
+            [merged] = result.merged
+            cloud = getattr(merged, name)
+            assert (cloud.frame_id, cloud.stamp_ns) == (stored.frame_id, stored.stamp_ns)
+            assert len(cloud) and cloud._packed == stored._packed
+
+
+def test_a_stream_of_arrays_needs_extrinsics_to_merge_and_ends_with_its_model(points):
+    model = frnet.FRNet.from_pretrained("demo", **DEMO)
+    with pytest.raises(ValueError, match="no merged cloud.*extrinsics"):
+        model.stream(obstacles=True)(points, warn=False)
+    assert model.stream()(points, warn=False).merged == []
+    stream = model.stream(segmented=True, extrinsics=MOUNTING)
+    for _ in range(2):
+        result = stream(points, warn=False)
+        [merged] = result.merged
+        assert merged.obstacles is None and not any("stale" in text for text in result.warnings)
+        assert np.allclose(merged.segmented.xyz, points[result.valid, :3] + MOUNTING[:3], atol=1e-4)
+    model.close()
+    with pytest.raises(ValueError, match="closed"):
+        stream(points)
+
+
+def test_a_vehicle_waits_for_its_sensors_and_names_one_that_is_missing(model, points):
+    mounted = model.with_options(extrinsics=MOUNTING)
+    vehicle = frnet.Vehicle({"top": mounted, "rear": mounted}, obstacles=True)
+    assert vehicle.push("top", points, warn=False).merged == []
+    [both] = vehicle.push("rear", points, warn=False).merged
+    assert vehicle.push("top", points, warn=False).merged == []
+    with pytest.warns(frnet.FRNetWarning, match="lacks `rear`"):
+        [alone] = vehicle.finish()
+    assert (list(both.missing), list(alone.missing)) == ([], ["rear"])
+    assert len(both.obstacles) == 2 * len(alone.obstacles) > 0
+    with pytest.raises(ValueError, match="no sensor 'left'"):
+        vehicle.push("left", points)
+    with pytest.raises(ValueError, match="merge.frame"):
+        frnet.Vehicle({"top": model, "rear": model.with_options(merge_frame="map")})

@@ -1,9 +1,9 @@
-"""The demo model's own training, which `python -m models.train` runs."""
+"""The demo model's own training, which `python -m frnet.train.demo` runs."""
 
 import os
 import subprocess
+import sys
 
-import pytest
 import torch
 
 from frnet.train import demo
@@ -28,10 +28,9 @@ def test_it_goes_on_from_a_checkpoint_of_the_released_layout(tmp_path, monkeypat
     assert has_front_end(whole)
 
 
-def test_a_model_in_another_folder_is_not_replaced(tmp_path, monkeypatch, capsys):
+def test_it_runs_as_a_module_and_replaces_no_model(tmp_path):
     (tmp_path / "demo_qt128.onnx").write_text("mine")
-    monkeypatch.setattr("sys.argv", ["train", "--out", str(tmp_path), "--steps", "0"])
-    with pytest.raises(SystemExit):
-        demo.main(tmp_path / "models")
-    assert "--force" in capsys.readouterr().err
+    command = [sys.executable, "-m", "frnet.train.demo", "--steps", "0", "--out", tmp_path]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.returncode == 2 and "--force" in run.stderr.splitlines()[-1]
     assert (tmp_path / "demo_qt128.onnx").read_text() == "mine"

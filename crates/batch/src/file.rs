@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use frnet_core::{Cloud, Error, Label, Segmentation, Selection, Settings};
+use frnet_core::{Cloud, Error, Label, Segmentation, Selection, Settings, TransformBuffer};
 use frnet_io::{
     Format, FrameCounts, Georeference, InputFiles, Output, Provenance, WriteOptions, read_cloud,
 };
+use frnet_runtime::Vehicle;
 
 use crate::batch::Batch;
 use crate::outcome::{Effort, GetEngines, Outcome};
@@ -51,8 +52,8 @@ pub fn label(batch: &Batch, item: &Item, format: Format, engines: GetEngines) ->
     if let Some(engine) = &engine {
         let mut settings = settings.clone();
         settings.publish_interpolated &= holds_interpolated(format, batch, &settings);
-        let mut stream = engine.stream(settings)?;
-        frame = Some(stream.segment(&input, None)?);
+        let mut vehicle = Vehicle::new(vec![engine.stream(settings)?]);
+        frame = Some(vehicle.label(0, &input, &TransformBuffer::default(), drop)?);
     }
 
     let labelled = Labelled { settings: &settings, input: &input, frame: frame.as_ref() };

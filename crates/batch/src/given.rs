@@ -148,8 +148,8 @@ pub fn check(spec: &Spec, work: &Work) -> Result<()> {
             "{name} applies only to {words}; leave it out, or choose another output"
         );
         if !applies {
- log::warn!("ignoring {name}, which applies only to {words}");
-}
+            log::warn!("ignoring {name}, which applies only to {words}");
+        }
     }
     let typed = |option| spec.has_typed(option);
     ensure!(

@@ -31,4 +31,4 @@ pub use panics::without_panic;
 pub use recorded::file_options;
 pub use report::Report;
 pub use run::run;
-pub use spec::{Observer, Progress, Spec};
+pub use spec::{Observer, Progress, Spec, lidars_on};

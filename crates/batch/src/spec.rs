@@ -67,17 +67,8 @@ impl Default for Observer {
 }
 
 impl Spec {
-    /// All of them, or those on the `--topic`.
     pub(crate) fn lidars(&self) -> Result<Vec<Lidar>> {
-        let mut parameters = self.parameters.clone();
-        if let Some(wanted) = self.topic.as_ref().filter(|_| !self.use_labels) {
-            let is_it = |topic: &str| topic.trim_start_matches('/') == wanted.trim_start_matches('/');
-            ensure!(
-                parameters.keep_lidars(|_, topic| topic.is_none_or(is_it)),
-                "no sensor under `lidars` has the topic {wanted}; name one of theirs, or leave --topic out"
-            );
-        }
-        Ok(parameters.lidars()?)
+        lidars_on(self.topic.as_deref().filter(|_| !self.use_labels), &self.parameters)
     }
 
     pub(crate) fn has_typed(&self, option: &str) -> bool {
@@ -106,4 +97,17 @@ impl Spec {
         let topic = self.output_topic_or_default();
         topic.strip_suffix("/segmentation").unwrap_or(topic)
     }
+}
+
+/// Every sensor, or those on the `--topic`.
+pub fn lidars_on(topic: Option<&str>, parameters: &Parameters) -> Result<Vec<Lidar>> {
+    let mut parameters = parameters.clone();
+    if let Some(wanted) = topic {
+        let is_it = |topic: &str| topic.trim_start_matches('/') == wanted.trim_start_matches('/');
+        ensure!(
+            parameters.keep_lidars(|_, topic| topic.is_none_or(is_it)),
+            "no sensor under `lidars` has the topic {wanted}; name one of theirs, or leave --topic out"
+        );
+    }
+    Ok(parameters.lidars()?)
 }

@@ -9,7 +9,7 @@ mod transfer;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use frnet_core::SensorModel::{self, Ot128, Qt128};
 
 use self::checksum::checksum_of;

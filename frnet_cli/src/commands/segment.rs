@@ -99,13 +99,32 @@ impl Args {
         }
         points.declared.apply(&mut parameters)?;
         Ok(Spec {
-            input: self.input, output: self.output, force: self.force, parameters,
-            typed: model.declared.typed().chain(frames.typed()).chain(points.declared.typed()).collect(),
+            input: self.input,
+            output: self.output,
+            force: self.force,
+            parameters,
+            typed: model
+                .declared
+                .typed()
+                .chain(frames.typed())
+                .chain(points.declared.typed())
+                .collect(),
             parameter_files: model.given.parameter_files,
-            topic: reading.topic, columns: reading.columns, filtered: points.filtered, use_labels: points.use_labels,
-            format: files.format, label_ids: files.label_ids, picture_range: files.picture_range,
-            output_topic: bags.output_topic, visualization: bags.visualization, obstacles: bags.obstacles, segmented: bags.segmented,
-            shard: self.folders.shard, stats: reporting.stats, json: reporting.json, no_strict: reporting.no_strict,
+            topic: reading.topic,
+            columns: reading.columns,
+            filtered: points.filtered,
+            use_labels: points.use_labels,
+            format: files.format,
+            label_ids: files.label_ids,
+            picture_range: files.picture_range,
+            output_topic: bags.output_topic,
+            visualization: bags.visualization,
+            obstacles: bags.obstacles,
+            segmented: bags.segmented,
+            shard: self.folders.shard,
+            stats: reporting.stats,
+            json: reporting.json,
+            no_strict: reporting.no_strict,
             observer: Observer::default(),
         })
     }

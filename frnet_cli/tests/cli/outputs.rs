@@ -207,7 +207,7 @@ fn values_are_accepted_in_any_case() {
     scratch.segment("in -o out --format ply").succeeds();
     for options in [
         "--backend CPU --precision Default",
-"--backend AUTO --dispatch WORKER -p onnxruntime.provider:=CPU",
+        "--backend AUTO --dispatch WORKER -p onnxruntime.provider:=CPU",
         "-p backend:=Cpu -p precision:=DEFAULT -p filter.classes:=[drivable_surface]",
     ] {
         let line = format!("segment in -o out --format PLY --model Demo --sensor QT128 {options}");

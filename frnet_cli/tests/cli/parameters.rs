@@ -77,7 +77,8 @@ fn what_was_typed_wins_over_a_files_value_for_one_lidar() {
         ("--unit-scale 3 -p lidars.left.unit_scale:=4", Some("4.0")),
         ("-p lidars.left.unit_scale:=4 -p unit_scale:=3", Some("4.0")),
     ] {
-        let line = format!("segment sweep.bin -o out.pcd {SMALL_MODEL} --params file.yaml {options}");
+        let line =
+            format!("segment sweep.bin -o out.pcd {SMALL_MODEL} --params file.yaml {options}");
         scratch.run(line.trim()).succeeds();
         let made = frnet_io::Provenance::read(&scratch.path("out.pcd")).unwrap();
         let scale = made.options.get("lidars.left.unit_scale").map(String::as_str);

@@ -59,8 +59,18 @@ pub(super) const NODE: Declaration = Declaration::of(Scope::Node).unrecorded();
 impl Declaration {
     /// The table fills in the name, the help and the kind.
     const fn of(scope: Scope) -> Self {
-        Self { name: "", help: "", kind: Kind::Text, scope, is_shared: false, is_place: false,
-            is_recorded: true, choices: None, range: None, option: None }
+        Self {
+            name: "",
+            help: "",
+            kind: Kind::Text,
+            scope,
+            is_shared: false,
+            is_place: false,
+            is_recorded: true,
+            choices: None,
+            range: None,
+            option: None,
+        }
     }
 
     pub(super) const fn shared(self) -> Self {
@@ -84,7 +94,12 @@ impl Declaration {
         Self { range: Some((least, most)), ..self }
     }
 
-    pub(super) const fn option(self, heading: &'static str, name: &'static str, value_name: &'static str) -> Self {
+    pub(super) const fn option(
+        self,
+        heading: &'static str,
+        name: &'static str,
+        value_name: &'static str,
+    ) -> Self {
         Self { option: Some(CommandOption { heading, name, value_name }), ..self }
     }
 

@@ -70,7 +70,12 @@ impl Parameters {
     }
 
     /// For an unknown name, this gives the nearest known one.
-    fn set_if_known(&mut self, name: &str, value: &Value, is_typed: bool) -> Result<Option<&'static str>> {
+    fn set_if_known(
+        &mut self,
+        name: &str,
+        value: &Value,
+        is_typed: bool,
+    ) -> Result<Option<&'static str>> {
         let wrong = |why| Error::Parameter(format!("parameter {name} is {value}: {why}"));
         let names = Self::NAMES.iter().copied();
         if let Some(path) = name.strip_prefix(PREFIX) {
@@ -93,25 +98,28 @@ fn refuse_unknown(name: &str, nearest: Option<&str>) -> Result<()> {
     Err(Error::Parameter(format!("unknown parameter `{name}`; the nearest name is `{nearest}`")))
 }
 
-fn for_each_entry(path: &Path, node: Option<&str>, mut set: impl FnMut(&str, &Value) -> Result<()>) -> Result<()> {
-        let in_file = |why: String| Error::Parameter(format!("{}: {why}", path.display()));
-        let bytes = yaml::read_start(path, Parameters::MAX_FILE_BYTES + 1).map_err(|error| {
-            in_file(format!("cannot read this parameter file ({error}); check the path"))
-        })?;
-        if bytes.len() as u64 > Parameters::MAX_FILE_BYTES {
-            return Err(in_file("this is over 1 MiB; name a YAML parameter file".into()));
-        }
-        let entries = yaml::read(&bytes, node).map_err(in_file)?;
-        if entries.is_empty() {
-            let node = node.unwrap_or("lidar_frnet");
-            log::warn!("{} sets nothing for {node}; put its values under `/**`", path.display());
-        }
-        entries
-            .iter()
-            .try_for_each(|(name, value)| set(name, value).map_err(|e| in_file(e.to_string())))
+fn for_each_entry(
+    path: &Path,
+    node: Option<&str>,
+    mut set: impl FnMut(&str, &Value) -> Result<()>,
+) -> Result<()> {
+    let in_file = |why: String| Error::Parameter(format!("{}: {why}", path.display()));
+    let bytes = yaml::read_start(path, Parameters::MAX_FILE_BYTES + 1).map_err(|error| {
+        in_file(format!("cannot read this parameter file ({error}); check the path"))
+    })?;
+    if bytes.len() as u64 > Parameters::MAX_FILE_BYTES {
+        return Err(in_file("this is over 1 MiB; name a YAML parameter file".into()));
     }
+    let entries = yaml::read(&bytes, node).map_err(in_file)?;
+    if entries.is_empty() {
+        let node = node.unwrap_or("lidar_frnet");
+        log::warn!("{} sets nothing for {node}; put its values under `/**`", path.display());
+    }
+    entries
+        .iter()
+        .try_for_each(|(name, value)| set(name, value).map_err(|e| in_file(e.to_string())))
+}
 
 fn is_foreign(name: &str) -> bool {
     VEHICLE_INFO.contains(&name) || FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
-

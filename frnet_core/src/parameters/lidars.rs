@@ -28,7 +28,7 @@ impl Parameters {
             return Ok(vec![Lidar { name: None, topic: None, parameters: self.clone() }]);
         }
         let places = Self::DECLARATIONS.iter().filter(|declared| declared.is_place);
-for key in places.map(|declared| declared.name).filter(|key| self.get(key).is_some()) {
+        for key in places.map(|declared| declared.name).filter(|key| self.get(key).is_some()) {
             let inherits = |own: &&OwnValues| own.values.iter().all(|(name, _)| name != key);
             if self.lidars.iter().filter(inherits).count() > 1 {
                 return Err(Error::Parameter(format!(
@@ -41,7 +41,7 @@ for key in places.map(|declared| declared.name).filter(|key| self.get(key).is_so
 
     /// Every `lidars.NAME.*` that was set, by its whole name.
     pub fn lidar_values(&self) -> impl Iterator<Item = (String, Value)> {
-        self.lidars.iter().flat_map(|OwnValues { name, values }| {
+        self.lidars.iter().flat_map(|OwnValues { name, values, .. }| {
             values.iter().map(move |(key, value)| (format!("{PREFIX}{name}.{key}"), value.clone()))
         })
     }
@@ -62,7 +62,13 @@ for key in places.map(|declared| declared.name).filter(|key| self.get(key).is_so
     }
 
     /// `Ok(false)` for an unknown key. The error says what is wrong.
-    pub(super) fn set_for_lidar(&mut self, name: &str, key: &str, value: &Value, is_typed: bool) -> Result<bool, String> {
+    pub(super) fn set_for_lidar(
+        &mut self,
+        name: &str,
+        key: &str,
+        value: &Value,
+        is_typed: bool,
+    ) -> Result<bool, String> {
         let is_token = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_token {
@@ -95,8 +101,8 @@ for key in places.map(|declared| declared.name).filter(|key| self.get(key).is_so
             let OwnValues { values, typed, .. } = &mut self.lidars[index];
             values.retain(|(earlier, _)| earlier != key);
             values.push((key.into(), value.clone()));
- typed.extend(is_typed.then(|| key.into()));
-       }
+            typed.extend(is_typed.then(|| key.into()));
+        }
         Ok(is_known)
     }
 

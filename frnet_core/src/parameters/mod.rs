@@ -1,15 +1,15 @@
 //! Autoware's parameters and ours, by name, each with a default.
 
 mod class_defaults;
-mod lidars;
-mod roles;
-mod settings;
-mod value;
-pub(crate) mod yaml;
 pub mod declaration;
 mod giving;
+mod lidars;
 mod names;
+mod roles;
+mod settings;
 mod table;
+mod value;
+pub(crate) mod yaml;
 
 pub use lidars::Lidar;
 pub(crate) use names::nearest;

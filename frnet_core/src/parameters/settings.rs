@@ -151,7 +151,9 @@ impl Parameters {
     fn check_ranges(&self) -> Result<()> {
         for declared in Self::DECLARATIONS {
             let wrong = |why| Error::Parameter(format!("parameter {} is {why}", declared.name));
-            self.get(declared.name).map_or(Ok(()), |value| declared.check(&value)).map_err(wrong)?;
+            self.get(declared.name)
+                .map_or(Ok(()), |value| declared.check(&value))
+                .map_err(wrong)?;
         }
         require(!self.merge_frame.is_empty(), || {
             "merge.frame is empty; name a frame, such as base_link".into()
@@ -245,4 +247,3 @@ impl Parameters {
         Ok(Some(CropBox { min: min.map(|v| v as f32), max: max.map(|v| v as f32) }))
     }
 }
-

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::declaration::{BACKEND, FRAMES, P150, POINTS, Declaration, MODEL, NODE, SWEEP};
+use super::declaration::{BACKEND, Declaration, FRAMES, MODEL, NODE, P150, POINTS, SWEEP};
 use super::value::{Convert, Value};
 use crate::{Layout, Pose, SensorModel};
 
@@ -253,4 +253,3 @@ parameters! {
     /// A file in which to save cycle samples.
     "p150.profile" => p150_profile: Option<String> = None; MODEL.unrecorded(),
 }
-

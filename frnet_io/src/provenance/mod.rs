@@ -15,4 +15,3 @@ pub use self::counts::{FrameCounts, PlaceInBag};
 pub use self::input::{InputFiles, InputIdentity, sha256};
 pub use self::record::Provenance;
 pub use self::rule::{Output, OutputRule};
-

@@ -43,7 +43,7 @@ impl Provenance {
             version: env!("CARGO_PKG_VERSION").into(),
             model_sha256: None,
             backend: None,
-arithmetic: None,
+            arithmetic: None,
             options: BTreeMap::new(),
             input,
             lost: None,
@@ -53,4 +53,3 @@ arithmetic: None,
         }
     }
 }
-

@@ -3,12 +3,12 @@
 import difflib
 import functools
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
-from frnet._command import output_of
-from frnet._options import PARAMETER_OF, ModelOptions, plain_value
+from frnet._keywords import DECLARED
+from frnet._native import segment_options
+from frnet._options import ModelOptions, plain_value
 
 OTHER_NAMES = {"parameter_files": "params"}
 REPEATED_OPTIONS = ("params", "param")
@@ -31,12 +31,11 @@ def as_words(options: Mapping[str, Any]) -> list[str]:
 
 
 def words_for(keyword: str, value: Any) -> list[str]:
-    # An option cannot turn off what a parameter file has turned on.
-    is_off = value is False or value == []
-    if keyword in ModelOptions.__annotations__ and (is_off or keyword not in takes_value()):
-        if keyword == "filter_classes" and isinstance(value, str):
+    # An option cannot empty a list that a parameter file has filled.
+    if keyword in ModelOptions.__annotations__ and (value == [] or keyword not in takes_value()):
+        if DECLARED[keyword].kind == "Names" and isinstance(value, str):
             value = [value]
-        return [f"--param={PARAMETER_OF[keyword]}:={json.dumps(value, ensure_ascii=False)}"]
+        return [f"--param={DECLARED[keyword].name}:={json.dumps(value, ensure_ascii=False)}"]
 
     option = "--" + keyword.replace("_", "-")
     if isinstance(value, bool) == takes_value()[keyword]:
@@ -54,6 +53,5 @@ def words_for(keyword: str, value: Any) -> list[str]:
 
 @functools.cache
 def takes_value() -> dict[str, bool]:
-    """For each option of the command, by its keyword. The command's help is the one list of them."""
-    listed = re.findall(r"(?m)^ {2}(?:-\w,| {3}) --([\w-]+)( <)?", output_of("segment", "--help"))
-    return {name.replace("-", "_"): bool(value) for name, value in listed if name != "help"}
+    """For each option of the command, by its keyword."""
+    return {name.replace("-", "_"): has_value for name, has_value in segment_options()}

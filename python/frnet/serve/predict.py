@@ -2,7 +2,6 @@
 
 import base64
 import io
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -37,19 +36,17 @@ def predict(
     """Raises ValueError for a client's mistake, and RuntimeError for the backend's."""
     if is_json:
         body, options = unwrap_json(body, options)
-    try:
-        cloud = read_cloud(body, options, limits)
-        keywords = options.keywords()
-        # The package's own refusal would advise `strict`, which a client lacks.
-        result = model(
-            cloud, probabilities=options.probabilities, strict=False, warn=False, **keywords
-        )
-        if not result.valid.any():
-            raise ValueError(". ".join([NO_POINTS, *result.warnings]))
-    except ValueError as error:
-        error.args = (in_request_terms(str(error)),)
-        raise
-    warnings = [in_request_terms(warning) for warning in result.warnings]
+    cloud = read_cloud(body, options, limits)
+    keywords = options.keywords() | {"probabilities": options.probabilities}
+    # The package's own refusal would advise `strict`, which a client lacks.
+    if options.obstacles or options.segmented:
+        stream = model.stream(obstacles=options.obstacles, segmented=options.segmented, **keywords)
+        result = stream(cloud, strict=False, warn=False)
+    else:
+        result = model(cloud, strict=False, warn=False, **keywords)
+    if not result.valid.any():
+        raise ValueError(". ".join([NO_POINTS, *result.warnings]))
+    warnings = result.warnings
     if options.columns and options.format not in ("bin", "pcd.bin"):
         warnings.append("`columns` was not used, since it is for the format `bin`")
 
@@ -64,6 +61,10 @@ def predict(
     }
     if result.probabilities is not None:
         content["probabilities"] = result.probabilities
+    for merged in result.merged:
+        for name, points in ("obstacles", merged.obstacles), ("segmented", merged.segmented):
+            if points is not None:
+                content[name] = points.array if options.output == "npz" else as_columns(points)
     encode = as_npz if options.output == "npz" else as_json
     media_type = MEDIA_TYPES[options.output]
     return Answer(encode(content), media_type, len(result), bool(warnings), result.timing_ms)
@@ -117,26 +118,16 @@ def read_cloud(file: bytes, options: RequestOptions, limits: Limits) -> frnet.Cl
         ) from None
 
 
-def in_request_terms(message: str) -> str:
-    """The libraries advise the command's options, such as `--columns 5`, which a client lacks."""
-
-    def renamed(option: re.Match[str]) -> str:
-        name = option[1].replace("-", "_")
-        if name == "no_crop":
-            return "`crop=false`"
-        if name not in RequestOptions.model_fields:
-            return option[0]
-        return f"`{name}={option[2]}`" if option[2] else f"`{name}`"
-
-    return re.sub(r"--([a-z][a-z-]*)(?: (N\b|\d+(?:[.,]\d+)*))?", renamed, message)
-
-
 def default_options(model: frnet.FRNet) -> dict[str, Any]:
     """The server's value of each option. The other parameters stay private, as some are paths."""
     values = {name.replace(".", "_"): value for name, value in model.parameters.items()}
     values["crop"] = values["filter_ego_crop_box_enabled"]
     values["crop_box"] = [values[f"filter_ego_crop_box_{edge}"] for edge in BOX_EDGES]
     return {name: values.get(name) for name in SweepOptions.model_fields}
+
+
+def as_columns(cloud: frnet.Cloud) -> dict[str, Any]:
+    return {field: np.ascontiguousarray(cloud[field]) for field in cloud.fields}
 
 
 def as_json(content: dict[str, Any]) -> bytes:

@@ -74,6 +74,8 @@ class RequestOptions(SweepOptions):
     columns: int | None = Field(None, ge=3, le=255, description="The values of a point in a `bin`")
     output: Literal["json", "npz"] = Field("json", description="The form of the answer")
     probabilities: bool = Field(False, description="Add every class's probability for each point")
+    obstacles: bool = Field(False, description="Add the cloud for a planner; needs `extrinsics`")
+    segmented: bool = Field(False, description="Add the cloud for a detector; needs `extrinsics`")
 
 
 class JsonRequest(RequestOptions):
@@ -90,6 +92,8 @@ class Prediction(BaseModel):
     valid: list[bool] = Field(description="False if cropped, at the origin or not finite")
     kept: list[bool] = Field(description="True if valid, and passed by the class filter")
     probabilities: list[list[float]] | None = Field(None, description="If asked for")
+    obstacles: dict[str, list[float]] | None = Field(None, description="If asked for, by field")
+    segmented: dict[str, list[float]] | None = Field(None, description="If asked for, by field")
     class_names: list[str]
     warnings: list[str] = Field(description="Reasons to doubt these labels, such as a wrong pose")
     timing_ms: dict[str, float]

@@ -1,7 +1,7 @@
 """Trains the demo models on generated streets, and writes demo_ot128.onnx and demo_qt128.onnx.
 
-Run `python -m models.train` in the repository's root. docs/background/demo-model.md describes the
-result.
+Run `PYTHONPATH=python python -m frnet.train.demo --out FOLDER` in the repository's root.
+docs/background/demo-model.md describes the result.
 """
 
 from __future__ import annotations
@@ -128,17 +128,16 @@ def train(steps: int, seed: int, checkpoint: Path) -> FRNet:
     return model
 
 
-def main(models_folder: Path) -> None:
-    """`models_folder` is where the models go without `--out`."""
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--seed", type=int, default=1, choices=range(1, 1000), metavar="1..999")
-    parser.add_argument("--out", type=Path, default=models_folder, metavar="FOLDER")
+    parser.add_argument("--out", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--force", action="store_true", help="replace the models in --out")
     args = parser.parse_args()
     outputs = {name: args.out / f"demo_{name}.onnx" for name in SENSORS}
     for path in outputs.values():
-        if args.out != models_folder and path.exists() and not args.force:
+        if path.exists() and not args.force:
             parser.error(f"{path} exists; give another --out, or --force")
     args.out.mkdir(parents=True, exist_ok=True)
 
@@ -150,3 +149,7 @@ def main(models_folder: Path) -> None:
         model = network_of(replace(config, width=WIDTH), weights)
         export_onnx(model, outputs[name])
     checkpoint.unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    main()

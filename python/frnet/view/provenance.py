@@ -1,7 +1,6 @@
 """The classes that a labelled output says it was made with."""
 
 import hashlib
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import frnet
-from frnet._command import output_of
+from frnet._native import read_provenance
 
 # Stands before the hash that a provenance has in place of a long value.
 HASHED = "sha256:"
@@ -40,17 +39,14 @@ def file_of(cloud: frnet.Cloud) -> str:
 
 
 def recorded_classes(file: str, topic: str | None, usual: list[str]) -> RecordedClasses | None:
-    """`None` if the file does not say. Raises RuntimeError if it cannot be asked."""
-    of_topic = [f"--topic={topic}"] if topic else []
-    report = json.loads(output_of("info", "--json", *of_topic, os.path.abspath(file)))
-    provenance = report.get("provenance") or {}
-    options = provenance.get("options", {})
+    """`None` if the file does not say."""
+    model_sha256, options = read_provenance(file) or (None, {})
     # One of several sensors has its name in its topic, or else in its frames' folder.
     lidars = {key.split(".")[1] for key in options if key.startswith("lidars.")}
     parts = reversed((topic or os.path.abspath(file)).split("/"))
     lidar = next((part for part in parts if part in lidars), min(lidars, default=None))
     prefix = f"lidars.{lidar}." if lidar else ""
     names = options.get(f"{prefix}class_names")
-    if names is None and not provenance.get("model_sha256"):
+    if names is None and not model_sha256:
         return None
     return RecordedClasses(names or ",".join(usual), options.get(f"{prefix}palette", ""))

@@ -121,10 +121,7 @@ class Source:
         if origin in self.checked:
             return []
         self.checked.add(origin)
-        try:
-            recorded = recorded_classes(*origin, self.autoware_names)
-        except RuntimeError as error:
-            return [f"the names of the classes of {cloud.name} are unchecked: {error}"]
+        recorded = recorded_classes(*origin, self.autoware_names)
         if recorded is None:
             return []
         is_chosen = self.model is not None or self.classes.names != self.autoware_names

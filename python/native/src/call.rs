@@ -5,22 +5,21 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use frnet_core::wording::Terms;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
+pub use crate::logs::Warned;
 use crate::{errors, fork, logs};
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 /// As much as the command's main thread has.
 const STACK_BYTES: usize = 8 << 20;
-
-/// A value, and the warnings that making it gave.
-pub type Warned<T> = (T, Vec<String>);
 
 thread_local! {
     static ABANDONED: RefCell<Arc<AtomicBool>> = RefCell::default();
@@ -47,6 +46,7 @@ pub fn run<T: Send + 'static>(
     let thread = std::thread::Builder::new().name("frnet call".into()).stack_size(STACK_BYTES);
     let thread = thread.spawn(move || {
         ABANDONED.set(flag);
+        Terms::Keywords.use_on_this_thread();
         // If nobody waits, the outcome is dropped here.
         drop(sender.send(logs::collect_warnings(|| catch_unwind(AssertUnwindSafe(work)))));
         drop(running);
@@ -103,9 +103,4 @@ pub fn wait_for_runtimes(py: Python<'_>) -> PyResult<()> {
         py.check_signals()?;
     }
     Ok(())
-}
-
-/// For data that a panic cannot leave half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

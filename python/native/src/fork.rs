@@ -5,7 +5,7 @@ use std::process;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 
-use frnet_runtime::is_cuda_started_here;
+use frnet_runtime::{backend_reads, is_cuda_started_here};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -50,7 +50,7 @@ impl Drop for RunningCall {
 /// process that started it can use. The backend `cuda` checks that for itself.
 pub fn claim_runtime(backend: &str) -> Result<(), frnet_core::Error> {
     let owner = match backend {
-        "onnxruntime" => &OWNER_OF_ONNX_RUNTIME,
+        _ if is_onnx_runtime(backend) => &OWNER_OF_ONNX_RUNTIME,
         _ if may_open_card(backend) => &OWNER_OF_CARD,
         _ => return Ok(()),
     };
@@ -61,6 +61,11 @@ pub fn claim_runtime(backend: &str) -> Result<(), frnet_core::Error> {
         ))),
         _ => Ok(()),
     }
+}
+
+#[pyfunction]
+pub fn is_onnx_runtime(backend: &str) -> bool {
+    backend_reads(backend, "onnxruntime.provider")
 }
 
 pub fn may_open_card(backend: &str) -> bool {

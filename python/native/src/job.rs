@@ -4,10 +4,17 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use frnet_core::wording::Terms;
 use pyo3::prelude::*;
 
 use crate::call::{self, Warned};
 use crate::fork::{self, ProcessBound};
+
+/// For each option of `frnet segment`, whether it takes a value.
+#[pyfunction]
+pub fn segment_options() -> Vec<(String, bool)> {
+    frnet_cli::segment_options()
+}
 
 #[pyclass(frozen, module = "frnet._native")]
 pub struct Job {
@@ -27,7 +34,10 @@ impl Job {
         work: impl FnOnce(&frnet_batch::Job) -> anyhow::Result<T> + Send + 'static,
     ) -> PyResult<Warned<T>> {
         let job = Arc::clone(self.job.get("this job")?);
-        call::run(py, move || work(&job))
+        call::run(py, move || {
+            Terms::Options.use_on_this_thread();
+            work(&job)
+        })
     }
 }
 

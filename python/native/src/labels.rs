@@ -11,9 +11,9 @@ use pyo3::types::PyByteArray;
 
 use crate::call::{self, Warned};
 use crate::cloud::{self, Packed};
-use crate::engine::Pool;
 use crate::files::{Encoding, Target};
 use crate::fork::ProcessBound;
+use crate::pool::{Input, Pool};
 use crate::setup::Setup;
 
 /// NumPy views one as a writable array, with no copy.
@@ -27,9 +27,10 @@ pub struct Labels(Arc<Labelled>);
 
 struct Labelled {
     frame: Segmentation,
-    input: Packed<PyBackedBytes>,
+    input: Arc<Input>,
     settings: Settings,
     backend: &'static str,
+    arithmetic: &'static str,
     /// Takes the frame's buffers back. A result does not keep a card open.
     pool: ProcessBound<Weak<Pool>>,
 }
@@ -58,7 +59,7 @@ impl Labelled {
         edits: &Edits,
     ) -> Result<Option<Cloud<'static>>> {
         let Self { frame, settings, .. } = self;
-        let input = cloud::borrowed(&self.input);
+        let input = cloud::borrowed(&self.input.cloud);
         let Some((classes, scores)) = edits else {
             return Ok(format.chosen_cloud(frame, &input, settings, filtered)?);
         };
@@ -88,13 +89,13 @@ impl Labelled {
 impl Labels {
     pub fn new(
         frame: Segmentation,
-        input: Packed<PyBackedBytes>,
+        input: Arc<Input>,
         settings: Settings,
         pool: &Arc<Pool>,
     ) -> Self {
-        let backend = pool.backend_name();
+        let (backend, arithmetic) = (pool.engine.backend_name(), pool.engine.arithmetic());
         let pool = ProcessBound::new(Arc::downgrade(pool));
-        Self(Arc::new(Labelled { frame, input, settings, backend, pool }))
+        Self(Arc::new(Labelled { frame, input, settings, backend, arithmetic, pool }))
     }
 
     /// Another handle, for a call's thread.
@@ -218,14 +219,15 @@ impl Labels {
         let parameters = setup.description.clone().into_completed();
         let (model, model_sha256) = (Arc::clone(&setup.model), Arc::clone(&setup.model_sha256));
         call::run(py, move || {
-            let Labelled { input, settings, backend, .. } = &*labelled;
+            let Labelled { input, settings, backend, arithmetic, .. } = &*labelled;
             let filtered = encoding.filtered;
             let (format, mut options) = encoding.checked(Some(settings))?;
             let output = target.claim()?;
-            let mut provenance = target.provenance(&encoding, &cloud::borrowed(input))?;
+            let mut provenance = target.provenance(&encoding, &cloud::borrowed(&input.cloud))?;
             let model_sha256 = model_sha256.get_or_init(|| frnet_io::sha256(model.bytes()));
             provenance.model_sha256 = Some(model_sha256.clone());
             provenance.backend = Some((*backend).into());
+            provenance.arithmetic = Some((*arithmetic).into());
             let recorded =
                 frnet_batch::file_options(&parameters, settings, format, &options, filtered);
             provenance.options.extend(recorded);

@@ -13,9 +13,11 @@ mod fork;
 mod job;
 mod labels;
 mod logs;
+mod pool;
 mod reading;
 mod scores;
 mod setup;
+mod vehicle;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -52,7 +54,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("BACKENDS", tuple(backends.collect())?)?;
     let reopened = frnet_runtime::backends().iter().filter(|kind| kind.survives_fork);
     module.add("REOPENED_AFTER_FORK", tuple(reopened.map(|kind| kind.name).collect())?)?;
-    module.add("PARAMETER_NAMES", tuple(Parameters::NAMES.to_vec())?)?;
+    let declarations = Parameters::DECLARATIONS.iter().map(|it| {
+        let option = it.option.map(|option| (option.heading, option.name, option.value_name));
+        (it.name, format!("{:?}", it.scope), format!("{:?}", it.kind), it.help.trim(), option)
+    });
+    module.add("DECLARATIONS", PyTuple::new(py, declarations)?)?;
     module.add("INPUT_FORMATS", formats(Format::can_read)?)?;
     module.add("OUTPUT_FORMATS", formats(Format::can_write)?)?;
     module.add("TooLargeError", py.get_type::<errors::TooLargeError>())?;
@@ -66,6 +72,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<scores::Scorer>()?;
     module.add_class::<scores::Scores>()?;
     module.add_class::<setup::Setup>()?;
+    module.add_class::<vehicle::Vehicle>()?;
 
     module.add_function(wrap_pyfunction!(call::wait_for_runtimes, module)?)?;
     module.add_function(wrap_pyfunction!(engine::network_points, module)?)?;
@@ -75,6 +82,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(files::save_cloud, module)?)?;
     module.add_function(wrap_pyfunction!(files::write_report, module)?)?;
     module.add_function(wrap_pyfunction!(fork::spare_inherited_runtimes, module)?)?;
+    module.add_function(wrap_pyfunction!(fork::is_onnx_runtime, module)?)?;
+    module.add_function(wrap_pyfunction!(job::segment_options, module)?)?;
+    module.add_function(wrap_pyfunction!(reading::read_provenance, module)?)?;
     module.add_function(wrap_pyfunction!(reading::cloud_topics, module)?)?;
     module.add_function(wrap_pyfunction!(reading::decode, module)?)?;
     module.add_function(wrap_pyfunction!(reading::find_inputs, module)?)?;

@@ -3,12 +3,14 @@
 //! Records wait in a list until a call returns, so that no Rust thread ever needs the GIL.
 
 use std::cell::RefCell;
-use std::sync::{Mutex, Once};
+use std::sync::Once;
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use parking_lot::Mutex;
 use pyo3::prelude::*;
 
-use crate::call::{Warned, lock};
+/// A value, and the warnings that making it gave.
+pub type Warned<T> = (T, Vec<String>);
 
 /// Beyond this many, details are dropped, and warnings still kept.
 const MOST_WAITING: usize = 1000;
@@ -32,7 +34,7 @@ impl Log for Logger {
         WARNINGS.with_borrow_mut(|warnings| match warnings {
             Some(warnings) if record.level() <= Level::Warn => warnings.push(text),
             _ => {
-                let mut waiting = lock(&WAITING);
+                let mut waiting = WAITING.lock();
                 if waiting.len() < MOST_WAITING || record.level() <= Level::Warn {
                     waiting.push((record.level(), text));
                 }
@@ -58,7 +60,7 @@ pub fn collect_warnings<T>(work: impl FnOnce() -> T) -> Warned<T> {
 
 /// Hands the waiting records to the logger `frnet`.
 pub fn forward(py: Python<'_>) -> PyResult<()> {
-    let records = std::mem::take(&mut *lock(&WAITING));
+    let records = std::mem::take(&mut *WAITING.lock());
     records.iter().try_for_each(|(level, text)| log_in_python(py, *level, text))
 }
 

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use frnet_io::{Bag, BagTransforms, Format, Georeference, Hooks, InputKind, ReadOptions, Sweep};
+use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::call::{self, Warned, lock};
+use crate::call::{self, Warned};
 use crate::cloud::{self, Packed};
 use crate::files::pack_georeference;
 use crate::fork::ProcessBound;
@@ -68,6 +69,16 @@ pub fn decode(
     })
 }
 
+/// The model's hash and the options in an output's provenance, if it has one.
+#[pyfunction]
+pub fn read_provenance(
+    py: Python<'_>,
+    path: PathBuf,
+) -> PyResult<Option<(Option<String>, BTreeMap<String, String>)>> {
+    let (made, _) = call::run(py, move || Ok(frnet_io::Provenance::read(&path)))?;
+    Ok(made.map(|made| (made.model_sha256, made.options)))
+}
+
 /// Each with its number of messages.
 #[pyfunction]
 pub fn cloud_topics(py: Python<'_>, path: PathBuf) -> PyResult<Warned<BTreeMap<String, u64>>> {
@@ -106,6 +117,26 @@ impl Transforms {
     }
 }
 
+#[pymethods]
+impl Transforms {
+    /// The first three rows of the matrix that takes points from one frame to another.
+    fn at(
+        &self,
+        py: Python<'_>,
+        source: String,
+        target: String,
+        stamp_ns: i64,
+    ) -> PyResult<Warned<[[f64; 4]; 3]>> {
+        let transforms = self.get()?;
+        call::run(py, move || {
+            // Later frames would share the transforms of a search that was cut short.
+            call::finish_regardless();
+            let pose = frnet_core::Transforms::at(&transforms, &source, &target, stamp_ns);
+            Ok(pose.map_err(|missing| anyhow!("{missing}"))?.rows())
+        })
+    }
+}
+
 type Sweeps = Box<dyn Iterator<Item = frnet_io::Result<Sweep>> + Send>;
 
 /// The cloud, its name and topic, its frame and stamp, and its bag's transforms if there are any.
@@ -128,7 +159,7 @@ impl Reader {
     /// `None` at the end. After an error it goes on with the next cloud that it can reach.
     fn read(&self, py: Python<'_>) -> PyResult<Warned<Option<Frame>>> {
         let sweeps = Arc::clone(self.0.get("this iterator of frames")?);
-        call::run(py, move || lock(&sweeps).next().transpose()?.map(frame_of).transpose())
+        call::run(py, move || sweeps.lock().next().transpose()?.map(frame_of).transpose())
     }
 }
 

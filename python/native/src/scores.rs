@@ -1,14 +1,15 @@
 //! Groups, true labels and scores. Arrays cross as bytes in the machine's order.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use frnet_core::Label;
 use frnet_io::Hooks;
+use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::call::{self, Warned, lock};
+use crate::call::{self, Warned};
 use crate::labels::Labels;
 use crate::setup::Setup;
 
@@ -88,7 +89,7 @@ impl Scorer {
         let scorer = Arc::clone(&self.0);
         let labels = labels.share();
         call::run(py, move || {
-            Ok(lock(&scorer).add_frame(&values(&truth, u16::from_ne_bytes), labels.frame())?)
+            Ok(scorer.lock().add_frame(&values(&truth, u16::from_ne_bytes), labels.frame())?)
         })
     }
 
@@ -105,13 +106,13 @@ impl Scorer {
             let truth = values(&truth, u16::from_ne_bytes);
             let labels = values(&labels, |label| u8::try_from(u16::from_ne_bytes(label)).ok());
             let ranges = ranges.map(|ranges| values(&ranges, f32::from_ne_bytes));
-            Ok(lock(&scorer).add(&truth, &labels, ranges.as_deref())?)
+            Ok(scorer.lock().add(&truth, &labels, ranges.as_deref())?)
         })
     }
 
     fn scores(&self, py: Python<'_>) -> PyResult<Warned<Scores>> {
         let scorer = Arc::clone(&self.0);
-        call::run(py, move || Ok(Scores(lock(&scorer).scores()?)))
+        call::run(py, move || Ok(Scores(scorer.lock().scores()?)))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use frnet_core::{Classes, Description, Parameters, Settings, Value};
 use frnet_runtime::{Model, WhenMissing};
 use pyo3::IntoPyObjectExt;
@@ -53,10 +53,11 @@ impl Setup {
         call::run(py, move || {
             let mut parameters = Parameters::default();
             for file in &files {
-                parameters.load_file(file, None)?;
+                parameters.load_file_strictly(file)?;
             }
-            let mut parameters = of_one_sensor(&parameters, lidar.as_deref())?;
+            keep_one_sensor(&mut parameters, lidar.as_deref())?;
             apply(changes, &mut parameters)?;
+            let parameters = parameters.lidars()?.swap_remove(0).parameters;
             let demo_option = "from_pretrained(\"demo\")";
             let model = Model::find_or_advise(&parameters, WhenMissing::Refuse, demo_option)?;
             let settings = model.settings(&parameters)?.for_files();
@@ -138,22 +139,23 @@ pub fn set_environment(changes: Changes) -> PyResult<Vec<String>> {
     applied.map(|()| warnings).map_err(|error| errors::to_python(&error))
 }
 
-fn of_one_sensor(parameters: &Parameters, wanted: Option<&str>) -> Result<Parameters> {
-    let lidars = parameters.lidars()?;
-    if let Some(lidar) = lidars.iter().find(|lidar| lidar.name.as_deref() == wanted) {
-        return Ok(lidar.parameters.clone());
-    }
-    let names = Vec::from_iter(lidars.into_iter().filter_map(|lidar| lidar.name));
-    bail!("the parameter files have the `lidars` {names:?}; give one of those names as `lidar`")
+/// A lone sensor needs no choosing.
+fn keep_one_sensor(parameters: &mut Parameters, wanted: Option<&str>) -> Result<()> {
+    let names = Vec::from_iter(parameters.lidars()?.into_iter().filter_map(|lidar| lidar.name));
+    ensure!(
+        wanted.map_or(names.len() <= 1, |wanted| names.iter().any(|name| name == wanted)),
+        "the parameter files have the `lidars` {names:?}; give one of those names as `lidar`"
+    );
+    parameters.keep_lidars(|name, _| wanted.is_none_or(|wanted| name == wanted));
+    Ok(())
 }
 
 fn apply(changes: Changes, parameters: &mut Parameters) -> Result<()> {
     for (name, given) in changes {
         match given {
-            Some(Given::One(scalar)) => parameters.set(&name, &scalar.into())?,
-            Some(Given::List(items)) => {
-                parameters.set(&name, &Value::List(items.into_iter().map(Value::from).collect()))?
-            }
+            Some(Given::One(scalar)) => parameters.insist(&name, &scalar.into())?,
+            Some(Given::List(items)) => parameters
+                .insist(&name, &Value::List(items.into_iter().map(Value::from).collect()))?,
             None => parameters.unset(&name),
         }
     }

@@ -125,6 +125,20 @@ def test_a_crop_box_crops_or_says_why_not(server, sweeps):
     assert all(unplaced["valid"]) and "`extrinsics`" in unplaced["warnings"][0]
 
 
+def test_the_merged_clouds_are_pythons(server, sweeps, model):
+    wanted = {"obstacles": True, "segmented": True}
+    [merged] = model.stream(extrinsics=ROOF, **wanted)(sweeps[0], warn=False).merged
+    in_npz = arrays_of(post(server, sweeps[0], extrinsics=ROOF, output="npz", **wanted))
+    by_field = post(server, sweeps[0], extrinsics=ROOF, output="json", **wanted).json()
+    for name in wanted:
+        expected = getattr(merged, name).array
+        assert len(expected) and in_npz[name].tobytes() == expected.tobytes()
+        assert tuple(by_field[name]) == expected.dtype.names
+        assert np.array_equal(np.float32(by_field[name]["x"]), expected["x"])
+    unplaced = post(server, sweeps[0], obstacles=True)
+    assert unplaced.status_code == 422 and "extrinsics" in unplaced.json()["detail"]
+
+
 def test_the_json_wins_over_the_query(server, sweeps, model):
     query = {"format": "pcd", "unit_scale": 2, "intensity_scale": 0.5}
     answer = server.post("/predict", params=query, json=in_json(sweeps[0], unit_scale=1))

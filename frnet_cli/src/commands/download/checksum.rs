@@ -21,4 +21,3 @@ pub fn sha256(mut contents: impl Read) -> io::Result<String> {
     io::copy(&mut contents, &mut hasher)?;
     Ok(format!("{:x}", hasher.finalize()))
 }
-
