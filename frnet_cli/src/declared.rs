@@ -45,6 +45,10 @@ fn options_of<H: Headings>() -> impl Iterator<Item = (&'static Declaration, Comm
     all.filter(|(_, option)| H::ALL.contains(&option.heading))
 }
 
+fn id(option: &str) -> String {
+    option.trim_start_matches('-').to_owned()
+}
+
 fn opposite(option: &str) -> String {
     option.replacen("--", "--no-", 1)
 }
@@ -55,14 +59,11 @@ pub fn backend_names() -> PossibleValuesParser {
 }
 
 fn arguments(declared: &'static Declaration, option: CommandOption) -> Vec<Arg> {
-    let named = |name: &str| {
-        let long = name.trim_start_matches('-').to_owned();
-        Arg::new(name.to_owned()).long(long).help_heading(option.heading)
-    };
+    let named = |name: &str| Arg::new(id(name)).long(id(name)).help_heading(option.heading);
     let argument = named(option.name).help(declared.help.trim());
     if declared.kind == Kind::Switch {
         let off = named(&opposite(option.name)).help(format!("The opposite of {}", option.name));
-        let both = [argument, off.overrides_with(option.name)];
+        let both = [argument, off.overrides_with(id(option.name))];
         return both.map(|argument| argument.action(ArgAction::SetTrue)).into();
     }
     let argument = argument.value_name(option.value_name).ignore_case(true);
@@ -91,10 +92,10 @@ fn parse_item(text: &str) -> Result<String, &'static str> {
 }
 
 fn value_of(matches: &ArgMatches, kind: Kind, option: &str) -> Option<Value> {
-    let texts = || Some(matches.get_many::<String>(option)?.cloned().map(Value::String));
+    let texts = || Some(matches.get_many::<String>(&id(option))?.cloned().map(Value::String));
     match kind {
-        Kind::Switch if matches.get_flag(option) => Some(Value::Bool(true)),
-        Kind::Switch => matches.get_flag(&opposite(option)).then_some(Value::Bool(false)),
+        Kind::Switch if matches.get_flag(&id(option)) => Some(Value::Bool(true)),
+        Kind::Switch => matches.get_flag(&id(&opposite(option))).then_some(Value::Bool(false)),
         Kind::Names | Kind::Numbers => Some(Value::List(texts()?.collect())),
         _ => texts()?.next(),
     }

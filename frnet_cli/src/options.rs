@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use frnet_core::declaration::{BACKEND, FRAMES, P150};
 use frnet_core::{Parameters, SensorModel, Value};
 use frnet_io::{Hooks, ReadOptions};
-use frnet_runtime::{Engine, Model, Stream, WhenMissing};
+use frnet_runtime::{Model, WhenMissing};
 
 pub use crate::declared::backend_names;
 use crate::declared::{Declared, Headings};
@@ -92,11 +92,6 @@ impl ModelOptions {
 /// The model that was named, or else Autoware's.
 pub fn find_model(parameters: &Parameters) -> Result<Model> {
     Ok(Model::find_or_advise(parameters, WhenMissing::Refuse, "--model demo")?)
-}
-
-pub fn open_stream(model: &Model, parameters: &Parameters) -> Result<Stream> {
-    let settings = model.settings(parameters)?;
-    Ok(Engine::open(model, parameters)?.stream(settings)?)
 }
 
 #[derive(Clone, Default, clap::Args)]

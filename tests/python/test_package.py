@@ -109,7 +109,6 @@ def test_the_installed_command_has_the_signals_and_threads_of_cargos(tmp_path, i
     def state_while_it_reads_parameters(executable):
         words = ["env", inherited, executable, "plan", "--params", pipe]
         with subprocess.Popen(words) as process, open(pipe, "w"):
-            # Signals are blocked for a moment while the reading thread starts.
             status = "State:\tR"
             while "State:\tR" in status or "State:\tD" in status:
                 status = Path(f"/proc/{process.pid}/status").read_text()

@@ -127,7 +127,7 @@ threading.Thread(target=opening, daemon=True).start()
 wait_for_a_call()
 in_child(lambda: model(sweep))
 """
-    # Nobody writes to it, so reading it lasts until the parameters' time limit.
+    # Nobody writes to it, so reading it never ends.
     os.mkfifo(pipe := tmp_path / "parameters.yaml")
     assert "forked while another thread" in program(START + source, sweep, pipe).stdout
 

@@ -30,11 +30,11 @@ impl View {
                 Some(to_vehicle.then(&Pose::shift([-x, -y, -frames.model_height])))
             }
             None if frames.level => {
-                return Err(Error::Parameter(
-                    "level needs the sensor's pose on the vehicle; give extrinsics (--extrinsics), \
-                     which for a cloud in the vehicle's frame is the same as sensor_pose"
-                        .into(),
-                ));
+                return Err(Error::Parameter(format!(
+                    "level needs the sensor's pose on the vehicle; give {}, which for a cloud in \
+                     the vehicle's frame is the same as sensor_pose",
+                    crate::wording::setting("extrinsics")
+                )));
             }
             _ => to_sensor,
         };

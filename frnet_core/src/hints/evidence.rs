@@ -45,8 +45,3 @@ pub(super) fn spread_over(count: usize) -> impl Iterator<Item = usize> {
 pub(super) fn share(points: &[Point], counts: impl Fn(&Point) -> bool) -> f32 {
     points.iter().filter(|point| counts(point)).count() as f32 / points.len() as f32
 }
-
-/// A parameter that is also an option of the command, as users of either would write it.
-pub(super) fn setting(name: &str) -> String {
-    format!("{name} (--{})", name.replace('_', "-"))
-}

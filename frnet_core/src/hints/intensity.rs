@@ -1,6 +1,7 @@
 //! Checks that intensity is there, and on the model's scale.
 
-use super::evidence::{Evidence, Hint, Kind, LEAST_POINTS, setting, share, spread_over};
+use super::evidence::{Evidence, Hint, Kind, LEAST_POINTS, share, spread_over};
+use crate::wording::setting;
 use crate::{Field, Point, Settings};
 
 /// The ranges in which drivers give intensity, other than as a raw count.

@@ -6,8 +6,9 @@ mod intensity;
 mod pose;
 
 pub(crate) use self::evidence::Evidence;
-use self::evidence::{Hint, Kind, LEAST_POINTS, setting, share, spread_over};
+use self::evidence::{Hint, Kind, LEAST_POINTS, share, spread_over};
 use crate::projection::Projection;
+use crate::wording::setting;
 use crate::{FieldType, Point, SensorModel};
 
 /// The share of points outside the field of view that suggests a wrong sensor.

@@ -1,9 +1,10 @@
 //! Checks that the network sees the cloud as it was trained to: in metres, from an upright sensor
 //! about `model_height` above the ground.
 
-use super::evidence::{Evidence, Hint, Kind, LEAST_POINTS, setting, share};
+use super::evidence::{Evidence, Hint, Kind, LEAST_POINTS, share};
 use super::ground::{Ground, MOST_TILT_DEGREES};
 use crate::frames::SuspectFrame;
+use crate::wording::{option, setting};
 use crate::{Frames, Point, median};
 
 /// Half the points lie within this many metres of their middle. Streets give 5 to 20.
@@ -181,5 +182,5 @@ fn frame_remedy(frames: &Frames) -> String {
 }
 
 fn level_remedy() -> String {
-    format!("set {}, which for a cloud file also needs --extrinsics", setting("level"))
+    format!("set {}, which for a cloud file also needs {}", setting("level"), option("extrinsics"))
 }

@@ -2,6 +2,8 @@
 
 mod layout;
 
+use frnet_core::wording::{option, option_with};
+
 use std::io::Read;
 
 use frnet_core::MAX_POINTS;
@@ -58,11 +60,12 @@ fn read(file: &[u8], options: &ReadOptions, usual_columns: usize) -> Result<Tabl
     let number = format!("float{}", 8 * found.value_bytes);
     let point_bytes = columns * found.value_bytes;
     let suggestion = if found.columns == columns { "N".into() } else { found.columns.to_string() };
+    let suggestion = option_with("columns", suggestion);
     ensure!(
         file.len().is_multiple_of(point_bytes),
         Damaged,
         "its {} bytes are not whole points of {columns} {number} columns; if it is not truncated, \
-         give the right count with --columns {suggestion}",
+         give the right count with {suggestion}",
         file.len()
     );
     let points = (file.len() / point_bytes) as u64;
@@ -72,18 +75,20 @@ fn read(file: &[u8], options: &ReadOptions, usual_columns: usize) -> Result<Tabl
 
     if columns != found.columns {
         options.hooks.warn(&format!(
-            "read as {columns} columns, as told, but its values suggest --columns {suggestion}"
+            "read as {columns} columns, as told, but its values suggest {suggestion}"
         ));
     } else if given.is_none() && (columns, scalar) != (usual_columns, Scalar::Float(4)) {
         let meaning = if columns > COORDINATES { "x, y, z and intensity first" } else { "x, y, z" };
         options.hooks.warn(&format!(
             "read as {columns} {number} columns ({meaning}), which its values show it to have; \
-             give --columns {columns} to confirm this, or another count"
+             give {} to confirm this, or another count",
+            option_with("columns", columns)
         ));
     } else if given.is_none() && found.mixes_coordinates_into_intensity(file) {
         options.hooks.warn(&format!(
             "read as {columns} columns, but the fourth is often negative, unlike intensity; give \
-             the right count with --columns"
+             the right count with {}",
+            option("columns")
         ));
     }
     Ok(table)

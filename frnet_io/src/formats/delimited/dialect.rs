@@ -89,7 +89,8 @@ impl Dialect {
         let heading = sample[1..].iter().take(2).take_while(|(_, line)| is_heading(line));
         let (last_heading, _) = heading.last().unwrap_or(&sample[0]);
         let doubt = header.unit.map(|(unit, metres)| {
-            format!("its header gives coordinates in {unit}, which need --unit-scale {metres}")
+            let remedy = frnet_core::wording::option_with("unit_scale", metres);
+            format!("its header gives coordinates in {unit}, which need {remedy}")
         });
         let contents = if header.has_orientation() {
             Contents::Doubtful("poses or boxes")
