@@ -1,7 +1,7 @@
 //! The two clouds that Autoware's stack takes: `obstacles` as XYZIRC, and `segmented` as XYZCPE.
 
 use crate::FieldType::{F32, U8};
-pub(crate) use crate::class_role::{AUTOWARE_IDS, ClassRole};
+use crate::class_role::ClassRole;
 use crate::layout::xyz_bytes;
 use crate::{Cloud, Field, Layout, Pose, Result, Segmentation};
 

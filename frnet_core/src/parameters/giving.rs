@@ -59,16 +59,6 @@ impl Parameters {
         })
     }
 
-    /// Takes from `other` each parameter that has no value here.
-    pub fn fill_from(&mut self, other: &Self) -> Result<()> {
-        for name in Self::NAMES {
-            if let (None, Some(value)) = (self.get(name), other.get(name)) {
-                self.set(name, &value)?;
-            }
-        }
-        Ok(())
-    }
-
     /// For an unknown name, this gives the nearest known one.
     fn set_if_known(
         &mut self,

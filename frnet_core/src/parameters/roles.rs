@@ -2,7 +2,7 @@
 
 use super::Parameters;
 use super::names::class_ids;
-use crate::merged::{AUTOWARE_IDS, ClassRole};
+use crate::class_role::{AUTOWARE_IDS, ClassRole};
 use crate::{Classes, Error, Result, is_same_class};
 
 /// By default, the classes with these ids are no obstacles.

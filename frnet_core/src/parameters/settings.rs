@@ -2,7 +2,7 @@
 
 use super::names::class_ids;
 use super::{Parameters, class_defaults};
-use crate::merged::ClassRole;
+use crate::class_role::ClassRole;
 use crate::{
     ClassFilter, Classes, CropBox, Error, Frames, Grid, Label, Layout, Result, Selection, Sensor,
     SensorModel,
