@@ -61,6 +61,18 @@ fn a_tab_in_an_indent_is_refused_with_its_line() {
 }
 
 #[test]
+fn every_list_of_classes_takes_every_spelling() {
+    for name in ["only", "without", "filter.classes", "obstacles.remove"] {
+        let settings = |class| crate::support::parameters(&[(name, class)])?.settings();
+        let plain = settings("[other_flat_surface]").unwrap();
+        for spelling in ["[other-flat-surface]", "[Other Flat_Surface]"] {
+            assert_eq!(settings(spelling).as_ref(), Ok(&plain), "{name}: {spelling}");
+        }
+        assert!(settings("[otherflatsurface]").is_err(), "{name}");
+    }
+}
+
+#[test]
 fn a_section_applies_to_the_nodes_that_its_pattern_names() {
     for (pattern, applies) in [
         ("/**", true),
