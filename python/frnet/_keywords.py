@@ -29,3 +29,7 @@ def keywords(*scopes: str) -> dict[str, Any]:
 # A type checker cannot run this, and reads _typed_keywords.pyi instead.
 Options = TypedDict("Options", keywords("Sweep"), total=False)  # type: ignore[misc]
 ModelOptions = TypedDict("ModelOptions", keywords("Sweep", "Model"), total=False)  # type: ignore[misc]
+Options.__doc__ = (
+    "What may change from call to call. `None` asks for the model's value or the default."
+)
+ModelOptions.__doc__ = "`Options`, and what is fixed once the model is open."

@@ -41,7 +41,7 @@ class Vehicle:
                 raise ValueError(f"the sensors differ in {name}; give them all the same")
         self._merges = bool(obstacles or segmented)
         self._warnings = _warnings.OncePerSource()
-        self._native, warnings = _native.Vehicle.open(
+        self._native, warnings = _native.Drive.open(
             [(model._engine.for_this_process(), model._setup) for model in models],
             bool(obstacles),
             bool(segmented),

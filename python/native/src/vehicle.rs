@@ -21,7 +21,7 @@ use crate::setup::Setup;
 type MergedClouds = (i64, Vec<(usize, String)>, [Option<Packed<Vec<u8>>>; 2]);
 
 /// `None` once it is closed.
-#[pyclass(frozen, module = "frnet._native")]
+#[pyclass(frozen, module = "frnet._native", name = "Drive")]
 pub struct Vehicle(ProcessBound<Arc<Mutex<Option<Drive>>>>);
 
 struct Drive {
