@@ -56,20 +56,29 @@ class Vehicle:
         sensor: str,
         points: Points,
         *,
+        stamp_ns: int | None = None,
         arrival_ns: int | None = None,
         strict: bool = True,
         warn: bool = True,
     ) -> Result:
         """Labels a sensor's next sweep, as a call of its model does, and fills `result.merged`.
 
-        `merge_timeout_ms` runs on the clock of `arrival_ns`, which is by default the sweep's stamp.
+        Args:
+            stamp_ns: For a sweep with no header. Several sensors are merged by their stamps.
+            arrival_ns: The clock of `merge_timeout_ms`. By default the sweep's stamp.
         """
         if sensor not in self._models:
             raise ValueError(f"there is no sensor {sensor!r}; give one of {list(self._models)}")
 
         def label(cloud: Cloud) -> tuple[_native.Labels, list[str]]:
-            now = (cloud.stamp_ns or 0) if arrival_ns is None else arrival_ns
-            return self._native.push(list(self._models).index(sensor), cloud._input(), max(now, 0))
+            packed, header, transforms = cloud._input()
+            if stamp_ns is not None:
+                header = (cloud.frame_id or "", stamp_ns)
+            if header is None and self._merges and len(self._models) > 1:
+                raise ValueError("sweeps are merged by their stamps; give this one's as stamp_ns")
+            now = (header[1] if header else 0) if arrival_ns is None else arrival_ns
+            index = list(self._models).index(sensor)
+            return self._native.push(index, (packed, header, transforms), max(now, 0))
 
         result = self._models[sensor]._label(points, label, strict, warn, time.perf_counter())
         if self._merges:

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import rig
-from support import DEMO, DEMO_OPTIONS, MOUNTING, assert_equals_output, segment
+from support import DEMO, DEMO_OPTIONS, MOUNTING, assert_equals_output, assert_same, segment
 
 import frnet
 from frnet import _native
@@ -179,13 +179,18 @@ def test_a_stream_of_arrays_needs_extrinsics_to_merge_and_ends_with_its_model(po
 def test_a_vehicle_waits_for_its_sensors_and_names_one_that_is_missing(model, points):
     mounted = model.with_options(extrinsics=MOUNTING)
     vehicle = frnet.Vehicle({"top": mounted, "rear": mounted}, obstacles=True)
-    assert vehicle.push("top", points, warn=False).merged == []
-    [both] = vehicle.push("rear", points, warn=False).merged
-    assert vehicle.push("top", points, warn=False).merged == []
+    first = vehicle.push("top", points, stamp_ns=STAMPS[0], warn=False)
+    assert first.merged == []
+    assert_same(first, mounted(points, warn=False))
+    [both] = vehicle.push("rear", points, stamp_ns=STAMPS[0], warn=False).merged
+    assert vehicle.push("top", points, stamp_ns=STAMPS[1], warn=False).merged == []
     with pytest.warns(frnet.FRNetWarning, match="lacks `rear`"):
         [alone] = vehicle.finish()
     assert (list(both.missing), list(alone.missing)) == ([], ["rear"])
     assert len(both.obstacles) == 2 * len(alone.obstacles) > 0
+    assert [both.stamp_ns, alone.stamp_ns] == STAMPS[:2]
+    with pytest.raises(ValueError, match="stamp_ns"):
+        vehicle.push("top", points)
     with pytest.raises(ValueError, match="no sensor 'left'"):
         vehicle.push("left", points)
     with pytest.raises(ValueError, match="merge.frame"):

@@ -3,6 +3,7 @@
 import argparse
 
 from frnet._arguments import add_model_options, model_options, parse, positive, run
+from frnet._native import word_as_options
 from frnet.view import play
 
 
@@ -40,4 +41,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    word_as_options()
     run(main)

@@ -21,6 +21,14 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 /// As much as the command's main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
+static IS_COMMAND: AtomicBool = AtomicBool::new(false);
+
+/// From now on, messages name the command's options in place of keywords.
+#[pyfunction]
+pub fn word_as_options() {
+    IS_COMMAND.store(true, Ordering::Relaxed);
+}
+
 thread_local! {
     static ABANDONED: RefCell<Arc<AtomicBool>> = RefCell::default();
 }
@@ -46,7 +54,8 @@ pub fn run<T: Send + 'static>(
     let thread = std::thread::Builder::new().name("frnet call".into()).stack_size(STACK_BYTES);
     let thread = thread.spawn(move || {
         ABANDONED.set(flag);
-        Terms::Keywords.use_on_this_thread();
+        let is_command = IS_COMMAND.load(Ordering::Relaxed);
+        (if is_command { Terms::Options } else { Terms::Keywords }).use_on_this_thread();
         // If nobody waits, the outcome is dropped here.
         drop(sender.send(logs::collect_warnings(|| catch_unwind(AssertUnwindSafe(work)))));
         drop(running);

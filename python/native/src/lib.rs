@@ -75,6 +75,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<vehicle::Vehicle>()?;
 
     module.add_function(wrap_pyfunction!(call::wait_for_runtimes, module)?)?;
+    module.add_function(wrap_pyfunction!(call::word_as_options, module)?)?;
     module.add_function(wrap_pyfunction!(engine::network_points, module)?)?;
     module.add_function(wrap_pyfunction!(files::adopt_file, module)?)?;
     module.add_function(wrap_pyfunction!(files::check_replaceable, module)?)?;

@@ -140,7 +140,7 @@ impl Transforms {
 type Sweeps = Box<dyn Iterator<Item = frnet_io::Result<Sweep>> + Send>;
 
 /// The cloud, its name and topic, its frame and stamp, and its bag's transforms if there are any.
-type Frame = (Read, String, Option<String>, Option<(String, i64)>, Option<Transforms>);
+type PackedSweep = (Read, String, Option<String>, Option<(String, i64)>, Option<Transforms>);
 
 #[pyclass(frozen, module = "frnet._native")]
 pub struct Reader(ProcessBound<Arc<Mutex<Sweeps>>>);
@@ -157,13 +157,13 @@ impl Reader {
     }
 
     /// `None` at the end. After an error it goes on with the next cloud that it can reach.
-    fn read(&self, py: Python<'_>) -> PyResult<Warned<Option<Frame>>> {
+    fn read(&self, py: Python<'_>) -> PyResult<Warned<Option<PackedSweep>>> {
         let sweeps = Arc::clone(self.0.get("this iterator of frames")?);
         call::run(py, move || sweeps.lock().next().transpose()?.map(frame_of).transpose())
     }
 }
 
-fn frame_of(sweep: Sweep) -> anyhow::Result<Frame> {
+fn frame_of(sweep: Sweep) -> anyhow::Result<PackedSweep> {
     let is_file = sweep.header.is_none();
     let georeference = if is_file { Georeference::read(sweep.name.as_ref())? } else { None };
     let read = (cloud::packed(sweep.cloud), pack_georeference(georeference)?);

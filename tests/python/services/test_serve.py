@@ -80,7 +80,11 @@ def test_labels_are_the_commands_in_every_form(server, samples, model, tmp_path)
                 assert np.array_equal(np.float32(arrays["scores"]), expected["probability"])
                 assert np.array_equal(arrays["valid"], expected["class_id"] != 255)
                 assert list(arrays["class_names"]) == model.class_names
-                assert {*arrays} == {*Prediction.model_fields} - {"probabilities"}
+                assert {*arrays} == {*Prediction.model_fields} - {
+                    "probabilities",
+                    "obstacles",
+                    "segmented",
+                }
 
 
 @pytest.mark.parametrize("output", ["json", "npz"])

@@ -135,7 +135,7 @@ def test_a_folder_goes_on_past_a_bad_file_and_shows_its_warnings(sweeps, model, 
     [positions] = logged(file, POINTS, "Points3D:positions")
     assert np.ptp(positions - survey[1:, :3], axis=0).max() < 1e-3
     warnings = " ".join(text for [text] in logged(file, "/warnings", "TextLog:text"))
-    assert "drawn relative to" in warnings and "sensor-pose" in warnings
+    assert "drawn relative to" in warnings and "`sensor_pose`" in warnings
 
 
 def test_the_readers_warnings_are_recorded(tmp_path):
@@ -246,3 +246,9 @@ def test_the_manuals_examples_run(samples, drive_labels, tmp_path, monkeypatch):
     stored = frnet.frames("labelled.mcap", "/lidar_frnet/segmentation")
     expected = [cloud["class_id"].tolist() for cloud in stored]
     assert logged("labelled.rrd", POINTS, "Points3D:class_ids") == expected
+
+
+def test_the_command_names_options_where_the_package_names_keywords(tmp_path):
+    (tmp_path / "cut.bin").write_bytes(b"12345")
+    run = module("view", tmp_path / "cut.bin", "--save", tmp_path / "out.rrd", *DEMO, status=1)
+    assert "--columns N" in run.stderr
