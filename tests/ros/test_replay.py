@@ -1,5 +1,12 @@
 """Live replay, and large clouds on the wire."""
 
+import json
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
 import clouds
 import numpy as np
 import vehicle
@@ -35,6 +42,23 @@ def read_topic(path, topic, kind):
         ]
 
 
+def drive_in_python(bag, *parameter_files):
+    """By output, each cloud's frame, stamp and bytes. This process has only the package's source."""
+    run = subprocess.run(
+        [sys.executable, Path(__file__).with_name("python_drive.py"), bag, *parameter_files],
+        input=json.dumps({name: lidar["topic"] for name, lidar in LIDARS.items()}).encode(),
+        env={**os.environ, "PYTHONPATH": os.environ["FRNET_PYTHON_SITE"]},
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return pickle.loads(run.stdout)
+
+
+def outline(cloud):
+    stamp = cloud.header.stamp
+    return cloud.header.frame_id, stamp.sec * 10**9 + stamp.nanosec, bytes(cloud.data)
+
+
 def test_lock_step_replay_gives_the_same_bytes_as_offline(start, scenes, mounting, frnet, tmp_path):
     on_the_roof = np.array([(0, -1, -0.5, 9)], clouds.XYZI)
     layouts = [clouds.XYZIRCAEDT, clouds.XYZI, clouds.XYZIRC]
@@ -59,8 +83,11 @@ def test_lock_step_replay_gives_the_same_bytes_as_offline(start, scenes, mountin
     assert clouds.to_points(live[0])["y"][0] != on_the_roof["y"][0]
 
 
-def test_a_moving_vehicle_gives_the_same_bytes_as_offline(start_vehicle, scenes, frnet, tmp_path):
+def test_a_moving_vehicle_gives_the_same_bytes_in_the_node_the_command_and_python(
+    start_vehicle, scenes, tmp_path
+):
     parameters = {
+        "keep_fields": False,
         "merge.fixed_frame": "odom",
         "merge.timeout_ms": 100_000,
         "queue_depth": 3,
@@ -88,7 +115,9 @@ def test_a_moving_vehicle_gives_the_same_bytes_as_offline(start_vehicle, scenes,
     (tmp_path / "own.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
     options = ["--params", vehicle.EXAMPLE, "--params", tmp_path / "own.yaml"]
     options += ["--visualization", "--filtered", "--obstacles", "--segmented", "--no-strict"]
-    frnet("segment", tmp_path / "drive", "-o", tmp_path / "labelled.mcap", *options)
+    options += ["--model", "demo", "-o", tmp_path / "labelled.mcap"]
+    subprocess.run([os.environ["FRNET_BIN"], "segment", tmp_path / "drive", *options], check=True)
+    in_python = drive_in_python(tmp_path / "drive", vehicle.EXAMPLE, tmp_path / "own.yaml")
 
     outputs = [*MERGED, *(f"{name}/{output}" for name in LIDARS for output in OUTPUTS)]
     node = start_vehicle(parameters)
@@ -101,6 +130,9 @@ def test_a_moving_vehicle_gives_the_same_bytes_as_offline(start_vehicle, scenes,
         assert len(offline) == (2 if output.startswith("left") else 3), output
         live = [node.take([output])[output] for _ in offline]
         assert live == offline and live[0].width > 1000, output
+        # Python draws pictures instead.
+        if not output.endswith("visualization"):
+            assert in_python[output] == [outline(cloud) for cloud in live], output
     node.wait_for_counts("merge_status", published=3, incomplete=1, missing_left=1)
     assert "motion is not removed" not in node.log()
 
