@@ -58,15 +58,7 @@ pub fn load_sensors(
     options: &InputOptions,
     inputs: &[PathBuf],
 ) -> Result<Vec<SensorSetup>> {
-    let mut lidars = parameters.lidars()?;
-    if let Some(wanted) = &options.topic {
-        let is_it = |topic: &str| topic.trim_start_matches('/') == wanted.trim_start_matches('/');
-        lidars.retain(|lidar| lidar.topic.as_deref().is_none_or(is_it));
-        ensure!(
-            !lidars.is_empty(),
-            "no sensor under `lidars` has the topic {wanted}; name one of theirs, or leave --topic out"
-        );
-    }
+    let lidars = frnet_batch::lidars_on(options.topic.as_deref(), parameters)?;
     for input in inputs.iter().filter(|_| lidars.len() > 1) {
         ensure!(
             InputKind::of(input)? == InputKind::Bag,
