@@ -1,6 +1,7 @@
 //! Finds the transforms that one cloud needs.
 
 use super::{MissingTransform, Pose, TransformBuffer, Transforms, bare};
+use crate::wording::setting;
 use crate::{Error, Transform};
 
 /// By REP 105, and common use.
@@ -139,7 +140,7 @@ impl Frames {
             ))
         };
         if self.sensor_frame.is_some() && self.sensor_pose.is_none() {
-            return Err(lacks("sensor_frame", "give sensor_pose (--sensor-pose) instead"));
+            return Err(lacks("sensor_frame", &format!("give {} instead", setting("sensor_pose"))));
         }
         let given = |frame| self.pose_in(frame, &TransformBuffer::default(), "", 0).ok();
         placement.to_sensor = self.sensor_pose.map(|pose| pose.inverse());
@@ -149,7 +150,7 @@ impl Frames {
             placement.to_output = if is_vehicle { placement.to_vehicle } else { given(frame) };
             if placement.to_output.is_none() {
                 let remedy =
-                    format!("give extrinsics (--extrinsics), and name `{}`", self.vehicle_frame);
+                    format!("give {}, and name `{}`", setting("extrinsics"), self.vehicle_frame);
                 return Err(lacks("output_frame", &remedy));
             }
         }
