@@ -234,6 +234,6 @@ fn a_recipe_counts_by_its_contents_and_not_by_its_path() {
         ("moved/b.json", "[]", "redid 1 (other options)"),
     ] {
         scratch.write(name, contents);
-        scratch.segment(&format!("in -o out --recipe {name}")).succeeds().prints(summary);
+        scratch.segment(&format!("in -o out -p p150.recipe:={name}")).succeeds().prints(summary);
     }
 }

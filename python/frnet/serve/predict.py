@@ -37,7 +37,7 @@ def predict(
     if is_json:
         body, options = unwrap_json(body, options)
     cloud = read_cloud(body, options, limits)
-    keywords = options.keywords() | {"probabilities": options.probabilities}
+    keywords: dict[str, Any] = options.keywords() | {"probabilities": options.probabilities}
     # The package's own refusal would advise `strict`, which a client lacks.
     if options.obstacles or options.segmented:
         stream = model.stream(obstacles=options.obstacles, segmented=options.segmented, **keywords)
