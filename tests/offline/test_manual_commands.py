@@ -40,8 +40,10 @@ def follow(samples, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_each_block_is_run_or_says_why_not(page):
+    is_doctest = f'include_str!("../../{page}")' in (ROOT / "frnet_runtime/src/lib.rs").read_text()
+    languages = ["sh", "python", "yaml", "text", *(["rust"] if is_doctest else [])]
     for block in blocks(page):
-        assert block.language in ("sh", "python", "yaml", "text"), block
+        assert block.language in languages, block
         assert re.fullmatch(r"(slow|not-run: \w.+)?", block.mark), block
     if page in OWN_TESTS:
         assert page in (ROOT / OWN_TESTS[page]).read_text()

@@ -69,12 +69,12 @@ pub fn decode(
     })
 }
 
-/// The model's hash and the options in an output's provenance, if it has one.
+/// The model's hash, and the options.
+type Recorded = (Option<String>, BTreeMap<String, String>);
+
+/// `None` unless the file is an output with provenance.
 #[pyfunction]
-pub fn read_provenance(
-    py: Python<'_>,
-    path: PathBuf,
-) -> PyResult<Option<(Option<String>, BTreeMap<String, String>)>> {
+pub fn read_provenance(py: Python<'_>, path: PathBuf) -> PyResult<Option<Recorded>> {
     let (made, _) = call::run(py, move || Ok(frnet_io::Provenance::read(&path)))?;
     Ok(made.map(|made| (made.model_sha256, made.options)))
 }
