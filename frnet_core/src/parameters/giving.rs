@@ -41,8 +41,9 @@ impl Parameters {
     /// Sets what the user typed. An unknown name is an error, and the value wins over any that a
     /// file gave under `lidars`.
     pub fn insist(&mut self, name: &str, value: &Value) -> Result<()> {
-        self.forget_lidars_values_from_files(name);
-        refuse_unknown(name, self.set_if_known(name, value, true)?)
+        refuse_unknown(name, self.set_if_known(name, value, true)?)?;
+        self.overrule_lidars(name, value);
+        Ok(())
     }
 
     /// Sets what a ROS 2 parameter file gives the node of this full name, such as

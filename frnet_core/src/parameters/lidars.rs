@@ -9,6 +9,15 @@ use crate::{Error, Result, SensorModel};
 pub(super) const PREFIX: &str = "lidars.";
 pub(super) const TOPIC: &str = "topic";
 const MAX_LIDARS: usize = 32;
+/// The values that belong to one model file.
+const GRID_KEYS: [&str; 6] = [
+    "fov_up_deg",
+    "fov_down_deg",
+    "frustum_width",
+    "frustum_height",
+    "interpolation_width",
+    "interpolation_height",
+];
 
 /// One of a vehicle's sensors. Made by [`Parameters::lidars`].
 #[derive(Debug, Clone, PartialEq)]
@@ -55,9 +64,14 @@ impl Parameters {
         is_any_left
     }
 
-    pub(super) fn forget_lidars_values_from_files(&mut self, key: &str) {
+    /// Lets a typed value for all sensors win over what files gave each.
+    pub(super) fn overrule_lidars(&mut self, key: &str, typed: &Value) {
         for own in self.lidars.iter_mut().filter(|own| !own.typed.contains(key)) {
-            own.values.retain(|(name, _)| name != key);
+            own.values.retain(|(name, value)| name != key || value == typed);
+            // As its own, since a sensor with another model does not inherit these.
+            if GRID_KEYS.contains(&key) {
+                own.values.push((key.into(), typed.clone()));
+            }
         }
     }
 
@@ -135,12 +149,7 @@ impl Parameters {
             self.onnx_path = Some(beside.to_string_lossy().into_owned());
         }
         if has_other_sensor || has_other_file {
-            self.fov_up_deg = None;
-            self.fov_down_deg = None;
-            self.frustum_width = None;
-            self.frustum_height = None;
-            self.interpolation_width = None;
-            self.interpolation_height = None;
+            GRID_KEYS.iter().for_each(|key| self.unset(key));
         }
     }
 }

@@ -64,3 +64,20 @@ fn two_sensors_cannot_inherit_one_place() {
         assert!(error.contains(&format!("lidars.NAME.{key}")), "{error}");
     }
 }
+
+#[test]
+fn a_typed_value_reaches_a_sensor_with_another_model() {
+    let file = [
+        ("onnx_path", "m/frnet_ot128.onnx"),
+        ("fov_down_deg", "-25.0"),
+        ("lidars.left.sensor_model", "qt128"),
+    ];
+    let typed = |name: &str, value: &str| {
+        let mut parameters = crate::support::parameters(&file).unwrap();
+        parameters.insist(name, &value.parse().unwrap()).unwrap();
+        parameters.lidars().unwrap().swap_remove(0).parameters
+    };
+    let left = typed("fov_up_deg", "10.0");
+    assert_eq!((left.fov_up_deg, left.fov_down_deg), (Some(10.0), None));
+    assert_eq!(typed("sensor_model", "qt128").onnx_path.unwrap(), "m/frnet_qt128.onnx");
+}

@@ -56,8 +56,8 @@ impl Setup {
                 parameters.load_file_strictly(file)?;
             }
             keep_one_sensor(&mut parameters, lidar.as_deref())?;
+            let mut parameters = parameters.lidars()?.swap_remove(0).parameters;
             apply(changes, &mut parameters)?;
-            let parameters = parameters.lidars()?.swap_remove(0).parameters;
             let demo_option = "from_pretrained(\"demo\")";
             let model = Model::find_or_advise(&parameters, WhenMissing::Refuse, demo_option)?;
             let settings = model.settings(&parameters)?.for_files();
