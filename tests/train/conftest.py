@@ -1,5 +1,6 @@
 """Run these through scripts/test-python, which gives the wheel to a Python that has PyTorch."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -7,7 +8,9 @@ import sys
 import numpy as np
 import pytest
 
+from frnet.train import batches, options, survival
 from frnet.train.__main__ import main
+from frnet.train.run import Run
 
 # The scene generator's ids. The engine knows no `floor`, so only its `model` list makes it ground.
 CLASSES = """
@@ -40,14 +43,36 @@ def classes(tmp_path_factory):
     return path
 
 
+@contextlib.contextmanager
+def command_line(arguments):
+    """One thread gives equal runs. Fewer sweeps in the pool and in the checks make them quick."""
+    with pytest.MonkeyPatch.context() as patch:
+        words = ["--threads", "1", "--device", "cpu", *map(str, arguments)]
+        patch.setattr(sys, "argv", ["frnet.train", *words])
+        patch.setattr(batches, "POOL_SIZE", 8)
+        patch.setattr(batches, "REMINDERS", 2)
+        patch.setattr(survival, "CHECKED_STREETS", 3)
+        yield
+
+
 @pytest.fixture(scope="session")
 def train():
-    """Runs the command in this process, to import PyTorch once. One thread gives equal runs."""
+    """Runs the command in this process, to import PyTorch once."""
 
     def run(*arguments):
-        with pytest.MonkeyPatch.context() as patch:
-            words = ["--threads", "1", "--device", "cpu", *map(str, arguments)]
-            patch.setattr(sys, "argv", ["frnet.train", *words])
+        with command_line(arguments):
             assert main() == 0
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def begin(tmp_path_factory):
+    """Gives the command's run as it is before its first step."""
+
+    def run(*arguments):
+        work = tmp_path_factory.mktemp("run")
+        with command_line([*arguments, "--out", work]):
+            return Run(options.parse(), work)
 
     return run

@@ -66,7 +66,7 @@ def models(tmp_path_factory):
 def tuned(train, streets, classes, held_out, models):
     options = "--init", "demo", "--classes", classes, "--intensity-scale", 255, "--grid", "32x256"
     options += ("--no-level",)  # so that it has the streets' tilted sensors to learn
-    train(streets, "--out", models / "tuned", *options, "--steps", 30, "--validate", *held_out)
+    train(streets, "--out", models / "tuned", *options, "--steps", 10, "--validate", *held_out)
     return models / "tuned"
 
 
@@ -87,17 +87,28 @@ def student(distil, models):
     return distil(models / "student", 30)
 
 
-def test_fine_tuning_raises_the_score_that_the_command_gives(tuned, classes, held_out):
+def test_fine_tuning_beats_a_run_that_hardly_learns(train, streets, classes, held_out, tmp_path):
+    """The start is untrained and has these classes already, so only the steps can gain."""
+
+    def score(name, *options):
+        data = streets, "--classes", classes, "--validate", *held_out
+        train(*data, *options, "--out", tmp_path / name)
+        return curve(tmp_path / name, "mean_iou")[-1]
+
+    score("start", "--width", 8, "--depths", 1, "--grid", "16x64", "--steps", 1, "--rate", 0.001)
+    tuning = "--init", tmp_path / "start", "--blend", 1, "--steps", 40
+    gain = score("usual", *tuning) - score("idle", *tuning, "--rate", 0.001)
+    assert gain > 0.035, "the optimiser's steps add next to nothing"
+
+
+def test_the_card_has_the_scores_that_the_command_gives(tuned, classes, held_out):
     def score(*model):
         report = command("eval", *held_out, "--classes", classes, "--json", "--model", *model)
         return json.loads(report.stdout)["mean_iou"]
 
     before = score("demo", "--intensity-scale", 255, "--no-level")
     after = score(tuned, "--no-level")
-    first, *_, last = curve(tuned, "mean_iou")
-    assert after > before + 0.3
-    assert last > first + 0.01  # the steps add to what fitting the new last layer gave
-    assert last == pytest.approx(after, abs=1e-3)
+    assert curve(tuned, "mean_iou")[-1] == pytest.approx(after, abs=1e-3)
     assert f"| Mean | {before:.3f} | {after:.3f} |" in (tuned / "README.md").read_text()
     known = description(tuned)
     assert known["class_names"] == ["floor", "built", "plant", "vehicle"]

@@ -5,7 +5,7 @@ import logging
 from frnet import _arguments
 from frnet.train import options
 from frnet.train.run import Run
-from frnet.train.workspace import workspace
+from frnet.train.workspace import publish, workspace
 
 
 def main() -> int:
@@ -18,6 +18,18 @@ def main() -> int:
         run = Run(given, work)
         run.train()
         run.finish()
+        publish(given, work)
+        if run.lost:
+            falls = (
+                f"{name} ({old:.3f} to {new:.3f} on {sweeps})"
+                for name, sweeps, old, new in run.lost
+            )
+            raise ValueError(
+                f"the model in {given.out} has lost most of the IoU of {', '.join(falls)}. To keep "
+                "less of the change without training again, add --force and a --blend under "
+                f"{run.record.blend:g}. Or check those labels, delete {work}, and start again "
+                "with a lower --rate or more such points"
+            )
     log.info("wrote %s; use it with --model", given.out)
     if (losses := run.losses()) and given.strict:
         raise ValueError(

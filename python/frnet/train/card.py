@@ -11,6 +11,7 @@ from typing import NamedTuple
 from frnet.train.card_text import code, command_line, private_path
 from frnet.train.record import Reading, Record, Scores
 from frnet.train.shapes import Size
+from frnet.train.survival import HELD_OUT, Check
 
 MOST_RECORDINGS_NAMED = 12
 CHART_WIDTH, CHART_HEIGHT = 520, 130
@@ -35,6 +36,7 @@ def text(
     record: Record,
     size: Size,
     scores: Scores | None,
+    checks: list[Check],
     speed: Speed,
     device: str,
 ) -> str:
@@ -84,6 +86,7 @@ def text(
         "",
         *score_table(options, record, scores),
         "",
+        *(check_table(record, checks) if options.init and not options.teacher else []),
         "```sh",
         command_line(["python", "-m", "frnet.train", *sys.argv[1:]]),
         "```",
@@ -106,14 +109,17 @@ def sweeps_of(examples: dict, options: Namespace) -> str:
 
 def score_table(options: Namespace, record: Record, scores: Scores | None) -> list[str]:
     if scores is None:
-        return ["Nothing was held out, so this model has no score."]
+        names = ", ".join(map(code, record.description["class_names"]))
+        return [f"Nothing was held out, so no class was scored: {names}."]
     columns = {"Before": record.init_scores} if record.init_scores else {}
     columns["This model"] = scores
 
     def row(name: str, values: list[float]) -> str:
         return f"| {name} | {' | '.join(f'{value:.3f}' for value in values)} |"
 
-    lines = ["Intersection over union on the held-out sweeps, for the classes that they hold."]
+    lines = [
+        "Intersection over union on the held-out sweeps. A class that they lack is not scored."
+    ]
     if options.teacher:
         lines.append("It is against the teacher's labels, and so no measure of accuracy.")
     elif options.init and options.blend is None:
@@ -122,16 +128,39 @@ def score_table(options: Namespace, record: Record, scores: Scores | None) -> li
         lines.append(f"Other places will score lower, since {record.leak}.")
     lines += ["", f"| Class | {' | '.join(columns)} |", "|---" * (len(columns) + 1) + "|"]
     for name, iou in scores["iou"].items():
-        if iou is not None:
+        if iou is None:
+            lines.append(f"| {code(name)} {'| not scored ' * len(columns)}|")
+        else:
             lines.append(row(code(name), [each["iou"][name] for each in columns.values()]))
     for name, key in ("Mean", "mean_iou"), (accuracy_name(options).capitalize(), "accuracy"):
         lines.append(row(name, [each[key] for each in columns.values()]))
     return lines
 
 
-def usable_threads() -> int | None:
+def check_table(record: Record, checks: list[Check]) -> list[str]:
+    lines = [
+        "Whether the model still finds what the starting model could. A class is lost if its IoU",
+        f"has more than halved. Only the {HELD_OUT} show how well it is found.",
+        "",
+        "| Class | Checked on | Before | This model | |",
+        "|---|---|---|---|---|",
+    ]
+    for name in record.description["class_names"]:
+        own = [each for each in checks if each.name == name]
+        for each in own:
+            figures = f"{each.before:.3f} | {each.after:.3f}"
+            verdict = "**Lost**" if each.is_lost() else ""
+            lines.append(f"| {code(name)} | {each.sweeps} | {figures} | {verdict} |")
+        if not own:
+            lines.append(f"| {code(name)} | nothing, for lack of points | | | **Not checked** |")
+    return [*lines, ""]
+
+
+def usable_threads() -> int:
     """Only Linux can confine a process to some of the processors."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def processor() -> str:

@@ -12,18 +12,26 @@ import onnx
 from numpy.typing import NDArray
 
 import frnet
-from frnet.evaluate import Groups, Scorer
 from frnet.reference_model import FRNet, export_onnx
 from frnet.train.examples import Examples
 from frnet.train.network import network_of
+from frnet.train.record import Scores
+from frnet.train.streets import Streets
 
 Description = dict[str, Any]
 """By the keys of docs/reference/descriptions.md."""
 
+IDS = 256  # a class id is one byte
+
 
 def export(model: FRNet, description: Mapping[str, Any], path: Path) -> None:
     export_onnx(network_of(model.config, model.state_dict()), path)
-    contents = onnx.load(path)
+    describe(path.read_bytes(), description, path)
+
+
+def describe(model: bytes, description: Mapping[str, Any], path: Path) -> None:
+    """Writes an ONNX file with this description, in place of any that it had."""
+    contents = onnx.load_from_string(model)
     metadata = {**description, "trained_by": f"frnet.train {frnet.__version__}"}
     onnx.helper.set_model_props(
         contents, {f"frnet.{key}": json.dumps(value) for key, value in metadata.items()}
@@ -47,22 +55,34 @@ def open_for_examples(path: Path, threads: int | None) -> frnet.FRNet:
     )
 
 
-def score(
-    engine: frnet.FRNet,
-    examples: Examples,
-    class_names: list[str],
-    translation: NDArray[np.uint8] | None = None,
-) -> dict[str, Any]:
-    """As `frnet eval` scores. `translation` takes another model's ids to those of `class_names`."""
-    scorer = Scorer(Groups.of_model(class_names), class_names)
+def confusion(engine: frnet.FRNet, examples: Examples | Streets) -> NDArray[np.int64]:
+    """The labelled points, with a row for each true class and a column for each label."""
+    counts = np.zeros((IDS, IDS), np.int64)
     for index in range(len(examples)):
         points, targets = examples[index]
         labels = engine(points, warn=False).labels
-        is_labelled = targets[:, 1, 0] > 0
-        labels = labels if translation is None else translation[labels]
-        scorer.add(targets[is_labelled, 0, 0], labels[is_labelled])
-    scores = scorer.scores()
-    return {"iou": scores.iou, "mean_iou": scores.mean_iou, "accuracy": scores.accuracy}
+        classes, shares = targets[:, :, 0].T
+        pairs = np.ravel_multi_index((classes, labels), counts.shape)[shares > 0]
+        counts += np.bincount(pairs, minlength=counts.size).reshape(counts.shape)
+    return counts
+
+
+def scores_of(counts: NDArray[np.int64], class_names: list[str]) -> Scores:
+    """As `frnet eval` scores: a class with no true point has no IoU."""
+    counts = counts[: len(class_names)]
+    hits, points = counts.diagonal(), counts.sum(1)
+    unions = points + counts.sum(0)[: len(points)] - hits
+    iou = {name: float(hits[k] / unions[k]) for k, name in enumerate(class_names) if points[k]}
+    return {
+        "iou": dict.fromkeys(class_names) | iou,
+        "points": points.tolist(),
+        "mean_iou": statistics.mean(iou.values()),
+        "accuracy": float(hits.sum() / points.sum()),
+    }
+
+
+def score(engine: frnet.FRNet, examples: Examples | Streets, class_names: list[str]) -> Scores:
+    return scores_of(confusion(engine, examples), class_names)
 
 
 def frame_ms(engine: frnet.FRNet, points: NDArray[np.float32]) -> float:

@@ -238,7 +238,7 @@ class Design:
         try:
             known = groups.of_classes(self.inherited["class_names"])
         except ValueError as error:
-            log.warning("--init is not scored, and its filters are not inherited: %s", error)
+            log.warning("the classes of --init are matched by what it finds: %s", error)
             return None
         return np.pad(known, (0, 256 - len(known)), constant_values=frnet.NO_LABEL)
 

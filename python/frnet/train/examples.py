@@ -26,6 +26,8 @@ log = logging.getLogger("frnet.train")
 TEACHER_CLASSES = 3
 LEAST_LABELLED_POINTS = 32
 REPORT_SECONDS = 20
+# For each class, `richest` takes sweeps until it has this many of its points, or of them.
+RICH_POINTS, MOST_RICH_SWEEPS = 1000, 4
 
 
 class TooFewLabels(ValueError):
@@ -86,6 +88,8 @@ class Examples:
     points_by_class: list[int] = field(default_factory=list)
     point_hashes: list[str] = field(default_factory=list)  # one for each sweep, to find copies
     losses: list[str] = field(default_factory=list)  # what could not be read, and why
+    points_by_sweep: list[list[int]] = field(default_factory=list)  # and by class
+    files: list[str] = field(default_factory=list)  # each sweep's, or its bag
 
     def __len__(self) -> int:
         return len(self.names)
@@ -96,6 +100,25 @@ class Examples:
 
     def sample(self, count: int) -> list[Example]:
         return [self[index] for index in range(0, len(self), math.ceil(len(self) / count))]
+
+    def shares(self) -> NDArray[np.float64]:
+        """Each class's, of the labelled points."""
+        return np.divide(self.points_by_class, sum(self.points_by_class))
+
+    def holding(self, class_id: int, points: int) -> list[int]:
+        """The sweeps with at least that many points of the class."""
+        return [k for k, counts in enumerate(self.points_by_sweep) if counts[class_id] >= points]
+
+    def richest(self) -> "Examples":
+        """To score on: a few sweeps that between them hold enough of each class, if any do."""
+        counts = np.array(self.points_by_sweep)
+        chosen: list[int] = []
+        for class_id in np.argsort(self.points_by_class):
+            points = counts[:, class_id]
+            for index in np.argsort(-points)[:MOST_RICH_SWEEPS]:
+                if points[index] and index not in chosen and points[chosen].sum() < RICH_POINTS:
+                    chosen.append(index)
+        return Examples(self.folder, [self.names[index] for index in chosen])
 
     def add(self, recording: str, frame: Frame, labeller: Labeller) -> None:
         """Keeps an interrupted run's file, if the same teacher made it from the same cloud."""
@@ -117,6 +140,8 @@ class Examples:
         self.point_hashes.append(hashlib.sha256(points.tobytes()).hexdigest()[:24])
         counts = np.bincount(targets[targets[:, 1, 0] > 0, 0, 0], None, len(self.points_by_class))
         self.points_by_class = (counts + self.points_by_class).tolist()
+        self.points_by_sweep.append(counts.tolist())
+        self.files.append(str(frame.file))
 
 
 def gather(

@@ -142,15 +142,8 @@ class Mosaic(Layout):
     further ones at random. Means are those of the whole cell.
     """
 
-    def __init__(
-        self,
-        pool: list[Sweep],
-        shape: Shape,
-        rng: np.random.Generator,
-        device: torch.device | str = "cpu",
-    ) -> None:
+    def __init__(self, pool: list[Sweep], shape: Shape, rng: np.random.Generator) -> None:
         self.shape = shape
-        self.device = device
         self.per_cell = shape.points_per_cell
         edges = np.linspace(0, shape.columns, shape.strips + 1).astype(int)
         jitter = min(16, shape.columns // shape.strips // 3)
@@ -162,17 +155,33 @@ class Mosaic(Layout):
         pixels, points, targets, means = map(np.concatenate, zip(*strips, strict=True))
         order = np.argsort(pixels)
         self.rows, self.columns = np.divmod(pixels[order], shape.columns)
-        self.means = self._tensor(means[order])
-        classes, shares = self._tensor(targets[order]).flatten(0, 1).unbind(1)
+        self.means = torch.from_numpy(means[order])
+        classes, shares = torch.from_numpy(targets[order]).flatten(0, 1).unbind(1)
         self.classes = classes.long()
         self.shares = shares / 255
         self.labelled_points = int(np.count_nonzero(targets[:, :, 1, 0]))
         self.range_errors: Tensor | None = None  # metres, added to what the demo's stem sees
-        self.cell_coors = unused = torch.empty(0)
-        self.frame = Frame(self._tensor(points[order]).flatten(0, 1), unused, unused, unused)
+        self.points = torch.from_numpy(points[order]).flatten(0, 1)
+        self.cell_coors = torch.from_numpy(np.stack([self.rows, self.columns], 1))
 
-    def _tensor(self, array: NDArray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+    @property
+    def frame(self) -> Frame:
+        unused = torch.empty(0)
+        return Frame(self.points, unused, unused, unused)
+
+    def to(self, device: torch.device) -> "Mosaic":
+        """Moves it there. From pinned memory, the host does not wait for that."""
+        return self._changed(lambda tensor: tensor.to(device, non_blocking=True))
+
+    def pin_memory(self) -> "Mosaic":
+        """PyTorch's `DataLoader` calls this."""
+        return self._changed(lambda tensor: tensor.pin_memory())
+
+    def _changed(self, change: Callable[[Tensor], Tensor]) -> "Mosaic":
+        for name, value in vars(self).items():
+            if isinstance(value, Tensor):
+                setattr(self, name, change(value))
+        return self
 
     def _strip(
         self, sweep: Sweep, left: int, width: int, rng: np.random.Generator
@@ -197,8 +206,9 @@ class Mosaic(Layout):
         pixels = rows * self.shape.columns + left + columns
         return pixels, sweep.points.take(kept, 0), sweep.targets.take(kept, 0), sweep.means[cells]
 
-    def _pixels(self, stride: int) -> NDArray[np.int64]:
-        return self.rows // stride * (self.shape.columns // stride) + self.columns // stride
+    def _pixels(self, stride: int) -> Tensor:
+        rows, columns = (self.cell_coors // stride).T
+        return rows * (self.shape.columns // stride) + columns
 
     def cell_mean(self, values: Tensor) -> Tensor:
         return self.means.repeat_interleave(self.per_cell, 0)
@@ -214,11 +224,12 @@ class Mosaic(Layout):
         if where is self.cell_coors and self.range_errors is not None:
             cells = torch.cat([cells[:, :1] + self.range_errors[:, None] / 32, cells[:, 1:]], 1)
         shape = (1, self.shape.rows // stride, self.shape.columns // stride, cells.shape[1])
-        last_writer = np.full(shape[1] * shape[2], -1)
-        np.maximum.at(last_writer, self._pixels(stride), np.arange(len(cells)))
+        numbers = torch.arange(1, len(cells) + 1, device=cells.device)
+        last_writer = numbers.new_zeros(shape[1] * shape[2])
+        last_writer.scatter_reduce_(0, self._pixels(stride), numbers, "amax")
         padded = torch.cat([torch.zeros_like(cells[:1]), cells])
-        return padded.index_select(0, self._tensor(last_writer + 1)).view(shape).movedim(3, 1)
+        return padded.index_select(0, last_writer).view(shape).movedim(3, 1)
 
     def sample(self, image: Tensor, stride: int | None = None) -> Tensor:
-        pixels = self._tensor(self._pixels(stride or 1).repeat(self.per_cell))
+        pixels = self._pixels(stride or 1).repeat_interleave(self.per_cell)
         return image.movedim(1, 3).reshape(-1, image.shape[1]).float().index_select(0, pixels)

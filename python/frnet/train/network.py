@@ -11,6 +11,7 @@ from frnet.reference_model import Config, FRNet, Residual
 from frnet.train.mosaic import Mosaic
 
 NORMS = nn.BatchNorm1d | nn.BatchNorm2d
+FITTED_POINTS = 30_000
 
 
 def new_network(config: Config) -> FRNet:
@@ -92,34 +93,56 @@ def unfold_norms(model: FRNet, batch: Mosaic, untouched: Collection[Tensor]) -> 
         norm.bias.add_(mean)
 
 
-def fit_classifier(model: FRNet, batches: list[Mosaic], class_weights: Tensor) -> None:
-    """Gives the model a last layer for new classes, fitted to the features that it already has.
+def keep_point_encoder_exact(model: FRNet, device: torch.device) -> None:
+    """Exempts it from mixed precision. In bf16, a point 40 m away would move by up to 12 cm."""
+    for layer in *model.embed, model.embed_out, model.squeeze:
+        exact = torch.autocast(device.type, enabled=False)(layer.forward)
+        layer.forward = exact  # type: ignore[method-assign]
 
-    A random layer would send large, meaningless gradients through the trained ones.
+
+def fit_classifier(
+    model: FRNet, batches: list[Mosaic], members: Tensor, is_scarce: Tensor, class_weights: Tensor
+) -> None:
+    """Gives the model a last layer for new classes. `members` [new, old] says what each stands for.
+
+    A few batches hold too little of a scarce class to learn it anew. So the layer starts from the
+    old one, and is fitted to the labels only as far as that leaves those classes as likely as before.
     """
-    seen: list[Tensor] = []
-    hook = model.classify.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    old, seen = model.classify, []
+    hook = old.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     with torch.no_grad():
         for batch in batches:
             model.logits(batch.frame, batch)
     hook.remove()
-    features = torch.cat(seen)
     classes = torch.cat([batch.classes[:, 0] for batch in batches])
     weights = torch.cat([batch.shares[:, 0] for batch in batches]) * class_weights[classes]
     chosen = weights.nonzero()[:, 0]
-    chosen = chosen[:: len(chosen) // 30_000 + 1]
-    features, classes, weights = features[chosen], classes[chosen], weights[chosen]
+    chosen = chosen[:: len(chosen) // FITTED_POINTS + 1]
+    features, classes, weights = torch.cat(seen)[chosen], classes[chosen], weights[chosen]
     spread, mean = torch.std_mean(features, 0)
     spread = spread + 0.1 * spread.mean() + 1e-6
-    features = (features - mean) / spread
 
-    layer = nn.Linear(features.shape[1], len(class_weights), device=features.device)
+    layer = nn.Linear(features.shape[1], len(members), device=features.device)
+    with torch.no_grad():
+        before = old(features).softmax(1)
+        # A class starts as the mean of its members, each weighted by how often it is given.
+        mixture = functional.normalize(members * (before.mean(0) + 1e-9), p=1)
+        inherited = mixture @ old.weight * spread
+        layer.weight.copy_(inherited)
+        layer.bias.copy_(mixture @ old(mean) + torch.special.entr(mixture).sum(1))
+    before = functional.normalize(before @ members.T, p=1)
+    is_kept = members.any(1) & is_scarce
+    kept = before * is_kept
+    targets = kept + (1 - kept.sum(1, keepdim=True)) * functional.one_hot(classes, len(members))
+    targets = torch.where(is_kept[classes, None], before, targets)
+    features = (features - mean) / spread
     solver = torch.optim.LBFGS(layer.parameters(), max_iter=40, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         solver.zero_grad()
-        errors = functional.cross_entropy(layer(features), classes, reduction="none")
-        total = (errors * weights).sum() / weights.sum() + 1e-3 * layer.weight.square().sum()
+        errors = functional.cross_entropy(layer(features), targets, reduction="none")
+        change = (layer.weight - inherited).square().sum()
+        total = (errors * weights).sum() / weights.sum() + 1e-3 * change
         total.backward()
         return total
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 Scores = dict[str, Any]
-"""`iou` by class, `mean_iou` and `accuracy`."""
+"""`iou` by name, the true `points` by class id, `mean_iou` and `accuracy`."""
 
 
 class Reading(NamedTuple):
@@ -30,10 +30,14 @@ class Record:
     sweeps_found: int
     origins: dict[str, str]  # the name and hash of the `init` and the `teacher`
     leak: str | None = None  # why the held-out scores are too good, if they are
-    init_scores: Scores | None = None
+    init_scores: Scores | None = None  # on the held-out sweeps
+    findable: dict[str, Scores] = field(default_factory=dict)  # its scores on other sweeps
+    scarce: list[int] = field(default_factory=list)  # the classes that get reminders
+    streets: dict[str, Any] | None = None  # the fields of the `Streets` that show some of those
     start: dict[str, Tensor] | None = None  # with `--init`, the weights before the first step
     blend: float = 1.0
     readings: list[tuple] = field(default_factory=list)
     progress: float = 0.0
     seconds: float = 0.0
     scoring_seconds: float = 0.0
+    checking_seconds: float = 0.0

@@ -1,6 +1,7 @@
 """One run, from its inputs to its model folder."""
 
 import contextlib
+import functools
 import hashlib
 import logging
 import math
@@ -12,19 +13,23 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 import frnet
 from frnet import _native
 from frnet.reference_model import Config, FRNet
-from frnet.train import card, deploy, recordings
-from frnet.train.blend import BLENDS, best_blend, blended
+from frnet.train import card, deploy, recordings, survival
+from frnet.train.blend import BLENDS, RETREATS, best_blend, blended
 from frnet.train.budget import Budget
 from frnet.train.checkpoint import Checkpoint
 from frnet.train.design import Design, size_of
 from frnet.train.examples import Examples, gather
 from frnet.train.network import network_of
 from frnet.train.record import Reading, Record, Scores
+from frnet.train.sources import note_sources
+from frnet.train.survival import Check
 from frnet.train.trainer import Trainer
 from frnet.train.workspace import CHECKPOINT
 
@@ -56,6 +61,7 @@ class Run:
         self.device = device_of(options.device)
         self.budget = Budget(options.minutes, options.steps)
         self.steps = 0
+        self.lost: list[Check] = []
         if self.threads:
             torch.set_num_threads(self.threads)
         torch.set_flush_denormal(True)
@@ -89,19 +95,27 @@ class Run:
             origins=origins,
             leak=leak,
         )
+        translation = self.study_start(design) if design.start else None
         self.trainer = self.trainer_of(model)
         if design.start:
-            if design.translation is not None and self.held_out:
-                with self.deployed(design.start, design.inherited) as engine:
-                    scores = deploy.score(
-                        engine, self.held_out, design.class_names, design.translation
-                    )
-                log.info("%s: %s", options.init, card.summary(scores, options))
-                self.record.init_scores = scores
             keeps_classes = design.inherited["class_names"] == design.class_names
-            self.trainer.adapt(has_new_classes=not keeps_classes)
+            self.trainer.adapt(None if keeps_classes else translation)
             self.record.start = network_of(model.config, model.state_dict()).state_dict()
         self.report(loss=None, scores=self.score())
+
+    def study_start(self, design: Design) -> NDArray[np.uint8]:
+        """Scores `--init`, and gives the new class of each of its labels."""
+        record, started = self.record, time.monotonic()
+        examples = self.training, self.held_out
+        deploy.describe(design.setup.model_bytes, design.inherited, self.model_file)
+        with deploy.open_for_examples(self.model_file, self.threads) as start:
+            translation = survival.study_start(start, design.translation, *examples, record)
+            if not self.options.teacher:  # which alone decides what is worth finding
+                survival.plan_reminders(start, translation, self.training, record)
+        record.checking_seconds = time.monotonic() - started
+        if record.init_scores:
+            log.info("%s: %s", self.options.init, card.summary(record.init_scores, self.options))
+        return translation
 
     def resume(self, saved: Checkpoint) -> None:
         self.record = record = Record(**saved.notes)
@@ -112,7 +126,6 @@ class Run:
         self.steps = saved.steps
         self.budget.earlier_seconds = record.seconds
         log.info("going on from step %d, after %.1f minutes", saved.steps, record.seconds / 60)
-        log.info("the sweeps and labels are as first read; to start again, delete %s", self.work)
 
     def losses(self) -> list[str]:
         return self.training.losses + self.held_out.losses
@@ -137,6 +150,7 @@ class Run:
 
         self.held_out = examples(held_out, MOST_HELD_OUT_SWEEPS, HELD_OUT_SWEEPS_SHARE)
         self.training = examples(training, options.max_sweeps, TRAINING_SWEEPS_SHARE)
+        note_sources(options, self.work, self.training.files + self.held_out.files)
         found = sum(len(recording.frames) for recording in training)
         log.info("training on %d of %d sweeps", len(self.training), found)
         if self.held_out:
@@ -145,7 +159,7 @@ class Run:
             log.warning("nothing is held out, so the model gets no score")
         counts = zip(design.class_names, self.training.points_by_class, strict=True)
         if not options.teacher and (absent := [name for name, count in counts if not count]):
-            log.warning("no point to train on is %s, which will not be learnt", " or ".join(absent))
+            log.warning("no point to train on is %s", " or ".join(absent))
         leak = None
         if set(self.held_out.point_hashes) & set(self.training.point_hashes):
             leak = "copies of held-out sweeps are among those for training"
@@ -170,7 +184,7 @@ class Run:
         return deploy.open_for_examples(self.model_file, self.threads)
 
     def trainer_of(self, model: FRNet) -> Trainer:
-        return Trainer(model, self.training, self.record.description, self.options, self.device)
+        return Trainer(model, self.training, self.record, self.options, self.device)
 
     def blends(self) -> tuple[float, ...]:
         """Those that the result may have. The curves follow the first."""
@@ -200,6 +214,7 @@ class Run:
         budget, record = self.budget, self.record
         # `finish` scores each blend and times a few frames, perhaps while the machine is busier.
         reserve = (len(self.blends()) + 2) * record.scoring_seconds + 3
+        reserve += 2 * record.checking_seconds
         budget.reserved_seconds = reserve
         if budget.left() <= 0 and not self.steps:
             raise ValueError(
@@ -252,36 +267,55 @@ class Run:
             saved = Checkpoint.of(self.steps, trainer.model, trainer.optimiser, asdict(record))
             saved.save(self.checkpoint_file)
 
-    def export_best_blend(self) -> tuple[float, Scores | None]:
-        blends = self.blends()
-        if len(blends) == 1:
-            return blends[0], self.score()
-        scores = {}
-        for blend in blends:
-            scores[blend] = self.score(blend) or {}
+    def export_best_blend(self) -> tuple[Scores | None, list[Check]]:
+        """The one that scores best, or else the largest smaller one that loses no class."""
+        options, record = self.options, self.record
+
+        @functools.cache
+        def scored(blend: float) -> Scores:
+            scores = self.score(blend)
             self.model_file.replace(self.work / f"blend_{blend}.onnx")
-            log.info("with --blend %g: %s", blend, card.summary(scores[blend], self.options))
-        best = best_blend(scores, len(self.held_out))
-        (self.work / f"blend_{best}.onnx").replace(self.model_file)
-        log.info("taking --blend %g", best)
-        return best, scores[best]
+            if scores and record.start:
+                log.info("with --blend %g: %s", blend, card.summary(scores, options))
+            return scores or {}
+
+        best = best_blend({each: scored(each) for each in self.blends()}, len(self.held_out))
+        is_checked = options.init and not options.teacher
+        retreats = RETREATS if is_checked and options.blend is None else ()
+        checks: list[Check] = []
+        for blend in best, *(each for each in retreats if each < best):
+            record.blend, scores = blend, scored(blend) or None
+            (self.work / f"blend_{blend}.onnx").replace(self.model_file)
+            if is_checked:
+                with deploy.open_for_examples(self.model_file, self.threads) as engine:
+                    checks = survival.checks(engine, self.training, scores, record)
+            if not (lost := {each.name for each in checks if each.is_lost()}):
+                break
+            log.info("--blend %g loses %s", blend, ", ".join(sorted(lost)))
+        return scores, checks
 
     def finish(self) -> None:
         """Writes the results in `work`. No earlier step is picked: that would fit the score's noise."""
         record = self.record
         record.progress = 1.0
-        record.blend, scores = self.export_best_blend()
+        scores, checks = self.export_best_blend()
+        self.lost = [each for each in checks if each.is_lost()]
         if scores:
             self.report(None, scores)
+        card.write_curves(self.work, record)
         points = (self.held_out or self.training)[0].points
         with deploy.open_for_examples(self.model_file, self.options.frame_threads) as engine:
             speed = card.Speed(deploy.frame_ms(engine, points), len(points))
         parameters = deploy.parameter_file(record.description)
         (self.work / "ml_package_model.param.yaml").write_text(parameters, "utf-8")
         size = size_of(self.trainer.model)
-        text = card.text(self.options, record, size, scores, speed, str(self.device))
+        text = card.text(self.options, record, size, scores, checks, speed, str(self.device))
         (self.work / "README.md").write_text(text, "utf-8", "replace")
 
+        if record.start:
+            log.info("taking --blend %g", record.blend)
+        if scores and (unscored := [name for name, iou in scores["iou"].items() if iou is None]):
+            log.warning("no held-out point is %s, which is not scored", " or ".join(unscored))
         log.info("a sweep of %d points takes %.1f ms", speed.points, speed.milliseconds)
         if self.options.frame_ms and speed.milliseconds > self.options.frame_ms:
             log.warning("that is over --frame-ms; if the machine is not busy, ask for less")

@@ -3,7 +3,7 @@
 import math
 from argparse import Namespace
 from collections.abc import Iterator
-from itertools import count
+from itertools import islice
 
 import numpy as np
 import torch
@@ -12,18 +12,21 @@ from torch import Tensor
 
 from frnet import oracle
 from frnet.reference_model import FRNet
-from frnet.train.augment import augmented
-from frnet.train.deploy import Description
+from frnet.train.batches import Batches, Syllabus, batch_shapes
+from frnet.train.card import usable_threads
 from frnet.train.examples import Examples
 from frnet.train.front_end import FrontEnd, has_front_end
-from frnet.train.mosaic import Focus, Mosaic, Pool, Shape, Sweep, prepare
+from frnet.train.mosaic import Focus, Mosaic, Shape
 from frnet.train.network import (
     fit_classifier,
+    keep_point_encoder_exact,
     set_norm_momentum,
     subsample_before_shortcuts,
     unfold_norms,
 )
 from frnet.train.optimiser import Optimiser, Rates
+from frnet.train.record import Record
+from frnet.train.streets import Streets
 
 NEW_RATES = Rates(muon=0.02, adam=0.01, decay=0.02)
 TUNING_RATES = Rates(muon=0.001, adam=0.0004, decay=0.0)
@@ -34,16 +37,11 @@ COOLING_FROM = 0.3
 # From here, batches are more like whole sweeps and batch norms act as they do when deployed.
 LATE_FROM = 0.8
 
-CPU_PIXELS = 8192
-GPU_PIXELS = 131_072
-CPU_STRIP_COLUMNS = 48
-GPU_STRIP_COLUMNS = 256
-EARLY_ROWS = 48
-POOL_SIZE = 16
 RARE_SHARE = 0.05
 CLASS_WEIGHT_POWER = 0.3
 MOST_CLASS_WEIGHT = 4.0
-LEAST_BATCH_POINTS = 32
+FITTED_BATCHES = 8
+MOST_WORKERS = 8
 
 
 class Trainer:
@@ -53,62 +51,61 @@ class Trainer:
         self,
         model: FRNet,
         examples: Examples,
-        description: Description,
+        record: Record,
         options: Namespace,
         device: torch.device,
     ) -> None:
         self.model = model.to(device)
         subsample_before_shortcuts(model)
-        self.examples = examples
-        self.description = description
+        keep_point_encoder_exact(model, device)
         self.options = options
         self.device = device
+        self.is_mixed, self.workers = uses_bf16(device), workers_for(device)
+        torch.backends.cudnn.benchmark = True  # the images have only two shapes
         self.is_new = not options.init
         self.rates = NEW_RATES if self.is_new else TUNING_RATES
         self.front_end = FrontEnd(model) if not self.is_new and has_front_end(model) else None
         # An imported input norm has no statistics left, so its scale has no natural step.
         model.input_norm.requires_grad_(self.is_new)
 
-        shares = np.divide(examples.points_by_class, sum(examples.points_by_class))
-        self.class_weights = class_weights(shares).to(device)
-        removed = description.get("obstacles.remove", [])
-        is_ground = [name in removed for name in description["class_names"]]
+        known, config, shares = record.description, model.config, examples.shares()
+        self.class_weights = class_weights(shares, record.scarce).to(device)
+        is_ground = [name in known.get("obstacles.remove", []) for name in known["class_names"]]
         self.is_ground = torch.tensor(is_ground, device=device)
-        self.ground_classes = np.flatnonzero(is_ground).tolist()
-        self.focus = Focus(np.flatnonzero(shares < RARE_SHARE).tolist(), self.ground_classes)
-
-        typical = next(self.prepared_from(0))
-        self.early, self.late = batch_shapes(model, float(typical.counts.mean()), device)
+        self.is_scarce = torch.tensor(np.isin(range(len(shares)), record.scarce), device=device)
+        ground = np.flatnonzero(is_ground).tolist()
+        gaps = known["interpolation_height"], known["interpolation_width"]
+        self.syllabus = Syllabus(
+            examples,
+            oracle.Sensor(config.fov_up, config.fov_down, (config.rows, config.cols), gaps),
+            Focus(np.flatnonzero(shares < RARE_SHARE).tolist(), ground),
+            seed=options.seed,
+            augments=not options.no_augment,
+            scarce=record.scarce,
+            streets=Streets(**record.streets) if record.streets else None,
+        )
+        cells = self.syllabus.sweep(0).counts
+        self.early, self.late = batch_shapes(config, cells.mean(), is_cpu=device.type == "cpu")
         # A sweep stays until about as many of its cells have been drawn as it has.
-        steps_per_sweep = len(typical.counts) / (self.early.rows * self.early.columns)
-        self.pool = Pool(self.prepared_from, POOL_SIZE, max(steps_per_sweep, 2.0))
+        self.steps_per_sweep = max(len(cells) / (self.early.rows * self.early.columns), 2.0)
+        self.feed: tuple[Shape, Iterator[Mosaic]] | None = None
         self.optimiser = Optimiser(model, self.rates, self.front_end)
 
-    def prepared_from(self, first: int) -> Iterator[Sweep]:
-        """An endless series, in which each round has every sweep once, newly augmented."""
-        known, config, seed = self.description, self.model.config, self.options.seed
-        gaps = known["interpolation_height"], known["interpolation_width"]
-        sensor = oracle.Sensor(config.fov_up, config.fov_down, (config.rows, config.cols), gaps)
-        for number in count(first):
-            epoch, place = divmod(number, len(self.examples))
-            order = np.random.default_rng([seed, 0, epoch]).permutation(len(self.examples))
-            points, targets = self.examples[order[place]]
-            if not self.options.no_augment:
-                points = augmented(points, np.random.default_rng([seed, 1, number]))
-            yield prepare(points, targets, sensor, self.focus)
-
-    def adapt(self, *, has_new_classes: bool) -> None:
-        """Readies imported weights for their first step."""
-        draws = range(1, 7 if has_new_classes else 2)
-        batches = [self.batch(0, self.early, draw) for draw in draws]
+    def adapt(self, translation: NDArray[np.uint8] | None) -> None:
+        """Readies imported weights. If the classes are new, `translation` gives each old one's."""
+        series = Batches(self.syllabus, self.early, self.steps_per_sweep, first=0)
+        batches = [batch.to(self.device) for batch in islice(series, FITTED_BATCHES)]
         pinned = [weight for weight, _ in self.front_end.pinned] if self.front_end else []
         unfold_norms(self.model, batches[0], untouched=pinned)
-        if has_new_classes:
-            fit_classifier(self.model, batches, self.class_weights)
+        if translation is not None:
+            old, new = len(self.model.classify.weight), len(self.class_weights)
+            members = torch.tensor(translation[:old] == np.arange(new)[:, None])
+            members = members.to(self.device, torch.float32)
+            fit_classifier(self.model, batches, members, self.is_scarce, self.class_weights)
             self.optimiser = Optimiser(self.model, self.rates, self.front_end)
 
     def step(self, number: int, progress: float) -> Tensor:
-        """Gives the loss. `progress` is the share of the budget that is spent."""
+        """Gives the loss, without waiting for a GPU. `progress` is the budget's spent share."""
         is_late = progress >= LATE_FROM
         learns_statistics = self.is_new and not is_late
         if self.model.training != learns_statistics:
@@ -117,51 +114,48 @@ class Trainer:
             # Higher at first, or a short run would end with statistics of its random start.
             set_norm_momentum(self.model, max(NORM_MOMENTUM, 4 / (number + 4)))
         batch = self.batch(number, self.late if is_late else self.early)
-        loss = self.loss(self.model.logits(batch.frame, batch), batch)
+        loss = self.loss(batch)
         pace = min((number + 1) / WARM_UP_STEPS, 1, (1 - progress) / (1 - COOLING_FROM))
         self.optimiser.step(loss, self.options.rate * pace)
         return loss.detach()
 
-    def batch(self, step: int, shape: Shape, draw: int = 0) -> Mosaic:
-        rng = np.random.default_rng([self.options.seed, 2, step, draw])
-        for _ in range(100):
-            batch = Mosaic(self.pool.at(step), shape, rng, self.device)
-            if batch.labelled_points >= LEAST_BATCH_POINTS:
-                return batch
-        raise ValueError("the sweeps have too few labelled points to train on; give denser ones")
+    def batch(self, step: int, shape: Shape) -> Mosaic:
+        """Steps must follow each other."""
+        if self.feed is None or self.feed[0] is not shape:
+            series = Batches(self.syllabus, shape, self.steps_per_sweep, first=step)
+            self.feed = shape, series.made_ahead(self.workers, pinned=self.device.type == "cuda")
+        return next(self.feed[1]).to(self.device)
 
-    def loss(self, logits: Tensor, batch: Mosaic) -> Tensor:
+    def loss(self, batch: Mosaic) -> Tensor:
         """Cross-entropy, in which taking one kind of ground for another costs a half."""
-        scores = logits.log_softmax(1)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.is_mixed):
+            logits = self.model.logits(batch.frame, batch)
+        scores = logits.float().log_softmax(1)
         matches = scores.gather(1, batch.classes)
-        if len(self.ground_classes) > 1:
-            any_ground = scores[:, self.ground_classes].logsumexp(1, keepdim=True)
+        if len(self.syllabus.focus.plain) > 1:
+            any_ground = scores.where(self.is_ground, -math.inf).logsumexp(1, keepdim=True)
             lenient = (matches + any_ground) / 2
             matches = torch.where(self.is_ground[batch.classes], lenient, matches)
         weights = batch.shares * self.class_weights[batch.classes]
         return -(weights * matches).sum() / batch.labelled_points
 
 
-def class_weights(shares: NDArray[np.float64]) -> Tensor:
-    """Rare classes count for more, since each has an equal part in the mean IoU."""
+def uses_bf16(device: torch.device) -> bool:
+    """GPUs have it from Ampere on. Unlike fp16, it needs no scaling of the loss."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def workers_for(device: torch.device) -> int:
+    """On a CPU, the cores are better spent on the step."""
+    return 0 if device.type == "cpu" else min(max(usable_threads() - 1, 1), MOST_WORKERS)
+
+
+def class_weights(shares: NDArray[np.float64], scarce: list[int]) -> Tensor:
+    """Rare classes count for more, since each has an equal part in the mean IoU.
+
+    The `scarce` ones have their reminders instead. With both, they would be seen everywhere.
+    """
     rarity = shares.max() / np.maximum(shares, 1e-9)
     weights = np.minimum(rarity**CLASS_WEIGHT_POWER, MOST_CLASS_WEIGHT)
+    weights[scarce] = 1
     return torch.tensor(weights / (weights @ shares)).float()
-
-
-def batch_shapes(model: FRNet, points_per_cell: float, device: torch.device) -> tuple[Shape, Shape]:
-    """Early batches are low strips with few points a cell. Late ones have every row, and more."""
-    config = model.config
-    coarsest = 2 ** (len(config.blocks) - 1)
-    is_cpu = device.type == "cpu"
-    pixels = CPU_PIXELS if is_cpu else GPU_PIXELS
-    strip_columns = min(CPU_STRIP_COLUMNS if is_cpu else GPU_STRIP_COLUMNS, config.cols)
-
-    def shape(rows: int, points: float) -> Shape:
-        rows = min(math.ceil(rows / coarsest) * coarsest, config.rows)
-        strips = max(round(pixels / rows / strip_columns), 2)
-        columns = math.ceil(strips * strip_columns / coarsest) * coarsest
-        return Shape(rows, columns, strips, min(max(round(points), 2), 16))
-
-    early = shape(EARLY_ROWS, math.sqrt(points_per_cell))
-    return early, shape(config.rows, 0.7 * points_per_cell)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from frnet.reference_model import SENSORS
+from frnet.train.sources import changed_source
 
 # The model comes last, so that a folder with a model has the rest.
 RESULTS = ("README.md", "curves.csv", "curves.svg", "ml_package_model.param.yaml", "model.onnx")
@@ -33,7 +34,7 @@ FREE_OPTIONS = (
 
 @contextlib.contextmanager
 def workspace(options: Namespace) -> Iterator[Path]:
-    """Gives the hidden folder, and when all has gone well moves `RESULTS` out of it."""
+    """Gives the hidden folder, and removes it when all has gone well."""
     out: Path = options.out
     work = out / ".training"
     if out.exists() and not out.is_dir():
@@ -58,12 +59,16 @@ def workspace(options: Namespace) -> Iterator[Path]:
                 if is_new:
                     out.rmdir()
             raise
-        refuse_to_replace(options, "move it and run the same command again, or add --force")
-        for name in RESULTS:
-            if (out / name).is_file():
-                shutil.copymode(out / name, work / name)
-            (work / name).replace(out / name)
         shutil.rmtree(work)
+
+
+def publish(options: Namespace, work: Path) -> None:
+    """Moves `RESULTS` out of the hidden folder."""
+    refuse_to_replace(options, "move it and run the same command again, or add --force")
+    for name in RESULTS:
+        if (options.out / name).is_file():
+            shutil.copymode(options.out / name, work / name)
+        (work / name).replace(options.out / name)
 
 
 def refuse_to_replace(options: Namespace, remedy: str) -> None:
@@ -99,9 +104,17 @@ def claim(options: Namespace, work: Path) -> None:
     if not before and work.exists() and set(work.iterdir()) - {record.with_suffix(".partial")}:
         raise ValueError(f"{work} holds no run of this command; move it, or give another --out")
     changed = [name for name in now | before if now.get(name) != before.get(name)]
+    has_trained = (work / CHECKPOINT).exists()
     if not changed:
-        return
-    if (work / CHECKPOINT).exists() and not options.force:
+        # Until its first checkpoint, a run reads its inputs anew.
+        if not has_trained or not (source := changed_source(options, work, record.stat().st_mtime)):
+            return
+        if not options.force:
+            raise ValueError(
+                f"{options.out} holds an unfinished run, but {source} has changed, come or gone "
+                "since; put the sweeps and labels back to go on, or add --force to start again"
+            )
+    if has_trained and not options.force:
         if all(name in hashes for name in changed):
             raise ValueError(
                 f"{options.out} holds an unfinished run, but the files of {changed[0]} have changed "

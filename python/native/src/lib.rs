@@ -46,7 +46,7 @@ mod _native {
         scores::{Groups, Scorer, Scores, labelled_sweeps, read_truth},
         setup::{Setup, set_environment},
         stored::{Comparison, LabelFiles, has_model_labels},
-        training::{network_layers, network_points},
+        training::{generated_street, network_layers, network_points, truth_path},
         vehicle::Vehicle,
     };
 

@@ -1,6 +1,9 @@
-//! What training takes from the engine: a sweep as the network sees it, and a model's weights.
+//! What training takes from the engine: sweeps as the network sees them, and a model's weights.
+
+use std::path::PathBuf;
 
 use frnet_core::Preprocessor;
+use frnet_models::{Lidar, street_sweep};
 use frnet_network::{Conv, Linear, Network};
 use frnet_runtime::{AsSweep, place_sweep};
 use pyo3::prelude::*;
@@ -33,6 +36,18 @@ pub fn network_points(
         let rows = rows.iter().flat_map(|row| row.to_ne_bytes()).collect();
         Ok((points, rows, serde_json::to_string(sweep.placement())?))
     })
+}
+
+/// The points (four float32 each) and the class ids of a random sensor's sweep of a random street.
+#[pyfunction]
+pub fn generated_street(py: Python<'_>, seed: u64) -> (Vec<u8>, Vec<u8>) {
+    let sweep = py.detach(|| street_sweep(&Lidar::random(seed), seed));
+    (bytes_of(sweep.points.as_flattened()), sweep.labels)
+}
+
+#[pyfunction]
+pub fn truth_path(py: Python<'_>, sweep: PathBuf) -> PyResult<PathBuf> {
+    call::run(py, move || Ok(frnet_io::truth_path(&sweep)?))
 }
 
 /// Its name in `reference_model.FRNet`, the shape of its weights, those, and its bias (float32).

@@ -1,0 +1,113 @@
+"""Whether a fine-tuned model still finds each class that the starting model could."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import frnet
+from frnet.train import deploy
+from frnet.train.examples import Examples
+from frnet.train.record import Record, Scores
+from frnet.train.streets import Streets
+
+# A class with a smaller share of the labelled points is missing from most batches.
+SCARCE_SHARE = 0.01
+# Fewer points than this, or a smaller fall of the IoU, tell nothing.
+LEAST_POINTS = 50
+LEAST_FALL = 0.05
+CHECKED_STREETS = 6
+# Of a class's points, the share that must have one label for that to count as the same class.
+LEAST_MATCH = 0.15
+HELD_OUT, TRAINING, GENERATED = "held-out sweeps", "training sweeps", "generated streets"
+
+
+class Check(NamedTuple):
+    """A class's IoU on some sweeps."""
+
+    name: str
+    sweeps: str
+    before: float
+    after: float
+
+    def is_lost(self) -> bool:
+        return self.after < min(self.before / 2, self.before - LEAST_FALL)
+
+
+def study_start(
+    start: frnet.FRNet,
+    listed: NDArray[np.uint8] | None,
+    training: Examples,
+    held_out: Examples,
+    record: Record,
+) -> NDArray[np.uint8]:
+    """Records what `start` finds, and gives the new class of each of its labels.
+
+    Those are the `listed` ones, or else follow from the names and from what it finds.
+    """
+    names = record.description["class_names"]
+    counts = deploy.confusion(start, training.richest())
+    translation = listed
+    if translation is None:
+        translation = matches(counts.T)
+        for label, name in enumerate(start.class_names):
+            if name in names:
+                translation[label] = names.index(name)
+    record.findable[TRAINING] = deploy.scores_of(counts @ merger(translation), names)
+    if held_out:
+        counts = deploy.confusion(start, held_out)
+        record.init_scores = deploy.scores_of(counts @ merger(translation), names)
+    return translation
+
+
+def plan_reminders(
+    start: frnet.FRNet, translation: NDArray[np.uint8], training: Examples, record: Record
+) -> None:
+    """Records the scarce classes, and generated streets if `start` finds one of those there.
+
+    Each kind of thing in the streets gets the class that `start` gives it, whatever its name.
+    """
+    record.scarce = np.flatnonzero(training.shares() < SCARCE_SHARE).tolist()
+    if not set(record.scarce) & set(translation):
+        return
+    streets = Streets(list(range(deploy.IDS)), start.description["intensity_max"], CHECKED_STREETS)
+    counts = deploy.confusion(start, streets) @ merger(translation)
+    classes = matches(counts)
+    if set(record.scarce) & set(classes):
+        record.streets = vars(streets) | {"classes": classes.tolist()}
+        names = record.description["class_names"]
+        record.findable[GENERATED] = deploy.scores_of(merger(classes).T @ counts, names)
+
+
+def merger(classes: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """Multiplying by it adds up the columns that have one class."""
+    return np.eye(deploy.IDS, dtype=np.int64)[classes]
+
+
+def matches(counts: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """For each row of a confusion matrix, the column with the best IoU, or else `NO_LABEL`."""
+    rows, columns = counts.sum(1, keepdims=True), counts.sum(0)
+    best = (counts / np.maximum(rows + columns - counts, 1)).argmax(1)
+    is_match = counts[range(len(counts)), best] > LEAST_MATCH * rows[:, 0]
+    return np.where(is_match, best, frnet.NO_LABEL).astype(np.uint8)
+
+
+def checks(
+    model: frnet.FRNet, training: Examples, held_out: Scores | None, record: Record
+) -> list[Check]:
+    """Each class is checked on all sweeps that hold it. Generated ones stand in for held-out ones."""
+    names = record.description["class_names"]
+    after = {HELD_OUT: held_out} if held_out else {}
+    if TRAINING in record.findable:
+        after[TRAINING] = deploy.score(model, training.richest(), names)
+    if record.streets:
+        after[GENERATED] = deploy.score(model, Streets(**record.streets), names)
+    before = record.findable | {HELD_OUT: record.init_scores}
+    found = []
+    for index, name in enumerate(names):
+        holders = [each for each in after if after[each]["points"][index] >= LEAST_POINTS]
+        for sweeps in holders:
+            is_needed = sweeps != GENERATED or (index in record.scarce and HELD_OUT not in holders)
+            if is_needed and (scores := before[sweeps]):
+                found.append(Check(name, sweeps, scores["iou"][name], after[sweeps]["iou"][name]))
+    return found

@@ -1,0 +1,123 @@
+"""An unfinished run goes on only with the sweeps and labels that it has read."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+import rig
+
+from frnet.train import sources
+from frnet.train.checkpoint import Checkpoint
+from frnet.train.run import Run
+
+TINY = "--width", 8, "--depths", 1, "--grid", "8x32", "--steps", 1
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def stop_before_the_end(train, *arguments):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Run, "finish", interrupt)
+        train(*arguments)
+
+
+@pytest.fixture(scope="module")
+def stopped(train, streets, classes, tmp_path_factory):
+    """The sweep `b` is held out."""
+    folder = tmp_path_factory.mktemp("stopped")
+    (sweeps := folder / "run/sweeps").mkdir(parents=True)
+    for file in streets.glob("[abc]_*"):
+        shutil.copy(file, sweeps)
+    arguments = sweeps, "--validate", sweeps / "b_0.bin", "--classes", classes, *TINY
+    arguments += "--out", folder / "run/out"
+    stop_before_the_end(train, *arguments)
+    shutil.copytree(folder / "run", folder / "kept")
+    return folder, arguments
+
+
+@pytest.fixture
+def unfinished(stopped, monkeypatch):
+    """Its arguments, in a fresh copy of its folder. Every file there has a new time."""
+    folder, arguments = stopped
+    shutil.rmtree(folder / "run")
+    shutil.copytree(folder / "kept", folder / "run", copy_function=shutil.copy)
+    monkeypatch.chdir(folder / "run")
+    return arguments
+
+
+def change_one_value(path):
+    values = np.fromfile(path, "<u4")
+    values[len(values) // 2] ^= 1
+    values.tofile(path)
+
+
+def add_a_sweep(_):
+    for extension in "bin", "label":
+        shutil.copy(f"sweeps/a_0.{extension}", f"sweeps/d_0.{extension}")
+
+
+@pytest.mark.parametrize(
+    "name, change",
+    [
+        ("a_0.bin", change_one_value),
+        ("a_0.label", change_one_value),
+        ("b_0.label", change_one_value),
+        ("c_0.bin", os.remove),
+        ("d_0.bin", add_a_sweep),
+    ],
+)
+def test_a_change_stops_it(name, change, train, unfinished):
+    change(f"sweeps/{name}")
+    with pytest.raises(ValueError, match=f"{name} has changed, come or gone.*--force"):
+        train(*unfinished)
+    assert os.path.exists("out/.training/checkpoint.pt")
+
+
+def test_it_goes_on_with_equal_copies_and_force_starts_again_only_after_a_change(
+    train, unfinished, monkeypatch
+):
+    monkeypatch.setattr(Run, "begin", lambda *_: 1 / 0)
+    stop_before_the_end(train, *unfinished, "--force")
+    change_one_value("sweeps/a_0.label")
+    with pytest.raises(ZeroDivisionError):
+        train(*unfinished, "--force")
+
+
+def test_a_changed_bag_stops_it(train, streets, tmp_path):
+    points = np.fromfile(streets / "a_0.bin", "<f4").reshape(-1, 4)
+
+    def record(points):
+        rig.write_bag(tmp_path / "drive", [(1, "/points", rig.cloud("lidar", 1, points))])
+
+    record(points)
+    teacher = "--teacher", "demo", "--sensor", "qt128", "--no-check-pose"
+    arguments = tmp_path / "drive", *teacher, *TINY, "--out", tmp_path / "out"
+    stop_before_the_end(train, *arguments)
+    shutil.rmtree(tmp_path / "drive")
+    record(points[::-1])
+    with pytest.raises(ValueError, match="mcap has changed"):
+        train(*arguments)
+
+
+def test_a_run_of_the_first_release_goes_on_unless_a_file_is_newer(train, unfinished, stopped):
+    work = stopped[0] / "run/out/.training"
+    (work / sources.NOTES).unlink()
+    saved = Checkpoint.load(work / "checkpoint.pt")
+    for name in "findable", "scarce", "streets", "checking_seconds":
+        del saved.notes[name]
+    for part in "training", "held_out":
+        for name in "losses", "points_by_sweep", "files":
+            del saved.notes[part][name]
+    saved.save(work / "checkpoint.pt")
+    os.utime(work / "options.json")
+
+    started = (work / "options.json").stat().st_mtime
+    os.utime("sweeps/a_0.label", (started + 1, started + 1))
+    with pytest.raises(ValueError, match="a_0.label has changed"):
+        train(*unfinished)
+    os.utime("sweeps/a_0.label", (0, 0))
+    train(*unfinished, "--steps", 2)
+    assert "| Training | 2 steps" in (work.parent / "README.md").read_text()

@@ -1,0 +1,150 @@
+"""A class that the sweeps lack, or hardly hold, survives fine-tuning. If not, the run fails."""
+
+import re
+from itertools import count, islice
+
+import numpy as np
+import pytest
+
+import frnet
+from frnet.evaluate import evaluate
+from frnet.train import run as run_module
+from frnet.train import survival
+from frnet.train.batches import Batches
+from frnet.train.examples import Examples
+from frnet.train.streets import Streets
+from frnet.train.trainer import Trainer
+
+PEDESTRIAN = 17  # the generator's id
+PERSON = 4  # the new model's
+MORE_CLASSES = """
+person: {truth: [17], model: [pedestrian]}
+rack: {truth: [99], model: []}
+"""
+
+
+def write(folder, name, points, ids):
+    points.tofile(folder / f"{name}_0.bin")
+    ids.astype("<u4").tofile(folder / f"{name}_0.label")
+
+
+@pytest.fixture(scope="module")
+def data(classes, tmp_path_factory):
+    """Two streets with people, and the same ones in `empty` with those taken out."""
+    folder = tmp_path_factory.mktemp("survival")
+    (folder / "classes.yaml").write_text(classes.read_text() + MORE_CLASSES)
+    (people := folder / "people").mkdir()
+    (empty := folder / "empty").mkdir()
+    streets = (Streets(list(range(256)), 255, 1)[index] for index in count(-1, -1))
+    labelled = ((points, targets[:, 0, 0]) for points, targets in streets)
+    crowded = (each for each in labelled if np.count_nonzero(each[1] == PEDESTRIAN) > 500)
+    for name, (points, ids) in zip("ab", crowded, strict=False):
+        write(people, name, points, ids)
+        write(empty, name, points[ids != PEDESTRIAN], ids[ids != PEDESTRIAN])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def options(data):
+    return "--init", "demo", "--classes", data / "classes.yaml", "--no-check-pose"
+
+
+@pytest.fixture(scope="module")
+def begun(begin, data, options):
+    return begin(data / "empty", *options, "--steps", 1)
+
+
+def person_iou(model, data):
+    engine = frnet.FRNet.from_pretrained(model, backend="cpu", check_pose=False)
+    return evaluate(engine, data / "people", data / "classes.yaml").iou["person"]
+
+
+def batches_with_a_person(trainer):
+    series = Batches(trainer.syllabus, trainer.early, trainer.steps_per_sweep, first=0)
+    return sum(bool((batch.classes == PERSON).any()) for batch in islice(series, 24))
+
+
+def test_the_new_last_layer_finds_a_class_that_no_sweep_holds(begun, data):
+    assert person_iou(begun.model_file, data) > 0.8 * person_iou("demo", data) > 0.1
+
+
+def test_batches_show_a_class_that_no_sweep_holds(begun):
+    assert begun.training.points_by_class[PERSON] == 0
+    assert batches_with_a_person(begun.trainer) >= 6
+
+
+def test_batches_seek_out_a_few_points_in_one_sweep(begun, monkeypatch):
+    syllabus, load = begun.trainer.syllabus, type(begun.training).__getitem__
+
+    def with_a_few(examples, index):
+        points, targets = load(examples, index)
+        ahead = np.abs(np.arctan2(points[:, 1], points[:, 0]))
+        ahead[np.abs(points[:, 2]) > 0.15 * np.abs(points[:, 0])] = np.inf
+        targets[np.argsort(ahead)[:20], :, 0] = PERSON, 255
+        return points, targets
+
+    monkeypatch.setattr(type(begun.training), "__getitem__", with_a_few)
+    monkeypatch.setattr(syllabus, "streets", None)
+    by_chance = batches_with_a_person(begun.trainer)
+    monkeypatch.setattr(begun.training, "points_by_sweep", [[0, 0, 0, 0, 20, 0]])
+    assert batches_with_a_person(begun.trainer) >= by_chance + 6
+
+
+@pytest.mark.slow
+def test_a_class_that_no_sweep_holds_outlasts_hard_training(train, data, options, tmp_path):
+    train(data / "empty", *options, "--steps", 100, "--rate", 4, "--blend", 1, "--out", tmp_path)
+    assert person_iou(tmp_path, data) > 0.6 * person_iou("demo", data)
+
+
+def test_a_run_that_loses_a_class_fails_and_keeps_its_work(
+    train, data, options, tmp_path, monkeypatch
+):
+    def forgetful(model, start, share, blended=run_module.blended):
+        result = blended(model, start, share)
+        result.classify.bias.data[PERSON] -= 100 * (share >= least_harmful)
+        return result
+
+    monkeypatch.setattr(run_module, "blended", forgetful)
+    monkeypatch.setattr(run_module, "BLENDS", (0.5,))
+    arguments = data / "empty", *options, "--steps", 1, "--out", tmp_path
+    least_harmful = 0.25
+    with pytest.raises(
+        ValueError, match=r"lost most of the IoU of person \(0\.\d+ to 0.000 on gen"
+    ):
+        train(*arguments, "--no-strict")
+    card = (tmp_path / "README.md").read_text()
+    assert re.search(r"`person` \| generated streets \| 0\.\d+ \| 0.000 \| \*\*Lost", card)
+    assert "| `person` | not scored | not scored |" in card
+    assert re.search(r"`rack` \| nothing.*Not checked", card)
+    assert "person" in frnet.FRNet.from_pretrained(tmp_path, backend="cpu").class_names
+
+    # With no further step, it now finds a smaller blend that keeps the class.
+    least_harmful = 0.5
+    monkeypatch.delattr(Trainer, "step")
+    train(*arguments, "--force")
+    card = (tmp_path / "README.md").read_text()
+    assert "with 0.25 of training's change" in card and "**Lost" not in card
+    assert not (tmp_path / ".training").exists()
+
+
+@pytest.mark.parametrize(
+    "before, after, is_lost",
+    [(0.197, 0.0, True), (0.8, 0.39, True), (0.8, 0.41, False), (0.04, 0.0, False)],
+)
+def test_a_class_is_lost_if_it_was_found_and_its_iou_halves(before, after, is_lost):
+    assert survival.Check("person", survival.HELD_OUT, before, after).is_lost() == is_lost
+
+
+def test_a_class_is_checked_on_the_sweeps_that_hold_most_of_it(tmp_path):
+    counts = [[9000, people] for people in (0, 30, 700, 0, 600, 20)]
+    examples = Examples(tmp_path, list("abcdef"), {}, [54_000, 1350], points_by_sweep=counts)
+    assert examples.richest().names == ["c", "e"]
+
+
+def test_classes_without_model_lists_are_matched_by_name_or_by_what_is_found(begin, data, tmp_path):
+    (classes := tmp_path / "classes.yaml").write_text(
+        "floor: {truth: [0, 1, 2]}\nthing: {truth: [3, 4, 5, 9]}\npedestrian: {truth: [17]}"
+    )
+    run = begin(data / "empty", "--init", "demo", "--classes", classes, "--no-check-pose")
+    road, building = 0, 3
+    assert [run.record.streets["classes"][k] for k in (road, building, PEDESTRIAN)] == [0, 1, 2]
