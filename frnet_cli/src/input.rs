@@ -1,64 +1,21 @@
 //! The sensors and sweeps of the commands that write no labels.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use frnet_core::{Cloud, Lidar, Parameters, Segmentation, Stated, TransformBuffer, Transforms};
-use frnet_io::{BagTransforms, Header, InputKind};
-use frnet_runtime::{AsSweep, Notice, SensorSetup, Vehicle, WhenMissing};
+use frnet_core::{Lidar, Parameters, Segmentation};
+use frnet_io::{InputKind, Sweep};
+use frnet_runtime::{Notice, SensorSetup, Vehicle, WhenMissing};
 use serde_json::{Value, json};
 
 use crate::console::warn_once;
 use crate::options::InputOptions;
 
-/// A cloud with all that places it.
-pub struct InputSweep {
-    pub name: String,
-    pub cloud: Cloud<'static>,
-    header: Option<Header>,
-    stated: Stated,
-    of_bag: Option<BagTransforms>,
-    no_transforms: TransformBuffer,
-}
-
-impl AsSweep for InputSweep {
-    fn cloud(&self) -> Cow<'_, Cloud<'_>> {
-        Cow::Borrowed(&self.cloud)
-    }
-
-    fn header(&self) -> Option<(Cow<'_, str>, i64)> {
-        self.header.as_ref().map(|header| (header.frame_id.as_str().into(), header.stamp_ns()))
-    }
-
-    fn stated(&self) -> Stated {
-        self.stated
-    }
-}
-
-impl InputSweep {
-    /// One that only the parameters place.
-    pub fn new(name: String, cloud: Cloud<'static>) -> Self {
-        Self {
-            name,
-            cloud,
-            header: None,
-            stated: Stated::default(),
-            of_bag: None,
-            no_transforms: TransformBuffer::default(),
-        }
-    }
-
-    pub fn transforms(&self) -> &dyn Transforms {
-        self.of_bag.as_ref().map_or(&self.no_transforms, |transforms| transforms)
-    }
-}
-
 /// For a vehicle with one sensor.
 pub fn label(
-    vehicle: &mut Vehicle<Rc<InputSweep>>,
-    sweep: &Rc<InputSweep>,
+    vehicle: &mut Vehicle<Rc<Sweep>>,
+    sweep: &Rc<Sweep>,
 ) -> frnet_core::Result<Segmentation> {
     vehicle.label(0, Rc::clone(sweep), sweep.transforms(), warn_uncropped)
 }
@@ -95,22 +52,14 @@ pub fn sweeps(
     path: &Path,
     options: &InputOptions,
     lidar: &Lidar,
-) -> impl Iterator<Item = Result<Rc<InputSweep>>> + use<> {
+) -> impl Iterator<Item = Result<Rc<Sweep>>> + use<> {
     let mut options = options.to_read_options();
     options.topic = lidar.topic.clone().or(options.topic);
     options.with_transforms = true;
-    frnet_io::sweeps(path, &options).map(|sweep| {
-        let frnet_io::Sweep { name, cloud, header, stated, transforms, .. } = sweep?;
-        Ok(Rc::new(InputSweep {
-            header,
-            stated,
-            of_bag: transforms,
-            ..InputSweep::new(name, cloud)
-        }))
-    })
+    frnet_io::sweeps(path, &options).map(|sweep| Ok(Rc::new(sweep?)))
 }
 
-pub fn first_sweep(path: &Path, options: &InputOptions, lidar: &Lidar) -> Result<Rc<InputSweep>> {
+pub fn first_sweep(path: &Path, options: &InputOptions, lidar: &Lidar) -> Result<Rc<Sweep>> {
     let first = sweeps(path, options, lidar).next();
     first.with_context(|| format!("{} holds no readable cloud", path.display()))?
 }

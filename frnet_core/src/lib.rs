@@ -2,6 +2,7 @@
 //! frame, through the crop, the projection and the counting-sort [`Plan`] to a [`Backend`], and back as a [`Segmentation`].
 //! [`Preprocessor::prepare`] and [`PreparedSweep::finish`] are that path.
 
+mod as_sweep;
 mod backend;
 mod cache;
 mod class_role;
@@ -36,6 +37,7 @@ pub mod testing;
 mod transform;
 pub mod wording;
 
+pub use as_sweep::AsSweep;
 pub use backend::{Backend, Info, Output, Want};
 pub use classes::{Classes, is_same_class};
 pub use cloud::{Cloud, Field, FieldType, MAX_POINTS, Point, PointReader};

@@ -1,9 +1,11 @@
 //! The clouds of any input, one after another.
 
+use std::borrow::Cow;
 use std::iter::{once, once_with};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use frnet_core::Cloud;
+use frnet_core::{AsSweep, Cloud, TransformBuffer, Transforms};
 
 use crate::bag::{Bag, BagTransforms, Message};
 use crate::error::{Context, ErrorKind, Result, error};
@@ -28,6 +30,33 @@ pub struct Sweep {
     pub cloud: Cloud<'static>,
     /// What else its file says of them.
     pub stated: Stated,
+}
+
+impl Sweep {
+    /// One that only the parameters place.
+    pub fn new(name: String, cloud: Cloud<'static>) -> Self {
+        Self { name, cloud, ..Self::default() }
+    }
+
+    /// Its bag's transforms, or none at all.
+    pub fn transforms(&self) -> &dyn Transforms {
+        static NONE: LazyLock<TransformBuffer> = LazyLock::new(TransformBuffer::default);
+        self.transforms.as_ref().map_or(&*NONE, |transforms| transforms)
+    }
+}
+
+impl AsSweep for Sweep {
+    fn cloud(&self) -> Cow<'_, Cloud<'_>> {
+        Cow::Borrowed(&self.cloud)
+    }
+
+    fn header(&self) -> Option<(Cow<'_, str>, i64)> {
+        self.header.as_ref().map(|header| (header.frame_id.as_str().into(), header.stamp_ns()))
+    }
+
+    fn stated(&self) -> Stated {
+        self.stated
+    }
 }
 
 /// Reads each cloud of a file, a bag or a folder when it is asked for. After an error it goes on
@@ -91,14 +120,7 @@ fn open_bag(path: &Path, options: &ReadOptions) -> Result<Sweeps> {
         clouds += 1;
         let (header, cloud) = message.owned_cloud().context(&name)?;
         let (header, topic) = (Some(header), Some(topic.clone()));
-        Ok(Some(Sweep {
-            name,
-            header,
-            topic,
-            transforms: transforms.clone(),
-            cloud,
-            ..Sweep::default()
-        }))
+        Ok(Some(Sweep { header, topic, transforms: transforms.clone(), ..Sweep::new(name, cloud) }))
     };
     let sweeps = bag.messages().filter_map(move |read| read.and_then(&mut sweep_of).transpose());
     let losses = once_with(move || bag.losses()).filter(|losses| !losses.is_empty());

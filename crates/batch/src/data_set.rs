@@ -7,14 +7,14 @@ use anyhow::{Context, Result, ensure};
 use frnet_core::{Cloud, Segmentation};
 use frnet_io::{
     DataSetBox, DataSetFormat, DataSetOptions, DataSetSweep, DataSetWriter, FrameCounts,
-    PlaceInBag, Provenance, is_model_labelled,
+    PlaceInBag, Provenance, Sweep, is_model_labelled,
 };
 use frnet_scene::{Object, Pose};
 
 use crate::batch::Batch;
 use crate::current::{has_tables, outdated};
 use crate::drive::{Driven, Labels};
-use crate::driving::{Input, Run, Source};
+use crate::driving::{Run, Source};
 use crate::output;
 use crate::status::{Outcome, Status};
 use crate::work::{Form, Item};
@@ -120,7 +120,7 @@ impl Sink<'_> {
     }
 
     /// The run counts a sweep that has no labels or no pose as lost.
-    fn take(&mut self, driven: &Driven<Rc<Input>>) -> Result<()> {
+    fn take(&mut self, driven: &Driven<Rc<Sweep>>) -> Result<()> {
         let (arrival, origin) = (&driven.arrival, driven.origin);
         let Some(pose) = driven.pose else { return Ok(()) };
         let cloud = &arrival.sweep.cloud;

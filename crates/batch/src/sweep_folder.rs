@@ -9,13 +9,14 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 use frnet_core::Error;
 use frnet_io::{
-    Format, FrameCounts, Georeference, InputIdentity, Output, PlaceInBag, Provenance, SweepFolder,
+    Format, FrameCounts, Georeference, InputIdentity, Output, PlaceInBag, Provenance, Sweep,
+    SweepFolder,
 };
 
 use crate::batch::Batch;
 use crate::current::{has_tables, outdated};
 use crate::drive::{Driven, Labels};
-use crate::driving::{Input, Run, Source, file_name};
+use crate::driving::{Run, Source, file_name};
 use crate::file::{LOST_TO_A_CHANGE, Labelled};
 use crate::output;
 use crate::status::{Outcome, Status};
@@ -136,7 +137,7 @@ fn save(
     batch: &Batch,
     sweep: &Item,
     format: Format,
-    driven: &Driven<Rc<Input>>,
+    driven: &Driven<Rc<Sweep>>,
     provenance: &Provenance,
 ) -> Result<FrameCounts> {
     let (arrival, sensor) = (&driven.arrival, &batch.sensors[0]);

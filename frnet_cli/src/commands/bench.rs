@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use frnet_core::{Cloud, Segmentation};
+use frnet_io::Sweep;
 use frnet_runtime::{Engine, Event, SensorSetup, Vehicle};
 use serde_json::{Value, json};
 
 use crate::console::{print, print_json};
-use crate::input::{self, InputSweep};
+use crate::input;
 use crate::options::{FrameOptions, InputOptions, ModelOptions};
 use crate::output;
 
@@ -84,7 +85,7 @@ fn time_sensor(
     args: &Args,
     sensor: &SensorSetup,
     engine: &Engine,
-    sweep: Rc<InputSweep>,
+    sweep: Rc<Sweep>,
 ) -> Result<(Value, String)> {
     let vehicle = Vehicle::new(vec![engine.stream(sensor.settings.clone())?]);
     let mut bench = Bench { sweep, vehicle, outputs: Default::default(), size: [0; 2] };
@@ -127,8 +128,8 @@ fn time_sensor(
 }
 
 struct Bench {
-    sweep: Rc<InputSweep>,
-    vehicle: Vehicle<Rc<InputSweep>>,
+    sweep: Rc<Sweep>,
+    vehicle: Vehicle<Rc<Sweep>>,
     outputs: [Cloud<'static>; 3],
     /// The network's points and cells.
     size: [usize; 2],

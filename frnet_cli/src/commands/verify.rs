@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use frnet_core::Cloud;
+use frnet_io::Sweep;
 use frnet_runtime::{AGREEMENT_GATE, SensorSetup, percent};
 use serde_json::{Value, json};
 
@@ -15,7 +16,7 @@ use self::comparison::Comparison;
 use self::trial::Trial;
 use super::demo::generated_sweep;
 use crate::console::{print, print_json};
-use crate::input::{self, InputSweep};
+use crate::input;
 use crate::options::{FrameOptions, InputOptions, ModelOptions, backend_names};
 
 const GENERATED_SWEEPS: u64 = 3;
@@ -76,10 +77,7 @@ fn verify_sensor(args: &Args, sensor: &SensorSetup) -> Result<(Value, Result<()>
     let streets = if args.inputs.is_empty() { args.sweeps.unwrap_or(GENERATED_SWEEPS) } else { 0 };
     let generated = (1..=streets).map(|seed| {
         let points = generated_sweep(&sensor.settings, &sensor.lidar.parameters, seed).points;
-        Ok(Rc::new(InputSweep::new(
-            format!("generated street {seed}"),
-            Cloud::from_points(&points),
-        )))
+        Ok(Rc::new(Sweep::new(format!("generated street {seed}"), Cloud::from_points(&points))))
     });
     let read =
         args.inputs.iter().flat_map(|input| input::sweeps(input, &args.reading, &sensor.lidar));

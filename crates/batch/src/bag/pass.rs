@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use frnet_core::{Cloud, Error, PlacementReport, Segmentation};
-use frnet_io::{Bag, BagTransforms, FrameCounts, Header, Message, PlaceInBag, Record, printable};
+use frnet_io::{
+    Bag, BagTransforms, FrameCounts, Header, Message, PlaceInBag, Record, Sweep, printable,
+};
 use frnet_runtime::{AsSweep, Engine, Event, Labelled, Notice, Refusal, Refused, Vehicle};
 
 use super::ahead::ReadAhead;
@@ -16,7 +18,7 @@ use super::copy::BagCopy;
 use super::frames::FrameFolder;
 use crate::batch::Batch;
 use crate::drive::{Driven, Labels};
-use crate::driving::{Input, Run};
+use crate::driving::Run;
 use crate::file;
 use crate::spec::Progress;
 use crate::warnings::warn_once;
@@ -188,7 +190,7 @@ impl Pass<'_> {
     }
 
     /// What the drive has made of this cloud.
-    fn driven(&mut self, sensor: usize, input: &BagCloud) -> Result<Driven<Rc<Input>>> {
+    fn driven(&mut self, sensor: usize, input: &BagCloud) -> Result<Driven<Rc<Sweep>>> {
         let next = self.drive.as_mut().map(Run::next).transpose()?.flatten();
         let is_it = |Driven { arrival, .. }: &Driven<_>| {
             // A repeated cloud is refused, under a stamp of its own.

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use frnet_core::{Error, PlacementReport, Preprocessor, Settings, Transforms};
-use frnet_io::FrameCounts;
+use frnet_io::{FrameCounts, Sweep};
 use frnet_runtime::{AsSweep, Engine, Notice, Vehicle, place_sweep};
 
-use super::source::{Input, Reading, Readings};
+use super::source::{Reading, Readings};
 use crate::drive::Labels;
 use crate::file::Labelled;
 
@@ -15,7 +15,7 @@ use crate::file::Labelled;
 const MOST_LOOKED_AT: usize = 30;
 
 pub enum Labeller {
-    Model(Box<Vehicle<Rc<Input>>>),
+    Model(Box<Vehicle<Rc<Sweep>>>),
     /// The labels come with the sweeps. By sensor.
     Stored(Vec<Preprocessor>),
 }
@@ -45,7 +45,7 @@ impl Labeller {
         for sensor in 0..sensors {
             match self {
                 Self::Model(vehicle) => {
-                    vehicle.settle(sensor, None::<Input>, &frnet_core::TransformBuffer::default());
+                    vehicle.settle(sensor, None::<Sweep>, &frnet_core::TransformBuffer::default());
                 }
                 Self::Stored(placers) => placers[sensor].settle(),
             }
@@ -53,7 +53,7 @@ impl Labeller {
         Ok(())
     }
 
-    fn look_ahead(&mut self, sensor: usize, input: &Input, transforms: &dyn Transforms) -> bool {
+    fn look_ahead(&mut self, sensor: usize, input: &Sweep, transforms: &dyn Transforms) -> bool {
         match self {
             Self::Model(vehicle) => vehicle.look_ahead(sensor, input, transforms),
             Self::Stored(placers) => place_sweep(&placers[sensor], input, transforms)
@@ -65,7 +65,7 @@ impl Labeller {
     pub fn label(
         &mut self,
         sensor: usize,
-        sweep: &Rc<Input>,
+        sweep: &Rc<Sweep>,
         transforms: &dyn Transforms,
         notify: impl FnMut(Notice),
     ) -> Result<(Labels, PlacementReport)> {
@@ -94,7 +94,7 @@ impl Labeller {
 
 fn stored(
     placer: &mut Preprocessor,
-    sweep: &Input,
+    sweep: &Sweep,
     transforms: &dyn Transforms,
 ) -> frnet_core::Result<(Labels, PlacementReport)> {
     let labelled = Labelled { settings: placer.settings(), input: &sweep.cloud, frame: None };

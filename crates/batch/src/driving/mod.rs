@@ -6,4 +6,4 @@ mod source;
 pub mod tables;
 
 pub use run::Run;
-pub use source::{Input, Source, file_name};
+pub use source::{Source, file_name};

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use frnet_core::{Error, PlacementReport};
-use frnet_io::{DataSetFormat, InputFiles, Provenance, printable};
+use frnet_io::{DataSetFormat, InputFiles, Provenance, Sweep, printable};
 use frnet_scene::{MapOptions, MemoryStore, TileStore};
 
 use super::labeller::Labeller;
-use super::source::{Input, Reading, Readings, Source};
+use super::source::{Reading, Readings, Source};
 use super::tables::Tables;
 use crate::batch::Batch;
 use crate::drive::{Arrival, Drive, DriveEnd, Driven, Labels, TELLING_STEPS, Wanted};
@@ -32,13 +32,13 @@ pub struct Run<'a> {
     stamps: Option<Vec<i64>>,
     labeller: Labeller,
     /// By sensor, its last sweep, and how often that has come again.
-    latest: BTreeMap<usize, (Rc<Input>, i64)>,
+    latest: BTreeMap<usize, (Rc<Sweep>, i64)>,
     /// By sensor, that of its first sweep.
     pub placements: BTreeMap<usize, PlacementReport>,
     /// `None` once the input has ended, and `end` is there instead.
-    drive: Option<Drive<Rc<Input>>>,
+    drive: Option<Drive<Rc<Sweep>>>,
     end: Option<DriveEnd>,
-    ready: VecDeque<Driven<Rc<Input>>>,
+    ready: VecDeque<Driven<Rc<Sweep>>>,
     tables: Tables,
     advance: Progress,
     /// Whether a pass over the bag meets each refused sweep too, and reports it.
@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
     }
 
     /// The next sweep that could be read, with or without labels.
-    pub fn next(&mut self) -> Result<Option<Driven<Rc<Input>>>> {
+    pub fn next(&mut self) -> Result<Option<Driven<Rc<Sweep>>>> {
         while self.ready.is_empty() && self.drive.is_some() {
             self.read_next()?;
         }
@@ -210,9 +210,9 @@ impl<'a> Run<'a> {
     }
 
     /// How often in a row this message has come before. Odometry would take a repeat for a halt.
-    fn count_repeats(&mut self, sensor: usize, sweep: &Rc<Input>) -> i64 {
-        let stamp = |input: &Input| input.header.as_ref().map(|header| header.stamp_ns());
-        let is_same = |last: &Input| {
+    fn count_repeats(&mut self, sensor: usize, sweep: &Rc<Sweep>) -> i64 {
+        let stamp = |input: &Sweep| input.header.as_ref().map(|header| header.stamp_ns());
+        let is_same = |last: &Sweep| {
             stamp(sweep).is_some()
                 && stamp(last) == stamp(sweep)
                 && last.cloud.data == sweep.cloud.data

@@ -1,43 +1,19 @@
 //! A drive on disk: its sweeps in order, and its poses.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use frnet_core::{Cloud, Stated, TransformBuffer, Transforms};
+use frnet_core::{TransformBuffer, Transforms};
 use frnet_io::{
-    Bag, BagTransforms, Header, Hooks, InputFiles, InputIdentity, InputKind, Provenance,
-    RecordedDrive, SweepFolder, Topic, read_stated, sha256,
+    Bag, BagTransforms, Header, Hooks, InputFiles, InputIdentity, InputKind, Message, Provenance,
+    RecordedDrive, Sweep, SweepFolder, Topic, read_stated, sha256,
 };
-use frnet_runtime::AsSweep;
 
 use crate::batch::Batch;
 use crate::drive::{Locator, Poses};
 use crate::topics::{find_topics, transforms_of};
 use crate::work::{Form, Item, find_sweeps, is_same_place};
-
-/// One sweep as it was read.
-pub struct Input {
-    pub cloud: Cloud<'static>,
-    /// `None` for a file.
-    pub header: Option<Header>,
-    stated: Stated,
-}
-
-impl AsSweep for Input {
-    fn cloud(&self) -> Cow<'_, Cloud<'_>> {
-        Cow::Borrowed(&self.cloud)
-    }
-
-    fn header(&self) -> Option<(Cow<'_, str>, i64)> {
-        self.header.as_ref().map(|header| (header.frame_id.as_str().into(), header.stamp_ns()))
-    }
-
-    fn stated(&self) -> Stated {
-        self.stated
-    }
-}
 
 /// A sweep's turn.
 pub struct Reading {
@@ -45,7 +21,7 @@ pub struct Reading {
     /// Its file's name, or its topic.
     pub source: String,
     pub frame: u64,
-    pub input: Result<Input>,
+    pub input: Result<Sweep>,
     /// As of this sweep.
     pub transforms: Box<dyn Transforms>,
 }
@@ -196,12 +172,7 @@ impl Source {
                 let Some((topic, transforms)) = own else { continue };
                 transforms.observe(&message);
                 if message.channel.topic == topic.channel.topic && message.channel.holds_clouds() {
-                    let input = message.owned_cloud().map_err(Into::into);
-                    let input = input.map(|(header, cloud)| Input {
-                        cloud,
-                        header: Some(header),
-                        stated: Stated::default(),
-                    });
+                    let input = sweep_in(&message);
                     let (source, transforms) =
                         (topic.channel.topic.clone(), Box::new(transforms.clone()));
                     readings.push(Ok(Reading {
@@ -279,9 +250,17 @@ impl Source {
     }
 }
 
-fn read_sweep(batch: &Batch, path: &Path) -> Result<Input> {
+fn sweep_in(message: &Message) -> Result<Sweep> {
+    let ((header, cloud), mut sweep) = (message.owned_cloud()?, Sweep::default());
+    (sweep.header, sweep.cloud) = (Some(header), cloud);
+    Ok(sweep)
+}
+
+fn read_sweep(batch: &Batch, path: &Path) -> Result<Sweep> {
     let (cloud, stated) = read_stated(path, &batch.spec.read_options())?;
-    Ok(Input { cloud: batch.with_stored_labels(path, cloud)?, header: None, stated })
+    let mut sweep = Sweep::default();
+    (sweep.cloud, sweep.stated) = (batch.with_stored_labels(path, cloud)?, stated);
+    Ok(sweep)
 }
 
 pub fn file_name(path: &Path) -> String {

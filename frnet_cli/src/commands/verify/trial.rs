@@ -5,12 +5,13 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use anyhow::{Context, Result};
 use frnet_core::{Backend, Error, Info, Output, Plan, Want};
+use frnet_io::Sweep;
 use frnet_runtime::{
     AsSweep, Engine, Model, SensorSetup, Vehicle, WhenMissing, cpu_products, open_backend,
 };
 
 use super::comparison::{Comparison, rows_of};
-use crate::input::{self, InputSweep};
+use crate::input;
 
 pub struct Trial {
     pub title: String,
@@ -18,7 +19,7 @@ pub struct Trial {
     pub products: Option<&'static str>,
     pub subject: Info,
     pub judge: Info,
-    vehicle: Vehicle<Rc<InputSweep>>,
+    vehicle: Vehicle<Rc<Sweep>>,
     comparisons: Receiver<Comparison>,
 }
 
@@ -75,7 +76,7 @@ impl Trial {
     }
 
     /// `None` if the sweep has no points.
-    pub fn compare(&mut self, sweep: &Rc<InputSweep>) -> Result<Option<Comparison>> {
+    pub fn compare(&mut self, sweep: &Rc<Sweep>) -> Result<Option<Comparison>> {
         if sweep.header().is_none() {
             // Each file is placed on its own.
             let stream = self.vehicle.stream(0);
