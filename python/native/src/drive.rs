@@ -21,9 +21,6 @@ use crate::fork::{self, ProcessBound};
 use crate::labels::Labels;
 use crate::setup::Setup;
 
-/// In nanoseconds, between sweeps that have no stamps.
-const ASSUMED_PERIOD: i64 = 100_000_000;
-
 /// For each option of `frnet map`, whether it takes a value.
 #[pyfunction]
 pub fn map_options() -> Vec<(String, bool)> {
@@ -62,7 +59,6 @@ pub struct WholeDrive(ProcessBound<Arc<Mutex<Option<Progress>>>>);
 struct Progress {
     drive: drive::Drive<Labels>,
     sweeps: u64,
-    assumes_rate: bool,
     is_voted: bool,
 }
 
@@ -120,7 +116,7 @@ impl WholeDrive {
             let wanted = Wanted { vote, instances, review: true, deskew, map, ..Wanted::default() };
             let (settings, store) = (vec![setup.get().settings.clone()], MemoryStore::default());
             let drive = drive::Drive::new(settings, Locator::new(poses), wanted, Box::new(store))?;
-            let progress = Progress { drive, sweeps: 0, assumes_rate: false, is_voted: vote };
+            let progress = Progress { drive, sweeps: 0, is_voted: vote };
             Ok(Self(ProcessBound::new(Arc::new(Mutex::new(Some(progress))))))
         })
     }
@@ -136,14 +132,13 @@ impl WholeDrive {
             let progress = progress.as_mut().context("this drive has ended")?;
             let (own, frame) = (labels.get(), progress.sweeps);
             let stamp_ns = stamp_ns.or(own.header().map(|(_, stamp_ns)| stamp_ns));
-            progress.assumes_rate |= stamp_ns.is_none();
             progress.sweeps += 1;
             let arrival = Arrival {
                 sweep: own.without_frame(),
                 sensor: 0,
                 source,
                 frame,
-                stamp_ns: stamp_ns.unwrap_or(frame as i64 * ASSUMED_PERIOD),
+                stamp_ns: progress.drive.stamp(stamp_ns, frame),
                 labels: drive::Labels::Model(Box::new(own.frame.clone())),
                 placement: own.frame.placement().clone(),
             };
@@ -155,15 +150,14 @@ impl WholeDrive {
     /// The map is that of the drive's longest part.
     fn finish(&self, py: Python<'_>, setup: Py<Setup>) -> PyResult<Warned<Ending>> {
         self.run(py, move |progress| {
-            let Progress { drive, sweeps, assumes_rate, is_voted } =
+            let Progress { drive, sweeps, is_voted } =
                 progress.take().context("this drive has ended")?;
             let poses = sweeps + drive.poses_left();
             ensure!(
                 poses == sweeps,
                 "there are {poses} poses for {sweeps} sweeps; give one for each"
             );
-            let (left, mut end) = drive.finish()?;
-            end.account.assumes_rate |= assumes_rate;
+            let (left, end) = drive.finish()?;
             let mut points = end.map.is_some().then(Vec::new);
             for tile in end.map.into_iter().flatten() {
                 let (tile, selection) = (tile?, &setup.get().settings.selection);

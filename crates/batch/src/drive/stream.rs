@@ -18,6 +18,8 @@ use super::sweep::{Arrival, Driven, Labels, WorldWatch, sweep_of, times_of};
 
 /// The steps from sweep to sweep that decide whether they are a drive at all.
 pub const TELLING_STEPS: u64 = 10;
+/// In nanoseconds, between sweeps that have no stamps.
+const ASSUMED_PERIOD: i64 = 100_000_000;
 
 /// What a drive is to give.
 #[derive(Clone, Copy, Default)]
@@ -112,6 +114,12 @@ impl<T: AsSweep> Drive<T> {
             lead_sweeps: 0,
             ledger: Ledger { settings, wanted, kinds, account, review, reviewed },
         })
+    }
+
+    /// A sweep's `own` stamp, or else the one that is assumed after `turn` others.
+    pub fn stamp(&mut self, own: Option<i64>, turn: u64) -> i64 {
+        self.ledger.account.assumes_rate |= own.is_none();
+        own.unwrap_or(turn as i64 * ASSUMED_PERIOD)
     }
 
     /// Takes the next sweep of any sensor, and gives those that are now finished, in order.

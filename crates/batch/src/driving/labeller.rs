@@ -30,17 +30,22 @@ impl Labeller {
         Ok(Self::Model(Box::new(Vehicle::new(streams.collect::<Result<_, _>>()?))))
     }
 
-    /// Settles each sensor's placement on its first sweeps, so that all of them get the same.
-    pub fn settle(&mut self, sensors: usize, readings: Readings) -> Result<()> {
-        let mut wants_more = vec![true; sensors];
-        for reading in readings.take(MOST_LOOKED_AT * sensors) {
-            let reading @ Reading { sensor, .. } = reading?;
+    /// Settles each sensor's placement on its first sweeps, so that all of them get the same. Gives
+    /// the readings back whole.
+    pub fn settle<'a>(
+        &mut self,
+        sensors: usize,
+        mut readings: Readings<'a>,
+    ) -> Result<Readings<'a>> {
+        let (mut wants_more, mut first) = (vec![true; sensors], vec![]);
+        while wants_more.contains(&true)
+            && first.len() < MOST_LOOKED_AT * sensors
+            && let Some(reading @ Reading { sensor, .. }) = readings.next().transpose()?
+        {
             if let Some(input) = reading.input.as_ref().ok().filter(|_| wants_more[sensor]) {
                 wants_more[sensor] = self.look_ahead(sensor, input, &*reading.transforms);
             }
-            if !wants_more.contains(&true) {
-                break;
-            }
+            first.push(Ok(reading));
         }
         for sensor in 0..sensors {
             match self {
@@ -50,7 +55,7 @@ impl Labeller {
                 Self::Stored(placers) => placers[sensor].settle(),
             }
         }
-        Ok(())
+        Ok(Box::new(first.into_iter().chain(readings.fuse())))
     }
 
     fn look_ahead(&mut self, sensor: usize, input: &Sweep, transforms: &dyn Transforms) -> bool {

@@ -19,8 +19,6 @@ use crate::topics::{absent_sensors, unread_parts};
 use crate::warnings::warn_once;
 use crate::work::{Form, Item};
 
-/// In nanoseconds, between files that have no stamps.
-const ASSUMED_PERIOD: i64 = 100_000_000;
 /// Refused sweeps beyond this many are only counted.
 const MOST_REFUSALS_LOGGED: u64 = 10;
 
@@ -65,11 +63,11 @@ impl<'a> Run<'a> {
         let store = store.unwrap_or_else(|| Box::new(MemoryStore::default()));
         let drive = Drive::new(settings.clone(), locator, wanted(batch), store)?;
         let mut labeller = Labeller::new(batch.engines()?, settings)?;
-        labeller.settle(batch.sensors.len(), source.read(batch))?;
+        let readings = labeller.settle(batch.sensors.len(), source.read(batch))?;
         let mut run = Self {
             batch,
             source,
-            readings: source.read(batch),
+            readings,
             stamps,
             labeller,
             latest: BTreeMap::new(),
@@ -151,9 +149,8 @@ impl<'a> Run<'a> {
 
     /// Once `next` gives nothing, names the tables of `--objects` and `--review`.
     pub fn finish(self, provenance: &Provenance) -> Result<DriveEnd> {
-        let mut end = self.end.context("the input changed while it was read")?;
+        let end = self.end.context("the input changed while it was read")?;
         ensure!(end.account.sweeps > 0, "no sweep could be labelled; the warnings above say why");
-        end.account.assumes_rate |= self.stamps.is_none();
         self.tables.finish(&end.review, provenance)?;
         Ok(end)
     }
@@ -199,10 +196,10 @@ impl<'a> Run<'a> {
         }
         let listed = self.stamps.as_ref().and_then(|stamps| stamps.get(frame as usize).copied());
         let stamp_ns = sweep.header.as_ref().map(|header| header.stamp_ns()).or(listed);
-        let stamp_ns = stamp_ns.unwrap_or(self.source.turn_of(frame) as i64 * ASSUMED_PERIOD);
-        // A repeat only keeps its turn. With the same stamp, it would pass for a clock that stands.
-        let stamp_ns = stamp_ns.saturating_add(repeats);
         if let Some(drive) = &mut self.drive {
+            // A repeat only keeps its turn. With the same stamp, it would pass for a clock that stands.
+            let stamp_ns =
+                drive.stamp(stamp_ns, self.source.turn_of(frame)).saturating_add(repeats);
             let arrival = Arrival { sweep, sensor, source, frame, stamp_ns, labels, placement };
             self.ready.extend(drive.push(arrival, &*transforms)?);
         }

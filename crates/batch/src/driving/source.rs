@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 use frnet_core::{TransformBuffer, Transforms};
@@ -23,7 +24,7 @@ pub struct Reading {
     pub frame: u64,
     pub input: Result<Sweep>,
     /// As of this sweep.
-    pub transforms: Box<dyn Transforms>,
+    pub transforms: Rc<dyn Transforms>,
 }
 
 /// An error ends the drive.
@@ -144,49 +145,15 @@ impl Source {
         }
     }
 
-    /// Starts again from the first sweep on each call.
     pub fn read<'a>(&'a self, batch: &'a Batch) -> Readings<'a> {
-        let (bag, mut topics) = match self {
-            Self::Bag { bag, topics } => (bag, topics.clone()),
-            Self::Folder(folder) => {
-                return Box::new(folder.sweeps.iter().zip(0..).map(move |(path, frame)| {
-                    let (source, input) = (file_name(path), read_sweep(batch, path));
-                    Ok(Reading {
-                        sensor: 0,
-                        source,
-                        frame,
-                        input,
-                        transforms: Box::new(TransformBuffer::default()),
-                    })
-                }));
-            }
-        };
-        let mut frames = vec![0; topics.len()];
-        Box::new(bag.messages().flat_map(move |message| {
-            let message = match message {
-                Ok(message) => message,
-                Err(error) => return vec![Err(error.into())],
-            };
-            let mut readings = Vec::new();
-            for (sensor, own) in topics.iter_mut().enumerate() {
-                let Some((topic, transforms)) = own else { continue };
-                transforms.observe(&message);
-                if message.channel.topic == topic.channel.topic && message.channel.holds_clouds() {
-                    let input = sweep_in(&message);
-                    let (source, transforms) =
-                        (topic.channel.topic.clone(), Box::new(transforms.clone()));
-                    readings.push(Ok(Reading {
-                        sensor,
-                        source,
-                        frame: frames[sensor],
-                        input,
-                        transforms,
-                    }));
-                    frames[sensor] += 1;
-                }
-            }
-            readings
-        }))
+        match self {
+            Self::Bag { bag, topics } => read_bag(bag, topics),
+            Self::Folder(folder) => Box::new(folder.sweeps.iter().zip(0..).map(|(path, frame)| {
+                let (source, input) = (file_name(path), read_sweep(batch, path));
+                let transforms = Rc::new(TransformBuffer::default());
+                Ok(Reading { sensor: 0, source, frame, input, transforms })
+            })),
+        }
     }
 
     /// The poses, and the stamps of a folder's sweeps if anything gives them.
@@ -209,22 +176,21 @@ impl Source {
                 file = file.or(own.filter(|_| calibration.is_some()));
                 (folder.sweeps.len(), folder.stamps_ns.clone())
             }
-            Self::Bag { topics, .. } => {
+            Self::Bag { bag, topics } => {
                 lead = topics.iter().position(Option::is_some).unwrap_or(0);
                 let mut stamps = Vec::new();
-                for reading in self.read(batch) {
-                    let Reading { sensor, input, .. } = reading?;
-                    let header = input.ok().and_then(|input| input.header);
-                    if sensor != lead {
-                        continue;
-                    }
-                    let last = stamps.last().copied().unwrap_or(0);
-                    stamps.push(header.as_ref().map_or(last, Header::stamp_ns));
-                    if let Some(header) = header.filter(|_| lead_frame.is_empty()) {
-                        lead_frame = header.frame_id;
-                        // Only a file has to be matched with all of the stamps.
-                        if file.is_none() {
-                            break;
+                let mut messages = bag.messages();
+                // A file needs all of the stamps, and other sensors need the leading one's frame.
+                while (file.is_some() || topics.len() > 1 && lead_frame.is_empty())
+                    && let Some(message) = messages.next().transpose()?
+                {
+                    if topics[lead].as_ref().is_some_and(|(topic, _)| is_cloud_on(topic, &message))
+                    {
+                        let header = message.cloud().ok().map(|(header, _)| header);
+                        let last = stamps.last().copied().unwrap_or(0);
+                        stamps.push(header.as_ref().map_or(last, Header::stamp_ns));
+                        if let Some(header) = header.filter(|_| lead_frame.is_empty()) {
+                            lead_frame = header.frame_id;
                         }
                     }
                 }
@@ -248,6 +214,34 @@ impl Source {
         };
         Ok((locator.led_by(lead, lead_frame), stamps))
     }
+}
+
+fn is_cloud_on(topic: &Topic, message: &Message) -> bool {
+    message.channel.topic == topic.channel.topic && message.channel.holds_clouds()
+}
+
+fn read_bag<'a>(bag: &'a Bag, topics: &'a [Option<(Topic, BagTransforms)>]) -> Readings<'a> {
+    let mut sensors = Vec::from_iter(topics.iter().enumerate().filter_map(|(sensor, own)| {
+        own.as_ref().map(|(topic, transforms)| (sensor, topic, Rc::new(transforms.clone()), 0))
+    }));
+    Box::new(bag.messages().flat_map(move |message| {
+        let message = match message {
+            Ok(message) => message,
+            Err(error) => return vec![Err(error.into())],
+        };
+        let mut readings = Vec::new();
+        for &mut (sensor, topic, ref mut transforms, ref mut count) in &mut sensors {
+            // This copies them only while an earlier reading is still waiting.
+            Rc::make_mut(transforms).observe(&message);
+            if is_cloud_on(topic, &message) {
+                let (source, input) = (topic.channel.topic.clone(), sweep_in(&message));
+                let transforms = transforms.clone();
+                readings.push(Ok(Reading { sensor, source, frame: *count, input, transforms }));
+                *count += 1;
+            }
+        }
+        readings
+    }))
 }
 
 fn sweep_in(message: &Message) -> Result<Sweep> {
