@@ -8,6 +8,7 @@ mod input;
 mod interrupt;
 mod options;
 mod output;
+mod run_options;
 mod subject;
 
 use std::ffi::OsString;

@@ -4,13 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args as _, FromArgMatches};
-use frnet_batch::Spec;
-use frnet_batch::{DriveOptions, MapSpec};
+use frnet_batch::{DriveOptions, MapSpec, Spec};
 use frnet_core::declaration::POINTS;
 
-use super::segment::{describe_options, run_and_report};
-use crate::options::{FrameOptions, InputOptions, ModelOptions, PointOptions, PoseOptions};
+use super::segment::run_and_report;
+use crate::options::{PointOptions, PoseOptions};
+use crate::run_options::{RunOptions, describe, parse};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,21 +48,8 @@ pub struct Args {
     /// With --use-labels, let those labels vote, as a model's always do
     #[arg(long, help_heading = POINTS)]
     vote: bool,
-    /// Print the summary as JSON
-    #[arg(long, help_heading = "Reports")]
-    json: bool,
-    /// Fail if anything was lost, such as a sweep or the way [default]
-    #[arg(long, overrides_with = "no_strict", help_heading = "Reports")]
-    strict: bool,
-    /// Report what was lost, but succeed
-    #[arg(long, help_heading = "Reports")]
-    no_strict: bool,
     #[command(flatten)]
-    reading: InputOptions,
-    #[command(flatten)]
-    frames: FrameOptions,
-    #[command(flatten)]
-    model: ModelOptions,
+    run: RunOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -72,42 +58,27 @@ pub fn run(args: Args) -> Result<()> {
 
 /// What the words that follow `frnet map` ask for.
 pub fn map_spec(words: Vec<OsString>) -> Result<Spec> {
-    Args::from_arg_matches(&command().try_get_matches_from(words)?)?.into_spec()
+    parse::<Args>("frnet map", words)?.into_spec()
 }
 
 /// For each of its options, without the dashes before it, whether it takes a value.
 pub fn map_options() -> Vec<(String, bool)> {
-    describe_options(&command())
-}
-
-fn command() -> clap::Command {
-    Args::augment_args(clap::Command::new("frnet map").no_binary_name(true))
+    describe::<Args>()
 }
 
 impl Args {
     fn into_spec(self) -> Result<Spec> {
-        let Self { points, frames, model, voxel, tiles, offset, .. } = self;
-        let mut parameters = model.parameters()?;
-        frames.apply(&mut parameters)?;
-        points.apply(&mut parameters)?;
-        let typed = model.declared.typed().chain(frames.typed()).chain(points.typed()).collect();
+        let Self { voxel, tiles, offset, .. } = self;
         let (vote, map) = (self.vote || !self.use_labels, Some(MapSpec { voxel, tiles, offset }));
         Ok(Spec {
             input: self.drive,
             output: self.output,
             force: self.force,
-            parameters,
-            typed,
-            parameter_files: model.given.parameter_files,
-            topic: self.reading.topic,
-            columns: self.reading.columns,
             use_labels: self.use_labels,
             label_ids: self.label_ids,
             input_ids: self.input_ids,
-            json: self.json,
-            no_strict: self.no_strict,
             drive: DriveOptions { vote, map, ..self.poses.into() },
-            ..Spec::default()
+            ..self.run.into_spec(&self.points)?
         })
     }
 }

@@ -5,14 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args as _, FromArgMatches};
-use frnet_batch::DriveOptions;
-use frnet_batch::{Observer, Spec, warnings};
-use frnet_core::Value;
+use frnet_batch::{DriveOptions, Observer, Spec, warnings};
 use frnet_core::declaration::POINTS;
 use frnet_io::{BagWriter, DataSetFormat, Format, InputKind, printable};
 
-use crate::options::{FrameOptions, InputOptions, ModelOptions, PointOptions, PoseOptions};
+use crate::options::{PointOptions, PoseOptions};
+use crate::run_options::{RunOptions, describe, parse};
 use crate::{console, interrupt};
 
 #[derive(clap::Args)]
@@ -90,21 +88,8 @@ pub struct Args {
     /// Write each frame's count of each class to this table: CSV, or JSON if it ends in .json
     #[arg(long, value_name = "FILE", help_heading = "Reports")]
     stats: Option<PathBuf>,
-    /// Print the summary as JSON
-    #[arg(long, help_heading = "Reports")]
-    json: bool,
-    /// Fail if anything was lost, such as a damaged chunk of a bag or a refused frame [default]
-    #[arg(long, overrides_with = "no_strict", help_heading = "Reports")]
-    strict: bool,
-    /// Report what was lost, but succeed
-    #[arg(long, help_heading = "Reports")]
-    no_strict: bool,
     #[command(flatten)]
-    reading: InputOptions,
-    #[command(flatten)]
-    frames: FrameOptions,
-    #[command(flatten)]
-    model: ModelOptions,
+    run: RunOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -135,45 +120,22 @@ pub fn run_and_report(spec: Spec) -> Result<()> {
 
 /// What the words that follow `frnet segment` ask for.
 pub fn segment_spec(words: Vec<OsString>) -> Result<Spec> {
-    Args::from_arg_matches(&command().try_get_matches_from(words)?)?.into_spec()
+    parse::<Args>("frnet segment", words)?.into_spec()
 }
 
 /// For each of its options, without the dashes before it, whether it takes a value.
 pub fn segment_options() -> Vec<(String, bool)> {
-    describe_options(&command())
-}
-
-pub fn describe_options(command: &clap::Command) -> Vec<(String, bool)> {
-    let describe = |argument: &clap::Arg| {
-        Some((argument.get_long()?.to_owned(), argument.get_action().takes_values()))
-    };
-    command.get_arguments().filter_map(describe).collect()
-}
-
-fn command() -> clap::Command {
-    Args::augment_args(clap::Command::new("frnet segment").no_binary_name(true))
+    describe::<Args>()
 }
 
 impl Args {
     fn into_spec(self) -> Result<Spec> {
-        let Self { points, frames, model, vote, instances, objects, review, .. } = self;
+        let Self { vote, instances, objects, review, .. } = self;
         let (format, data_set) = self.format.unzip();
-        let mut parameters = model.parameters()?;
-        frames.apply(&mut parameters)?;
-        if points.has("--interpolated") {
-            parameters.insist("keep_fields", &Value::Bool(false))?;
-        }
-        points.apply(&mut parameters)?;
-        let typed = model.declared.typed().chain(frames.typed()).chain(points.typed()).collect();
         Ok(Spec {
             input: self.input,
             output: self.output,
             force: self.force,
-            parameters,
-            typed,
-            parameter_files: model.given.parameter_files,
-            topic: self.reading.topic,
-            columns: self.reading.columns,
             filtered: self.filtered,
             use_labels: self.use_labels,
             format,
@@ -194,9 +156,7 @@ impl Args {
             },
             shard: self.shard,
             stats: self.stats,
-            json: self.json,
-            no_strict: self.no_strict,
-            observer: Observer::default(),
+            ..self.run.into_spec(&self.points)?
         })
     }
 }
