@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use frnet_core::{Cloud, Segmentation};
 use frnet_io::{
     DataSetBox, DataSetFormat, DataSetOptions, DataSetSweep, DataSetWriter, FrameCounts,
-    PlaceInBag, Provenance, Sweep, is_model_labelled,
+    Provenance, Sweep, is_model_labelled,
 };
 use frnet_scene::{Object, Pose};
 
@@ -17,7 +17,7 @@ use crate::drive::{Driven, Labels};
 use crate::driving::{Run, Source};
 use crate::output;
 use crate::status::{Outcome, Status};
-use crate::work::{Form, Item};
+use crate::work::Item;
 
 /// The ranges that sensors give intensity in.
 const INTENSITY_RANGES: [f32; 3] = [1.0, 255.0, 65535.0];
@@ -32,10 +32,11 @@ pub fn compare(batch: &Batch, item: &Item, format: DataSetFormat) -> Result<Stat
     let output = output::claim_for(batch, item, &manifest)?;
     let recorded = output.earlier().context("it is no manifest of ours")?;
     let source = Source::open(batch, item)?;
-    let identity = || source.identity(&source.files(batch), &batch.spec.read_options().hooks);
     let reason = if let Some(reason) = outdated(batch, recorded, &batch.recorded_options(item)) {
         reason
-    } else if recorded.input.sha256.is_none() || identity()?.sha256 != recorded.input.sha256 {
+    } else if recorded.input.sha256.is_none()
+        || source.identify(batch)?.1.sha256 != recorded.input.sha256
+    {
         "a changed input"
     } else if !format.is_whole(&item.output) {
         "a missing file"
@@ -51,18 +52,12 @@ pub fn compare(batch: &Batch, item: &Item, format: DataSetFormat) -> Result<Stat
 pub fn write(batch: &Batch, item: &Item, format: DataSetFormat) -> Result<Outcome> {
     batch.before_writing(item)?;
     let source = Source::open(batch, item)?;
-    let mut inherited = batch.inherited_loss(item);
-    let mut first_file = item.input.clone();
-    if let Source::Folder(folder) = &source {
-        for path in &folder.sweeps {
-            let sweep = Item::named(path.clone(), item.output.clone(), Form::Bag);
-            batch.check_stored_classes(&sweep)?;
-            inherited = inherited.or_else(|| batch.inherited_loss(&sweep));
-        }
-        first_file = batch.label_file(&folder.sweeps[0]).unwrap_or(folder.sweeps[0].clone());
-    }
-    let files = source.files(batch);
-    let identity = source.identity(&files, &batch.spec.read_options().hooks)?;
+    let inherited = source.check_stored_labels(batch, item)?;
+    let first_file = match &source {
+        Source::Folder(it) => batch.label_file(&it.sweeps[0]).unwrap_or(it.sweeps[0].clone()),
+        Source::Bag { .. } => item.input.clone(),
+    };
+    let (files, identity) = source.identify(batch)?;
     let clock = Instant::now();
     let mut provenance = batch.provenance(item, identity, batch.engines()?.first());
     let options = DataSetOptions {
@@ -81,8 +76,7 @@ pub fn write(batch: &Batch, item: &Item, format: DataSetFormat) -> Result<Outcom
     let written = sink.take_all(&mut run);
     let Sink { writer, frames, .. } = sink;
 
-    let losses = run.take_stock(inherited, &files, &mut provenance);
-    provenance.lost = (!losses.is_empty()).then(|| losses.join(", "));
+    run.take_stock(inherited, &files, &mut provenance);
     let refused = run.refused;
     let end = match written.and_then(|()| run.finish(&provenance)) {
         Ok(end) => end,
@@ -122,17 +116,13 @@ impl Sink<'_> {
     /// The run counts a sweep that has no labels or no pose as lost.
     fn take(&mut self, driven: &Driven<Rc<Sweep>>) -> Result<()> {
         let (arrival, origin) = (&driven.arrival, driven.origin);
-        let Some(pose) = driven.pose else { return Ok(()) };
+        let (Some(pose), Some(counts)) = (driven.pose, driven.counts()) else { return Ok(()) };
         let cloud = &arrival.sweep.cloud;
-        let (counts, intensities) = match &arrival.labels {
+        let intensities = match &arrival.labels {
             Labels::Model(frame) => {
-                let most = self.batch.sensors[arrival.sensor].settings.intensity_max;
-                (FrameCounts::of(frame, false), intensities_of(frame, most))
+                intensities_of(frame, self.batch.sensors[arrival.sensor].settings.intensity_max)
             }
-            Labels::Own(_) => {
-                (FrameCounts::of_class_ids(&driven.classes), self.own_intensities(cloud)?)
-            }
-            Labels::Refused(_) => return Ok(()),
+            _ => self.own_intensities(cloud)?,
         };
         // Both data sets have the sensor at the origin. A missing return stays recognisable.
         let from_sensor = |[x, y, z, _]: [f64; 4]| match [x, y, z] {
@@ -140,7 +130,7 @@ impl Sink<'_> {
             own => [0, 1, 2]
                 .map(|axis| (own[axis] * arrival.placement.unit_scale - origin[axis]) as f32),
         };
-        let sensor = Pose::from_parts(origin, [0.0, 0.0, 0.0, 1.0]).unwrap_or(Pose::identity());
+        let sensor = Pose::shift(origin);
         let as_box = |object: &Object| DataSetBox {
             instance: object.id,
             class: object.class,
@@ -151,12 +141,6 @@ impl Sink<'_> {
         let has_instances = self.batch.spec.drive.instances;
         let stored = cloud.values_of("instance_id")?.filter(|_| self.batch.spec.use_labels);
         let stored = Vec::from_iter(stored.into_iter().flatten().map(|id| id as u32));
-        let place = PlaceInBag {
-            topic: arrival.source.clone(),
-            frame: arrival.frame,
-            stamp_ns: arrival.stamp_ns,
-        };
-        let counts = FrameCounts { place: Some(place), ..counts };
         self.writer.add(&DataSetSweep {
             sensor: arrival.sensor,
             part: driven.part,

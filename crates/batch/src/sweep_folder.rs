@@ -17,7 +17,7 @@ use crate::batch::Batch;
 use crate::current::{has_tables, outdated};
 use crate::drive::{Driven, Labels};
 use crate::driving::{Run, Source, file_name};
-use crate::file::{LOST_TO_A_CHANGE, Labelled};
+use crate::file::Labelled;
 use crate::output;
 use crate::status::{Outcome, Status};
 use crate::work::Item;
@@ -37,7 +37,7 @@ pub fn compare(batch: &Batch, item: &Item) -> Result<Status> {
     } else if batch.spec.force {
         return Ok(Status::NotTried(Some("--force")));
     }
-    let identity = source.identity(&source.files(batch), &batch.spec.read_options().hooks)?;
+    let identity = source.identify(batch)?.1;
     let options = batch.recorded_options(item);
     let mut outcome = Outcome::default();
     for (sweep, frame) in sweeps.iter().zip(0..) {
@@ -67,8 +67,7 @@ pub fn compare(batch: &Batch, item: &Item) -> Result<Status> {
 pub fn label(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
     let source = Source::open(batch, item)?;
     let sweeps = item.sweeps(&batch.spec, &folder_of(&source)?.sweeps);
-    let files = source.files(batch);
-    let identity = source.identity(&files, &batch.spec.read_options().hooks)?;
+    let (files, identity) = source.identify(batch)?;
     // One file in the way would leave the drive's ids at odds with each other.
     for sweep in &sweeps {
         batch.check_stored_classes(sweep)?;
@@ -100,15 +99,9 @@ pub fn label(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
         }
     }
 
-    let mut losses = Vec::from_iter(sweeps.iter().find_map(|sweep| batch.inherited_loss(sweep)));
-    losses.extend(run.losses());
-    if files.have_changed() {
-        provenance.input.sha256 = None;
-        losses.push(LOST_TO_A_CHANGE.into());
-    }
-    provenance.lost = (!losses.is_empty()).then(|| losses.join(", "));
+    let inherited = sweeps.iter().find_map(|sweep| batch.inherited_loss(sweep));
+    run.take_stock(inherited, &files, &mut provenance);
     let refused = run.refused;
-    provenance.placement = run.placements.values().next().cloned();
     let account = run.finish(&provenance)?.account;
     // The earlier output of a sweep that is now left out would pass for this run's.
     for (sweep, _) in sweeps.iter().zip(is_written).filter(|(_, is_written)| !is_written) {
@@ -118,13 +111,8 @@ pub fn label(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
         frames.push(save(batch, sweep, format, &driven, &provenance)?);
     }
     ensure!(!frames.is_empty(), "no sweep could be written; the warnings above say why");
-    Ok(Outcome {
-        frames,
-        time: clock.elapsed(),
-        refused,
-        drive: Some(account),
-        ..Outcome::of(&provenance)
-    })
+    let (time, drive) = (clock.elapsed(), Some(account));
+    Ok(Outcome { frames, time, refused, drive, ..Outcome::of(&provenance) })
 }
 
 fn claim(batch: &Batch, sweep: &Item, drive: &InputIdentity) -> Result<Output> {
@@ -161,6 +149,5 @@ fn save(
         Georeference::read(&sweep.input)?.map(|it| if is_moved { it.moved() } else { it });
     let output = claim(batch, sweep, &provenance.input)?;
     labelled.save(batch, output, format, options, &provenance)?;
-    let place = PlaceInBag { topic: arrival.source.clone(), frame: arrival.frame, stamp_ns: 0 };
-    Ok(FrameCounts { place: Some(place), ..counts })
+    Ok(FrameCounts { place: Some(PlaceInBag { stamp_ns: 0, ..arrival.place() }), ..counts })
 }

@@ -51,6 +51,11 @@ impl Pose {
         })
     }
 
+    /// A translation alone. No point is usable beyond the Earth, so such a one moves nothing.
+    pub fn shift(translation: [f64; 3]) -> Self {
+        Self::from_parts(translation, [0.0, 0.0, 0.0, 1.0]).unwrap_or(Self::identity())
+    }
+
     /// From a translation, and a rotation's axis times its angle.
     pub(crate) fn new(translation: Vector, turn: Vector) -> Self {
         Self(Isometry3::new(translation, turn))

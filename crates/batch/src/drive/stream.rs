@@ -166,7 +166,7 @@ impl<T: AsSweep> Drive<T> {
         }
         drop((cloud, header));
 
-        let (shift, offset) = (moved_by(shift), moved_by(wanted.offset).inverse());
+        let (shift, offset) = (Pose::shift(shift), Pose::shift(wanted.offset).inverse());
         let is_lead = arrival.sensor == self.locator.lead;
         self.lead_sweeps += u64::from(is_lead);
         match &mut sweep.location {
@@ -276,9 +276,4 @@ fn refuse_misfit(fit: &FitCheck, locator: &Locator, is_end: bool) -> Result<()> 
         locator.words,
         option_with("poses", "odometry")
     )
-}
-
-/// No point is usable beyond the Earth, so such a shift may be anything.
-fn moved_by(translation: [f64; 3]) -> Pose {
-    Pose::from_parts(translation, [0.0, 0.0, 0.0, 1.0]).unwrap_or(Pose::identity())
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use frnet_core::FieldType::{F32, U8, U32};
 use frnet_core::{Cloud, Error, Label, PlacementReport, PointTimes, Segmentation, Settings};
+use frnet_io::{FrameCounts, PlaceInBag};
 use frnet_scene::{Object, Pose, Sweep};
 
 use crate::warnings::warn_once;
@@ -35,6 +36,10 @@ pub struct Arrival<T> {
 }
 
 impl<T> Arrival<T> {
+    pub fn place(&self) -> PlaceInBag {
+        PlaceInBag { topic: self.source.clone(), frame: self.frame, stamp_ns: self.stamp_ns }
+    }
+
     /// For a message.
     pub fn name(&self) -> String {
         match self.source.as_str() {
@@ -62,6 +67,18 @@ pub struct Driven<T> {
     pub part: u32,
     /// The arrival's, or an assumed one where stamps stand still.
     pub stamp_ns: i64,
+}
+
+impl<T> Driven<T> {
+    /// `None` if it has no labels.
+    pub fn counts(&self) -> Option<FrameCounts> {
+        let counts = match &self.arrival.labels {
+            Labels::Model(frame) => FrameCounts::of(frame, false),
+            Labels::Own(_) => FrameCounts::of_class_ids(&self.classes),
+            Labels::Refused(_) => return None,
+        };
+        Some(FrameCounts { place: Some(self.arrival.place()), ..counts })
+    }
 }
 
 /// Tells from one sensor's sweeps whether their frame is a world's, and not on the vehicle.

@@ -32,7 +32,7 @@ pub struct Run<'a> {
     /// By sensor, its last sweep, and how often that has come again.
     latest: BTreeMap<usize, (Rc<Sweep>, i64)>,
     /// By sensor, that of its first sweep.
-    pub placements: BTreeMap<usize, PlacementReport>,
+    placements: BTreeMap<usize, PlacementReport>,
     /// `None` once the input has ended, and `end` is there instead.
     drive: Option<Drive<Rc<Sweep>>>,
     end: Option<DriveEnd>,
@@ -125,14 +125,13 @@ impl<'a> Run<'a> {
         losses
     }
 
-    /// For an output that holds the whole drive: notes the placement, and any change to the input,
-    /// in its provenance, and gives all that it lacks.
+    /// Notes in its provenance the placement, any change to the input, and all that it lacks.
     pub fn take_stock(
         &self,
         inherited: Option<String>,
         files: &InputFiles,
         provenance: &mut Provenance,
-    ) -> Vec<String> {
+    ) {
         let mut losses = Vec::from_iter(inherited);
         if let Source::Bag { bag, topics } = self.source {
             losses.extend(unread_parts(bag));
@@ -144,7 +143,7 @@ impl<'a> Run<'a> {
             losses.push(LOST_TO_A_CHANGE.into());
         }
         provenance.placement = self.placements.values().next().cloned();
-        losses
+        provenance.lost = (!losses.is_empty()).then(|| losses.join(", "));
     }
 
     /// Once `next` gives nothing, names the tables of `--objects` and `--review`.

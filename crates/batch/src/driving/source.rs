@@ -110,22 +110,32 @@ impl Source {
         }
     }
 
-    /// Call it before the sweeps are read.
-    pub fn files(&self, batch: &Batch) -> InputFiles {
-        match self {
-            Self::Bag { bag, .. } => InputFiles::of_bag(bag),
-            Self::Folder(_) => InputFiles::of_files(self.paths(batch)),
+    /// With `--use-labels`, refuses labels of other classes, and gives what their own run lost.
+    pub fn check_stored_labels(&self, batch: &Batch, item: &Item) -> Result<Option<String>> {
+        let mut inherited = batch.inherited_loss(item);
+        if let Self::Folder(folder) = self {
+            for path in &folder.sweeps {
+                let sweep = Item::named(path.clone(), item.output.clone(), Form::Bag);
+                batch.check_stored_classes(&sweep)?;
+                inherited = inherited.or_else(|| batch.inherited_loss(&sweep));
+            }
         }
+        Ok(inherited)
     }
 
-    pub fn identity(&self, files: &InputFiles, hooks: &Hooks) -> Result<InputIdentity> {
-        let mut identity = files.identity(hooks)?;
+    /// Its files as they are now, and its identity. Call it before the sweeps are read.
+    pub fn identify(&self, batch: &Batch) -> Result<(InputFiles, InputIdentity)> {
+        let files = match self {
+            Self::Bag { bag, .. } => InputFiles::of_bag(bag),
+            Self::Folder(_) => InputFiles::of_files(self.paths(batch)),
+        };
+        let mut identity = files.identity(&batch.spec.read_options().hooks)?;
         // Names may hold stamps, and tables hold the names.
         if let Self::Folder(folder) = self {
             let names = Vec::from_iter(folder.sweeps.iter().map(|path| file_name(path))).join("/");
             identity.sha256 = identity.sha256.map(|hash| sha256((hash + &names).as_bytes()));
         }
-        Ok(identity)
+        Ok((files, identity))
     }
 
     pub fn expected_sweeps(&self) -> u64 {

@@ -9,19 +9,19 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use frnet_core::{Cloud, MAX_POINTS};
-use frnet_io::{Format, FrameCounts, Output, PlaceInBag, Provenance, draw_map};
+use frnet_io::{Format, Output, Provenance, draw_map};
 use frnet_scene::MapTile;
 
 use self::parts::{LOST_PARTS, outputs_by_part, remove_earlier_parts};
 use self::spill::Spill;
 use self::tiles::{TileFolder, check_precision};
 use crate::batch::Batch;
-use crate::drive::{Labels, cloud_of, map_cloud};
+use crate::drive::{cloud_of, map_cloud};
 use crate::drive_options::MapSpec;
 use crate::driving::{Run, Source};
 use crate::output;
 use crate::status::Outcome;
-use crate::work::{Form, Item};
+use crate::work::Item;
 
 struct Writer<'a> {
     batch: &'a Batch,
@@ -35,19 +35,11 @@ pub fn make(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
     let spec = batch.spec.drive.map.context("no map was asked for")?;
     batch.before_writing(item)?;
     let source = Source::open(batch, item)?;
-    let mut inherited = batch.inherited_loss(item);
-    if let Source::Folder(folder) = &source {
-        for path in &folder.sweeps {
-            let sweep = Item::named(path.clone(), item.output.clone(), Form::File(format));
-            batch.check_stored_classes(&sweep)?;
-            inherited = inherited.or_else(|| batch.inherited_loss(&sweep));
-        }
-    }
+    let inherited = source.check_stored_labels(batch, item)?;
     let inputs = [source.paths(batch), batch.files.clone()].concat();
     let writer = Writer { batch, spec, format, inputs };
     let spill = Spill::beside(&writer.check_room(&item.output)?)?;
-    let files = source.files(batch);
-    let identity = source.identity(&files, &batch.spec.read_options().hooks)?;
+    let (files, identity) = source.identify(batch)?;
     let clock = Instant::now();
     let mut provenance = batch.provenance(item, identity, batch.engines()?.first());
 
@@ -57,18 +49,10 @@ pub fn make(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
         if let Some(pose) = driven.pose.filter(|_| spec.tiles.is_some()) {
             check_precision(pose.apply(driven.origin), spec.offset.unwrap_or_default())?;
         }
-        let arrival = driven.arrival;
-        let counts = match &arrival.labels {
-            Labels::Model(frame) => FrameCounts::of(frame, false),
-            Labels::Own(_) => FrameCounts::of_class_ids(&driven.classes),
-            Labels::Refused(_) => continue,
-        };
-        let place =
-            PlaceInBag { topic: arrival.source, frame: arrival.frame, stamp_ns: arrival.stamp_ns };
-        frames.push(FrameCounts { place: Some(place), ..counts });
+        frames.extend(driven.counts());
     }
 
-    let mut losses = run.take_stock(inherited, &files, &mut provenance);
+    run.take_stock(inherited, &files, &mut provenance);
     let refused = run.refused;
     let end = run.finish(&provenance)?;
     let outputs = outputs_by_part(&item.output, &end.account);
@@ -78,9 +62,9 @@ pub fn make(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
             0 => String::new(),
             count => format!(" ({count} more are beside it, with `.part` in their names)"),
         };
-        losses.push(format!("{LOST_PARTS}, of {longest} sweep(s){beside}"));
+        let others = provenance.lost.map(|lost| lost + ", ").unwrap_or_default();
+        provenance.lost = Some(format!("{others}{LOST_PARTS}, of {longest} sweep(s){beside}"));
     }
-    provenance.lost = (!losses.is_empty()).then(|| losses.join(", "));
 
     let mut map = end.map.context("the drive made no map")?.peekable();
     let mut written = 0;
