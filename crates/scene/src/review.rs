@@ -6,13 +6,6 @@ use crate::pose::Vector;
 use crate::trajectory::seconds;
 use crate::{Doubt, Finished};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Pick {
-    /// Counts the sweeps in the order of [`Review::add`], from 0.
-    pub index: usize,
-    pub doubt: Doubt,
-}
-
 /// Takes a drive's sweeps in order, and keeps 16 bytes of each.
 #[derive(Debug, Clone, Default)]
 pub struct Review {
@@ -50,10 +43,10 @@ impl Review {
         self.sweeps.push((doubt, self.sweeps.last().map_or(0.0, |last| last.1) + step));
     }
 
-    /// Every sweep, the most worth correcting first. That is the most doubtful one, and after it
+    /// Every sweep's index, the most worth correcting first. That is the most doubtful one, and then
     /// whichever has the most doubt times the root of its distance from those already picked. So
     /// any first few are spread over the drive, and lie closer where the doubt is greater.
-    pub fn ranking(&self) -> Vec<Pick> {
+    pub fn ranking(&self) -> Vec<usize> {
         let length = self.sweeps.last().map_or(0.0, |last| last.1);
         let mut picked = BTreeSet::new();
         let worth = |index: usize, picked: &BTreeSet<usize>| {
@@ -73,7 +66,7 @@ impl Review {
             let fresh = worth(index, &picked);
             if fresh == stale {
                 picked.insert(index);
-                ranking.push(Pick { index, doubt: self.sweeps[index].0 });
+                ranking.push(index);
             } else {
                 queue.push(fresh);
             }

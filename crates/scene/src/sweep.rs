@@ -173,8 +173,6 @@ pub enum Break {
     Jump { metres: f64 },
     /// The given pose is this far from where the sweeps show it, as after a new fix.
     Slip { metres: f64, degrees: f64 },
-    /// The caller asked for it.
-    Asked,
 }
 
 impl fmt::Display for Break {
@@ -189,7 +187,6 @@ impl fmt::Display for Break {
                 formatter,
                 "the pose jumped by {metres:.1} m and {degrees:.0} degrees from what the sweeps show"
             ),
-            Self::Asked => write!(formatter, "another drive starts"),
         }
     }
 }

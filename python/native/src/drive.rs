@@ -10,7 +10,7 @@ use frnet_batch::drive::{
 use frnet_batch::{Observer, Spec};
 use frnet_core::wording::Terms;
 use frnet_runtime::AsSweep;
-use frnet_scene::{MapOptions, MemoryStore, Pose};
+use frnet_scene::{MapOptions, Pose};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use serde_json::{Value, json};
@@ -114,8 +114,8 @@ impl WholeDrive {
             };
             let map = voxel.map(|voxel| MapOptions { voxel, ..MapOptions::default() });
             let wanted = Wanted { vote, instances, review: true, deskew, map, ..Wanted::default() };
-            let (settings, store) = (vec![setup.get().settings.clone()], MemoryStore::default());
-            let drive = drive::Drive::new(settings, Locator::new(poses), wanted, Box::new(store))?;
+            let settings = vec![setup.get().settings.clone()];
+            let drive = drive::Drive::new(settings, Locator::new(poses), wanted, None)?;
             let progress = Progress { drive, sweeps: 0, is_voted: vote };
             Ok(Self(ProcessBound::new(Arc::new(Mutex::new(Some(progress))))))
         })

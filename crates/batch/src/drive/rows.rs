@@ -1,7 +1,7 @@
 //! A drive's objects and its ranking, as the rows of tables.
 
 use frnet_core::Classes;
-use frnet_scene::{Doubt, Finished, Object, Pose};
+use frnet_scene::{Finished, Object, Pose};
 use serde_json::Value;
 
 use super::{Arrival, Driven};
@@ -12,17 +12,9 @@ pub const OBJECT_COLUMNS: [&str; 32] = [
     "length", "width", "height", "x", "y", "z", "qx", "qy", "qz", "qw", "yaw", "vx", "vy", "vz",
     "sweep_x", "sweep_y", "sweep_z", "sweep_qx", "sweep_qy", "sweep_qz", "sweep_qw", "sweep_yaw",
 ];
+#[rustfmt::skip]
 pub const REVIEW_COLUMNS: [&str; 10] = [
-    "rank",
-    "source",
-    "frame",
-    "stamp_ns",
-    "disagreement",
-    "low_confidence",
-    "part",
-    "x",
-    "y",
-    "z",
+    "rank", "source", "frame", "stamp_ns", "disagreement", "low_confidence", "part", "x", "y", "z",
 ];
 
 /// Finer than any of these values is known.
@@ -64,28 +56,14 @@ pub fn object_rows<T>(driven: &Driven<T>, classes: &Classes) -> Vec<Vec<Value>> 
     driven.objects.iter().map(row).collect()
 }
 
-/// What the ranking says of a sweep, beside its doubt.
-pub(super) struct Seen {
-    source: String,
-    frame: u64,
-    stamp_ns: i64,
-    part: u32,
-    sensor: Option<[f64; 3]>,
-}
-
-impl Seen {
-    pub fn of<T, U>(arrival: &Arrival<T>, finished: &Finished<U>) -> Self {
-        let Arrival { ref source, frame, stamp_ns, .. } = *arrival;
-        let sensor = finished.pose.map(|pose| pose.apply(finished.sweep.origin.map(f64::from)));
-        Self { source: source.clone(), frame, stamp_ns, part: finished.part, sensor }
-    }
-
-    pub fn row(&self, rank: u64, doubt: Doubt) -> Vec<Value> {
-        let mut row =
-            vec![rank.into(), self.source.as_str().into(), self.frame.into(), self.stamp_ns.into()];
-        row.extend([doubt.disagreement, doubt.low_confidence].map(|share| number(share, 4)));
-        row.push(self.part.into());
-        row.extend([0, 1, 2].map(|axis| self.sensor.map(|place| number(place[axis], 3)).into()));
-        row
-    }
+/// A row of [`REVIEW_COLUMNS`], without the rank.
+pub(super) fn review_row<T, U>(arrival: &Arrival<T>, finished: &Finished<U>) -> Vec<Value> {
+    let Finished { sweep, pose, part, doubt, .. } = finished;
+    let sensor = pose.map(|pose| pose.apply(sweep.origin.map(f64::from)));
+    let mut row =
+        vec![arrival.source.as_str().into(), arrival.frame.into(), arrival.stamp_ns.into()];
+    row.extend([doubt.disagreement, doubt.low_confidence].map(|share| number(share, 4)));
+    row.push((*part).into());
+    row.extend([0, 1, 2].map(|axis| sensor.map(|place| number(place[axis], 3)).into()));
+    row
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::account::Account;
 use super::fit::FitCheck;
 use super::poses::{Locator, Query};
-use super::rows::Seen;
+use super::rows::review_row;
 use super::skew::SkewWatch;
 use super::sweep::{Arrival, Driven, Labels, WorldWatch, sweep_of, times_of};
 
@@ -75,7 +75,7 @@ struct Ledger {
     kinds: Kinds,
     account: Account,
     review: Review,
-    reviewed: Vec<Seen>,
+    reviewed: Vec<Vec<Value>>,
 }
 
 impl<T: AsSweep> Drive<T> {
@@ -84,7 +84,7 @@ impl<T: AsSweep> Drive<T> {
         settings: Vec<Settings>,
         locator: Locator,
         wanted: Wanted,
-        store: Box<dyn TileStore>,
+        store: Option<Box<dyn TileStore>>,
     ) -> Result<Self> {
         let classes = &settings[0].classes;
         ensure!(
@@ -105,7 +105,7 @@ impl<T: AsSweep> Drive<T> {
         let options = Options { vote: !wanted.trusts_labels, objects, map: wanted.map };
         let (account, review, reviewed) = Default::default();
         Ok(Self {
-            scene: frnet_scene::Drive::with_store(kinds.clone(), options, store)?,
+            scene: frnet_scene::Drive::new(kinds.clone(), options, store)?,
             frames: settings.iter().map(|settings| settings.frames.clone()).collect(),
             watches: vec![WorldWatch::default(); settings.len()],
             skews: vec![SkewWatch::default(); settings.len()],
@@ -223,8 +223,8 @@ impl<T: AsSweep> Drive<T> {
             option("poses")
         );
         account.objects = (wanted.objects || wanted.instances).then_some(ending.objects);
-        let picks = review.ranking().into_iter().zip(1..);
-        let review = picks.map(|(pick, rank)| reviewed[pick.index].row(rank, pick.doubt)).collect();
+        let ranked = |(rank, index): (u64, usize)| [&[rank.into()], &reviewed[index][..]].concat();
+        let review = (1..).zip(review.ranking()).map(ranked).collect();
         Ok((sweeps, DriveEnd { account, map: ending.map, review }))
     }
 
@@ -248,7 +248,7 @@ impl Ledger {
             self.account.count(&finished, &finished.tag.arrival.name());
             if self.wanted.review {
                 self.review.add(&finished);
-                self.reviewed.push(Seen::of(&finished.tag.arrival, &finished));
+                self.reviewed.push(review_row(&finished.tag.arrival, &finished));
             }
         }
         let Finished { tag, sweep, mut instances, mut objects, pose, part, stamp, .. } = finished;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use frnet_core::{Error, PlacementReport};
 use frnet_io::{DataSetFormat, InputFiles, Provenance, Sweep, printable};
-use frnet_scene::{MapOptions, MemoryStore, TileStore};
+use frnet_scene::{MapOptions, TileStore};
 
 use super::labeller::Labeller;
 use super::source::{Reading, Readings, Source};
@@ -60,7 +60,6 @@ impl<'a> Run<'a> {
         let settings = batch.sensors.iter().map(|sensor| batch.stream_settings(sensor, item));
         let mut settings = Vec::from_iter(settings);
         settings.iter_mut().for_each(|settings| settings.keep_entropy |= spec.segmented);
-        let store = store.unwrap_or_else(|| Box::new(MemoryStore::default()));
         let drive = Drive::new(settings.clone(), locator, wanted(batch), store)?;
         let mut labeller = Labeller::new(batch.engines()?, settings)?;
         let readings = labeller.settle(batch.sensors.len(), source.read(batch))?;

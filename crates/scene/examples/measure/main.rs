@@ -56,7 +56,7 @@ fn run(mut sweeps: Vec<Sweep>, poses: &[Pose], vote: bool) -> Result<Run> {
     sweeps.iter_mut().zip(poses).for_each(|(sweep, &pose)| sweep.location = Location::Given(pose));
     let options = Options { vote, objects: true, map: Some(MapOptions::default()) };
     let (mut finished, mut map, start) = (vec![], vec![], thread_milliseconds());
-    let mut drive = Drive::new(kinds(), options)?;
+    let mut drive = Drive::new(kinds(), options, None)?;
     for sweep in sweeps {
         finished.extend(drive.push(sweep, ())?);
     }

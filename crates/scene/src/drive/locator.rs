@@ -5,22 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use super::options::MOST_WAITING;
 use crate::pose::widen;
 use crate::trajectory::seconds;
-use crate::{Break, Kinds, Location, Odometry, Pose, Step, Sweep, Trajectory};
+use crate::{Break, Finished, Kinds, Location, Odometry, Pose, Step, Sweep, Trajectory};
 
 /// In nanoseconds: the time between sweeps whose stamps do not tell.
 const USUAL_PERIOD: i64 = 100_000_000;
 /// In metres a second. Given poses that move faster have jumped.
 const TOP_SPEED: f64 = 120.0;
-
-pub(super) struct Located<T> {
-    pub(super) sweep: Sweep,
-    pub(super) tag: T,
-    /// The sweep's stamp, or what stands in for one that repeats.
-    pub(super) stamp: i64,
-    pub(super) pose: Option<Pose>,
-    pub(super) part: u32,
-    pub(super) after_break: Option<Break>,
-}
 
 #[derive(Default)]
 struct Sensor {
@@ -32,36 +22,27 @@ struct Sensor {
 }
 
 pub(super) struct Locator<T> {
-    kinds: Kinds,
     odometry: Odometry,
     found: Trajectory,
     sensors: BTreeMap<u16, Sensor>,
     /// Sweeps that need a later pose, and those behind them.
-    waiting: VecDeque<Located<T>>,
-    pub(super) ready: VecDeque<Located<T>>,
+    waiting: VecDeque<Finished<T>>,
+    pub(super) ready: VecDeque<Finished<T>>,
     part: u32,
-    is_empty: bool,
-    asked_break: Option<Break>,
+    pub(super) asked_break: Option<Break>,
 }
 
 impl<T> Locator<T> {
     pub(super) fn new(kinds: Kinds) -> Self {
         Self {
-            odometry: Odometry::new(kinds.clone()),
-            kinds,
+            odometry: Odometry::new(kinds),
             found: Trajectory::default(),
             sensors: BTreeMap::new(),
             waiting: VecDeque::new(),
             ready: VecDeque::new(),
             part: 0,
-            is_empty: true,
             asked_break: None,
         }
-    }
-
-    pub(super) fn ask_for_break(&mut self, cause: Break) {
-        self.asked_break = (!self.is_empty).then_some(cause);
-        self.odometry = Odometry::new(self.kinds.clone());
     }
 
     pub(super) fn push(&mut self, mut sweep: Sweep, tag: T) {
@@ -75,12 +56,12 @@ impl<T> Locator<T> {
         let (pose, cause) = self.locate(&sweep);
         sweep.stamp = came;
         let after_break = self.asked_break.take().or(cause);
-        if let Some(cause) = after_break {
+        if after_break.is_some() {
             self.flush();
             self.sensors.clear();
             self.found = Trajectory::default();
             // Given poses stay in their world, whatever they do.
-            self.part += u32::from(cause == Break::Asked || sweep.location == Location::Odometry);
+            self.part += u32::from(sweep.location == Location::Odometry);
         }
         let sensor = self.sensors.entry(sweep.sensor).or_default();
         sensor.stamps = Some((came, stamp));
@@ -91,8 +72,10 @@ impl<T> Locator<T> {
             trajectory.insert(stamp, pose);
             trajectory.keep_last(2 * MOST_WAITING);
         }
-        self.is_empty = false;
-        self.waiting.push_back(Located { sweep, tag, stamp, pose, part: self.part, after_break });
+        let (part, (instances, objects, doubt)) = (self.part, Default::default());
+        let located =
+            Finished { tag, sweep, stamp, instances, objects, pose, part, after_break, doubt };
+        self.waiting.push_back(located);
         while self.waiting.front().is_some_and(|first| !self.must_wait(first, stamp)) {
             self.release();
         }
@@ -133,7 +116,7 @@ impl<T> Locator<T> {
         }
     }
 
-    fn must_wait(&self, first: &Located<T>, now: i64) -> bool {
+    fn must_wait(&self, first: &Finished<T>, now: i64) -> bool {
         let Some((trajectory, _)) = self.carrier(&first.sweep) else { return false };
         let needs_next = first.pose.is_none() || !first.sweep.times.is_empty();
         // A sweep from before the first pose needs two to be placed.

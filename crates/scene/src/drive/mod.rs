@@ -8,8 +8,6 @@ mod locator;
 mod options;
 mod stretch;
 
-use std::collections::VecDeque;
-
 use self::locator::Locator;
 pub use self::options::Options;
 use self::stretch::{Outputs, Stretch};
@@ -34,16 +32,12 @@ pub struct Ending<T> {
 }
 
 impl<T> Drive<T> {
-    /// A drive whose map, if it has one, stays in memory.
-    pub fn new(kinds: Kinds, options: Options) -> Result<Self> {
-        Self::with_store(kinds, options, Box::new(MemoryStore::default()))
-    }
-
-    /// A drive that hands `store` the tiles of its map that it has left behind.
-    pub fn with_store(kinds: Kinds, options: Options, store: Box<dyn TileStore>) -> Result<Self> {
+    /// `store` takes the tiles of the map that the drive has left behind, or else they stay in memory.
+    pub fn new(kinds: Kinds, options: Options, store: Option<Box<dyn TileStore>>) -> Result<Self> {
+        let store = store.unwrap_or_else(|| Box::new(MemoryStore::default()));
         let map = options.map.map(|map| Map::new(map, kinds.clone(), store)).transpose()?;
         let locator = Locator::new(kinds.clone());
-        let outputs = Outputs { kinds, options, map, last_id: 0, finished: VecDeque::new() };
+        let outputs = Outputs { kinds, options, map, last_id: 0, finished: vec![] };
         Ok(Self { locator, stretch: None, outputs })
     }
 
@@ -52,17 +46,12 @@ impl<T> Drive<T> {
         sweep.check()?;
         self.locator.push(sweep, tag);
         self.advance()?;
-        Ok(self.outputs.finished.drain(..).collect())
-    }
-
-    /// Says that the next sweep is in another world's frame, so that it starts a new part.
-    pub fn start_part(&mut self) {
-        self.break_for(Break::Asked);
+        Ok(std::mem::take(&mut self.outputs.finished))
     }
 
     /// Joins no vote or track from the sweeps so far to the next.
     pub fn break_for(&mut self, cause: Break) {
-        self.locator.ask_for_break(cause);
+        self.locator.asked_break = Some(cause);
     }
 
     pub fn finish(mut self) -> Result<Ending<T>> {
@@ -70,7 +59,7 @@ impl<T> Drive<T> {
         self.advance()?;
         self.end_stretch()?;
         let Outputs { finished, map, last_id, .. } = self.outputs;
-        Ok(Ending { sweeps: finished.into(), map, objects: last_id })
+        Ok(Ending { sweeps: finished, map, objects: last_id })
     }
 
     /// How many points, voxels and sightings are in memory, outside the store.

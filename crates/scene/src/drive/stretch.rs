@@ -5,14 +5,13 @@ use std::f64::consts::PI;
 
 use nalgebra::UnitQuaternion;
 
-use super::locator::Located;
 use super::options::{MOST_WAITING, Options};
 use crate::objects::{Claim, Tracker};
 use crate::pose::Vector;
 use crate::rays::Views;
 use crate::trajectory::seconds;
 use crate::votes::{Ballot, Votes};
-use crate::{Doubt, Finished, Kind, Kinds, Map, Pose, Result, Sweep};
+use crate::{Finished, Kind, Kinds, Map, Pose, Result, Sweep};
 
 /// How many seconds a sweep waits for later votes, and then again for later sightings.
 const LOOK_AHEAD: f64 = 1.0;
@@ -23,11 +22,11 @@ pub(super) struct Outputs<T> {
     pub(super) options: Options,
     pub(super) map: Option<Map>,
     pub(super) last_id: u32,
-    pub(super) finished: VecDeque<Finished<T>>,
+    pub(super) finished: Vec<Finished<T>>,
 }
 
 struct Waiting<T> {
-    located: Located<T>,
+    located: Finished<T>,
     /// In seconds since the stretch began.
     time: f64,
     /// `None` for a sweep without a pose.
@@ -59,19 +58,12 @@ fn levelling(up: Vector) -> Pose {
 
 impl<T> Stretch<T> {
     pub(super) fn new(options: &Options) -> Self {
-        Self {
-            level: None,
-            first_stamp: None,
-            now: 0.0,
-            votes: Votes::default(),
-            views: Views::default(),
-            tracker: Tracker::new(options.vote),
-            voting: VecDeque::new(),
-            tracking: VecDeque::new(),
-        }
+        let (level, first_stamp, votes, views, voting, tracking) = Default::default();
+        let tracker = Tracker::new(options.vote);
+        Self { level, first_stamp, now: 0.0, votes, views, tracker, voting, tracking }
     }
 
-    pub(super) fn push(&mut self, located: Located<T>, outputs: &mut Outputs<T>) -> Result<()> {
+    pub(super) fn push(&mut self, located: Finished<T>, outputs: &mut Outputs<T>) -> Result<()> {
         let time = seconds(*self.first_stamp.get_or_insert(located.stamp), located.stamp);
         self.now = self.now.max(time);
         let Options { vote, objects, map } = outputs.options;
@@ -132,35 +124,33 @@ impl<T> Stretch<T> {
     }
 
     fn finish_next(&mut self, outputs: &mut Outputs<T>) -> Result<()> {
-        let Some(Waiting { located, time, ballot, claims }) = self.tracking.pop_front() else {
+        let Some(Waiting { located: mut done, time, ballot, claims }) = self.tracking.pop_front()
+        else {
             return Ok(());
         };
-        let Located { mut sweep, tag, stamp, pose, part, after_break } = located;
+        let Finished { sweep, instances, objects, doubt, pose, part, .. } = &mut done;
         let Outputs { kinds, options, map, last_id, finished } = outputs;
-        let mut doubt = Doubt { disagreement: 0.0, low_confidence: low_confidence(&sweep, kinds) };
-        let (mut instances, mut objects) = (vec![], vec![]);
-        if let (Some(mut ballot), Some(pose), Some(level)) = (ballot, pose, self.level) {
+        doubt.low_confidence = low_confidence(sweep, kinds);
+        if let (Some(mut ballot), Some(pose), Some(level)) = (ballot, *pose, self.level) {
             let frames = (level.inverse(), pose.inverse());
-            objects = self.tracker.settle(&claims, time, &mut ballot, frames, kinds, last_id);
+            *objects = self.tracker.settle(&claims, time, &mut ballot, frames, kinds, last_id);
             if options.vote {
-                doubt.disagreement = ballot.relabel(&mut sweep, kinds);
+                doubt.disagreement = ballot.relabel(sweep, kinds);
             }
             if options.objects {
-                instances = ballot.instances(&sweep, kinds, &mut objects);
+                *instances = ballot.instances(sweep, kinds, objects);
             }
             if let Some(map) = map {
                 let earlier = self.views.around(time, sweep.sensor, &[-0.2, -0.4, -0.7, -1.0]);
                 let view = self.views.at(time, sweep.sensor);
-                map.add(&sweep, &pose, part, &level, view, &earlier)?;
+                map.add(sweep, &pose, *part, &level, view, &earlier)?;
             }
         }
         objects.retain(|object| object.points > 0);
         if options.objects {
             instances.resize(sweep.points.len(), 0);
         }
-        let done =
-            Finished { tag, sweep, stamp, instances, objects, pose, part, after_break, doubt };
-        finished.push_back(done);
+        finished.push(done);
         Ok(())
     }
 

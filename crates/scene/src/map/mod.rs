@@ -31,15 +31,6 @@ impl Default for MapOptions {
     }
 }
 
-impl MapOptions {
-    pub fn check(&self) -> Result<()> {
-        if !(0.02..=5.0).contains(&self.voxel) {
-            return Err(Error::VoxelSize(self.voxel));
-        }
-        if (5.0..=1000.0).contains(&self.tile) { Ok(()) } else { Err(Error::TileSize(self.tile)) }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct MapTile {
     pub key: TileKey,
@@ -70,14 +61,13 @@ impl Map {
         kinds: Kinds,
         store: Box<dyn TileStore>,
     ) -> Result<Self> {
-        options.check()?;
+        if !(0.02..=5.0).contains(&options.voxel) {
+            return Err(Error::VoxelSize(options.voxel));
+        } else if !(5.0..=1000.0).contains(&options.tile) {
+            return Err(Error::TileSize(options.tile));
+        }
         let (near, keys, sensors) = Default::default();
         Ok(Self { options, kinds, near, store, keys, sensors, sweeps: 0, hits: vec![] })
-    }
-
-    /// The tiles that are still to come. Some may turn out empty, and are then left out.
-    pub fn keys(&self) -> impl ExactSizeIterator<Item = TileKey> {
-        self.keys.iter().copied()
     }
 
     /// Adds a sweep with its final labels, given its own free space and that of earlier sweeps.
@@ -103,13 +93,8 @@ impl Map {
         let idle = IDLE_SWEEPS * self.sensors.len() as u32;
         let is_left =
             |key: &TileKey, tile: &Tile| key.part != part || self.sweeps - tile.last_sweep > idle;
-        let left: Vec<_> = self
-            .near
-            .iter()
-            .filter(|(key, tile)| is_left(key, tile))
-            .map(|(&key, _)| key)
-            .collect();
-        for key in left {
+        let left = self.near.iter().filter(|(key, tile)| is_left(key, tile));
+        for key in Vec::from_iter(left.map(|(&key, _)| key)) {
             if let Some(tile) = self.near.remove(&key) {
                 self.store.put(key, tile.to_bytes())?;
             }

@@ -37,8 +37,3 @@ pub struct Object {
     pub velocity: [f32; 3],
     pub is_moving: bool,
 }
-
-/// An id as the high 16 bits of a `.label`, or `None` if it is past 65,535.
-pub fn label_instance(id: u32) -> Option<u16> {
-    id.try_into().ok()
-}

@@ -6,7 +6,7 @@ use crate::{Break, Drive, Error, Kind, Location, Pose, Sweep};
 /// The most that a drive held, and the most sweeps that it was behind.
 fn peaks(count: usize, sweep: impl Fn(usize) -> Sweep) -> (usize, usize) {
     let (mut drive, mut finished, mut peaks) =
-        (Drive::new(kinds(), everything()).unwrap(), 0, (0, 0));
+        (Drive::new(kinds(), everything(), None).unwrap(), 0, (0, 0));
     for index in 0..count {
         finished += drive.push(sweep(index), ()).unwrap().len();
         peaks = (peaks.0.max(drive.held()), peaks.1.max(index + 1 - finished));
@@ -51,22 +51,19 @@ fn lost_odometry_starts_a_new_map_and_new_ids() {
         let solids = [street(seed, 10.0), vec![car([9.0, 4.0], [0.0; 2])]].concat();
         Sweep { location: Location::Odometry, ..LIDAR.scan(&solids, straight(0.0), index) }
     };
-    let mut drive = Drive::new(kinds(), everything()).unwrap();
+    let mut drive = Drive::new(kinds(), everything(), None).unwrap();
     let mut finished = vec![];
-    for (index, seed) in [1, 1, 2, 2, 2].into_iter().enumerate() {
-        if index == 4 {
-            drive.start_part();
-        }
+    for (index, seed) in [1, 1, 2, 2].into_iter().enumerate() {
         finished.extend(drive.push(scan(seed, index), ()).unwrap());
     }
     let ending = drive.finish().unwrap();
     finished.extend(ending.sweeps);
     let found: Vec<_> =
         finished.iter().map(|it| (it.part, it.after_break, it.objects[0].id)).collect();
-    let (lost, asked) = (Some(Break::Mismatch), Some(Break::Asked));
-    assert_eq!(found, [(0, None, 1), (0, None, 1), (1, lost, 2), (1, None, 2), (2, asked, 3)]);
+    let lost = Some(Break::Mismatch);
+    assert_eq!(found, [(0, None, 1), (0, None, 1), (1, lost, 2), (1, None, 2)]);
     let parts: BTreeSet<_> = ending.map.unwrap().map(|tile| tile.unwrap().key.part).collect();
-    assert_eq!((parts, ending.objects), ([0, 1, 2].into(), 3));
+    assert_eq!((parts, ending.objects), ([0, 1].into(), 2));
 }
 
 #[test]
@@ -135,7 +132,7 @@ fn wild_numbers_and_tiny_sweeps_do_no_harm() {
 
 #[test]
 fn fields_of_other_lengths_are_refused() {
-    let mut drive = Drive::new(kinds(), everything()).unwrap();
+    let mut drive = Drive::new(kinds(), everything(), None).unwrap();
     let sweep = Sweep { times: vec![0.0; 2], ..Sweep::new(vec![[1.0; 3]], vec![0], 0) };
     assert!(matches!(drive.push(sweep, ()), Err(Error::Lengths { field: "times", .. })));
 }

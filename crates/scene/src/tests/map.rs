@@ -68,7 +68,7 @@ fn a_map_far_from_the_origin_is_the_same_map() {
 #[test]
 fn every_point_lies_in_its_tile_with_its_mean_intensity() {
     let options = Options { map: Some(MapOptions { voxel: 0.7, tile: 5.0 }), ..MAP };
-    let mut drive = Drive::new(kinds(), options).unwrap();
+    let mut drive = Drive::new(kinds(), options, None).unwrap();
     for intensity in [10.0, 30.0] {
         let sweep = TINY.scan(&street(1, 0.0), straight(0.0), 0);
         drive
@@ -117,7 +117,7 @@ fn a_place_that_is_visited_again_merges_as_if_it_was_never_left() {
     let map = |sweeps_away: usize, room: usize| {
         let taken = Arc::new(AtomicUsize::new(0));
         let shelf = Shelf { tiles: MemoryStore::default(), room, taken: taken.clone() };
-        let mut drive = Drive::with_store(kinds(), MAP, Box::new(shelf))?;
+        let mut drive = Drive::new(kinds(), MAP, Some(Box::new(shelf)))?;
         let mut away = Sweep::new(vec![[1.0, 0.0, 0.0]], vec![ROAD], 0);
         away.location = Location::Given(pose(900.0, 0.0, 0.0));
         let sweeps = (0..3).map(visit).chain(vec![away; sweeps_away]).chain((3..9).map(visit));
@@ -140,6 +140,6 @@ fn a_place_that_is_visited_again_merges_as_if_it_was_never_left() {
 fn sizes_that_make_no_map_are_refused() {
     for (voxel, tile) in [(0.0, 20.0), (f64::NAN, 20.0), (0.2, -20.0), (0.2, f64::INFINITY)] {
         let options = Options { map: Some(MapOptions { voxel, tile }), ..MAP };
-        assert!(Drive::<()>::new(kinds(), options).is_err());
+        assert!(Drive::<()>::new(kinds(), options, None).is_err());
     }
 }

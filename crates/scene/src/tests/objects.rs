@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::street::*;
 use crate::pose::Vector;
-use crate::{Finished, Location, Object, Options, Pose, label_instance};
+use crate::{Finished, Location, Object, Options, Pose};
 
 const OBJECTS: Options = Options { vote: false, objects: true, map: None };
 
@@ -82,9 +82,4 @@ fn boxes_are_upright_in_a_world_whose_z_is_not() {
     assert!(distance(level.in_sweep.translation(), tilted.in_sweep.translation()) < 0.3);
     assert!(distance(tilted.in_sweep.rotate([0.0, 0.0, 1.0]), [0.0, 0.0, 1.0]) < 1e-6);
     assert!(distance(tilted.velocity.map(f64::from), camera.rotate([6.0, 0.0, 0.0])) < 0.7);
-}
-
-#[test]
-fn an_id_says_when_a_label_file_cannot_hold_it() {
-    assert_eq!([65_535, 65_536].map(label_instance), [Some(65_535), None]);
 }

@@ -50,10 +50,10 @@ fn picks_start_with_the_worst_sweep_and_spread_over_the_drive() {
         };
         review.push(Doubt { disagreement, low_confidence: 0.02 }, 1.0);
     }
-    let mut picks: Vec<_> = review.ranking().iter().map(|pick| pick.index).collect();
+    let mut picks = review.ranking();
     assert_eq!(picks[..2], [105, 700]);
     assert!(picks[..10].iter().filter(|index| (100..120).contains(*index)).count() <= 3);
     picks.sort();
     assert!(picks.into_iter().eq(0..1000));
-    assert_eq!(Review::default().ranking(), []);
+    assert!(Review::default().ranking().is_empty());
 }

@@ -141,7 +141,7 @@ pub fn straight(speed: f64) -> impl Fn(f64) -> Pose {
 
 /// The finished sweeps, tagged with their indices, and the map.
 pub fn run(sweeps: &[Sweep], options: Options) -> (Vec<Finished<usize>>, Vec<MapPoint>) {
-    let (mut drive, mut finished) = (Drive::new(kinds(), options).unwrap(), vec![]);
+    let (mut drive, mut finished) = (Drive::new(kinds(), options, None).unwrap(), vec![]);
     for (index, sweep) in sweeps.iter().enumerate() {
         finished.extend(drive.push(sweep.clone(), index).unwrap());
     }
