@@ -52,6 +52,7 @@ impl Table {
     }
 }
 
+#[derive(Default)]
 pub struct NuScenes {
     root: PathBuf,
     tables: BTreeMap<&'static str, Table>,
@@ -70,17 +71,7 @@ pub struct NuScenes {
 
 impl NuScenes {
     pub fn new(root: &Path) -> Self {
-        Self {
-            root: root.into(),
-            tables: BTreeMap::new(),
-            frames: None,
-            scene: None,
-            instances: BTreeMap::new(),
-            samples: 0,
-            sample_sensors: BTreeSet::new(),
-            sample_instances: BTreeSet::new(),
-            sweeps: BTreeMap::new(),
-        }
+        Self { root: root.into(), ..Self::default() }
     }
 
     fn table(&mut self, name: &'static str) -> Result<&mut Table> {

@@ -39,15 +39,9 @@ struct Sequence {
 impl SemanticKitti {
     /// Takes what `sequences_of_run` gave.
     pub fn new(output: &Path, mut spare: Vec<PathBuf>) -> Self {
-        let first = spare[0].clone();
+        let (first, (open, closed)) = (spare[0].clone(), Default::default());
         spare.reverse();
-        Self {
-            first,
-            may_count_on: !is_sequence(output),
-            spare,
-            open: BTreeMap::new(),
-            closed: Vec::new(),
-        }
+        Self { first, may_count_on: !is_sequence(output), spare, open, closed }
     }
 
     pub fn add(&mut self, files: &Files, sweep: &DataSetSweep, points: &[Point]) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Result, bail};
 use frnet_core::wording::option;
 use frnet_scene::{Break, Finished};
 use serde_json::{Value, json};
@@ -51,19 +52,17 @@ impl Account {
         }
     }
 
-    /// The refusal, if odometry has found most of the `steps` from sweep to sweep to be none.
-    pub(super) fn unrelated(&self, steps: u64) -> Option<String> {
-        let first = self.first_breaks.iter().find(|(_, cause)| *cause == Break::Mismatch)?;
-        (2 * self.mismatches > steps).then(|| {
-            format!(
-                "this is no drive: {} of its first {} sweeps, such as {}, do not match the one \
-                 before; give one sensor's consecutive sweeps, or their poses with {}",
-                self.mismatches,
-                steps + 1,
-                first.0,
-                option("poses")
-            )
-        })
+    /// Fails if odometry has found most of the `steps` from sweep to sweep to be none.
+    pub(super) fn refuse_unrelated(&self, steps: u64) -> Result<()> {
+        let first = self.first_breaks.iter().find(|(_, cause)| *cause == Break::Mismatch);
+        let Some((first, _)) = first.filter(|_| 2 * self.mismatches > steps) else { return Ok(()) };
+        bail!(
+            "this is no drive: {} of its first {} sweeps, such as {first}, do not match the one \
+             before; give one sensor's consecutive sweeps, or their poses with {}",
+            self.mismatches,
+            steps + 1,
+            option("poses")
+        )
     }
 
     /// The first of those that have the most sweeps.

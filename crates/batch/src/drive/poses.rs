@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use frnet_core::wording::{option, option_with, setting};
-use frnet_core::{Frames, MissingTransform, Transforms};
+use frnet_core::{MissingTransform, Settings, Transforms};
 use frnet_io::{PoseFile, printable, read_calibration};
 use frnet_scene::{Location, Pose, Trajectory};
 
@@ -31,8 +31,8 @@ pub enum Poses {
 /// Gives each sweep its [`Location`].
 pub struct Locator {
     poses: Poses,
-    /// In words that follow "poses".
-    pub(super) words: String,
+    /// Which they are from, in words that follow "poses".
+    file: Option<String>,
     /// The sensor that odometry and files follow.
     pub(super) lead: usize,
     /// The frame of its clouds, which only a vehicle with other sensors needs.
@@ -50,21 +50,13 @@ pub(super) struct Query<'a> {
     /// Whether its sensor's place shows that its frame is a world's.
     pub is_in_world: bool,
     /// By sensor.
-    pub frames: &'a [Frames],
+    pub settings: &'a [Settings],
     pub transforms: &'a dyn Transforms,
 }
 
 impl Locator {
     pub fn new(poses: Poses) -> Self {
-        let mut locator = Self {
-            poses,
-            words: String::new(),
-            lead: 0,
-            lead_frame: String::new(),
-            may_be_in_world: false,
-        };
-        locator.describe();
-        locator
+        Self { poses, file: None, lead: 0, lead_frame: String::new(), may_be_in_world: false }
     }
 
     pub(crate) fn led_by(self, lead: usize, lead_frame: String) -> Self {
@@ -105,7 +97,7 @@ impl Locator {
             // Some programs number their poses in place of stamping them.
             let ends_alike = own[lines - 1].abs_diff(wanted[count - 1]) < SECOND_NS as u64;
             if 2 * covered > count && (lines != count || ends_alike) {
-                return Ok(Self { words, ..Self::new(Poses::Timed(trajectory)) });
+                return Ok(Self { file: Some(words), ..Self::new(Poses::Timed(trajectory)) });
             }
             let span = |stamps: &[i64]| {
                 let [first, last] = [0, stamps.len() - 1].map(|at| stamps[at] as f64 * 1e-9);
@@ -130,23 +122,27 @@ impl Locator {
             own.is_sorted() && own[lines - 1].abs_diff(own[0]) / lines as u64 * 2 < SECOND_NS as u64
         };
         *stamps = stamps.take().or(stamps_ns.filter(is_of_sweeps));
-        Ok(Self { words, ..Self::new(Poses::Listed(poses)) })
+        Ok(Self { file: Some(words), ..Self::new(Poses::Listed(poses)) })
     }
 
     /// `poses` has one for each sweep, from the table at `path`.
     pub(crate) fn from_table(path: &Path, poses: &[[[f64; 4]; 3]]) -> Result<Self> {
         let poses = Option::from_iter(poses.iter().map(|&rows| Pose::from_rows(rows)));
         let poses = poses.with_context(|| format!("{} has a damaged pose", path.display()))?;
-        Ok(Self { words: format!("from {}", path.display()), ..Self::new(Poses::Listed(poses)) })
+        Ok(Self {
+            file: Some(format!("from {}", path.display())),
+            ..Self::new(Poses::Listed(poses))
+        })
     }
 
-    fn describe(&mut self) {
-        self.words = match &self.poses {
-            Poses::Listed(_) | Poses::Timed(_) => "as given".into(),
+    /// Where the poses come from, in words that follow "poses".
+    pub(super) fn words(&self) -> String {
+        match &self.poses {
+            Poses::Listed(_) | Poses::Timed(_) => self.file.clone().unwrap_or("as given".into()),
             Poses::Fixed(frame) => format!("from TF, in `{}`", printable(frame)),
             Poses::InWorld => "from the clouds, which are in a world's frame".into(),
             Poses::Odometry | Poses::Any => "by odometry".into(),
-        };
+        }
     }
 
     /// How many sweeps the leading sensor must have, if each has a pose of its own.
@@ -159,12 +155,10 @@ impl Locator {
             let fixed = FIXED_FRAMES.into_iter().find(|frame| query.moves_in(frame));
             self.poses = fixed.map_or(Poses::Odometry, |frame| Poses::Fixed(frame.into()));
             self.may_be_in_world = fixed.is_none();
-            self.describe();
         }
         // Until then odometry has seen no motion, so its frame is the clouds' too.
         if query.is_in_world && std::mem::take(&mut self.may_be_in_world) {
             self.poses = Poses::InWorld;
-            self.describe();
         }
         let is_lead = query.sensor == self.lead;
         let pose = match &self.poses {
@@ -185,7 +179,7 @@ impl Locator {
             Poses::Listed(_) => bail!(
                 "the poses {} have no times on the sweeps' clock, so they serve only one sensor; \
                  give TUM's layout, or choose a sensor with {}",
-                self.words,
+                self.words(),
                 option("topic")
             ),
         };
@@ -194,8 +188,8 @@ impl Locator {
 
     /// The pose of a sweep's frame in that of the leading sensor's clouds.
     fn mount(&self, query: &Query) -> Result<Option<Pose>> {
-        let Query { frames, transforms, stamp_ns, .. } = *query;
-        let (lead, own) = (&frames[self.lead], query.frame_id.unwrap_or_default());
+        let Query { settings, transforms, stamp_ns, .. } = *query;
+        let (lead, own) = (&settings[self.lead].frames, query.frame_id.unwrap_or_default());
         let by_vehicle = lead
             .pose_in(&lead.vehicle_frame, transforms, &self.lead_frame, stamp_ns)
             .and_then(|to_vehicle| {
@@ -218,12 +212,12 @@ impl Locator {
 impl Query<'_> {
     fn pose_in(&self, frame: &str, stamp_ns: i64) -> Result<frnet_core::Pose, MissingTransform> {
         let frame_id = self.frame_id.unwrap_or_default();
-        self.frames[self.sensor].pose_in(frame, self.transforms, frame_id, stamp_ns)
+        self.settings[self.sensor].frames.pose_in(frame, self.transforms, frame_id, stamp_ns)
     }
 
     /// People also publish a static transform to `map`, only so that RViz shows something.
     fn moves_in(&self, frame: &str) -> bool {
-        let vehicle = &self.frames[self.sensor].vehicle_frame;
+        let vehicle = &self.settings[self.sensor].frames.vehicle_frame;
         match self.pose_in(frame, NEVER_NS) {
             Err(missing) => missing.is_connected(),
             Ok(_) => {

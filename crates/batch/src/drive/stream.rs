@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use frnet_core::wording::{option, option_with, turn_off};
-use frnet_core::{Error, Frames, Settings, Transforms};
+use frnet_core::{Error, Settings, Transforms};
 use frnet_runtime::AsSweep;
 use frnet_scene::{
     Finished, Kind, Kinds, Location, Map, MapOptions, Options, Pose, Review, TileStore,
@@ -58,7 +58,6 @@ struct Held<T> {
 pub struct Drive<T> {
     scene: frnet_scene::Drive<Held<T>>,
     /// By sensor.
-    frames: Vec<Frames>,
     watches: Vec<WorldWatch>,
     skews: Vec<SkewWatch>,
     locator: Locator,
@@ -106,7 +105,6 @@ impl<T: AsSweep> Drive<T> {
         let (account, review, reviewed) = Default::default();
         Ok(Self {
             scene: frnet_scene::Drive::new(kinds.clone(), options, store)?,
-            frames: settings.iter().map(|settings| settings.frames.clone()).collect(),
             watches: vec![WorldWatch::default(); settings.len()],
             skews: vec![SkewWatch::default(); settings.len()],
             locator,
@@ -129,7 +127,6 @@ impl<T: AsSweep> Drive<T> {
         transforms: &dyn Transforms,
     ) -> Result<Vec<Driven<T>>> {
         let Ledger { settings, wanted, account, .. } = &mut self.ledger;
-        let settings = &settings[arrival.sensor];
         let is_placed = !matches!(arrival.labels, Labels::Refused(_));
         let is_in_world = is_placed && self.watches[arrival.sensor].is_in_world(&arrival.placement);
         // Far from the origin, 32 bits are too few.
@@ -151,7 +148,7 @@ impl<T: AsSweep> Drive<T> {
                 frame_id: header.as_ref().map(|(frame_id, _)| &**frame_id),
                 stamp_ns: arrival.stamp_ns,
                 is_in_world,
-                frames: &self.frames,
+                settings,
                 transforms,
             })?;
         }
@@ -174,7 +171,7 @@ impl<T: AsSweep> Drive<T> {
                 *pose = offset * *pose * shift;
                 if let pose = *pose
                     && is_lead
-                    && settings.frames.check_pose
+                    && settings[arrival.sensor].frames.check_pose
                     && let Some(slip) = self.fit.observe(&sweep, pose, &arrival.name())
                 {
                     self.scene.break_for(slip);
@@ -195,10 +192,8 @@ impl<T: AsSweep> Drive<T> {
         let finished = self.scene.push(sweep, Held { arrival, own_classes, shift })?;
         let finished = self.ledger.release(finished)?;
         refuse_misfit(&self.fit, &self.locator, false)?;
-        if self.lead_sweeps == TELLING_STEPS + 2
-            && let Some(refusal) = self.ledger.account.unrelated(self.lead_sweeps - 1)
-        {
-            bail!(refusal);
+        if self.lead_sweeps == TELLING_STEPS + 2 {
+            self.ledger.account.refuse_unrelated(self.lead_sweeps - 1)?;
         }
         Ok(finished)
     }
@@ -210,12 +205,10 @@ impl<T: AsSweep> Drive<T> {
         let ending = scene.finish()?;
         let sweeps = ledger.release(ending.sweeps)?;
         let Ledger { mut account, wanted, review, reviewed, .. } = ledger;
-        if lead_sweeps < TELLING_STEPS + 2
-            && let Some(refusal) = account.unrelated(lead_sweeps.saturating_sub(1))
-        {
-            bail!(refusal);
+        if lead_sweeps < TELLING_STEPS + 2 {
+            account.refuse_unrelated(lead_sweeps.saturating_sub(1))?;
         }
-        account.poses = locator.words;
+        account.poses = locator.words();
         ensure!(
             account.sweeps == 0 || !account.parts.is_empty(),
             "no sweep has a pose {}; give their poses with {}",
@@ -273,7 +266,7 @@ fn refuse_misfit(fit: &FitCheck, locator: &Locator, is_end: bool) -> Result<()> 
     bail!(
         "the poses {} do not fit the sweeps: {difference}; give the poses of the clouds' own \
          frame, in metres, or {}",
-        locator.words,
+        locator.words(),
         option_with("poses", "odometry")
     )
 }
