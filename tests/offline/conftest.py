@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import town
 
 from frnet.testing import read_sweep
 
@@ -40,3 +41,14 @@ def street(tmp_path_factory):
     frnet("demo", "--sensor", "qt128", "--save-sweep", "street.pcd", cwd=folder)
     read_sweep(folder / "street.pcd").tofile(folder / "street.bin")
     return folder / "street.bin"
+
+
+@pytest.fixture(scope="session")
+def sweeps():
+    """Those of a generated drive, with true labels."""
+    return [town.sweep(frame) for frame in range(town.COUNT)]
+
+
+@pytest.fixture
+def drive(sweeps, tmp_path):
+    return town.write_folder(tmp_path / "drive", sweeps)

@@ -7,6 +7,8 @@ ROAD, MANMADE, CAR = 0, 3, 5
 HEIGHT = 1.8
 SPEED = 8.0
 PERIOD = 0.1
+# The sweeps of the usual drive.
+COUNT = 12
 MOVING_SPEED = 11.0
 PARKED = 12.0, -3.5
 # The houses' fronts are at least this far from the street's middle.
