@@ -7,6 +7,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -22,6 +23,21 @@ if TYPE_CHECKING:
 
 # The sweeps that a stream may need to look at, to settle its placement.
 _MOST_TO_SETTLE = 10
+
+
+@dataclass
+class _Waiting:
+    """A sweep that the drive has not done with."""
+
+    cloud: Cloud
+    warnings: list[str]
+    stamp_ns: int | None
+    # How often in a row its message came.
+    count: int = 1
+
+    def is_repeated_by(self, cloud: Cloud, stamp_ns: int | None) -> bool:
+        has_same_stamp = stamp_ns is not None and stamp_ns == self.stamp_ns
+        return has_same_stamp and cloud.array.tobytes() == self.cloud.array.tobytes()
 
 
 class Drive:
@@ -48,7 +64,7 @@ class Drive:
         self._model = model
         self._native = _native.WholeDrive(model._setup, rows, [*switches, by_odometry], voxel)
         self._warnings = _warnings.OncePerSource()
-        self._waiting: deque[tuple[Cloud, list[str]]] = deque()
+        self._waiting: deque[_Waiting] = deque()
         self._ending: tuple[dict[str, Any], list[dict[str, Any]], Cloud | None] | None = None
         self._results = self._run(sweeps, stamps_ns, strict)
 
@@ -90,36 +106,43 @@ class Drive:
         later = iter(sweeps)
         first = [Cloud(points) for points in islice(later, _MOST_TO_SETTLE)]
         stream._vehicle._native.settle(0, [cloud._input() for cloud in first])
-        for points in chain(first, later):
+        count = 0
+        for count, points in enumerate(chain(first, later), 1):
             result = stream(points, strict=strict)
-            cloud, stamp_ns = result.cloud, None
+            cloud, stamp_ns = result.cloud, result.cloud.stamp_ns
             if stamps is not None and (stamp_ns := next(stamps, None)) is None:
                 raise ValueError("there are more sweeps than stamps_ns; give one for each")
-            self._waiting.append((cloud, result.warnings))
             source = cloud.topic or os.path.basename(cloud.name)
-            finished, warnings = self._native.push(result._native, source, stamp_ns)
+            # Odometry would take a repeat for a halt.
+            if self._waiting and self._waiting[-1].is_repeated_by(cloud, stamp_ns):
+                self._waiting[-1].count += 1
+                self._warnings.show(["a cloud is repeated, and is taken once"], cloud.topic or "")
+                continue
+            self._waiting.append(_Waiting(cloud, result.warnings, stamp_ns))
+            finished, warnings = self._native.push(result._native, source, count - 1, stamp_ns)
             self._warnings.show(warnings, "")
-            yield from map(self._result, finished)
+            yield from self._results_of(finished)
         if stamps is not None and next(stamps, None) is not None:
             raise ValueError("there are more stamps_ns than sweeps; give one for each")
-        (finished, text, packed), warnings = self._native.finish(setup)
+        (finished, text, packed), warnings = self._native.finish(setup, count)
         summary = json.loads(text)
         origin = None, None, False, False, not setup.has_autowares_classes
         cloud_of_map = Cloud._of(packed, *origin, _setup=setup) if packed else None
         self._ending = summary, summary.pop("review"), cloud_of_map
-        yield from map(self._result, finished)
+        yield from self._results_of(finished)
         lost = [f"the drive lost {loss}" for loss in summary["lost"]]
         if lost and strict:
             raise ValueError(f"{'; '.join(lost)}; accept that with strict=False")
         _warnings.show(warnings + lost)
 
-    def _result(self, finished: _native._Finished) -> Result:
-        labels, objects, rows, part = finished
-        cloud, warnings = self._waiting.popleft()
-        result = Result(labels, self._model._setup, cloud, warnings, time.perf_counter())
-        result.objects, result.part = json.loads(objects), part
-        result.pose = None if rows is None else np.array([*rows, [0, 0, 0, 1]], np.float64)
-        return result
+    def _results_of(self, finished: list[_native._Finished]) -> Iterator[Result]:
+        setup = self._model._setup
+        for labels, objects, rows, part in finished:
+            sweep = self._waiting.popleft()
+            result = Result(labels, setup, sweep.cloud, sweep.warnings, time.perf_counter())
+            result.objects, result.part = json.loads(objects), part
+            result.pose = None if rows is None else np.array([*rows, [0, 0, 0, 1]], np.float64)
+            yield from [result] * sweep.count
 
 
 def _rows_of(poses: ArrayLike) -> list[list[list[float]]]:

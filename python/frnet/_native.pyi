@@ -98,9 +98,11 @@ class WholeDrive:
         voxel: float | None,
     ) -> WholeDrive: ...
     def push(
-        self, labels: Labels, source: str, stamp_ns: int | None
+        self, labels: Labels, source: str, frame: int, stamp_ns: int | None
     ) -> _Warned[list[_Finished]]: ...
-    def finish(self, setup: Setup) -> _Warned[tuple[list[_Finished], str, _Packed | None]]: ...
+    def finish(
+        self, setup: Setup, sweeps: int
+    ) -> _Warned[tuple[list[_Finished], str, _Packed | None]]: ...
 
 @final
 class Reader:

@@ -60,7 +60,7 @@ def test_poses_that_do_not_fit_are_refused_before_any_output(drive, tmp_path, ch
 
 
 @pytest.mark.parametrize(
-    ("frame", "metres", "degrees"), [(8, 2, 0), (8, 0, 10), (2, 2, 0), (1, 2, 0)]
+    ("frame", "metres", "degrees"), [(8, 2, 0), (8, 0, 10), (2, 2, 0), (1, 2, 0), (8, 0.4, 0), (8, 0, 1.5)]
 )
 def test_poses_that_slip_are_a_break(drive, tmp_path, frame, metres, degrees):
     poses = town.poses(COUNT)
@@ -69,7 +69,7 @@ def test_poses_that_slip_are_a_break(drive, tmp_path, frame, metres, degrees):
     options = "--use-labels", "--poses", write_kitti(tmp_path / "poses.txt", poses)
     summary = frnet("map", drive, "-o", tmp_path / "map.npy", *options, status=1).stdout
     assert "lost the way 1 time(s)" in summary
-    assert f"(scan_{frame}.npy) the pose jumped by {metres:.1f} m and {degrees} degrees" in summary
+    assert f"(scan_{frame}.npy) the pose jumped by {metres:.1f} m and {degrees:.1f} degrees" in summary
 
 
 def test_poses_that_freeze_are_noticed_and_true_or_noisy_ones_pass(sweeps, drive, tmp_path):
@@ -83,6 +83,30 @@ def test_poses_that_freeze_are_noticed_and_true_or_noisy_ones_pass(sweeps, drive
     run(write_folder(tmp_path / "stop", [sweeps[frame] for frame in stop]), poses[stop], status=0)
     poses[:, :3, 3] += np.random.default_rng(0).normal(0, 0.05, (COUNT, 3))
     run(drive, poses, status=0)
+
+
+def drifting(poses, step):
+    """Each pose is off by `step` more than the one before."""
+    return poses @ [np.linalg.matrix_power(step, frame) for frame in range(COUNT)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda poses: poses * [1, 1, 1, 1.06],
+        lambda poses: poses @ turned(3),
+        lambda poses: drifting(poses, turned(0.15)),
+        lambda poses: drifting(poses, town.poses(1, (0, 0, 0.06))[0]),
+    ],
+    ids=["scaled", "turned", "veering", "climbing"],
+)
+def test_poses_that_would_blur_a_map_serve_only_a_coarser_one(drive, tmp_path, change):
+    poses = "--poses", write_kitti(tmp_path / "poses.txt", change(town.poses(COUNT)))
+    arguments = "map", drive, "-o", tmp_path / "map.npy", "--use-labels", *poses
+    refusal = frnet(*arguments, status=1).stderr
+    assert "would blur the map" in refusal and "a wider --voxel, or --poses odometry" in refusal
+    assert not (tmp_path / "map.npy").exists()
+    frnet(*arguments, "--voxel", 1)
 
 
 def test_missing_sweeps_keep_their_time_and_standing_stamps_get_one(drive, tmp_path):
@@ -126,18 +150,36 @@ def test_points_own_times_remove_the_motion_within_a_sweep(tmp_path):
 
 
 @pytest.mark.parametrize("is_raw", [True, False])
-def test_motion_that_has_been_removed_is_not_removed_again(tmp_path, is_raw):
-    def with_rings(points):
+@pytest.mark.parametrize("way", ["rings", "no rings", "no rings, by odometry"])
+def test_motion_that_has_been_removed_is_not_removed_again(tmp_path, is_raw, way):
+    def recorded(points):
         slopes = np.degrees(np.arctan2(points["z"], np.hypot(points["x"], points["y"])))
         points["x"] += town.SPEED * points["time"] * (not is_raw)
-        return append_fields(points, "ring", np.rint((slopes + 24) / 36 * 31), "u2", usemask=False)
+        rings = np.rint((slopes + 24) / 36 * 31)
+        return append_fields(points, "ring", rings, "u2", usemask=False) if way == "rings" else points
 
-    clouds = [with_rings(town.sweep(frame, is_skewed=True)) for frame in range(5)]
+    clouds = [recorded(town.sweep(frame, is_skewed=True)) for frame in range(5)]
     drive, out = write_folder(tmp_path / "drive", clouds), tmp_path / "map.npy"
-    poses = "--poses", write_kitti(tmp_path / "poses.txt", town.poses(5))
-    found = frnet_json("map", drive, "-o", out, "--use-labels", *poses)["inputs"][0]["drive"]
-    assert (found["deskewed"], found["came_deskewed"]) == ((5, 0) if is_raw else (0, 5))
+    poses = "odometry" if "odometry" in way else write_kitti(tmp_path / "poses.txt", town.poses(5))
+    [entry] = frnet_json("map", drive, "-o", out, "--use-labels", "--poses", poses)["inputs"]
+    counts = entry["drive"]["deskewed"], entry["drive"]["came_deskewed"]
+    assert counts == ((5, 0) if is_raw else (0, 5))
     assert blur(np.load(out)) < 0.005
+
+
+def test_times_of_no_clear_unit_are_refused_or_a_loss(tmp_path):
+    def run(name, unclear, *options, status):
+        clouds = [town.sweep(frame, is_skewed=True) for frame in range(4)]
+        for frame in unclear:
+            clouds[frame]["time"] *= 10
+        arguments = write_folder(tmp_path / name, clouds), "-o", tmp_path / f"{name}.npy"
+        return frnet("map", *arguments, "--use-labels", *options, status=status)
+
+    refusal = run("all", range(4), status=1).stderr
+    assert '"time" of frame 0 (scan_0.npy) does not span' in refusal and "--no-deskew" in refusal
+    assert not (tmp_path / "all.npy").exists()
+    run("ignored", range(4), "--no-deskew", status=0)
+    assert "the times within 1 sweep(s)" in run("first", [0], status=1).stdout
 
 
 @pytest.mark.parametrize("kind", ["base_link", "map", "odom", "tilted", "millimetres"])

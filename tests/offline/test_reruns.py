@@ -24,6 +24,23 @@ def test_a_split_is_redone_when_the_first_arrives_with_its_transforms(tmp_path):
     assert segment() == [("skipped", 1), ("skipped", 1), ("skipped", 0)]
 
 
+def test_a_folder_keeps_no_output_of_what_a_damaged_input_held_before(tmp_path):
+    folder, out = tmp_path / "in", tmp_path / "out"
+    folder.mkdir()
+    for name in "damaged", "corrected", "sound":
+        np.save(folder / name, SWEEP)
+    write_bag(folder / "drive.bag", [SWEEP], "ros1")
+    frnet("segment", folder, "-o", out, *MODEL)
+    (out / "corrected.pcd").write_text("mine")
+    # A failure that is not the input's costs no output.
+    frnet("segment", folder, "-o", out, "--topic", "/absent", *MODEL, status=1)
+    assert (out / "drive.mcap").exists()
+    for name in "damaged.npy", "corrected.npy", "drive.bag":
+        (folder / name).write_bytes((folder / name).read_bytes()[:20])
+    frnet("segment", folder, "-o", out, *MODEL, status=1)
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["corrected.pcd", "sound.pcd"]
+
+
 def test_each_ros1_split_becomes_a_bag_unless_a_format_is_named(tmp_path):
     (tmp_path / "day").mkdir()
     for split in (0, 1):

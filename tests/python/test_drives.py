@@ -85,6 +85,19 @@ def test_a_break_is_an_error_unless_it_is_accepted(model, sweeps):
     assert [result.part for result in results] == [0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("has_poses", [False, True])
+def test_a_repeated_sweep_is_taken_once_and_keeps_its_turn(model, sweeps, has_poses):
+    def run(frames):
+        poses = town.poses(COUNT)[frames] if has_poses else None
+        stamps = [town.stamp(frame) for frame in frames]
+        drive = model.drive([sweeps[k] for k in frames], poses=poses, stamps_ns=stamps, voxel=0.2)
+        return [(it.labels.tobytes(), it.pose.tobytes()) for it in drive], drive.map.array.tobytes()
+
+    (results, clean_map), frames = run(list(range(COUNT))), [0, 1, 1, 1, 2, 3, 3]
+    with pytest.warns(frnet.FRNetWarning, match="taken once"):
+        assert run(frames) == ([results[frame] for frame in frames], clean_map)
+
+
 def test_a_drive_is_one_item_of_the_job_that_ray_spreads(folder, judged, tmp_path):
     tables = [f"--{name}={tmp_path / name}.json" for name in ("objects", "review")]
     words = [str(folder), f"--output={tmp_path}", "--vote", "--instances", "--format=npy", *tables]

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Result, anyhow};
 use frnet_core::Error;
-use frnet_io::{Bag, InputFiles};
+use frnet_io::{Bag, ErrorKind, InputFiles};
 
 use crate::batch::Batch;
 use crate::current::{has_tables, outdated};
@@ -30,16 +30,10 @@ fn compare(batch: &Batch, item: &Item) -> Result<Status> {
     }
     let output = output::claim_for(batch, item, &item.output)?;
     let Some(recorded) = output.earlier() else { return Ok(Status::NotTried(None)) };
-    let mut options = batch.spec.read_options();
-    // Labelling gives the same warnings, and a finished output has its losses on record.
-    options.hooks = options.hooks.on_warning(|_| {});
-    let files = match item.is_bag() {
-        true => InputFiles::of_bag(&Bag::open(&item.input, &options)?),
-        false => InputFiles::of_cloud(&item.input).and(batch.label_file(&item.input)),
-    };
+    let files = files_of(batch, item)?;
     let reason = if let Some(reason) = outdated(batch, recorded, &batch.recorded_options(item)) {
         reason
-    } else if !files.are(&recorded.input, &options.hooks)? {
+    } else if !files.are(&recorded.input, &batch.spec.read_options().hooks)? {
         "a changed input"
     } else if !has_tables(batch, item, recorded)? {
         "a missing table"
@@ -47,6 +41,30 @@ fn compare(batch: &Batch, item: &Item) -> Result<Status> {
         return Ok(Status::Skipped(Outcome::of(recorded)));
     };
     Ok(Status::NotTried(Some(reason)))
+}
+
+fn files_of(batch: &Batch, item: &Item) -> frnet_io::Result<InputFiles> {
+    let mut options = batch.spec.read_options();
+    // Labelling gives the same warnings, and a finished output has its losses on record.
+    options.hooks = options.hooks.on_warning(|_| {});
+    Ok(match item.is_bag() {
+        true => InputFiles::of_bag(&Bag::open(&item.input, &options)?),
+        false => InputFiles::of_cloud(&item.input).and(batch.label_file(&item.input)),
+    })
+}
+
+/// Among a folder's outputs, the labels of what a failed input held before would pass for this run's.
+fn remove_outdated(batch: &Batch, item: &Item) -> Result<()> {
+    let output = output::claim_for(batch, item, &item.output)?;
+    let Some(recorded) = output.earlier() else { return Ok(()) };
+    let has_changed = match files_of(batch, item) {
+        Ok(files) => !files.are(&recorded.input, &batch.spec.read_options().hooks)?,
+        Err(error) => !matches!(error.kind(), ErrorKind::Io(_) | ErrorKind::Cancelled),
+    };
+    if has_changed && output.earlier_was_made_at(&item.input) {
+        output.remove_if_ours()?;
+    }
+    Ok(())
 }
 
 /// Writes the item's output with its provenance, whether or not there is one already. Each item
@@ -62,6 +80,12 @@ pub fn label(batch: &Batch, item: &Item, reason: Reason) -> Status {
             Form::Map { format, .. } => map::make(batch, item, format),
         }
     });
+    let is_one_file = item.is_in_folder() && matches!(item.form, Form::File(_) | Form::Bag);
+    if labelled.is_err() && is_one_file && reason.is_some() && !(batch.spec.observer.is_cancelled)()
+    {
+        // The run has failed already, and has said why.
+        without_panic(|| remove_outdated(batch, item)).ok();
+    }
     labelled.map_or_else(Status::Failed, |outcome| Status::Labelled(outcome, reason))
 }
 

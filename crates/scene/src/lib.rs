@@ -22,7 +22,7 @@ mod tests;
 mod trajectory;
 mod votes;
 
-pub use drive::{Drive, Ending, Options};
+pub use drive::{Drive, Ending, FitCheck, Misfit, Options};
 pub use error::{Error, Result};
 pub use kinds::{Kind, Kinds};
 pub use map::{Map, MapOptions, MapPoint, MapTile, MemoryStore, TileKey, TileStore};
@@ -31,5 +31,5 @@ pub use odometry::{Odometry, Step};
 pub use panoptic::{Panoptic, PanopticScore, Segment};
 pub use pose::{Pose, Velocity};
 pub use review::Review;
-pub use sweep::{Break, Doubt, Finished, Location, Sweep};
+pub use sweep::{Break, Doubt, Finished, Location, Skew, Sweep};
 pub use trajectory::Trajectory;

@@ -82,6 +82,16 @@ impl Pose {
         forward.y.atan2(forward.x)
     }
 
+    /// How many metres it moves the origin.
+    pub(crate) fn metres(&self) -> f64 {
+        self.position().norm()
+    }
+
+    /// The angle of its rotation.
+    pub(crate) fn radians(&self) -> f64 {
+        self.0.rotation.angle()
+    }
+
     pub fn apply(&self, point: [f64; 3]) -> [f64; 3] {
         self.place(point.into()).into()
     }

@@ -34,9 +34,10 @@ pub struct Sweep {
     pub scores: Vec<f32>,
     /// For the map's points. May be empty.
     pub intensities: Vec<f32>,
-    /// The seconds from `stamp` to each point. Empty if they are unknown, or if the motion within
-    /// the sweep has been removed already.
+    /// The seconds from `stamp` to each point. Empty if they are unknown.
     pub times: Vec<f32>,
+    /// The beam of each point, which helps to tell if their motion has been removed. May be empty.
+    pub beams: Vec<u16>,
     /// Where the rays start, in the sweep's frame.
     pub origin: [f32; 3],
     /// Which way is up in the sweep's frame, within a few degrees.
@@ -99,6 +100,7 @@ impl Sweep {
             scores: vec![],
             intensities: vec![],
             times: vec![],
+            beams: vec![],
             origin: [0.0; 3],
             up: [0.0, 0.0, 1.0],
             stamp,
@@ -185,10 +187,20 @@ impl fmt::Display for Break {
             Self::Jump { metres } => write!(formatter, "the pose jumped by {metres:.1} m"),
             Self::Slip { metres, degrees } => write!(
                 formatter,
-                "the pose jumped by {metres:.1} m and {degrees:.0} degrees from what the sweeps show"
+                "the pose jumped by {metres:.1} m and {degrees:.1} degrees from what the sweeps show"
             ),
         }
     }
+}
+
+/// What became of the motion within a sweep.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Skew {
+    /// Its points have no times, or its velocity is unknown.
+    Untouched,
+    Removed,
+    /// Its points have times, but show that it had been removed already.
+    CameRemoved,
 }
 
 /// A sweep that the drive has done with.
@@ -212,5 +224,6 @@ pub struct Finished<T> {
     pub part: u32,
     /// Set on the first sweep after a break.
     pub after_break: Option<Break>,
+    pub skew: Skew,
     pub doubt: Doubt,
 }

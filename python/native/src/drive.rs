@@ -9,7 +9,6 @@ use frnet_batch::drive::{
 };
 use frnet_batch::{Observer, Spec};
 use frnet_core::wording::Terms;
-use frnet_runtime::AsSweep;
 use frnet_scene::{MapOptions, Pose};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -58,7 +57,6 @@ pub struct WholeDrive(ProcessBound<Arc<Mutex<Option<Progress>>>>);
 
 struct Progress {
     drive: drive::Drive<Labels>,
-    sweeps: u64,
     is_voted: bool,
 }
 
@@ -116,7 +114,7 @@ impl WholeDrive {
             let wanted = Wanted { vote, instances, review: true, deskew, map, ..Wanted::default() };
             let settings = vec![setup.get().settings.clone()];
             let drive = drive::Drive::new(settings, Locator::new(poses), wanted, None)?;
-            let progress = Progress { drive, sweeps: 0, is_voted: vote };
+            let progress = Progress { drive, is_voted: vote };
             Ok(Self(ProcessBound::new(Arc::new(Mutex::new(Some(progress))))))
         })
     }
@@ -126,13 +124,12 @@ impl WholeDrive {
         py: Python<'_>,
         labels: Py<Labels>,
         source: String,
+        frame: u64,
         stamp_ns: Option<i64>,
     ) -> PyResult<Warned<Vec<Finished>>> {
         self.run(py, move |progress| {
             let progress = progress.as_mut().context("this drive has ended")?;
-            let (own, frame) = (labels.get(), progress.sweeps);
-            let stamp_ns = stamp_ns.or(own.header().map(|(_, stamp_ns)| stamp_ns));
-            progress.sweeps += 1;
+            let own = labels.get();
             let arrival = Arrival {
                 sweep: own.without_frame(),
                 sensor: 0,
@@ -148,11 +145,10 @@ impl WholeDrive {
     }
 
     /// The map is that of the drive's longest part.
-    fn finish(&self, py: Python<'_>, setup: Py<Setup>) -> PyResult<Warned<Ending>> {
+    fn finish(&self, py: Python<'_>, setup: Py<Setup>, sweeps: usize) -> PyResult<Warned<Ending>> {
         self.run(py, move |progress| {
-            let Progress { drive, sweeps, is_voted } =
-                progress.take().context("this drive has ended")?;
-            let poses = sweeps + drive.poses_left();
+            let Progress { drive, is_voted } = progress.take().context("this drive has ended")?;
+            let poses = drive.listed_poses().unwrap_or(sweeps);
             ensure!(
                 poses == sweeps,
                 "there are {poses} poses for {sweeps} sweeps; give one for each"

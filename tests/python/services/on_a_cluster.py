@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 import ray
+import town
 from manual import examples
 from support import command
 
@@ -174,6 +175,25 @@ def test_an_input_that_uses_up_its_attempts_is_in_the_table(cluster, recordings,
     report = label_and_kill(tmp_path / "in", tmp_path / "out", retries=0)
     assert "its actor died" in report.failures[0]["error"]
     assert contents(tmp_path / "out") == {}
+
+
+def test_each_drive_goes_whole_to_an_actor_and_gets_the_commands_bytes(cluster, tmp_path):
+    clouds = [town.plain(town.sweep(frame)) for frame in range(4)]
+    town.write_folder(tmp_path / "in/street", clouds)
+    write_drive(tmp_path / "in/bag", {"/points": clouds})
+
+    def on_ray():
+        out = tmp_path / "ray"
+        drive = {"vote": True, "instances": True, "objects": out / "objects.csv"}
+        return label_folder(tmp_path / "in", out, DEMO, actors=2, **drive)
+
+    report, out = on_ray(), tmp_path / "command"
+    drive = "--vote", "--instances", "--objects", out / "objects.csv"
+    command("segment", tmp_path / "in", "-o", out, *drive, *DEMO)
+    assert report.ok and contents(tmp_path / "ray") == contents(out)
+    assert [(it["frames"], it["drive"]["poses"]) for it in report.inputs] == [(4, "by odometry")] * 2
+    assert len((out / "street.objects.csv").read_text().splitlines()) > 4
+    assert on_ray().counts()["skipped"] == 2
 
 
 def test_a_run_that_cannot_work_fails_with_its_cause(cluster, recordings, tmp_path, monkeypatch):

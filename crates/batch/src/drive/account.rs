@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use frnet_core::wording::option;
-use frnet_scene::{Break, Finished};
+use frnet_core::wording::{option, turn_off};
+use frnet_scene::{Break, Finished, Skew};
 use serde_json::{Value, json};
 
 /// Further breaks are only counted. A bare tunnel has one at every sweep.
 const MOST_BREAKS_KEPT: usize = 100;
 const MOST_BREAKS_NAMED: usize = 3;
+/// A recording may begin with a scrap of a sweep, whose times fit no unit.
+const MOST_UNCLEAR_AT_FIRST: u64 = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Account {
@@ -33,11 +35,16 @@ pub struct Account {
     mismatches: u64,
     first_without_pose: Option<String>,
     pub(super) first_misfit: Option<String>,
+    pub(super) has_clear_times: bool,
+    /// How many sweeps have times of no clear unit, and what is wrong with the first.
+    unclear_times: Option<(u64, String)>,
 }
 
 impl Account {
     pub(super) fn count<T>(&mut self, finished: &Finished<T>, name: &str) {
         self.sweeps += 1;
+        self.deskewed += u64::from(finished.skew == Skew::Removed);
+        self.came_deskewed += u64::from(finished.skew == Skew::CameRemoved);
         self.assumes_rate |= finished.stamp != finished.sweep.stamp;
         match finished.pose {
             Some(_) => *self.parts.entry(finished.part).or_default() += 1,
@@ -49,6 +56,27 @@ impl Account {
             if self.first_breaks.len() < MOST_BREAKS_KEPT {
                 self.first_breaks.push((name.into(), cause));
             }
+        }
+    }
+
+    pub(super) fn count_unclear_times(&mut self, field: String, name: String) {
+        let cause = format!("the field {field:?} of {name} does not span 2 to 600 ms in any unit");
+        self.unclear_times.get_or_insert((0, cause)).0 += 1;
+    }
+
+    /// Fails if the sweeps have times, and none can be used.
+    pub(super) fn refuse_unclear_times(&self, is_end: bool) -> Result<()> {
+        match &self.unclear_times {
+            Some((count, cause))
+                if !self.has_clear_times && (is_end || *count > MOST_UNCLEAR_AT_FIRST) =>
+            {
+                bail!(
+                    "{cause}, so the motion within the sweeps cannot be removed; save it in seconds, or \
+                 {} to ignore it",
+                    turn_off("deskew")
+                )
+            }
+            _ => Ok(()),
         }
     }
 
@@ -94,6 +122,8 @@ impl Account {
         }
         let misfit = |name| format!("the fit between the poses and the sweeps, first at {name}");
         losses.extend(self.first_misfit.as_ref().map(misfit));
+        let unclear = |(count, cause): &_| format!("the times within {count} sweep(s), as {cause}");
+        losses.extend(self.unclear_times.as_ref().map(unclear));
         losses
     }
 

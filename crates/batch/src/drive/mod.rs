@@ -2,11 +2,9 @@
 //! poses, and gives them back with voted labels and objects, and at its end a map.
 
 mod account;
-mod fit;
 mod map_cloud;
 mod poses;
 mod rows;
-mod skew;
 mod stream;
 mod sweep;
 

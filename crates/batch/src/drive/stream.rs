@@ -10,11 +10,9 @@ use frnet_scene::{
 use serde_json::Value;
 
 use super::account::Account;
-use super::fit::FitCheck;
 use super::poses::{Locator, Query};
 use super::rows::review_row;
-use super::skew::SkewWatch;
-use super::sweep::{Arrival, Driven, Labels, WorldWatch, sweep_of, times_of};
+use super::sweep::{Arrival, Driven, Labels, WorldWatch, add_times, sweep_of};
 
 /// The steps from sweep to sweep that decide whether they are a drive at all.
 pub const TELLING_STEPS: u64 = 10;
@@ -59,9 +57,9 @@ pub struct Drive<T> {
     scene: frnet_scene::Drive<Held<T>>,
     /// By sensor.
     watches: Vec<WorldWatch>,
-    skews: Vec<SkewWatch>,
     locator: Locator,
-    fit: FitCheck,
+    /// The name of the sweep at which the poses last failed a trial.
+    last_misfit: String,
     lead_sweeps: u64,
     ledger: Ledger,
 }
@@ -101,14 +99,16 @@ impl<T: AsSweep> Drive<T> {
         let mut kinds = Kinds::from_names(classes.names());
         kinds.set(classes.no_label(), Kind::Unlabelled);
         let objects = wanted.objects || wanted.instances;
-        let options = Options { vote: !wanted.trusts_labels, objects, map: wanted.map };
+        let checked_sensor =
+            settings[locator.lead].frames.check_pose.then_some(locator.lead as u16);
+        let options =
+            Options { vote: !wanted.trusts_labels, objects, map: wanted.map, checked_sensor };
         let (account, review, reviewed) = Default::default();
         Ok(Self {
             scene: frnet_scene::Drive::new(kinds.clone(), options, store)?,
             watches: vec![WorldWatch::default(); settings.len()],
-            skews: vec![SkewWatch::default(); settings.len()],
             locator,
-            fit: FitCheck::new(kinds.clone()),
+            last_misfit: String::new(),
             lead_sweeps: 0,
             ledger: Ledger { settings, wanted, kinds, account, review, reviewed },
         })
@@ -153,30 +153,21 @@ impl<T: AsSweep> Drive<T> {
             })?;
         }
         // A cloud that was put in a world's frame has had its motion removed for that.
-        if wanted.deskew && !is_in_world && !sweep.points.is_empty() {
-            sweep.times = times_of(&cloud, &sweep);
-            if !sweep.times.is_empty() && self.skews[arrival.sensor].is_deskewed(&cloud, &sweep) {
-                sweep.times = vec![];
-                account.came_deskewed += 1;
-            }
-            account.deskewed += u64::from(!sweep.times.is_empty());
+        if wanted.deskew
+            && !is_in_world
+            && !sweep.points.is_empty()
+            && let Err(field) = add_times(&cloud, &mut sweep)
+        {
+            account.count_unclear_times(field, arrival.name());
         }
+        account.has_clear_times |= !sweep.times.is_empty();
+        account.refuse_unclear_times(false)?;
         drop((cloud, header));
 
         let (shift, offset) = (Pose::shift(shift), Pose::shift(wanted.offset).inverse());
-        let is_lead = arrival.sensor == self.locator.lead;
-        self.lead_sweeps += u64::from(is_lead);
+        self.lead_sweeps += u64::from(arrival.sensor == self.locator.lead);
         match &mut sweep.location {
-            Location::Given(pose) => {
-                *pose = offset * *pose * shift;
-                if let pose = *pose
-                    && is_lead
-                    && settings[arrival.sensor].frames.check_pose
-                    && let Some(slip) = self.fit.observe(&sweep, pose, &arrival.name())
-                {
-                    self.scene.break_for(slip);
-                }
-            }
+            Location::Given(pose) => *pose = offset * *pose * shift,
             Location::Mounted(pose) => *pose = *pose * shift,
             Location::Odometry => ensure!(
                 wanted.offset == [0.0; 3],
@@ -185,13 +176,17 @@ impl<T: AsSweep> Drive<T> {
             ),
             Location::Unknown => {}
         }
-        if self.fit.is_astray() {
-            account.first_misfit.get_or_insert_with(|| arrival.name());
-        }
         let own_classes = (!wanted.vote).then(|| sweep.labels.clone());
+        let (name, misfits) = (arrival.name(), self.scene.fit().misfits());
         let finished = self.scene.push(sweep, Held { arrival, own_classes, shift })?;
+        if self.scene.fit().is_astray() {
+            account.first_misfit.get_or_insert_with(|| name.clone());
+        }
+        if self.scene.fit().misfits() > misfits {
+            self.last_misfit = name;
+        }
+        self.refuse_misfit(false)?;
         let finished = self.ledger.release(finished)?;
-        refuse_misfit(&self.fit, &self.locator, false)?;
         if self.lead_sweeps == TELLING_STEPS + 2 {
             self.ledger.account.refuse_unrelated(self.lead_sweeps - 1)?;
         }
@@ -200,8 +195,9 @@ impl<T: AsSweep> Drive<T> {
 
     /// The sweeps that had not come back yet, and the rest.
     pub fn finish(self) -> Result<(Vec<Driven<T>>, DriveEnd)> {
-        let Self { scene, locator, fit, lead_sweeps, mut ledger, .. } = self;
-        refuse_misfit(&fit, &locator, true)?;
+        self.ledger.account.refuse_unclear_times(true)?;
+        self.refuse_misfit(true)?;
+        let Self { scene, locator, lead_sweeps, mut ledger, .. } = self;
         let ending = scene.finish()?;
         let sweeps = ledger.release(ending.sweeps)?;
         let Ledger { mut account, wanted, review, reviewed, .. } = ledger;
@@ -221,9 +217,25 @@ impl<T: AsSweep> Drive<T> {
         Ok((sweeps, DriveEnd { account, map: ending.map, review }))
     }
 
-    /// How many poses are still waiting for a sweep, if each has its own.
-    pub fn poses_left(&self) -> u64 {
-        (self.locator.listed().unwrap_or(0) as u64).saturating_sub(self.lead_sweeps)
+    fn refuse_misfit(&self, is_end: bool) -> Result<()> {
+        let Some(misfit) = self.scene.fit().refusal(is_end) else { return Ok(()) };
+        let (fault, remedy) = match misfit.only_blurs() {
+            true => ("would blur the map", format!("truer poses, a wider {}", option("voxel"))),
+            false => {
+                ("do not fit the sweeps", "the poses of the clouds' own frame, in metres".into())
+            }
+        };
+        bail!(
+            "the poses {} {fault}: up to {}, {misfit}; give {remedy}, or {}",
+            self.locator.words(),
+            self.last_misfit,
+            option_with("poses", "odometry")
+        )
+    }
+
+    /// How many sweeps it must have, if each has a pose of its own.
+    pub fn listed_poses(&self) -> Option<usize> {
+        self.locator.listed()
     }
 
     pub(crate) fn lead_sweeps(&self) -> u64 {
@@ -259,14 +271,4 @@ impl Ledger {
         let pose = pose.map(|pose| pose * shift.inverse());
         Ok(Driven { arrival, classes, instances, objects, pose, origin, part, stamp_ns: stamp })
     }
-}
-
-fn refuse_misfit(fit: &FitCheck, locator: &Locator, is_end: bool) -> Result<()> {
-    let Some(difference) = fit.refusal(is_end) else { return Ok(()) };
-    bail!(
-        "the poses {} do not fit the sweeps: {difference}; give the poses of the clouds' own \
-         frame, in metres, or {}",
-        locator.words(),
-        option_with("poses", "odometry")
-    )
 }

@@ -6,8 +6,7 @@ use frnet_core::{Cloud, Error, Label, PlacementReport, PointTimes, Segmentation,
 use frnet_io::{FrameCounts, PlaceInBag};
 use frnet_scene::{Object, Pose, Sweep};
 
-use crate::warnings::warn_once;
-
+const BEAM_FIELDS: [&str; 6] = ["channel", "ring", "line", "laser_id", "laser_number", "beam"];
 /// In metres. No sensor is this far from the origin of a frame on its vehicle.
 const FARTHEST_ON_A_VEHICLE: f64 = 20.0;
 /// In metres. Nor does it seem to move this far in one, even if it was misplaced at first.
@@ -131,17 +130,16 @@ pub(super) fn sweep_of(
     Ok(Sweep { scores, intensities, origin, up, ..Sweep::new(points, classes, 0) })
 }
 
-/// Empty if the cloud has none.
-pub(super) fn times_of(cloud: &Cloud, sweep: &Sweep) -> Vec<f32> {
-    match cloud.point_times(sweep.stamp, |row| sweep.points[row][0].is_finite()) {
-        PointTimes::Seconds(times) => return times,
-        PointTimes::Absent => {}
-        PointTimes::Unclear(field) => warn_once(&format!(
-            "the field {field:?} does not span 2 to 600 ms in any unit, so the motion within a sweep \
-             stays"
-        )),
-    }
-    vec![]
+/// Gives the sweep any times that the cloud has. Fails with the name of a field of no clear unit.
+pub(super) fn add_times(cloud: &Cloud, sweep: &mut Sweep) -> Result<(), String> {
+    sweep.times = match cloud.point_times(sweep.stamp, |row| sweep.points[row][0].is_finite()) {
+        PointTimes::Seconds(times) => times,
+        PointTimes::Absent => return Ok(()),
+        PointTimes::Unclear(field) => return Err(field),
+    };
+    let beams = BEAM_FIELDS.iter().find_map(|name| cloud.values_of(name).ok().flatten());
+    sweep.beams = beams.into_iter().flatten().map(|beam| beam as u16).collect();
+    Ok(())
 }
 
 impl Labels {

@@ -54,7 +54,8 @@ struct Run {
 
 fn run(mut sweeps: Vec<Sweep>, poses: &[Pose], vote: bool) -> Result<Run> {
     sweeps.iter_mut().zip(poses).for_each(|(sweep, &pose)| sweep.location = Location::Given(pose));
-    let options = Options { vote, objects: true, map: Some(MapOptions::default()) };
+    let options =
+        Options { vote, objects: true, map: Some(MapOptions::default()), checked_sensor: Some(0) };
     let (mut finished, mut map, start) = (vec![], vec![], thread_milliseconds());
     let mut drive = Drive::new(kinds(), options, None)?;
     for sweep in sweeps {

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::options::MOST_WAITING;
+use super::fit::FitCheck;
+use super::options::{MOST_WAITING, Options};
+use super::skew::SkewWatch;
 use crate::pose::widen;
 use crate::trajectory::seconds;
-use crate::{Break, Finished, Kinds, Location, Odometry, Pose, Step, Sweep, Trajectory};
+use crate::{Break, Finished, Kinds, Location, Odometry, Pose, Skew, Step, Sweep, Trajectory, Velocity};
 
 /// In nanoseconds: the time between sweeps whose stamps do not tell.
 const USUAL_PERIOD: i64 = 100_000_000;
@@ -29,19 +31,24 @@ pub(super) struct Locator<T> {
     waiting: VecDeque<Finished<T>>,
     pub(super) ready: VecDeque<Finished<T>>,
     part: u32,
-    pub(super) asked_break: Option<Break>,
+    /// By sensor. They outlast a break.
+    skews: BTreeMap<u16, SkewWatch>,
+    checked_sensor: Option<u16>,
+    pub(super) fit: FitCheck,
 }
 
 impl<T> Locator<T> {
-    pub(super) fn new(kinds: Kinds) -> Self {
+    pub(super) fn new(kinds: Kinds, options: &Options) -> Self {
         Self {
-            odometry: Odometry::new(kinds),
+            odometry: Odometry::new(kinds.clone()),
             found: Trajectory::default(),
             sensors: BTreeMap::new(),
             waiting: VecDeque::new(),
             ready: VecDeque::new(),
             part: 0,
-            asked_break: None,
+            skews: BTreeMap::new(),
+            checked_sensor: options.checked_sensor,
+            fit: FitCheck::new(kinds, options),
         }
     }
 
@@ -53,9 +60,14 @@ impl<T> Locator<T> {
             _ => sweep.stamp,
         };
         let came = std::mem::replace(&mut sweep.stamp, stamp);
-        let (pose, cause) = self.locate(&sweep);
+        let mut skew = Skew::Untouched;
+        if !sweep.times.is_empty()
+            && self.skews.entry(sweep.sensor).or_default().is_deskewed(&sweep)
+        {
+            (sweep.times, skew) = (vec![], Skew::CameRemoved);
+        }
+        let (pose, after_break) = self.locate(&sweep);
         sweep.stamp = came;
-        let after_break = self.asked_break.take().or(cause);
         if after_break.is_some() {
             self.flush();
             self.sensors.clear();
@@ -73,8 +85,18 @@ impl<T> Locator<T> {
             trajectory.keep_last(2 * MOST_WAITING);
         }
         let (part, (instances, objects, doubt)) = (self.part, Default::default());
-        let located =
-            Finished { tag, sweep, stamp, instances, objects, pose, part, after_break, doubt };
+        let located = Finished {
+            tag,
+            sweep,
+            stamp,
+            instances,
+            objects,
+            pose,
+            part,
+            after_break,
+            skew,
+            doubt,
+        };
         self.waiting.push_back(located);
         while self.waiting.front().is_some_and(|first| !self.must_wait(first, stamp)) {
             self.release();
@@ -95,7 +117,9 @@ impl<T> Locator<T> {
                         }
                         (metres > 1.0 + TOP_SPEED * waited).then_some(Break::Jump { metres })
                     });
-                (Some(pose), cause)
+                let is_checked = self.checked_sensor == Some(sweep.sensor);
+                let slip = is_checked.then(|| self.fit.observe(sweep, pose)).flatten();
+                (Some(pose), slip.or(cause))
             }
             Location::Odometry => match self.odometry.step(sweep) {
                 Step::Found(pose) => (Some(pose), None),
@@ -133,19 +157,43 @@ impl<T> Locator<T> {
             let lone = trajectory.last().filter(|last| seconds(last.0, first.stamp).abs() < 0.01);
             let between = || trajectory.at(first.stamp).or(lone.map(|(_, pose)| pose));
             first.pose = first.pose.or_else(|| Some(between()? * mount));
-            let Sweep { points, times, origin, .. } = &mut first.sweep;
-            if let Some(velocity) = trajectory.velocity(first.stamp, &mount) {
-                // A missing return must stay where it can be told from a measured one.
-                for (point, time) in points.iter().zip(times.iter_mut()) {
-                    if *point == [0.0; 3] || point == origin {
-                        *time = 0.0;
-                    }
-                }
-                velocity.deskew(points, times);
-                *times = vec![];
+            if let Some(velocity) = trajectory.velocity(first.stamp, &mount)
+                && !first.sweep.times.is_empty()
+            {
+                first.skew = self.deskew(&mut first.sweep, velocity);
             }
         }
         self.ready.push_back(first);
+    }
+
+    fn deskew(&mut self, sweep: &mut Sweep, velocity: Velocity) -> Skew {
+        if self.skews.entry(sweep.sensor).or_default().is_deskewed_at(sweep, &velocity) {
+            sweep.times = vec![];
+            self.disregard_times(sweep.sensor, velocity);
+            return Skew::CameRemoved;
+        }
+        let mut times = std::mem::take(&mut sweep.times);
+        // A missing return must stay where it can be told from a measured one.
+        for (point, time) in sweep.points.iter().zip(&mut times) {
+            if *point == [0.0; 3] || *point == sweep.origin {
+                *time = 0.0;
+            }
+        }
+        velocity.deskew(&mut sweep.points, &times);
+        Skew::Removed
+    }
+
+    /// Odometry has used a sensor's times so far, and what it remembers is bent by them.
+    fn disregard_times(&mut self, sensor: u16, velocity: Velocity) {
+        if self.checked_sensor == Some(sensor) {
+            self.fit.restart();
+        }
+        for later in self.waiting.iter_mut().filter(|later| later.sweep.sensor == sensor) {
+            (later.sweep.times, later.skew) = (vec![], Skew::CameRemoved);
+            if let (Location::Odometry, Some(pose)) = (later.sweep.location, later.pose) {
+                self.odometry.restart(&later.sweep, later.stamp, pose, velocity);
+            }
+        }
     }
 
     pub(super) fn flush(&mut self) {

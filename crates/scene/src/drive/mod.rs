@@ -4,14 +4,17 @@
 //! are tracked. After another second the tracks are known on both sides of it, so it gets its
 //! final labels and goes into the map.
 
+mod fit;
 mod locator;
 mod options;
+mod skew;
 mod stretch;
 
+pub use self::fit::{FitCheck, Misfit};
 use self::locator::Locator;
 pub use self::options::Options;
 use self::stretch::{Outputs, Stretch};
-use crate::{Break, Finished, Kinds, Map, MemoryStore, Result, Sweep, TileStore};
+use crate::{Finished, Kinds, Map, MemoryStore, Result, Sweep, TileStore};
 
 /// Takes sweeps in the order of their stamps, and gives them back in the same order.
 /// `T` is whatever the caller wants back with each.
@@ -36,7 +39,7 @@ impl<T> Drive<T> {
     pub fn new(kinds: Kinds, options: Options, store: Option<Box<dyn TileStore>>) -> Result<Self> {
         let store = store.unwrap_or_else(|| Box::new(MemoryStore::default()));
         let map = options.map.map(|map| Map::new(map, kinds.clone(), store)).transpose()?;
-        let locator = Locator::new(kinds.clone());
+        let locator = Locator::new(kinds.clone(), &options);
         let outputs = Outputs { kinds, options, map, last_id: 0, finished: vec![] };
         Ok(Self { locator, stretch: None, outputs })
     }
@@ -49,9 +52,9 @@ impl<T> Drive<T> {
         Ok(std::mem::take(&mut self.outputs.finished))
     }
 
-    /// Joins no vote or track from the sweeps so far to the next.
-    pub fn break_for(&mut self, cause: Break) {
-        self.locator.asked_break = Some(cause);
+    /// How well the given poses of [`Options::checked_sensor`] have fitted its sweeps so far.
+    pub fn fit(&self) -> &FitCheck {
+        &self.locator.fit
     }
 
     pub fn finish(mut self) -> Result<Ending<T>> {

@@ -12,4 +12,6 @@ pub struct Options {
     /// Gives instances and objects.
     pub objects: bool,
     pub map: Option<MapOptions>,
+    /// The sensor whose given poses are compared with its sweeps.
+    pub checked_sensor: Option<u16>,
 }

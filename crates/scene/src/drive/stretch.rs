@@ -66,7 +66,7 @@ impl<T> Stretch<T> {
     pub(super) fn push(&mut self, located: Finished<T>, outputs: &mut Outputs<T>) -> Result<()> {
         let time = seconds(*self.first_stamp.get_or_insert(located.stamp), located.stamp);
         self.now = self.now.max(time);
-        let Options { vote, objects, map } = outputs.options;
+        let Options { vote, objects, map, .. } = outputs.options;
         let sweep = &located.sweep;
 
         let pose =

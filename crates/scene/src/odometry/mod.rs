@@ -207,7 +207,7 @@ impl Run {
     /// A vehicle that stands still adds nothing, so its pose cannot creep.
     fn remember(&mut self, points: &[Vector]) {
         let moved = self.inserted_at.inverse() * self.pose;
-        let is_new = moved.position().norm() > 0.3 || moved.0.rotation.angle() > 0.03;
+        let is_new = moved.metres() > 0.3 || moved.radians() > 0.03;
         if is_new || self.surfaces.insertions < 3 {
             let (rotation, position) = (self.pose.rotation(), self.pose.position());
             self.surfaces.insert(points.iter().map(|point| rotation * point + position));
@@ -254,6 +254,12 @@ impl Odometry {
         let up = pose.0.rotation * sweep.unit_up();
         self.run = Some(Run::start(sample, sweep.stamp, pose, up, velocity));
         step
+    }
+
+    /// Carries on from this sweep alone, which has this pose.
+    pub(crate) fn restart(&mut self, sweep: &Sweep, stamp: i64, pose: Pose, velocity: Velocity) {
+        let (sample, up) = (Sample::new(sweep, &self.kinds), pose.0.rotation * sweep.unit_up());
+        self.run = Some(Run::start(sample, stamp, pose, up, velocity));
     }
 
     pub(crate) fn voxels(&self) -> usize {

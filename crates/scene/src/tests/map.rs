@@ -7,8 +7,12 @@ use crate::{
     Drive, Error, Location, MapOptions, MapPoint, MemoryStore, Options, Sweep, TileKey, TileStore,
 };
 
-const MAP: Options =
-    Options { vote: false, objects: false, map: Some(MapOptions { voxel: 0.2, tile: 20.0 }) };
+const MAP: Options = Options {
+    vote: false,
+    objects: false,
+    map: Some(MapOptions { voxel: 0.2, tile: 20.0 }),
+    checked_sensor: None,
+};
 
 /// How many of a map's points stand above the road between the poles.
 fn on_the_road(map: &[MapPoint]) -> usize {

@@ -4,7 +4,7 @@ use super::street::*;
 use crate::pose::Vector;
 use crate::{Finished, Location, Object, Options, Pose};
 
-const OBJECTS: Options = Options { vote: false, objects: true, map: None };
+const OBJECTS: Options = Options { vote: false, objects: true, map: None, checked_sensor: None };
 
 fn nearest(done: &Finished<usize>, solid: &Solid) -> Option<(Object, f64)> {
     let [x, y] = solid.centre_at(done.tag as f64 * 0.1);

@@ -19,7 +19,7 @@ pub fn kinds() -> Kinds {
 }
 
 pub fn everything() -> Options {
-    Options { vote: true, objects: true, map: Some(MapOptions::default()) }
+    Options { vote: true, objects: true, map: Some(MapOptions::default()), checked_sensor: None }
 }
 
 pub fn pose(x: f64, y: f64, yaw: f64) -> Pose {

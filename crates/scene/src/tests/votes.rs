@@ -1,7 +1,7 @@
 use super::street::*;
 use crate::{Break, Location, Options, Sweep};
 
-const VOTE: Options = Options { vote: true, objects: false, map: None };
+const VOTE: Options = Options { vote: true, objects: false, map: None, checked_sensor: None };
 
 fn mislabel(sweep: &mut Sweep, class: u8, label: u8) {
     sweep.scores.resize(sweep.labels.len(), 0.95);

@@ -3,10 +3,9 @@
 //! Each beam of a spinning sensor sweeps a cone. In a raw cloud all points lie on cones with one tip.
 //! Once the motion is removed, the tip travels with the points' times.
 
-use frnet_core::Cloud;
-use frnet_scene::Sweep;
+use crate::pose::{Vector, widen};
+use crate::{Sweep, Velocity};
 
-const BEAM_FIELDS: [&str; 6] = ["channel", "ring", "line", "laser_id", "laser_number", "beam"];
 const SAMPLES: usize = 2000;
 /// With fewer for each beam, a fit of this many terms proves nothing.
 const FEWEST_PER_BEAM: usize = 5;
@@ -22,11 +21,18 @@ const CONVINCING_SWEEPS: u32 = 3;
 /// The terms of the fit for a tip that stands, and for one that moves.
 const STILL: usize = 12;
 const MOVING: usize = 9;
+/// Points whose elevations have sines this close are taken to lie on one cone.
+const CONE_WIDTH: f64 = 5e-4;
+/// On real raw sweeps at over 3 m/s, a moving tip leaves under 0.7 times as many pairs of points on
+/// one cone as a still one. Once their motion is removed, it leaves over 1.5 times as many.
+const LEAST_GAIN: f64 = 1.5;
 
 /// Follows one sensor's sweeps.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct SkewWatch {
     deskewed_sweeps: u32,
+    /// Whether a sweep without beams has shown it.
+    seems_deskewed: bool,
 }
 
 struct Sample {
@@ -39,33 +45,63 @@ struct Sample {
 }
 
 impl SkewWatch {
-    /// `sweep` has the cloud's points and their times. Without evidence, it is taken to be raw.
-    pub fn is_deskewed(&mut self, cloud: &Cloud, sweep: &Sweep) -> bool {
+    /// Judges a sweep by its beams, or else by those before. Without evidence, it is taken to be raw.
+    pub(super) fn is_deskewed(&mut self, sweep: &Sweep) -> bool {
         if self.deskewed_sweeps >= CONVINCING_SWEEPS {
             return true;
         }
-        let beams = BEAM_FIELDS.iter().find_map(|name| cloud.values_of(name).ok().flatten());
-        let is_deskewed = beams.is_some_and(|beams| has_moving_tip(&samples(sweep, &beams)));
+        let sample = |(row, offset, time): (usize, Vector, f64)| {
+            let (beam, distance) = (usize::from(*sweep.beams.get(row)?), offset.xy().norm());
+            let [x, y, slope] = (offset / distance).into();
+            Some(Sample { beam, distance, direction: [x, y], slope, time })
+        };
+        let is_deskewed = has_moving_tip(&Vec::from_iter(samples(sweep).filter_map(sample)));
         self.deskewed_sweeps += u32::from(is_deskewed);
-        is_deskewed
+        is_deskewed || self.seems_deskewed
+    }
+
+    /// Judges a sweep without beams, once its velocity is known: by whether its points lie on fewer
+    /// cones about a tip that travels with the sensor.
+    pub(super) fn is_deskewed_at(&mut self, sweep: &Sweep, velocity: &Velocity) -> bool {
+        let samples = Vec::from_iter(samples(sweep).map(|(_, offset, time)| (offset, time)));
+        if !sweep.beams.is_empty() || samples.len() < FEWEST_SAMPLES {
+            return false;
+        }
+        let times = samples.iter().map(|&(_, time)| time);
+        let (first, last) =
+            (times.clone().fold(f64::MAX, f64::min), times.fold(f64::MIN, f64::max));
+        // The points may have been moved to where they were at any of these times.
+        let pairs = [0.0, first, (first + last) / 2.0, last].map(|then| {
+            pairs_on_a_cone(
+                samples.iter().map(|&(offset, time)| velocity.carry(offset, then - time)),
+            )
+        });
+        let if_still = pairs_on_a_cone(samples.iter().map(|&(offset, _)| offset));
+        let gain = pairs.into_iter().fold(0.0, f64::max) / if_still;
+        self.seems_deskewed = gain > LEAST_GAIN;
+        self.seems_deskewed
     }
 }
 
-fn samples(sweep: &Sweep, beams: &[f64]) -> Vec<Sample> {
+/// Some of a sweep's points: their rows, their offsets from the sensor, and their times.
+fn samples(sweep: &Sweep) -> impl Iterator<Item = (usize, Vector, f64)> {
     // An even stride could meet only a few of the beams.
     const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
-    let count = sweep.points.len();
-    let sample = |step: usize| {
+    let count = sweep.times.len();
+    let sample = move |step: usize| {
         let row = ((step as f64 * GOLDEN_RATIO).fract() * count as f64) as usize;
-        let [x, y, z] =
-            [0, 1, 2].map(|axis| f64::from(sweep.points[row][axis] - sweep.origin[axis]));
-        let (distance, time) = (x.hypot(y), f64::from(*sweep.times.get(row)?));
-        let (beam, direction) =
-            (usize::from(*beams.get(row)? as u16), [x / distance, y / distance]);
-        let is_usable = distance > NEAREST && (distance + z + time).is_finite();
-        is_usable.then_some(Sample { beam, distance, direction, slope: z / distance, time })
+        let (offset, time) = (widen(sweep.points[row]) - widen(sweep.origin), sweep.times[row]);
+        let is_sound = offset.sum().is_finite() && time.abs() < Velocity::LONGEST_SWEEP;
+        (is_sound && offset.xy().norm() > NEAREST).then_some((row, offset, time.into()))
     };
-    (0..SAMPLES.min(count)).filter_map(sample).collect()
+    (0..SAMPLES.min(count)).filter_map(sample)
+}
+
+fn pairs_on_a_cone(offsets: impl Iterator<Item = Vector>) -> f64 {
+    let mut cones =
+        Vec::from_iter(offsets.map(|it| (it.z / it.norm() / CONE_WIDTH).round() as i32));
+    cones.sort_unstable();
+    cones.chunk_by(i32::eq).map(|cone| cone.len() * (cone.len() - 1) / 2).sum::<usize>() as f64
 }
 
 /// Fits each point's slope, less its beam's mean, by least squares: without motion, and then with it.
