@@ -1,9 +1,11 @@
 //! Decides which of a sweep's proposals continues which track.
 
+use super::boxes::least_size;
+use super::motion;
 use super::outline::Outline;
 use super::pieces::{Proposal, largest};
 use super::sighting::Sighting;
-use super::track::Track;
+use super::track::{FEWEST_CELLS, Track};
 use crate::Kind;
 use crate::pose::Vector;
 
@@ -34,7 +36,13 @@ impl Forecast {
 
 pub(super) fn forecast(number: u64, track: &Track, time: f64, origin: Vector) -> Option<Forecast> {
     let waited = (time - track.last_time()).abs();
+    let cells = track.sightings.iter().rev().take(4).map(|it| it.cells).fold(1.0, f32::max);
+    // A speck may lie anywhere on its object, so that much of its shift may be no motion at all.
+    let unseen = if cells < FEWEST_CELLS { least_size(track.kind)[0] } else { 0.0 };
+    let followed = (track.last_time() - track.sightings.front()?.time).clamp(0.01, motion::SPAN);
+    let doubt = unseen / followed as f32;
     let [x, y] = track.velocity.unwrap_or_default();
+    let [x, y] = [x, y].map(|along| along * (1.0 - doubt / x.hypot(y).max(1e-6)).max(0.0));
     let moved = |sighting: &Sighting| {
         let seconds = (time - sighting.time) as f32;
         sighting.seen_from(origin).shifted([x * seconds, y * seconds, 0.0])
@@ -52,12 +60,11 @@ pub(super) fn forecast(number: u64, track: &Track, time: f64, origin: Vector) ->
         (None, Kind::Vehicle | Kind::Static) => 40.0,
         (None, Kind::Rider) => 15.0,
         (None, _) => 3.0,
-        (Some(_), _) => 1.0 + 0.3 * x.hypot(y),
+        (Some(_), _) => 1.0 + 0.3 * x.hypot(y) + doubt,
     };
-    let leeway = 0.5 + (unknown_speed * waited as f32).min(4.0);
+    let leeway = 0.5 + (unknown_speed * waited as f32 + unseen / 2.0).min(4.0);
     let is_known = track.sightings.len() >= 3;
     let handicap = 0.1 * waited as f32 + 0.2 / track.sightings.len() as f32;
-    let cells = track.sightings.iter().rev().take(4).map(|it| it.cells).fold(1.0, f32::max);
     Some(Forecast { track: number, kind: track.kind, outline, leeway, handicap, cells, is_known })
 }
 

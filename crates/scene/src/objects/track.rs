@@ -18,8 +18,8 @@ const BELIEVED: f32 = 0.4;
 const SURE: f32 = 0.7;
 /// In metres. Whatever is taller, and is called a person with little evidence, is a pole.
 const TALLEST_PERSON: f32 = 2.2;
-/// With a model's labels, a track needs one sighting of this many cells to get an id.
-const FEWEST_CELLS: f32 = 10.0;
+/// A sighting of fewer cells is a speck. With a model's labels, specks alone get no id.
+pub(super) const FEWEST_CELLS: f32 = 10.0;
 
 pub(super) struct Track {
     pub(super) kind: Kind,

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::street::*;
 use crate::pose::Vector;
-use crate::{Finished, Location, Object, Options, Pose};
+use crate::{Finished, Location, Object, Options, Pose, Sweep};
 
 const OBJECTS: Options = Options { vote: false, objects: true, map: None, checked_sensor: None };
 
@@ -68,6 +68,23 @@ fn an_id_outlasts_a_second_behind_a_wall() {
     assert!(finished.iter().filter(|done| done.objects.is_empty()).count() >= 8);
     let ids: BTreeSet<_> = finished.iter().flat_map(|done| &done.objects).map(|it| it.id).collect();
     assert_eq!((ids.len(), finished[27].objects.len()), (1, 1));
+}
+
+#[test]
+fn specks_from_both_ends_of_a_car_do_not_send_its_track_astray() {
+    // How far from its rear the only return of each sweep lies, if it has one.
+    let returns = [Some(0.0), Some(3.5), None, None, Some(0.5), Some(0.4), Some(2.0), Some(0.6)];
+    for speed in [0.0, 8.0, -15.0] {
+        let sweep = |(index, along): (i64, Option<f32>)| {
+            let x = along.map(|along| 50.0 + along + speed * 0.1 * index as f32);
+            let points = Vec::from_iter(x.map(|x| [x, 5.0, -1.0]));
+            let sweep = Sweep::new(points.clone(), vec![CAR; points.len()], index * 100_000_000);
+            Sweep { location: Location::Given(Pose::identity()), ..sweep }
+        };
+        let finished = run(&Vec::from_iter((0..).zip(returns).map(sweep)), OBJECTS).0;
+        let ids = Vec::from_iter(finished.iter().flat_map(|done| done.instances.clone()));
+        assert_eq!(ids, [1; 6], "at {speed} m/s");
+    }
 }
 
 #[test]
