@@ -1,11 +1,8 @@
 //! A sparse grid of voxels: a small hash table of chunks, each a table of blocks of voxels.
 //!
 //! A drive's voxels do not fit in the processor's cache. So they are looked up in batches, in short
-//! loops whose loads do not wait for each other.
+//! loops that ask for memory some steps before they need it.
 
-use std::hint::black_box;
-
-use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
 pub(crate) type Index = [i32; 3];
@@ -15,6 +12,24 @@ pub(crate) const BATCH: usize = 512;
 /// In voxels. A chunk has 8 blocks a side, and a block 4 voxels.
 pub(crate) const CHUNK_SIDE: i32 = 32;
 const VACANT: u16 = u16::MAX;
+/// A voxel is asked for this many steps before its turn, which is about as long as memory takes.
+const AHEAD: usize = 32;
+
+/// Starts to bring a value into the cache, without waiting for it.
+#[inline(always)]
+#[expect(unsafe_code)]
+fn prefetch<T>(value: &T) {
+    let first = std::ptr::from_ref(value).cast::<i8>();
+    for byte in [first, first.wrapping_add(size_of::<T>() - 1)] {
+        // SAFETY: a prefetch changes nothing that a program can see, and cannot fault.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(byte);
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) byte, options(nostack, preserves_flags));
+        }
+    }
+}
 
 /// For values within 4 million. `f32::floor` is a call into the C library on plain x86-64, and a
 /// cast keeps a loop from being vectorised.
@@ -58,9 +73,9 @@ impl<V: Default> Chunk<V> {
     }
 
     #[inline(always)]
-    fn find(&self, index: Index) -> u16 {
+    fn find(&self, index: Index) -> &u16 {
         let (block, place) = split(index);
-        self.blocks[usize::from(self.table[block])][place]
+        &self.blocks[usize::from(self.table[block])][place]
     }
 
     #[inline]
@@ -101,8 +116,8 @@ pub(crate) struct Grid<V> {
     spare: Vec<u32>,
 }
 
-impl<V: Pod + Default> Grid<V> {
-    /// Finds or makes the voxels at these indices, and brings them into the cache.
+impl<V: Default> Grid<V> {
+    /// Finds or makes the voxels at these indices.
     pub(crate) fn locate(&mut self, indices: &[Index], now: u32, slots: &mut Vec<Slot>) {
         let mut last = ([1; 3], 0);
         slots.clear();
@@ -111,17 +126,26 @@ impl<V: Pod + Default> Grid<V> {
             if (corner[0] ^ last.0[0]) | (corner[1] ^ last.0[1]) | (corner[2] ^ last.0[2]) != 0 {
                 last = (corner, self.open(corner, now));
             }
+            prefetch(self.chunks[last.1 as usize].find(*index));
             Slot { chunk: last.1, voxel: VACANT }
         }));
         for (slot, &index) in slots.iter_mut().zip(indices) {
-            slot.voxel = self.chunks[slot.chunk as usize].find(index);
+            slot.voxel = *self.chunks[slot.chunk as usize].find(index);
         }
         for (slot, &index) in slots.iter_mut().zip(indices).filter(|it| it.0.voxel == VACANT) {
             slot.voxel = self.chunks[slot.chunk as usize].make(index);
         }
-        for &slot in slots.iter() {
-            let bytes = bytemuck::bytes_of(self.get(slot));
-            black_box(bytes.first().zip(bytes.last()).map(|(first, last)| first ^ last));
+    }
+
+    /// Calls `work` with each slot's place in the list, and its voxel.
+    #[inline(always)]
+    pub(crate) fn visit(&mut self, slots: &[Slot], mut work: impl FnMut(usize, &mut V)) {
+        slots.iter().take(AHEAD).for_each(|&slot| prefetch(self.get_mut(slot)));
+        for (at, &slot) in slots.iter().enumerate() {
+            if let Some(&later) = slots.get(at + AHEAD) {
+                prefetch(self.get_mut(later));
+            }
+            work(at, self.get_mut(slot));
         }
     }
 
@@ -136,11 +160,6 @@ impl<V: Pod + Default> Grid<V> {
         });
         self.chunks[number as usize].last_used = now;
         number
-    }
-
-    #[inline(always)]
-    pub(crate) fn get(&self, slot: Slot) -> &V {
-        &self.chunks[slot.chunk as usize].voxels[usize::from(slot.voxel)]
     }
 
     #[inline(always)]

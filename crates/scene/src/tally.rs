@@ -29,10 +29,16 @@ pub(crate) struct Outcome {
 impl Tally {
     #[inline(always)]
     pub(crate) fn add(&mut self, class: u8, score: f32) {
+        self.add_several(class, score, 1.0);
+    }
+
+    /// `score` is the sum of the voters'.
+    #[inline(always)]
+    pub(crate) fn add_several(&mut self, class: u8, score: f32, voters: f32) {
         if self.voters == 0.0 {
             self.classes[0] = class;
         }
-        self.voters += 1.0;
+        self.voters += voters;
         // The first byte that equals the class, without a branch that is hard to predict.
         let differences = u32::from_le_bytes(self.classes) ^ u32::from_le_bytes([class; 4]);
         let zeros = differences.wrapping_sub(0x0101_0101) & !differences & 0x8080_8080;

@@ -15,6 +15,8 @@ const LONGEST_TRIAL: (f64, u32) = (10.0, 12);
 /// Sweeps between trials. After one that told nothing, each in which the poses move counts as several.
 const PAUSE: u32 = 100;
 const HASTE_IN_DOUBT: u32 = 5;
+/// While the poses move steadily, a trial skips the sweeps that come within this many seconds.
+const STRIDE: f64 = 0.25;
 /// Odometry can be wrong too, so one trial proves nothing.
 const MISFITS_NEEDED: u32 = 3;
 /// A turn blurs a map by as far as it moves a point this many metres away.
@@ -81,7 +83,9 @@ struct Trial {
     odometry: Odometry,
     /// The given pose of its first sweep.
     first: Pose,
-    /// Odometry's pose of its last.
+    /// The stamp of the last that odometry took, and its motion since the first by each side.
+    stamp: i64,
+    given: Pose,
     found: Pose,
     steps: u32,
     /// Whether it has gone far enough to tell, and has not failed.
@@ -160,13 +164,20 @@ impl FitCheck {
         }
         let mut trial = self.trial.take().or_else(|| self.begin(last))?;
         trial.steps += 1;
+        let is_between = (2..LONGEST_TRIAL.1).contains(&trial.steps);
+        if is_steady && is_between && seconds(trial.stamp, sweep.stamp) < STRIDE {
+            self.trial = Some(trial);
+            return None;
+        }
         let given = trial.first.inverse() * pose;
+        let given_step = std::mem::replace(&mut trial.given, given).inverse() * given;
+        trial.stamp = sweep.stamp;
         let misfit = |found| Some(Misfit { steps: trial.steps, given, found });
         let misfit = match trial.odometry.step(sweep) {
             Step::Found(found) => {
                 let found_step = std::mem::replace(&mut trial.found, found).inverse() * found;
                 if !is_steady && !SLIP.allows(&found_step, &given_step, self.voxel) {
-                    self.pause = 0;
+                    (self.pause, self.fits) = (0, self.fits + u32::from(trial.fits));
                     let error = found_step.inverse() * given_step;
                     let (metres, degrees) = (error.metres(), error.radians().to_degrees());
                     return Some(Break::Slip { metres, degrees });
@@ -174,9 +185,10 @@ impl FitCheck {
                 let distance = given.metres().max(found.metres());
                 trial.fits |=
                     distance >= TELLING.0 || given.radians().max(found.radians()) >= TELLING.1;
-                if !MISFIT.allows(&found, &given, self.voxel) {
+                let is_over = distance >= LONGEST_TRIAL.0 || trial.steps >= LONGEST_TRIAL.1;
+                if (trial.fits || is_over) && !MISFIT.allows(&found, &given, self.voxel) {
                     misfit(Some(found))
-                } else if distance < LONGEST_TRIAL.0 && trial.steps < LONGEST_TRIAL.1 {
+                } else if !is_over {
                     self.trial = Some(trial);
                     return None;
                 } else {
@@ -203,7 +215,8 @@ impl FitCheck {
     fn begin(&self, last: &Last) -> Option<Trial> {
         let mut odometry = Odometry::new(self.kinds.clone());
         let Step::Found(found) = odometry.step(&last.sweep) else { return None };
-        Some(Trial { odometry, first: last.pose, found, steps: 0, fits: false })
+        let (first, stamp) = (last.pose, last.sweep.stamp);
+        Some(Trial { odometry, first, stamp, given: found, found, steps: 0, fits: false })
     }
 
     /// How many trials have failed.

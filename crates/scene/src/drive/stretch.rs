@@ -143,7 +143,7 @@ impl<T> Stretch<T> {
             if let Some(map) = map {
                 let earlier = self.views.around(time, sweep.sensor, &[-0.2, -0.4, -0.7, -1.0]);
                 let view = self.views.at(time, sweep.sensor);
-                map.add(sweep, &pose, *part, &level, view, &earlier)?;
+                map.add((sweep, &ballot), &pose, *part, &level, view, &earlier)?;
             }
         }
         objects.retain(|object| object.points > 0);

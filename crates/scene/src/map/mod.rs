@@ -10,9 +10,10 @@ pub use self::store::{MemoryStore, TileKey, TileStore};
 pub use self::tile::MapPoint;
 use self::tile::{Hit, Tile, View};
 use crate::grid::floor;
-use crate::pose::{Vector, widen};
+use crate::pose::{Vector, turned, widen};
 use crate::rays::FreeSpace;
-use crate::{Error, Kind, Kinds, Pose, Result, Sweep};
+use crate::votes::{Ballot, VOXEL};
+use crate::{Error, Kinds, Pose, Result, Sweep};
 
 /// A tile goes to the store when this many sweeps of each sensor have had no point in it.
 const IDLE_SWEEPS: u32 = 20;
@@ -73,7 +74,7 @@ impl Map {
     /// Adds a sweep with its final labels, given its own free space and that of earlier sweeps.
     pub(crate) fn add(
         &mut self,
-        sweep: &Sweep,
+        (sweep, ballot): (&Sweep, &Ballot),
         pose: &Pose,
         part: u32,
         level: &Pose,
@@ -85,7 +86,10 @@ impl Map {
         let view =
             |free| View { free, origin: level.inverse().place(free.origin), level: level.turn() };
         let earlier: Vec<View> = earlier.iter().copied().map(view).collect();
-        self.add_points(sweep, pose, part, &earlier)?;
+        let cells = self.options.voxel / VOXEL;
+        let holds_whole_cells = *level == Pose::identity() && (cells - cells.round()).abs() < 1e-9;
+        let sensor = *pose * Pose::shift(widen(sweep.origin).into());
+        self.add_hits(hits_of(sweep, ballot, holds_whole_cells), sensor, part, &earlier)?;
         if let Some(view) = own.map(view) {
             let tiles = self.near.iter_mut().filter(|(key, _)| key.part == part);
             tiles.for_each(|(_, tile)| tile.carve(&view, self.sweeps, turn));
@@ -102,14 +106,8 @@ impl Map {
         Ok(())
     }
 
-    fn add_points(
-        &mut self,
-        sweep: &Sweep,
-        pose: &Pose,
-        part: u32,
-        earlier: &[View],
-    ) -> Result<()> {
-        let (width, origin) = (self.options.tile, pose.place(widen(sweep.origin)));
+    fn add_hits(&mut self, all: Vec<Hit>, sensor: Pose, part: u32, earlier: &[View]) -> Result<()> {
+        let (width, origin, turn) = (self.options.tile, sensor.position(), sensor.turn());
         // Points are measured from the corner of the sensor's tile, so that fp32 serves.
         let [x, y] = [origin.x, origin.y].map(|value| (value / width).floor() as i32);
         let from = Vector::new(f64::from(x) * width, f64::from(y) * width, origin.z);
@@ -118,16 +116,14 @@ impl Map {
         let side = 2 * reach + 1;
         let mut hits = std::mem::take(&mut self.hits);
         hits.resize((side * side) as usize, vec![]);
-        sweep.for_each_batch(pose, |batch| {
-            batch.keep(|point, _| self.kinds.of(sweep.labels[point]) != Kind::Unlabelled);
-            for (&point, &[x, y, z]) in batch.points.iter().zip(&batch.offsets) {
-                let intensity = sweep.intensities.get(point).filter(|value| value.abs() < 1e30);
-                let values = [x + shift.x, y + shift.y, z, intensity.copied().unwrap_or(0.0)];
-                let [row, column] = [0, 1].map(|axis| floor(values[axis] * per_metre) + reach);
-                hits[(row * side + column) as usize]
-                    .push(Hit { values, class: sweep.labels[point] });
-            }
-        });
+        for hit in all.into_iter().filter(|hit| hit.points > 0) {
+            let share = f32::from(hit.points).recip();
+            let [x, y, z, intensity] = hit.values.map(|sum| sum * share);
+            let [x, y, z] = turned(&turn, [x, y, z]);
+            let values = [x + shift.x, y + shift.y, z, intensity];
+            let [row, column] = [0, 1].map(|axis| floor(values[axis] * per_metre) + reach);
+            hits[(row * side + column) as usize].push(Hit { values, ..hit });
+        }
         let (kinds, number) = (self.kinds.clone(), self.sweeps);
         for (at, hits) in (0..).zip(&mut hits).filter(|(_, hits)| !hits.is_empty()) {
             let key = TileKey { part, x: x + at / side - reach, y: y + at % side - reach };
@@ -175,6 +171,29 @@ impl Map {
     pub(crate) fn held(&self) -> usize {
         self.near.values().map(Tile::len).sum()
     }
+}
+
+/// The sums of the points' offsets from the sensor, in the sweep's frame. With `by_cell`, most of a
+/// cell's points become one hit, which saves over half of the work.
+fn hits_of(sweep: &Sweep, ballot: &Ballot, by_cell: bool) -> Vec<Hit> {
+    let mut hits = Vec::with_capacity(sweep.points.len());
+    hits.resize(if by_cell { ballot.cells.len() } else { 0 }, Hit::default());
+    let [from_x, from_y, from_z] = sweep.origin;
+    for (point, cell) in ballot.voters() {
+        let ([x, y, z], class) = (sweep.points[point], sweep.labels[point]);
+        let intensity = sweep.intensities.get(point).filter(|value| value.abs() < 1e30);
+        let values = [x - from_x, y - from_y, z - from_z, intensity.copied().unwrap_or(0.0)];
+        let has_room =
+            |sum: &&mut Hit| (sum.points == 0) | (sum.class == class) & (sum.points < 1000);
+        match hits.get_mut(cell).filter(|_| by_cell).filter(has_room) {
+            Some(sum) => {
+                let values = std::array::from_fn(|at| sum.values[at] + values[at]);
+                *sum = Hit { values, class, points: sum.points + 1 };
+            }
+            None => hits.push(Hit { values, class, points: 1 }),
+        }
+    }
+    hits
 }
 
 impl Iterator for Map {

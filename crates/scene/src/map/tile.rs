@@ -65,12 +65,13 @@ impl View<'_> {
     }
 }
 
-/// A point on its way into a tile.
-#[derive(Clone, Copy)]
+/// Points of one voxel and class, on their way into a tile.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Hit {
-    /// Its offset from a place near the sensor, and its intensity.
+    /// Their offset from a place near the sensor, and their intensity.
     pub(super) values: [f32; 4],
     pub(super) class: u8,
+    pub(super) points: u16,
 }
 
 pub(super) struct Tile {
@@ -109,11 +110,11 @@ impl Tile {
                 [floor(x * per_metre), floor(y * per_metre), floor(z * per_metre)]
             }));
             self.grid.locate(&indices, sweep, &mut slots);
-            for (hit, &slot) in hits.iter().zip(&slots) {
-                let (voxel, is_raised) =
-                    (self.grid.get_mut(slot), kinds.of(hit.class) != Kind::Ground);
+            self.grid.visit(&slots, |at, voxel| {
+                let hit = &hits[at];
+                let is_raised = kinds.of(hit.class) != Kind::Ground;
                 if is_raised & (voxel.last_sweep == 0) {
-                    new.push(slot);
+                    new.push(slots[at]);
                     spots.push([hit.values[0], hit.values[1], hit.values[2]]);
                 }
                 // Sums of fp32 stop growing at 2^24, which a long wait would reach.
@@ -123,11 +124,12 @@ impl Tile {
                 voxel.presence +=
                     i16::from((voxel.last_sweep != sweep) & (voxel.presence < MOST_PRESENCE));
                 (voxel.last_sweep, voxel.is_raised) = (sweep, is_raised.into());
-                voxel.tally.add(hit.class, 1.0);
-                let (mean, share) = (voxel.mean, voxel.tally.voters.recip());
+                let points = f32::from(hit.points);
+                voxel.tally.add_several(hit.class, points, points);
+                let (mean, share) = (voxel.mean, points / voxel.tally.voters);
                 voxel.mean =
                     std::array::from_fn(|at| mean[at] + (hit.values[at] - mean[at]) * share);
-            }
+            });
         }
         for view in earlier.iter().filter(|_| !new.is_empty()) {
             view.find_passed(self.base, &spots, |at| self.grid.get_mut(new[at]).presence -= 1);

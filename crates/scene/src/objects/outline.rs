@@ -42,6 +42,16 @@ fn most(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
 }
 
+/// The greatest of a value for each direction. Unlike a fold, it compares many at once.
+#[inline]
+fn greatest(value: impl FnMut(usize) -> f32) -> f32 {
+    let values: [f32; DIRECTIONS] = std::array::from_fn(value);
+    let half: [f32; QUARTER] = std::array::from_fn(|at| most(values[at], values[at + QUARTER]));
+    let [a, b, c, d] = [0, 1, 2, 3]
+        .map(|at| most(most(half[at], half[at + 4]), most(half[at + 8], half[at + 12])));
+    most(most(a, b), most(c, d))
+}
+
 impl Outline {
     #[inline]
     pub(super) fn of([x, y, z]: [f32; 3]) -> Self {
@@ -83,7 +93,7 @@ impl Outline {
     }
 
     pub(super) fn length(&self) -> f32 {
-        (0..DIRECTIONS).map(|at| self.extent(at)).fold(0.0, most)
+        greatest(|at| self.extent(at))
     }
 
     pub(super) fn centre(&self) -> [f32; 2] {
@@ -111,8 +121,7 @@ impl Outline {
 
     /// The distance to another, seen from above. It is negative where they overlap.
     pub(super) fn gap(&self, other: &Self) -> f32 {
-        let gap = |at: usize| most(self.low[at] - other.high[at], other.low[at] - self.high[at]);
-        (0..DIRECTIONS).map(gap).fold(f32::MIN, most)
+        greatest(|at| most(self.low[at] - other.high[at], other.low[at] - self.high[at]))
     }
 
     /// Whether the gap to another is at most this. Most pairs fail along x or y, which is quick.

@@ -113,10 +113,15 @@ impl Tracker {
         last_id: &mut u32,
     ) -> Vec<Object> {
         let mut objects = vec![];
-        let ground = Ground::near(claims.iter().map(|claim| &claim.outline), &ballot.cells, kinds);
-        for claim in claims {
+        let judge = |claim: &Claim| {
+            Some(self.tracks.get(&claim.track)?.judge(time, kinds, self.doubts_labels))
+        };
+        let judged = Vec::from_iter(claims.iter().filter_map(|claim| Some((claim, judge(claim)?))));
+        let accepted =
+            judged.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Object { .. }));
+        let ground = Ground::near(accepted.map(|(claim, _)| &claim.outline), &ballot.cells, kinds);
+        for (claim, verdict) in judged {
             let Some(track) = self.tracks.get_mut(&claim.track) else { continue };
-            let verdict = track.judge(time, kinds, self.doubts_labels);
             let Verdict::Object { class, score } = verdict else {
                 claim.dismiss(&verdict, &mut ballot.cells, kinds);
                 continue;

@@ -99,6 +99,12 @@ impl Ballot {
         Self { origin, cells, slots, cell_of_point: vec![NO_CELL; points] }
     }
 
+    /// Each point that is in a cell, and that cell.
+    pub(crate) fn voters(&self) -> impl Iterator<Item = (usize, usize)> {
+        let cells = self.cell_of_point.iter().enumerate().filter(|&(_, &cell)| cell != NO_CELL);
+        cells.map(|(point, &cell)| (point, cell as usize))
+    }
+
     /// Gives each cell the class of its own points, with no vote. One that can move comes first.
     pub(crate) fn trust(&mut self, sweep: &Sweep, kinds: &Kinds) {
         for (&cell, &class) in self.cell_of_point.iter().zip(&sweep.labels) {

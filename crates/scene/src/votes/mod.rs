@@ -2,10 +2,8 @@
 
 mod ballot;
 
-use bytemuck::{Pod, Zeroable};
-
 pub(crate) use self::ballot::{Ballot, Cell, Role};
-use crate::grid::{BATCH, Grid, floor};
+use crate::grid::{Grid, floor};
 use crate::pose::widen;
 use crate::rays::{FreeSpace, Returns};
 use crate::tally::Tally;
@@ -21,8 +19,7 @@ const MEMORY: usize = 3;
 const LASTING: f32 = 0.85;
 const PAUSE: f32 = 0.55;
 
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Default)]
 struct Voxel {
     tally: Tally,
     /// The last sweep that saw it, and which of that sweep's cells it is.
@@ -67,42 +64,39 @@ impl Votes {
             indices.clear();
             indices.extend(batch.offsets.iter().map(index_of));
             self.grid.locate(&indices, self.sweeps, &mut slots);
-            for ((&point, &offset), &slot) in batch.points.iter().zip(&batch.offsets).zip(&slots) {
-                let (voxel, class) = (self.grid.get_mut(slot), sweep.labels[point]);
+            self.grid.visit(&slots, |at, voxel| {
+                let point = batch.points[at];
+                let class = sweep.labels[point];
                 if voxel.sweep != self.sweeps {
                     let goes_on = (voxel.sweep != 0) & (time as f32 - voxel.hit[1] < PAUSE);
                     voxel.hit = [if goes_on { voxel.hit[0] } else { time as f32 }, time as f32];
                     (voxel.sweep, voxel.cell) = (self.sweeps, ballot.cells.len() as u32);
                     voxel.tally.fade(FADING);
-                    ballot.cells.push(Cell::new(offset, class));
-                    ballot.slots.push(slot);
+                    ballot.cells.push(Cell::new(batch.offsets[at], class));
+                    ballot.slots.push(slots[at]);
                 }
                 voxel.tally.add(class, sweep.score(point));
                 ballot.cells[voxel.cell as usize].is_ground &= kinds.of(class) == Kind::Ground;
                 ballot.cell_of_point[point] = voxel.cell;
-            }
+            });
         });
         (ballot, self.returns.take(origin, time, sweep.sensor))
     }
 
     /// Gives each of a sweep's cells the class that its voxel has by now.
-    pub(crate) fn decide(&self, ballot: &mut Ballot, kinds: &Kinds) {
-        let (slots, mut voxels) = (std::mem::take(&mut ballot.slots), vec![]);
-        for (cells, slots) in ballot.cells.chunks_mut(BATCH).zip(slots.chunks(BATCH)) {
-            voxels.clear();
-            voxels.extend(slots.iter().map(|&slot| *self.grid.get(slot)));
-            for (cell, voxel) in cells.iter_mut().zip(&voxels) {
-                let outcome = voxel.tally.outcome(kinds);
-                // Wheels and feet leave their votes on the road that they pass over.
-                let movable = outcome.movable.filter(|_| !cell.is_ground);
-                let winner = movable.filter(|_| outcome.is_movable).or(outcome.still);
-                (cell.class, cell.score) = winner.unwrap_or((cell.class, 0.0));
-                cell.movable_class = movable.map(|(class, _)| class);
-                cell.still_class = outcome.still.map(|(class, _)| class);
-                cell.movable = outcome.movable_share;
-                cell.is_lasting = voxel.hit[1] - voxel.hit[0] > LASTING;
-            }
-        }
+    pub(crate) fn decide(&mut self, ballot: &mut Ballot, kinds: &Kinds) {
+        self.grid.visit(&std::mem::take(&mut ballot.slots), |at, voxel| {
+            let cell = &mut ballot.cells[at];
+            let outcome = voxel.tally.outcome(kinds);
+            // Wheels and feet leave their votes on the road that they pass over.
+            let movable = outcome.movable.filter(|_| !cell.is_ground);
+            let winner = movable.filter(|_| outcome.is_movable).or(outcome.still);
+            (cell.class, cell.score) = winner.unwrap_or((cell.class, 0.0));
+            cell.movable_class = movable.map(|(class, _)| class);
+            cell.still_class = outcome.still.map(|(class, _)| class);
+            cell.movable = outcome.movable_share;
+            cell.is_lasting = voxel.hit[1] - voxel.hit[0] > LASTING;
+        });
     }
 
     /// Forgets the places that were last seen long before the sweeps that still wait.
