@@ -60,7 +60,8 @@ def test_poses_that_do_not_fit_are_refused_before_any_output(drive, tmp_path, ch
 
 
 @pytest.mark.parametrize(
-    ("frame", "metres", "degrees"), [(8, 2, 0), (8, 0, 10), (2, 2, 0), (1, 2, 0), (8, 0.4, 0), (8, 0, 1.5)]
+    ("frame", "metres", "degrees"),
+    [(8, 2, 0), (8, 0, 10), (2, 2, 0), (1, 2, 0), (8, 0.4, 0), (8, 0, 1.5)],
 )
 def test_poses_that_slip_are_a_break(drive, tmp_path, frame, metres, degrees):
     poses = town.poses(COUNT)
@@ -69,7 +70,9 @@ def test_poses_that_slip_are_a_break(drive, tmp_path, frame, metres, degrees):
     options = "--use-labels", "--poses", write_kitti(tmp_path / "poses.txt", poses)
     summary = frnet("map", drive, "-o", tmp_path / "map.npy", *options, status=1).stdout
     assert "lost the way 1 time(s)" in summary
-    assert f"(scan_{frame}.npy) the pose jumped by {metres:.1f} m and {degrees:.1f} degrees" in summary
+    assert (
+        f"(scan_{frame}.npy) the pose jumped by {metres:.1f} m and {degrees:.1f} degrees" in summary
+    )
 
 
 def test_poses_that_freeze_are_noticed_and_true_or_noisy_ones_pass(sweeps, drive, tmp_path):
@@ -156,7 +159,9 @@ def test_motion_that_has_been_removed_is_not_removed_again(tmp_path, is_raw, way
         slopes = np.degrees(np.arctan2(points["z"], np.hypot(points["x"], points["y"])))
         points["x"] += town.SPEED * points["time"] * (not is_raw)
         rings = np.rint((slopes + 24) / 36 * 31)
-        return append_fields(points, "ring", rings, "u2", usemask=False) if way == "rings" else points
+        return (
+            append_fields(points, "ring", rings, "u2", usemask=False) if way == "rings" else points
+        )
 
     clouds = [recorded(town.sweep(frame, is_skewed=True)) for frame in range(5)]
     drive, out = write_folder(tmp_path / "drive", clouds), tmp_path / "map.npy"

@@ -191,7 +191,9 @@ def test_each_drive_goes_whole_to_an_actor_and_gets_the_commands_bytes(cluster, 
     drive = "--vote", "--instances", "--objects", out / "objects.csv"
     command("segment", tmp_path / "in", "-o", out, *drive, *DEMO)
     assert report.ok and contents(tmp_path / "ray") == contents(out)
-    assert [(it["frames"], it["drive"]["poses"]) for it in report.inputs] == [(4, "by odometry")] * 2
+    assert [(it["frames"], it["drive"]["poses"]) for it in report.inputs] == [
+        (4, "by odometry")
+    ] * 2
     assert len((out / "street.objects.csv").read_text().splitlines()) > 4
     assert on_ray().counts()["skipped"] == 2
 
