@@ -73,7 +73,7 @@ pub fn write(batch: &Batch, item: &Item, format: DataSetFormat) -> Result<Outcom
     let writer = DataSetWriter::create(&item.output, options, rule)?;
     let mut sink = Sink { batch, writer, frames: Vec::new(), own_intensity_max: None };
     let mut run = Run::new(batch, item, &source, None)?;
-    let written = sink.take_all(&mut run);
+    let written = std::iter::from_fn(|| run.next().transpose()).try_for_each(|it| sink.take(&it?));
     let Sink { writer, frames, .. } = sink;
 
     run.take_stock(inherited, &files, &mut provenance);
@@ -106,13 +106,6 @@ struct Sink<'a> {
 }
 
 impl Sink<'_> {
-    fn take_all(&mut self, run: &mut Run) -> Result<()> {
-        while let Some(driven) = run.next()? {
-            self.take(&driven)?;
-        }
-        Ok(())
-    }
-
     /// The run counts a sweep that has no labels or no pose as lost.
     fn take(&mut self, driven: &Driven<Rc<Sweep>>) -> Result<()> {
         let (arrival, origin) = (&driven.arrival, driven.origin);

@@ -78,26 +78,16 @@ pub struct Kinds {
 }
 
 impl Kinds {
-    pub fn new(kinds: impl IntoIterator<Item = Kind>) -> Self {
-        let mut kinds = kinds.into_iter().fuse();
-        let by_class = std::array::from_fn(|_| kinds.next().unwrap_or(Kind::Unlabelled));
-        Self { by_class, commonest: vec![] }
-    }
-
     pub fn from_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let names: Vec<_> =
-            names.into_iter().map(|name| name.as_ref().to_ascii_lowercase()).collect();
-        let is_common = |(_, name): &(u8, &String)| {
-            matches!(name.rsplit('.').next(), Some("car" | "pedestrian" | "person" | "adult"))
-        };
-        Self {
-            commonest: (0..=u8::MAX)
-                .zip(&names)
-                .filter(is_common)
-                .map(|(class, _)| class)
-                .collect(),
-            ..Self::new(names.iter().map(|name| Kind::of_name(name)))
+        let mut kinds = Self { by_class: [Kind::Unlabelled; 256], commonest: vec![] };
+        for (class, name) in (0..=u8::MAX).zip(names) {
+            let name = name.as_ref().to_ascii_lowercase();
+            kinds.set(class, Kind::of_name(&name));
+            if matches!(name.rsplit('.').next(), Some("car" | "pedestrian" | "person" | "adult")) {
+                kinds.commonest.push(class);
+            }
         }
+        kinds
     }
 
     #[inline]

@@ -3,8 +3,7 @@
 use std::fmt;
 
 use crate::error::check_length;
-use crate::grid::BATCH;
-use crate::pose::{Vector, turned, widen};
+use crate::pose::{Vector, widen};
 use crate::{Object, Pose, Result};
 
 /// Two signs that a sweep's own labels are wrong, each from 0 to 1.
@@ -62,30 +61,6 @@ pub enum Location {
     Unknown,
 }
 
-/// Some of a sweep's points: their indices, and their offsets from the sensor.
-#[derive(Default)]
-pub(crate) struct Batch {
-    pub(crate) points: Vec<usize>,
-    pub(crate) offsets: Vec<[f32; 3]>,
-}
-
-impl Batch {
-    #[inline]
-    pub(crate) fn keep(&mut self, keeps: impl Fn(usize, &[f32; 3]) -> bool) {
-        let mut both = self.points.iter().zip(&self.offsets);
-        let Some(mut kept) = both.position(|(&point, offset)| !keeps(point, offset)) else {
-            return;
-        };
-        for at in kept + 1..self.points.len() {
-            let (point, offset) = (self.points[at], self.offsets[at]);
-            (self.points[kept], self.offsets[kept]) = (point, offset);
-            kept += usize::from(keeps(point, &offset));
-        }
-        self.points.truncate(kept);
-        self.offsets.truncate(kept);
-    }
-}
-
 impl Sweep {
     /// Beyond this many metres, a point takes no part.
     pub const FARTHEST: f32 = 300.0;
@@ -118,26 +93,14 @@ impl Sweep {
             .try_for_each(|(field, values)| check_length(field, points, values.len()))
     }
 
-    /// Calls `work` with batches of the points that are returns at a distance that a LiDAR
-    /// measures, turned as by `pose`.
-    #[inline]
-    pub(crate) fn for_each_batch(&self, pose: &Pose, mut work: impl FnMut(&mut Batch)) {
-        let (turn, [x, y, z], mut batch) = (pose.turn(), self.origin, Batch::default());
-        let is_in_range = |&[x, y, z]: &[f32; 3]| {
-            let squared = x * x + y * y + z * z;
-            (squared >= Self::NEAREST.powi(2)) & (squared < Self::FARTHEST.powi(2))
-        };
-        let is_set = |&[x, y, z]: &[f32; 3]| (x != 0.0) | (y != 0.0) | (z != 0.0);
-        for (start, points) in (0..).step_by(BATCH).zip(self.points.chunks(BATCH)) {
-            batch.points.clear();
-            batch.points.extend(start..start + points.len());
-            batch.offsets.clear();
-            batch
-                .offsets
-                .extend(points.iter().map(|it| turned(&turn, [it[0] - x, it[1] - y, it[2] - z])));
-            batch.keep(|point, offset| is_in_range(offset) & is_set(&points[point - start]));
-            work(&mut batch);
-        }
+    /// A point's offset from the sensor, if it is a return at a distance that a LiDAR measures.
+    #[inline(always)]
+    pub(crate) fn offset(&self, index: usize) -> Option<[f32; 3]> {
+        let point = self.points[index];
+        let [x, y, z] = std::array::from_fn(|axis| point[axis] - self.origin[axis]);
+        let is_in_range =
+            (Self::NEAREST.powi(2)..Self::FARTHEST.powi(2)).contains(&(x * x + y * y + z * z));
+        (is_in_range && point != [0.0; 3]).then_some([x, y, z])
     }
 
     /// A point's score, from just over 0 to 1.

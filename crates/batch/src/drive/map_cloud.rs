@@ -37,15 +37,5 @@ pub fn cloud_of(points: &[MapPoint], is_wide: bool) -> Cloud<'static> {
         }
     }
     let (fields, width, row_step) = (fields.into(), points.len() as u32, data.len() as u32);
-    let data = data.into();
-    Cloud {
-        fields,
-        width,
-        height: 1,
-        point_step,
-        row_step,
-        is_bigendian: false,
-        is_dense: true,
-        data,
-    }
+    Cloud { fields, width, point_step, row_step, data: data.into(), ..Cloud::from_points(&[]) }
 }

@@ -228,10 +228,7 @@ impl<'a> Run<'a> {
 
 fn wanted(batch: &Batch) -> Wanted {
     let options = &batch.spec.drive;
-    let map = options.map.map(|map| {
-        let tile = map.tiles.map_or(MapOptions::default().tile, f64::from);
-        MapOptions { voxel: map.voxel, tile }
-    });
+    let tile = |tiles: Option<u32>| tiles.map_or(MapOptions::default().tile, f64::from);
     Wanted {
         vote: options.vote,
         trusts_labels: batch.spec.use_labels && !options.vote,
@@ -239,7 +236,7 @@ fn wanted(batch: &Batch) -> Wanted {
         objects: options.objects.is_some(),
         review: options.review.is_some(),
         deskew: !options.no_deskew,
-        map,
+        map: options.map.map(|map| MapOptions { voxel: map.voxel, tile: tile(map.tiles) }),
         offset: options.map.and_then(|map| map.offset).unwrap_or_default(),
     }
 }

@@ -99,13 +99,8 @@ impl Source {
             Self::Folder(folder) => {
                 let notes = ["times.txt", "poses.txt", "calib.txt"].map(|name| folder.note(name));
                 let labels = folder.sweeps.iter().map(|sweep| batch.label_file(sweep));
-                folder
-                    .sweeps
-                    .iter()
-                    .cloned()
-                    .chain(notes.into_iter().chain(labels).flatten())
-                    .chain(folder.recorded.tables.iter().cloned())
-                    .collect()
+                let beside = Vec::from_iter(notes.into_iter().chain(labels).flatten());
+                [&folder.sweeps[..], &beside, &folder.recorded.tables].concat()
             }
         }
     }

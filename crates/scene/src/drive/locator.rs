@@ -7,7 +7,9 @@ use super::options::{MOST_WAITING, Options};
 use super::skew::SkewWatch;
 use crate::pose::widen;
 use crate::trajectory::seconds;
-use crate::{Break, Finished, Kinds, Location, Odometry, Pose, Skew, Step, Sweep, Trajectory, Velocity};
+use crate::{
+    Break, Finished, Kinds, Location, Odometry, Pose, Skew, Step, Sweep, Trajectory, Velocity,
+};
 
 /// In nanoseconds: the time between sweeps whose stamps do not tell.
 const USUAL_PERIOD: i64 = 100_000_000;
@@ -39,17 +41,10 @@ pub(super) struct Locator<T> {
 
 impl<T> Locator<T> {
     pub(super) fn new(kinds: Kinds, options: &Options) -> Self {
-        Self {
-            odometry: Odometry::new(kinds.clone()),
-            found: Trajectory::default(),
-            sensors: BTreeMap::new(),
-            waiting: VecDeque::new(),
-            ready: VecDeque::new(),
-            part: 0,
-            skews: BTreeMap::new(),
-            checked_sensor: options.checked_sensor,
-            fit: FitCheck::new(kinds, options),
-        }
+        let (found, sensors, waiting, ready, part, skews) = Default::default();
+        let (odometry, fit) = (Odometry::new(kinds.clone()), FitCheck::new(kinds, options));
+        let checked_sensor = options.checked_sensor;
+        Self { odometry, found, sensors, waiting, ready, part, skews, checked_sensor, fit }
     }
 
     pub(super) fn push(&mut self, mut sweep: Sweep, tag: T) {

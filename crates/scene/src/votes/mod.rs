@@ -3,8 +3,8 @@
 mod ballot;
 
 pub(crate) use self::ballot::{Ballot, Cell, Role};
-use crate::grid::{Grid, floor};
-use crate::pose::widen;
+use crate::grid::{BATCH, Grid, floor};
+use crate::pose::{turned, widen};
 use crate::rays::{FreeSpace, Returns};
 use crate::tally::Tally;
 use crate::{Kind, Kinds, Pose, Sweep};
@@ -57,29 +57,39 @@ impl Votes {
         };
 
         let mut ballot = Ballot::new(origin, sweep.points.len());
-        let (mut indices, mut slots) = (vec![], vec![]);
-        sweep.for_each_batch(pose, |batch| {
-            self.returns.add(&batch.offsets);
-            batch.keep(|point, _| kinds.of(sweep.labels[point]) != Kind::Unlabelled);
+        let (mut offsets, mut voters, mut indices, mut slots) = (vec![], vec![], vec![], vec![]);
+        let turn = pose.turn();
+        for (start, labels) in (0..).step_by(BATCH).zip(sweep.labels.chunks(BATCH)) {
+            offsets.clear();
+            voters.clear();
+            for (point, &class) in (start..).zip(labels) {
+                let Some(offset) = sweep.offset(point).map(|it| turned(&turn, it)) else {
+                    continue;
+                };
+                offsets.push(offset);
+                if kinds.of(class) != Kind::Unlabelled {
+                    voters.push((point, class, offset));
+                }
+            }
+            self.returns.add(&offsets);
             indices.clear();
-            indices.extend(batch.offsets.iter().map(index_of));
+            indices.extend(voters.iter().map(|(.., offset)| index_of(offset)));
             self.grid.locate(&indices, self.sweeps, &mut slots);
             self.grid.visit(&slots, |at, voxel| {
-                let point = batch.points[at];
-                let class = sweep.labels[point];
+                let (point, class, offset) = voters[at];
                 if voxel.sweep != self.sweeps {
                     let goes_on = (voxel.sweep != 0) & (time as f32 - voxel.hit[1] < PAUSE);
                     voxel.hit = [if goes_on { voxel.hit[0] } else { time as f32 }, time as f32];
                     (voxel.sweep, voxel.cell) = (self.sweeps, ballot.cells.len() as u32);
                     voxel.tally.fade(FADING);
-                    ballot.cells.push(Cell::new(batch.offsets[at], class));
+                    ballot.cells.push(Cell::new(offset, class));
                     ballot.slots.push(slots[at]);
                 }
                 voxel.tally.add(class, sweep.score(point));
                 ballot.cells[voxel.cell as usize].is_ground &= kinds.of(class) == Kind::Ground;
                 ballot.cell_of_point[point] = voxel.cell;
             });
-        });
+        }
         (ballot, self.returns.take(origin, time, sweep.sensor))
     }
 
