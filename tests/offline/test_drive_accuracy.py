@@ -35,7 +35,7 @@ FEWEST_POINTS = 50
 
 
 def read_labels(folder):
-    return [np.fromfile(path, "<u4") for path in sorted(folder.rglob("*.label"))]
+    return [np.fromfile(path, "<u4").astype("i8") for path in sorted(folder.rglob("*.label"))]
 
 
 def matrix(numbers):
