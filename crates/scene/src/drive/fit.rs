@@ -15,7 +15,7 @@ const LONGEST_TRIAL: (f64, u32) = (10.0, 12);
 /// Sweeps between trials. After one that told nothing, each in which the poses move counts as several.
 const PAUSE: u32 = 100;
 const HASTE_IN_DOUBT: u32 = 5;
-/// While the poses move steadily, a trial skips the sweeps that come within this many seconds.
+/// While the poses fit and move steadily, a trial skips the sweeps that come within this many seconds.
 const STRIDE: f64 = 0.25;
 /// Odometry can be wrong too, so one trial proves nothing.
 const MISFITS_NEEDED: u32 = 3;
@@ -165,7 +165,8 @@ impl FitCheck {
         let mut trial = self.trial.take().or_else(|| self.begin(last))?;
         trial.steps += 1;
         let is_between = (2..LONGEST_TRIAL.1).contains(&trial.steps);
-        if is_steady && is_between && seconds(trial.stamp, sweep.stamp) < STRIDE {
+        let is_calm = is_steady && MISFIT.allows(&trial.found, &trial.given, self.voxel);
+        if is_calm && is_between && seconds(trial.stamp, sweep.stamp) < STRIDE {
             self.trial = Some(trial);
             return None;
         }
