@@ -232,7 +232,8 @@ def write_labelled_by_boxes(sweeps, tracks, folder):
         own = np.abs(
             [x * np.cos(yaw) + y * np.sin(yaw), y * np.cos(yaw) - x * np.sin(yaw), z - 0.15]
         )
-        labels[frame][(own.T < size / 2 + [0.15, 0.15, 0]).all(axis=1)] = class_id
+        limits = size / 2 + [0.15, 0.15, 0]
+        labels[frame][(limits > own.T).all(axis=1)] = class_id
     folder.mkdir()
     for frame, (points, classes) in enumerate(zip(sweeps, labels, strict=True)):
         np.save(

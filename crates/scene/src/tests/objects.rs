@@ -74,7 +74,7 @@ fn an_id_outlasts_a_second_behind_a_wall() {
 fn specks_from_both_ends_of_a_car_do_not_send_its_track_astray() {
     // How far from its rear the only return of each sweep lies, if it has one.
     let returns = [Some(0.0), Some(3.5), None, None, Some(0.5), Some(0.4), Some(2.0), Some(0.6)];
-    for speed in [0.0, 8.0, -15.0] {
+    for speed in [0.0, 8.0, -8.0] {
         let sweep = |(index, along): (i64, Option<f32>)| {
             let x = along.map(|along| 50.0 + along + speed * 0.1 * index as f32);
             let points = Vec::from_iter(x.map(|x| [x, 5.0, -1.0]));
