@@ -105,9 +105,6 @@ fn open_bag(path: &Path, options: &ReadOptions) -> Result<Sweeps> {
     let topic = bag.cloud_topic(&topics)?.channel.topic.clone();
     let mut transforms =
         options.with_transforms.then(|| BagTransforms::new(&bag, &topics, &topic, &options.hooks));
-    if let Some(conflict) = transforms.as_ref().and_then(BagTransforms::conflict) {
-        options.hooks.warn(&format!("ignoring some transforms, since {conflict}"));
-    }
     let bag_name = crate::files::shown(path);
     let lossy_name = bag_name.clone();
     let mut clouds = 0;

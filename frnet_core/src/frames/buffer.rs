@@ -42,6 +42,11 @@ pub trait Transforms {
         vec![]
     }
 
+    /// Why the cloud's frame has no one place, if these transforms contradict each other on it.
+    fn dispute(&self) -> Option<String> {
+        None
+    }
+
     /// The latest that is known, if a chain joins them.
     fn latest(&self, from: &str, to: &str) -> Option<Pose> {
         self.at(from, to, 0).ok()

@@ -65,6 +65,8 @@ pub struct Placement {
     crops: bool,
     /// What the stream would take if it came, in place of what the points show.
     awaited: Option<MissingTransform>,
+    /// How the transforms contradict each other on the cloud's frame, if they do.
+    dispute: Option<String>,
     /// `None` for a cloud with no header.
     pub(crate) frame_id: Option<String>,
     pub(crate) frame_kind: FrameKind,
@@ -132,6 +134,7 @@ impl Frames {
             frame_id: Some(frame_id.into()),
             frame_kind: FrameKind::of(frame_id, &self.vehicle_frame),
             stamp_ns,
+            dispute: transforms.dispute().filter(|_| self.extrinsics.is_none()),
             ..Placement::default()
         };
         let levels = self.level == Level::Always;
@@ -225,6 +228,9 @@ impl Frames {
     /// Adds the poses that are set here to a placement that was not looked up. Such a one must not
     /// stand in for one that needs TF.
     pub(crate) fn complete(&self, mut placement: Placement) -> Result<Placement, Error> {
+        if let Some(dispute) = placement.dispute {
+            return Err(Error::Placement(dispute));
+        }
         if placement.is_complete {
             return Ok(placement);
         }

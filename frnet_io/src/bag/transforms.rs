@@ -219,6 +219,10 @@ impl Transforms for BagTransforms {
         self.whole_bag().all_times.at(from, to, stamp_ns)
     }
 
+    fn dispute(&self) -> Option<String> {
+        self.conflict().map(Error::to_string)
+    }
+
     fn frames(&self) -> Vec<String> {
         let known = Some(self.so_far.frames()).filter(|frames| !frames.is_empty());
         known.unwrap_or_else(|| self.whole_bag().first.frames())

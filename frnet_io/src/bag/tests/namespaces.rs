@@ -36,7 +36,17 @@ fn x_in(frame: &str, topic: &str, published: &[Published]) -> Result<Option<f64>
     let mut transforms = BagTransforms::new(&bag, &bag.topics().unwrap(), topic, &Hooks::default());
     bag.messages().for_each(|message| transforms.observe(&message.unwrap()));
     let x = transforms.at("lidar", frame, 5).ok().map(|pose| pose.apply([0.0; 3])[0]);
-    transforms.conflict().map_or(Ok(x), |conflict| Err(conflict.to_string()))
+    let prepared = |extrinsics: Option<&str>| {
+        let mut settings = frnet_core::Parameters::default();
+        settings.sensor_model = Some(frnet_core::SensorModel::Qt128);
+        let mut settings = settings.settings().unwrap();
+        settings.frames.extrinsics = extrinsics.map(|pose| pose.parse().unwrap());
+        let mut preprocessor = frnet_core::Preprocessor::new(settings);
+        let placement = preprocessor.place(&transforms, "lidar", 5).unwrap();
+        preprocessor.prepare(&Cloud::from_points(&[[9.0; 4]]), placement)
+    };
+    prepared(Some("0,0,2,0,0,0")).unwrap();
+    prepared(None).map(|_| x).map_err(|conflict| conflict.to_string())
 }
 
 #[test]
