@@ -155,6 +155,13 @@ fn read_unnamed(file: &[u8], usual_columns: usize, options: &ReadOptions) -> Res
     let remedy = format!("give the right count with {suggestion}, or the names and types");
     let mut table = fill(file, Column::positional(scalar, columns), is_planar, &remedy, options)?;
 
+    ensure!(
+        !begins_with_integers(&table),
+        InvalidArgument,
+        "it begins with a header of integers, which would be read as a point; remove that, or save \
+         the cloud as .pcd or .npy"
+    );
+
     let is_fourth_signed = || {
         let sample = Sample::new(table.points(), columns, &table.values());
         sample.rows() >= 24 && sample.is_signed(COORDINATES) && !sample.is_flat(0)
@@ -183,6 +190,20 @@ fn read_unnamed(file: &[u8], usual_columns: usize, options: &ReadOptions) -> Res
     }
     unnamed::name_columns(&mut table, false, options)?;
     Ok(table)
+}
+
+/// A count or a version, read as a float, is smaller than any number that was measured.
+fn begins_with_integers(table: &Table) -> bool {
+    const ROWS: usize = 64;
+    let value = table.values();
+    let is_integer = |row, column| {
+        let size = value(row, column).abs();
+        0.0 < size && size < f32::MIN_POSITIVE.into()
+    };
+    // A column that holds integers throughout is a field, such as a colour.
+    let has_floats = |&column: &usize| (ROWS..table.points()).all(|row| !is_integer(row, column));
+    let mut odd = (0..table.columns.len()).filter(|&it| (0..ROWS).any(|row| is_integer(row, it)));
+    table.points() > 2 * ROWS && odd.any(|column| has_floats(&column))
 }
 
 /// Zeros may follow the last whole point, since some loggers fill up a block.

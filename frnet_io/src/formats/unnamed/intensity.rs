@@ -63,7 +63,8 @@ pub fn find(sample: &Sample, x: usize) -> Result<Option<usize>, Doubt> {
             || is_large
                 && (is_time(sample, place)
                     || sample.is_range(place, x)
-                    || is_ring(sample, place, x))
+                    || is_ring(sample, place, x)
+                    || is_label(sample, place, x))
     };
     let is_after_position =
         |place| x == 0 && (place == usual || place == usual + 1 && sample.is_constant(usual));
@@ -140,4 +141,26 @@ fn is_ring(sample: &Sample, place: usize, x: usize) -> bool {
     rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let equal = rows.windows(2).filter(|pair| pair[0].1 == pair[1].1).count();
     counts.iter().all(|count| 5 * count < sample.rows()) && 10 * equal > 7 * rows.len()
+}
+
+/// A class's number is that of the nearest other point, far more often than by chance.
+fn is_label(sample: &Sample, place: usize, x: usize) -> bool {
+    let values = &sample.columns[place];
+    let pairs = values.iter().zip(values.iter().cycle().skip(sample.rows() / 3));
+    let by_chance = pairs.filter(|(a, b)| a == b).count() as f64 / sample.rows() as f64;
+    // Most intensities are told here, by their many values.
+    if !sample.is_whole(place) || !(0.03..0.9).contains(&by_chance) {
+        return false;
+    }
+    let apart = |a: usize, b: usize| {
+        sample.columns[x..x + 3].iter().map(|axis| (axis[a] - axis[b]).powi(2)).sum::<f64>()
+    };
+    let is_like_nearest = |&row: &usize| {
+        let others = (0..sample.rows()).filter(|&other| other != row);
+        let nearest = others.map(|other| (apart(row, other), values[other]));
+        nearest.min_by(|a, b| a.0.total_cmp(&b.0)).is_some_and(|(_, value)| value == values[row])
+    };
+    let rows = (0..sample.rows()).step_by(5);
+    let alike = rows.clone().filter(is_like_nearest).count() as f64 / rows.len() as f64;
+    alike > (1.0 + by_chance) / 2.0
 }
