@@ -387,6 +387,17 @@ impl<'a> PointReader<'a> {
         [read(self.xyz[0]), read(self.xyz[1]), read(self.xyz[2]), self.intensity.map_or(0.0, read)]
     }
 
+    /// At the precision of the source.
+    #[inline(always)]
+    pub(crate) fn position(&self, index: usize) -> [f64; 3] {
+        let record = self.record(index);
+        if self.has_usual_xyz() {
+            let xyz: [f32; 3] = bytemuck::pod_read_unaligned(&record[..12]);
+            return xyz.map(f64::from);
+        }
+        self.xyz.map(|(at, datatype)| datatype.read(&record[at..], self.big_endian))
+    }
+
     /// One point's position at the precision of the source, and its intensity.
     #[inline]
     pub(crate) fn precise(&self, index: usize) -> ([f64; 3], f32) {

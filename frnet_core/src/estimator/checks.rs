@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 use std::process;
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, JoinHandle};
 
 use super::finding::Finding;
@@ -27,10 +29,32 @@ pub(super) struct Checked {
 
 #[derive(Debug, Default)]
 pub(super) struct Checks {
-    /// With the process that started it, since a forked one does not inherit the thread.
-    running: Option<(JoinHandle<Checked>, u32)>,
+    /// It is at work, or holds a result.
+    worker: Option<Worker>,
     last_stamp_ns: Option<i64>,
     sweeps_since: u32,
+}
+
+type Check = Box<dyn FnOnce() -> Checked + Send>;
+
+/// Starting a thread for each check would take the sweep longer than copying its points does.
+#[derive(Debug)]
+struct Worker {
+    checks: Sender<Check>,
+    /// The lock only keeps a stream `Sync`.
+    results: Mutex<Receiver<Checked>>,
+    thread: JoinHandle<()>,
+    /// A forked process does not inherit the thread.
+    process: u32,
+}
+
+impl Worker {
+    fn start() -> Option<Self> {
+        let ((checks, to_do), (done, results)) = (channel::<Check>(), channel());
+        let work = move || to_do.iter().for_each(|check| drop(done.send(check())));
+        let thread = thread::Builder::new().name("frnet-placement".into()).spawn(work).ok()?;
+        Some(Self { checks, results: results.into(), thread, process: process::id() })
+    }
 }
 
 impl Checks {
@@ -57,7 +81,8 @@ impl Checks {
             return None;
         }
         (self.last_stamp_ns, self.sweeps_since) = (Some(placement.stamp_ns), 1);
-        let mut last = self.take_own_thread().and_then(|thread| thread.join().ok());
+        let mut worker = self.take_own_worker();
+        let mut last = worker.as_mut().and_then(|it| it.results.get_mut().ok()?.recv().ok());
 
         let data = last.as_mut().map(|last| std::mem::take(&mut last.data)).unwrap_or_default();
         let Ok(cloud) = part_of(cloud, data) else { return last };
@@ -66,18 +91,14 @@ impl Checks {
             let outcome = Finding::examine(&cloud, &settings, &placement, Some(&settled));
             Checked { outcome, placement, data: cloud.data.into_owned() }
         };
-        let thread = thread::Builder::new().name("frnet-placement".into()).spawn(check);
-        self.running = thread.ok().map(|thread| (thread, process::id()));
+        let worker = worker.or_else(Worker::start);
+        self.worker = worker.filter(|worker| worker.checks.send(Box::new(check)).is_ok());
         last
     }
 
-    fn take_own_thread(&mut self) -> Option<JoinHandle<Checked>> {
-        let (thread, owner) = self.running.take()?;
-        if owner == process::id() {
-            return Some(thread);
-        }
-        std::mem::forget(thread);
-        None
+    fn take_own_worker(&mut self) -> Option<Worker> {
+        std::mem::forget(self.worker.take_if(|worker| worker.process != process::id()));
+        self.worker.take()
     }
 }
 
@@ -95,6 +116,9 @@ fn part_of(cloud: &Cloud, mut data: Vec<u8>) -> crate::Result<Cloud<'static>> {
 
 impl Drop for Checks {
     fn drop(&mut self) {
-        self.take_own_thread().map(JoinHandle::join);
+        if let Some(Worker { checks, thread, .. }) = self.take_own_worker() {
+            drop(checks);
+            thread.join().ok();
+        }
     }
 }

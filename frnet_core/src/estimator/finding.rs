@@ -84,7 +84,7 @@ impl Finding {
     ) -> Result<Self, Unplaceable> {
         let frames = &settings.frames;
         let reader = cloud.reader()?;
-        let points = Points::new(cloud.point_count(), |index| reader.precise(index).0);
+        let points = Points::new(cloud.point_count(), |index| reader.position(index));
         let stated_unit = stated_unit(settings, placement);
         let assumed_unit = stated_unit.map_or(1.0, |(unit, _)| unit);
         let stated = |unit| {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finder::{CENTIMETRE, FOOT, MILLIMETRE};
+use crate::finder::{CENTIMETRE, DECIMETRE, FOOT, INCH, MILLIMETRE};
 
 /// How a sweep was shown to the network. Its text is the line in the log.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -127,6 +127,8 @@ impl fmt::Display for PlacementReport {
             1.0 => {}
             MILLIMETRE => write!(f, "; in millimetres ({unit_from})")?,
             CENTIMETRE => write!(f, "; in centimetres ({unit_from})")?,
+            INCH => write!(f, "; in inches ({unit_from})")?,
+            DECIMETRE => write!(f, "; in decimetres ({unit_from})")?,
             FOOT => write!(f, "; in feet ({unit_from})")?,
             other => write!(f, "; in units of {other} m ({unit_from})")?,
         }

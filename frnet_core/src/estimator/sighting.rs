@@ -3,14 +3,12 @@
 use super::Evidence;
 use super::unplaceable::Unplaceable;
 use crate::finder::{
-    self, Ground, LEVEL_DEGREES, NoSweep, Points, Position, Rings, check_viewpoint,
+    self, CLEAR_SUPPORT, Ground, LEVEL_DEGREES, NoSweep, Points, Position, Rings, check_viewpoint,
     degrees_between, origin_from_ranges,
 };
 use crate::frames::{FrameKind, Mount};
 use crate::{Cloud, Placement, Pose};
 
-/// Rings with less support are believed only where nothing else explains the cloud.
-const CLEAR_RINGS: f64 = 0.8;
 /// In metres. An origin that is nearer to the ground is a vehicle's, and no sensor's.
 const LOWEST_SENSOR: f64 = 0.25;
 /// Likewise, if the frame also has a vehicle's name. Such a frame may lie on an axle.
@@ -40,7 +38,7 @@ impl Sighting {
     ) -> Result<Self, Unplaceable> {
         let rings = finder::examine(points)?;
         let by_ranges = origin_from_ranges(cloud, points);
-        if let Some(rings) = rings.filter(|rings| rings.support > CLEAR_RINGS) {
+        if let Some(rings) = rings.filter(|rings| rings.support > CLEAR_SUPPORT) {
             let seen = Self::of_rings(rings);
             // A range field may have been filled in after the cloud was moved.
             let close = 0.05 * points.usual_range(seen.origin);
@@ -129,7 +127,8 @@ fn check_own_frame(points: &Points, placement: &Placement, unit: f64) -> Result<
     };
     // A plane does not show from within itself, so it is sought from above.
     let raised = Position::z() * 0.2 * points.usual_range(Position::zeros());
-    let ground = Ground::find(&points.rays(raised), &[Position::z()]);
+    let rays = points.rays(raised);
+    let ground = Ground::find(&rays, &[Position::z()]).filter(|ground| !ground.is_a_cut(&rays));
     let level = ground.filter(|ground| degrees_between(&ground.up, &Position::z()) < LEVEL_DEGREES);
     let is_low = match level.filter(Ground::is_certain) {
         Some(ground) => (ground.height - raised.dot(&ground.up)) * unit < lowest,

@@ -76,7 +76,7 @@ impl Unplaceable {
             ),
             Self::Unit(UnclearUnit::Reaching(reach)) => format!(
                 "the ranges reach {reach:.2}, and their unit cannot be told; set {unit} to the \
-                 metres in one unit, such as 0.001 for millimetres"
+                 metres in one unit, such as 0.01 for centimetres or 0.0254 for inches"
             ),
             Self::Rounded(away) => format!(
                 "the cloud lies {:.0} km from its frame's origin, where float32 has rounded its \

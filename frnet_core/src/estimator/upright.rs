@@ -13,6 +13,8 @@ const SLACK_METRES: f64 = 0.3;
 const OFF_THE_GROUND: f64 = 0.5;
 /// In metres. A transform that puts a sensor lower is a stand-in, and was not measured.
 const LOWEST_MOUNT: f64 = 0.1;
+/// No ramp is this steep to a vehicle, so a transform that differs more from the ground is wrong.
+const STEEPEST_RAMP_DEGREES: f64 = 20.0;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Upright {
@@ -105,6 +107,14 @@ impl Stance<'_> {
         let mounting = self.to_sensor.map_or(to_vehicle, |pose| pose.inverse().then(&to_vehicle));
         let (up, height) = (mounting.z_axis(), mounting.position()[2]);
         let is_stated = self.frames.extrinsics.is_some();
+        let slope = |ground: &Ground| degrees_between(&ground.up, &to_vehicle.z_axis());
+        // A plane overhead may be a ceiling, and then the transform knows better.
+        let refutes = |ground: Ground| {
+            ground.is_certain() && (STEEPEST_RAMP_DEGREES..90.0).contains(&slope(&ground))
+        };
+        if !is_stated && self.ground.is_some_and(refutes) {
+            return None;
+        }
         let from = if is_stated { Evidence::Parameters } else { Evidence::Tf };
         let known = Upright { up: Some(up), from, ..Upright::default() };
         let on_ground = Upright { height: Some(height), follows_vehicle: true, ..known.clone() };
@@ -115,13 +125,12 @@ impl Stance<'_> {
         {
             return Some(on_ground);
         }
-        let agrees = |ground: &Ground| degrees_between(&ground.up, &to_vehicle.z_axis()) < 10.0;
         // A frame whose z points down, as an aircraft's does, has its sensor below its ground.
         let is_upside_down = !is_stated
             && self.ground.is_some_and(|ground| {
                 ground.is_certain() && self.in_sensor_frame(ground.up).z > 0.5 && up.z < -0.5
             });
-        match self.ground.filter(agrees) {
+        match self.ground.filter(|ground| slope(ground) < 10.0) {
             _ if height < LOWEST_MOUNT && is_upside_down => None,
             _ if height < LOWEST_MOUNT && (is_own_name || to_vehicle == Pose::IDENTITY) => None,
             Some(ground)

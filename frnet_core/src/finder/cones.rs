@@ -4,15 +4,18 @@
 //! neighbours on a ring does not climb in elevation, whatever the unit or the noise in their ranges.
 
 use fastrand::Rng;
-use nalgebra::{Matrix6, SimdComplexField, SimdPartialOrd, SimdValue, Vector3, Vector6};
+use nalgebra::{SMatrix, SVector, SimdComplexField, SimdPartialOrd, SimdValue, Vector3};
 use simba::simd::WideF32x4 as Four;
 
 use super::neighbours::{NEIGHBOURS, Neighbourhood};
 use super::points::{Local, principal_axes, quantile};
 use super::viewpoint::has_near_and_far;
 
-/// Guesses from which the search sets out.
+/// In the terms of [`Cones::support`]. Chance gives up to 0.1, and a whole sweep 1 to 4.
+pub(super) const PLAIN_SUPPORT: f64 = 1.0;
+/// Guesses from which the search sets out, and those that it tries even if one has plain rings.
 const STARTS: usize = 48;
+const LEAST_STARTS: usize = 16;
 /// Neighbourhoods on which a guess is improved, and those on which it is then judged.
 const TO_IMPROVE: usize = 96;
 const TO_JUDGE: usize = 320;
@@ -25,6 +28,8 @@ const HORIZON: f32 = 0.06;
 pub(super) struct Cones {
     pub apex: Local,
     pub axis: Vector3<f32>,
+    /// How far the apex moves in one turn, if the vehicle's motion was removed from the points.
+    pub travel: Local,
 }
 
 /// From the same one of the neighbours of four points, to those points.
@@ -32,16 +37,21 @@ pub(super) struct Cones {
 pub(super) struct Chords {
     ends: [Vector3<Four>; 2],
     length: Four,
+    /// When each end was seen, in turns from the sweep's middle.
+    times: [Four; 2],
 }
 
 impl Chords {
     /// [`NEIGHBOURS`] for each four neighbourhoods.
-    pub fn of(neighbourhoods: &[Neighbourhood]) -> Vec<Self> {
+    pub fn of(neighbourhoods: &[Neighbourhood], time: impl Fn(Local) -> f32) -> Vec<Self> {
         let pack = |four: [Local; 4]| Vector3::from_fn(|axis, _| four.map(|p| p[axis]).into());
         let chords = |four: &[Neighbourhood; 4]| -> [Self; NEIGHBOURS] {
+            let end = |points: [Local; 4]| (pack(points), Four::from(points.map(&time)));
+            let (centre, then) = end(four.map(|n| n.centre));
             std::array::from_fn(|other| {
-                let ends = [four.map(|n| n.centre), four.map(|n| n.others[other])].map(pack);
-                Self { ends, length: (ends[1] - ends[0]).norm() + Four::splat(f32::MIN_POSITIVE) }
+                let (other, time) = end(four.map(|n| n.others[other]));
+                let length = (other - centre).norm() + Four::splat(f32::MIN_POSITIVE);
+                Self { ends: [centre, other], length, times: [then, time] }
             })
         };
         neighbourhoods.as_chunks().0.iter().flat_map(chords).collect()
@@ -56,9 +66,8 @@ struct Climb {
     range: Four,
     /// Of the elevation.
     sine: Four,
-    /// How the slope changes as the apex moves, and as the axis leans.
-    by_apex: Vector3<Four>,
-    by_axis: Vector3<Four>,
+    /// How the slope changes as the apex moves, as the axis leans, and as the travel grows.
+    changes: [Vector3<Four>; 3],
 }
 
 impl Climb {
@@ -72,30 +81,46 @@ impl Climb {
 }
 
 impl Cones {
+    pub fn at_rest(apex: Local, axis: Vector3<f32>) -> Self {
+        Self { apex, axis, travel: Local::zeros() }
+    }
+
     /// The cones on which most chords lie, searched from scattered guesses.
     pub fn search(neighbourhoods: &[Neighbourhood]) -> Self {
         let first = |count: usize| &neighbourhoods[..count.min(neighbourhoods.len())];
-        let (few, more) = (Chords::of(first(TO_IMPROVE)), Chords::of(first(TO_JUDGE)));
+        let [few, more] = [TO_IMPROVE, TO_JUDGE].map(|count| Chords::of(first(count), |_| 0.0));
         // A wide tolerance reaches far, but lets the chords between close rings lead it astray.
         let improved = guesses(neighbourhoods)
             .zip([0.3, 0.1, 0.04].into_iter().cycle())
             .map(|(guess, tolerance)| guess.refine(&few, [tolerance, 0.01], 16));
-        let best = improved.map(|cones| (cones.support(&more), cones));
-        let best = best.max_by(|a, b| a.0.total_cmp(&b.0));
-        best.map_or(Self { apex: Local::zeros(), axis: Vector3::z() }, |(_, cones)| cones)
+        let mut best = (f64::MIN, Self::at_rest(Local::zeros(), Vector3::z()));
+        for (tried, cones) in (1..).zip(improved) {
+            let support = cones.support(&more);
+            best = if support >= best.0 { (support, cones) } else { best };
+            if tried >= LEAST_STARTS && best.0 > PLAIN_SUPPORT {
+                break;
+            }
+        }
+        best.1
     }
 
     /// Takes robust Gauss-Newton steps, as the slope that is tolerated falls from `first` to `last`.
     pub fn refine(self, chords: &[Chords], tolerances: [f32; 2], steps: i32) -> Self {
-        self.descend(chords, tolerances, steps, HORIZON)
+        self.descend::<6>(chords, tolerances, steps, HORIZON)
     }
 
     /// Refines cones that are nearly right, for which the chords at the horizon are telling too.
     pub fn polish(self, chords: &[Chords]) -> Self {
-        self.descend(chords, [0.02, 0.003], 8, 0.1 * HORIZON)
+        self.descend::<6>(chords, [0.02, 0.003], 8, 0.1 * HORIZON)
     }
 
-    fn descend(
+    /// Refines the travel too.
+    pub fn follow(self, chords: &[Chords], tolerances: [f32; 2], steps: i32) -> Self {
+        self.descend::<9>(chords, tolerances, steps, 0.3 * HORIZON)
+    }
+
+    /// There are three unknowns each for the apex, the axis and the travel, in that order.
+    fn descend<const UNKNOWNS: usize>(
         mut self,
         chords: &[Chords],
         [first, last]: [f32; 2],
@@ -104,7 +129,7 @@ impl Cones {
     ) -> Self {
         for step in 0..steps {
             let tolerance = first * (last / first).powf(step as f32 / (steps - 1) as f32);
-            self = self.step(chords, tolerance, horizon).unwrap_or(self);
+            self = self.step::<UNKNOWNS>(chords, tolerance, horizon).unwrap_or(self);
         }
         self
     }
@@ -133,55 +158,63 @@ impl Cones {
 
     #[inline(always)]
     fn climb(&self, chords: &Chords) -> Climb {
-        let (apex, axis) = (self.apex.map(Four::splat), self.axis.map(Four::splat));
+        let [apex, axis, travel] = [self.apex, self.axis, self.travel].map(|v| v.map(Four::splat));
         let [one, half, tiny] = [1.0, 0.5, 1e-20].map(Four::splat);
-        let end = |point: Vector3<Four>| {
-            let ray = point - apex;
+        let end = |end: usize| {
+            let ray = chords.ends[end] - apex - travel * chords.times[end];
             let range = ray.dot(&ray).simd_sqrt() + tiny;
             let nearness = one / range;
             let ray = ray * nearness;
             let sine = ray.dot(&axis);
             (range, sine, (ray * sine - axis) * nearness, ray - axis * sine)
         };
-        let (a, b) = (end(chords.ends[0]), end(chords.ends[1]));
+        let (a, b) = (end(0), end(1));
         let (range, sine) = ((a.0 + b.0) * half, (a.1 + b.1) * half);
         let cosine = (one - sine * sine).simd_max(Four::splat(1e-3)).simd_sqrt();
         let factor = range / (chords.length * cosine);
-        let (by_apex, by_axis) = ((b.2 - a.2) * factor, (b.3 - a.3) * factor);
-        Climb { slope: (b.1 - a.1) * factor, range, sine, by_apex, by_axis }
+        let by_travel = b.2 * chords.times[1] - a.2 * chords.times[0];
+        let changes = [(b.2 - a.2) * factor, (b.3 - a.3) * factor, by_travel * factor];
+        Climb { slope: (b.1 - a.1) * factor, range, sine, changes }
     }
 
-    fn step(&self, chords: &[Chords], tolerance: f32, horizon: f32) -> Option<Self> {
+    fn step<const N: usize>(
+        &self,
+        chords: &[Chords],
+        tolerance: f32,
+        horizon: f32,
+    ) -> Option<Self> {
         let firsts = chords.iter().step_by(NEIGHBOURS).take(16);
         let ranges = firsts.map(|chords| total(self.climb(chords).range) / 4.0);
         let scale = quantile(ranges, 0.5) as f32;
         let [one, wide_scale, per_scale, per_tolerance] =
             [1.0, scale, 1.0 / scale, 1.0 / tolerance].map(Four::splat);
 
-        let mut normal = [[Four::splat(0.0); 6]; 6];
-        let mut gradient = [Four::splat(0.0); 6];
+        let mut normal = [[Four::splat(0.0); N]; N];
+        let mut gradient = [Four::splat(0.0); N];
         for chords in chords {
-            let climb @ Climb { slope, range, by_apex, by_axis, .. } = self.climb(chords);
+            let climb @ Climb { slope, range, changes, .. } = self.climb(chords);
             let misfit = one + (slope * per_tolerance) * (slope * per_tolerance);
             // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
             let weight =
                 (range * per_scale).simd_min(one) * climb.telling(horizon) / (misfit * misfit);
-            let by_apex = by_apex * wide_scale;
-            let row = [by_apex.x, by_apex.y, by_apex.z, by_axis.x, by_axis.y, by_axis.z];
-            for i in 0..6 {
+            let changes = [changes[0] * wide_scale, changes[1], changes[2] * wide_scale];
+            let row: [Four; N] = std::array::from_fn(|i| changes[i / 3][i % 3]);
+            for i in 0..N {
                 let weighted = row[i] * weight;
                 gradient[i] += weighted * slope;
                 (0..=i).for_each(|j| normal[i][j] += weighted * row[j]);
             }
         }
-        let normal = Matrix6::from_fn(|i, j| total(normal[i.max(j)][i.min(j)]));
-        let damped = normal + Matrix6::identity() * (1e-6 * normal.trace());
-        let step = damped.cholesky()?.solve(&-Vector6::from(gradient.map(total)));
+        let normal = SMatrix::<f64, N, N>::from_fn(|i, j| total(normal[i.max(j)][i.min(j)]));
+        let damped = normal + SMatrix::identity() * (1e-6 * normal.trace());
+        let step = damped.cholesky()?.solve(&-SVector::from(gradient.map(total)));
         // Reweighting creeps, so steps are lengthened, but a long one would overshoot.
         let step = (step * (1.5 / (4.0 * step.norm()).max(1.0))).cast::<f32>();
+        let part = |first: usize| Local::from_fn(|i, _| *step.get(first + i).unwrap_or(&0.0));
         step.iter().all(|value| value.is_finite()).then(|| Self {
-            apex: self.apex + step.fixed_rows::<3>(0) * scale,
-            axis: (self.axis + step.fixed_rows::<3>(3)).normalize(),
+            apex: self.apex + part(0) * scale,
+            axis: (self.axis + part(3)).normalize(),
+            travel: self.travel + part(6) * scale,
         })
     }
 }
@@ -216,6 +249,6 @@ fn guesses(neighbourhoods: &[Neighbourhood]) -> impl Iterator<Item = Cones> {
         let axis = axes[start % axes.len()].cast::<f32>();
         let lift = axis * axis.z.signum() * lifts[start / axes.len() % lifts.len()];
         let apex = centre + (lift + jitter() * boldness) * scatter;
-        Cones { apex, axis: (axis + jitter() * 1.2 * boldness * boldness).normalize() }
+        Cones::at_rest(apex, (axis + jitter() * 1.2 * boldness * boldness).normalize())
     })
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use nalgebra::Vector3;
 
 use super::points::{Position, draw, principal_axes, quantile, share};
-use super::viewpoint::quarter_turns;
+use super::viewpoint::turns;
 use crate::projection::vectorized;
 
 /// Upright sensors see the road tilted by up to 5.3 degrees.
@@ -33,8 +33,8 @@ pub(crate) struct Ground {
     pub support: f64,
     /// The range of the whole scene, if the plane lies overhead.
     overhead_within: Option<f64>,
-    /// Whether it lies over a sensor that is made to look up, and so sees little else in any hall.
-    is_over_dome: bool,
+    /// Whether it lies over a sensor that is made to look up, or over a scene that has a bottom.
+    is_roof: bool,
     /// Whether it is a slope that begins far away, and so says little of the ground underfoot.
     is_far_slope: bool,
 }
@@ -67,8 +67,13 @@ impl Ground {
         let nearest = quantile(scene.rays_on(&plane).iter().map(Position::norm), 0.05);
         let slope = scene.tilt_of(&plane).to_radians().sin();
         let steep = share(rays.iter().map(|ray| ray.dot(&tops[0]) > STEEP * ray.norm()));
+        // Trees and houses thin out with height, whereas a floor or a crop ends all things at once.
+        let [most, all] = [0.98, 0.998]
+            .map(|share| quantile(rays.iter().map(|ray| ray.dot(&plane.up) + plane.height), share));
+        // A sensor may stand that much nearer to a floor than to its ceiling, but seldom the reverse.
+        let has_bottom = all < (1.16 * most).min(5.0 * plane.height);
         Some(Self {
-            is_over_dome: lie == Lie::Overhead && steep > 0.02,
+            is_roof: lie == Lie::Overhead && (steep > 0.02 || has_bottom),
             height: plane.height_underfoot(rays).unwrap_or(plane.height),
             overhead_within: (lie == Lie::Overhead).then_some(scene.reach),
             is_far_slope: lie == Lie::Level && nearest * slope > plane.height / 3.0,
@@ -78,7 +83,7 @@ impl Ground {
 
     /// A low ceiling looks like the ground of an inverted sensor, but for the room's size.
     pub fn is_ceiling(&self, unit: f64) -> bool {
-        self.is_over_dome || self.overhead_within.is_some_and(|reach| reach * unit < LARGEST_ROOM)
+        self.is_roof || self.overhead_within.is_some_and(|reach| reach * unit < LARGEST_ROOM)
     }
 
     /// Whether it is enough to move the view up or down by.
@@ -98,6 +103,19 @@ impl Ground {
         Self { height, wide_height, ..self }
     }
 
+    /// Whether most of its points have others straight above them, as where a crop has cut walls.
+    pub fn is_a_cut(&self, rays: &[Position]) -> bool {
+        let is_under_another = |foot: &Position| {
+            let beside = 0.015 * foot.norm();
+            rays.iter().map(|ray| ray - foot).any(|step| {
+                let rise = step.dot(&self.up);
+                rise > beside / 2.0 && step.norm_squared() - rise * rise < beside * beside
+            })
+        };
+        let on = rays.iter().filter(|ray| self.holds(ray));
+        share(on.take(100).map(is_under_another)) > 0.6
+    }
+
     /// Whether it is seen at several ranges along one bearing. A beam's line around a room's walls
     /// lies nearly in a plane too, but has one range for each.
     fn has_depth(&self, rays: &[Position]) -> bool {
@@ -107,8 +125,8 @@ impl Ground {
         };
         let aside = self.up.cross(&ahead);
         let bearing = |ray: &Position| {
-            let turns = 0.25 * quarter_turns(ray.dot(&ahead) as f32, ray.dot(&aside) as f32);
-            (turns * BEARINGS as f32) as usize % BEARINGS
+            let azimuth = turns(ray.dot(&ahead) as f32, ray.dot(&aside) as f32);
+            (azimuth * BEARINGS as f32) as usize % BEARINGS
         };
         let mut spans = [(f64::INFINITY, 0.0_f64); BEARINGS];
         for ray in on.clone() {
@@ -154,7 +172,7 @@ impl Ground {
             wide_height: height,
             support: 0.0,
             overhead_within: None,
-            is_over_dome: false,
+            is_roof: false,
             is_far_slope: false,
         }
     }

@@ -1,7 +1,7 @@
 //! Finds the field that holds intensity, and what brings its values into the model's range.
 
 use super::points::{are_multiples, quantile, share};
-use crate::{Cloud, Field, FieldType, Result};
+use crate::{Cloud, Field, FieldType, Point, Result};
 
 const BYTE: f64 = 255.0;
 /// The value that the brightest 2 % of a usual 8-bit sweep exceed.
@@ -80,17 +80,23 @@ impl Intensity {
 /// The finite ones, of the points that are returns.
 fn values_of(cloud: &Cloud, field: &Field) -> Result<Vec<f64>> {
     let reader = cloud.reader_with_intensity(Some(&field.name))?;
-    let points = (0..cloud.point_count()).map(|index| reader.precise(index));
-    let returns =
-        points.filter(|(at, _)| *at != [0.0; 3] && at.iter().all(|axis| axis.is_finite()));
-    Ok(returns.map(|(_, value)| f64::from(value)).filter(|value| value.is_finite()).collect())
+    let mut values = Vec::with_capacity(cloud.point_count());
+    let mut run = [[0.0; 4]; 256];
+    for first in (0..cloud.point_count()).step_by(run.len()) {
+        let points = &mut run[..(cloud.point_count() - first).min(256)];
+        reader.read(first, points);
+        let is_return =
+            |point: &&Point| point[..3] != [0.0; 3] && point.iter().all(|v| v.is_finite());
+        values.extend(points.iter().filter(is_return).map(|point| f64::from(point[3])));
+    }
+    Ok(values)
 }
 
 /// The offset, and then the scale.
 fn conversion(values: &[f64], datatype: FieldType, top: f64) -> (f64, f64) {
     let at = |share: f64| quantile(values.iter().copied(), share);
     let from_byte = top / BYTE;
-    if datatype == FieldType::U8 {
+    if datatype == FieldType::U8 || values.iter().all(|&value| value == f64::from(value as u8)) {
         return (0.0, from_byte);
     }
     let are_whole = values.iter().all(|value| *value == (*value as i64) as f64);
@@ -98,7 +104,8 @@ fn conversion(values: &[f64], datatype: FieldType, top: f64) -> (f64, f64) {
     let is_signed = share(values.iter().map(|&value| value < 0.0)) > 0.05
         && negatives().any(|value| Some(value) != negatives().next());
     // Saturated returns may be marked with a value far above all others.
-    let has_marks = (f64::MIN_POSITIVE..=BYTE).contains(&at(0.9))
+    let most = at(0.9);
+    let has_marks = (f64::MIN_POSITIVE..=BYTE).contains(&most)
         && !values.iter().any(|&v| v > BYTE && v < LEAST_MARK);
     let unmarked = values.iter().copied().filter(|&value| !has_marks || value < LEAST_MARK);
     let bright = quantile(unmarked, BRIGHT);
@@ -117,7 +124,7 @@ fn conversion(values: &[f64], datatype: FieldType, top: f64) -> (f64, f64) {
         |step: f64| are_multiples(values.iter().copied().filter(|&v| v > step / 2.0), step);
     let scale = if bright <= 0.0 || are_whole && bright <= BYTE {
         from_byte
-    } else if !are_whole && at(0.9) <= 1.0 {
+    } else if !are_whole && most <= 1.0 {
         let is_fraction = bright > 1.0 / 16.0 || have_step(1.0 / BYTE) || have_step(0.01);
         if is_fraction { top } else { like_usual(bright) }
     } else if bright <= BYTE {

@@ -49,18 +49,19 @@ impl Points {
             }
         }
         order.sort_unstable();
-        let mut distinct = distinct(&order, &position);
+        let sources = distinct(&order, &position);
 
-        let first: Vec<_> = distinct.by_ref().take(SAMPLE).collect();
-        let median = |value: &dyn Fn(&Position) -> f64| {
-            quantile(first.iter().map(|(_, point)| value(point)), 0.5)
-        };
+        let first = Vec::from_iter(sources.iter().take(SAMPLE).map(|&at| position(at).into()));
+        let median = |value: &dyn Fn(&Position) -> f64| quantile(first.iter().map(value), 0.5);
         let middle = Position::from_fn(|axis, _| median(&|point| point[axis]));
         let limit = (WILD * median(&|point| (point - middle).amax())).min(1e12);
-        let is_tame = |(_, point): &(usize, Position)| (point - middle).amax() <= limit;
-        let (sources, sample) = first.iter().copied().filter(is_tame).unzip();
-        let kept = first.into_iter().chain(distinct).filter(is_tame);
-        let all = kept.map(|(_, point)| (point - middle).cast()).collect();
+        let is_tame = |local: &Local| f64::from(local.amax()) <= limit;
+        // With nothing else in this loop, many points are fetched from memory at once.
+        let local = |&at: &usize| (Position::from(position(at)) - middle).cast();
+        let mut all: Vec<Local> = sources.iter().map(local).collect();
+        let first = sources.iter().copied().zip(first).zip(&all).filter(|(_, at)| is_tame(at));
+        let (sources, sample) = first.map(|(point, _)| point).unzip();
+        all.retain(is_tame);
         let largest = order.chunk_by(are_alike).max_by_key(|keys| keys.len());
         let pile = largest.filter(|keys| keys.len() >= LEAST_PILE);
         let pile = pile.map(|keys| position((keys[0] & INDEX) as usize).into());
@@ -133,16 +134,15 @@ fn are_alike(a: &u64, b: &u64) -> bool {
     (a ^ b) <= INDEX
 }
 
-/// One point for each key. Where two happen to share one, their coordinates decide.
-fn distinct<'a>(
-    order: &'a [u64],
-    position: &'a impl Fn(usize) -> [f64; 3],
-) -> impl Iterator<Item = (usize, Position)> + 'a {
-    order.chunk_by(are_alike).filter_map(|keys| {
-        let points = keys.iter().map(|key| (key & INDEX) as usize).map(|at| (at, position(at)));
-        let least = points.min_by_key(|(_, point)| point.map(f64::to_bits));
-        least.map(|(index, point)| (index, point.into()))
-    })
+/// The index of one point for each key. Where two happen to share one, their coordinates decide.
+fn distinct(order: &[u64], position: impl Fn(usize) -> [f64; 3]) -> Vec<usize> {
+    let index = |key: &u64| (key & INDEX) as usize;
+    let mut indices = Vec::with_capacity(order.len());
+    indices.extend(order.chunk_by(are_alike).filter_map(|keys| match keys {
+        [only] => Some(index(only)),
+        _ => keys.iter().map(index).min_by_key(|&at| position(at).map(f64::to_bits)),
+    }));
+    indices
 }
 
 /// SplitMix64's mixing, over the three coordinates.

@@ -1,10 +1,11 @@
 //! Finds a spinning sensor's origin and axis from its rings.
 
 use super::NoSweep;
-use super::cones::{Chords, Cones};
+use super::cones::{Chords, Cones, PLAIN_SUPPORT};
+use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
-use super::points::{Points, Position, draw, quantile};
-use super::sectors::Sectors;
+use super::points::{Local, Points, Position, draw, quantile};
+use super::range_image::RangeImage;
 use super::viewpoint::{self, gathered_share, has_near_and_far, hidden_share};
 
 /// Points among which neighbours are sought. Thinning at random leaves the rings as they are.
@@ -13,11 +14,16 @@ const FEW: usize = 8_000;
 /// Neighbourhoods that are found, and those of them that are fitted.
 const CENTRES: usize = 2400;
 const FITTED: usize = 1600;
-/// In the terms of [`Cones::support`]. Chance gives up to 0.1, and a whole sweep 1 to 4.
+/// In the terms of [`Cones::support`].
+const CHANCE: f64 = 0.1;
 const LEAST_SUPPORT: f64 = 0.2;
-const PLAIN_SUPPORT: f64 = 1.0;
+/// Rings with less are believed only where nothing else explains the cloud.
+pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
 /// Degrees within which a driver's elevations are equal.
 const EXACT: f64 = 0.01;
+/// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
+const MOST: f64 = 0.95;
+const ALL: f64 = 0.99;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Rings {
@@ -31,56 +37,61 @@ pub(crate) struct Rings {
 impl Rings {
     /// `None` if the cloud shows none, as a solid-state sensor's or a very sparse one does.
     pub fn find(points: &Points) -> Result<Option<Self>, NoSweep> {
-        if let Some(rings) = Self::exactly_at(points, Position::zeros(), Position::z()) {
-            return Ok(Some(rings));
+        let at_origin = gathered(points, Position::zeros(), Position::z());
+        if at_origin > ALL {
+            return Ok(Some(Self::exact(Position::zeros(), Position::z())));
         }
         // Fewer points give longer chords, which coarse coordinates do not tilt as much.
         let thinned = || Fit::new(points, FEW).filter(|fit| fit.support > 2.5 * LEAST_SUPPORT);
         let fit = Fit::new(points, SEARCHED).or_else(|| (points.len() > 2 * FEW).then(thinned)?);
-        let Some(Fit { cones, neighbourhoods, support }) = fit else { return Ok(None) };
-
-        let (origin, axis) = (points.position(cones.apex), cones.axis.cast::<f64>().normalize());
-        let axis = axis * axis.z.signum();
-        if let Some(rings) = Self::exactly_at(points, origin, axis) {
-            return Ok(Some(rings));
-        }
-        let shows_several = || {
-            let sectors = Sectors::fit(cones, &neighbourhoods);
-            sectors.show_several(points.first(SEARCHED), points.rounding() as f32)
+        let Some(fit) = fit else {
+            return Ok((at_origin > MOST).then(|| Self::exact(Position::zeros(), Position::z())));
         };
-        // Among few points, lines and close pairs come about by chance.
-        let is_several = points.len() > FEW && shows_several()
-            || hidden_share(points, origin) > viewpoint::MOST_HIDDEN;
-        match is_several {
-            false => Ok(Some(Self { origin, axis, support })),
+        let (origin, axis) =
+            (points.position(fit.cones.apex), fit.cones.axis.cast::<f64>().normalize());
+        let axis = axis * axis.z.signum();
+        let at_fit = gathered(points, origin, axis);
+        if at_fit <= ALL && fit.shows_several(points) {
             // A mirror's lines are nearly rings, and those of its several lasers overlap.
-            true if viewpoint::is_narrow(&points.rays(Position::zeros())) => Ok(None),
-            true => Err(NoSweep::Merged),
+            let is_narrow = viewpoint::is_narrow(&points.rays(Position::zeros()));
+            return if is_narrow { Ok(None) } else { Err(NoSweep::Merged) };
         }
+        Ok(Some(match (at_origin, at_fit) {
+            (MOST.., _) => Self::exact(Position::zeros(), Position::z()),
+            (_, MOST..) => Self::exact(origin, axis),
+            _ => Self { origin, axis, support: fit.support },
+        }))
     }
 
-    /// The rings about this origin and axis, if nearly all elevations gather on exact values.
+    /// The rings about this origin and axis, if all elevations gather on exact values.
     pub fn exactly_at(points: &Points, origin: Position, axis: Position) -> Option<Self> {
-        let rays = points.rays(origin);
-        let ranges: Vec<_> = rays.iter().map(Position::norm).collect();
-        let elevations = rays.iter().map(|ray| (ray.dot(&axis) / ray.norm()).asin().to_degrees());
-        // Flat ground has one elevation too, from an origin that lies in it.
-        let telling = elevations.filter(|degrees| degrees.abs() > EXACT);
-        // From far away, all elevations are nearly the same.
-        let is_near = has_near_and_far(&ranges) || !viewpoint::look_one_way(&rays);
-        (is_near && gathered_share(telling, EXACT) > 0.95).then_some(Self {
-            origin,
-            axis,
-            support: f64::INFINITY,
-        })
+        (gathered(points, origin, axis) > MOST).then(|| Self::exact(origin, axis))
     }
+
+    fn exact(origin: Position, axis: Position) -> Self {
+        Self { origin, axis, support: f64::INFINITY }
+    }
+}
+
+/// The share of the elevations that gather on exact values.
+fn gathered(points: &Points, origin: Position, axis: Position) -> f64 {
+    let rays = points.rays(origin);
+    let ranges: Vec<_> = rays.iter().map(Position::norm).collect();
+    let elevations = rays.iter().map(|ray| (ray.dot(&axis) / ray.norm()).asin().to_degrees());
+    // Flat ground has one elevation too, from an origin that lies in it.
+    let telling = elevations.filter(|degrees| degrees.abs() > EXACT);
+    // From far away, all elevations are nearly the same.
+    let is_near = has_near_and_far(&ranges) || !viewpoint::look_one_way(&rays);
+    if is_near { gathered_share(telling, EXACT) } else { 0.0 }
 }
 
 /// Cones that explain far more chords than chance would.
 struct Fit {
+    /// Those that stand for the whole turn.
     cones: Cones,
-    neighbourhoods: Vec<Neighbourhood>,
     support: f64,
+    motion: Motion,
+    neighbourhoods: Vec<Neighbourhood>,
 }
 
 impl Fit {
@@ -89,9 +100,9 @@ impl Fit {
         // Wide ones count for more, so that clutter beside the sensor does not outvote the scene.
         let wide = quantile(found.iter().map(Neighbourhood::spacing), 0.75);
         let neighbourhoods = draw(&found, |around| around.spacing().min(wide), FITTED);
-        let chords = Chords::of(&neighbourhoods);
+        let chords = Chords::of(&neighbourhoods, |_| 0.0);
 
-        let own = Cones { apex: points.local(Position::zeros()), axis: nalgebra::Vector3::z() };
+        let own = Cones::at_rest(points.local(Position::zeros()), Local::z());
         let mut cones = own.refine(&chords[..chords.len() / 4], [0.04, 0.01], 6);
         let support = cones.support(&chords);
         if support < PLAIN_SUPPORT {
@@ -99,7 +110,27 @@ impl Fit {
             cones = if other.support(&chords) > support { other } else { cones };
         }
         let cones = cones.polish(&chords);
-        let support = cones.support(&chords);
-        (support > LEAST_SUPPORT).then_some(Self { cones, neighbourhoods, support })
+        let mut motion = Motion::at_rest(cones, cones.support(&chords));
+        let mut whole = motion;
+        if motion.support > CHANCE {
+            motion = motion.follow(&neighbourhoods);
+        }
+        // In a room, a path that is long beside the walls' distance leaves no one apex any rings.
+        if motion.support > PLAIN_SUPPORT.max(FAR_BETTER * whole.support) {
+            whole = motion;
+        }
+        let Motion { cones, support, .. } = whole;
+        (support > LEAST_SUPPORT).then_some(Self { cones, support, motion, neighbourhoods })
+    }
+
+    fn shows_several(&self, points: &Points) -> bool {
+        let image = RangeImage::new(points, &self.motion);
+        // The spirals of a sensor that has no rings give faint ones, which fit any apex badly.
+        let are_clear = self.motion.support > CLEAR_SUPPORT;
+        image.has_filled_gaps()
+            || image.has_crossing_lines()
+            || are_clear && self.motion.is_broken(&self.neighbourhoods)
+            || self.cones.travel == Local::zeros()
+                && hidden_share(points, points.position(self.cones.apex)) > viewpoint::MOST_HIDDEN
     }
 }

@@ -6,12 +6,16 @@ use super::points::{Points, Position, are_multiples, quantile};
 
 pub(crate) const MILLIMETRE: f64 = 0.001;
 pub(crate) const CENTIMETRE: f64 = 0.01;
+pub(crate) const INCH: f64 = 0.0254;
+pub(crate) const DECIMETRE: f64 = 0.1;
 pub(crate) const FOOT: f64 = 0.3048;
 
 /// In metres, the range within which nearly all of a sweep lies: from a small room's to an open road's.
 const REACHES: std::ops::Range<f64> = 1.5..500.0;
 /// In metres, those of sensors on vehicles. A car's roof in feet lies just above them.
 const HEIGHTS: std::ops::Range<f64> = 0.25..5.2;
+/// In metres. A sensor that seems lower in centimetres would be on a usual roof in inches.
+const LOWEST_IN_CENTIMETRES: f64 = 1.1;
 /// In metres, the least range in a sweep.
 const NEAREST: std::ops::Range<f64> = 0.1..7.0;
 /// The steps in which sensors measure, in metres.
@@ -45,9 +49,19 @@ pub(crate) fn find_unit(
     if let Some(&unit) = small.iter().find(|&&unit| measures_in(unit)) {
         return Ok(unit);
     }
-    let was_rounded_in_metres = are_multiples(points.sample.iter().map(|p| p.x * FOOT), MILLIMETRE);
-    if is_possible(&FOOT) && (measures_in(FOOT) || was_rounded_in_metres) {
-        return Ok(FOOT);
+    let was_rounded_in_metres =
+        |unit: f64| are_multiples(points.sample.iter().map(|p| p.x * unit), MILLIMETRE);
+    let mut imperial = [INCH, FOOT].into_iter().filter(is_possible);
+    if let Some(unit) = imperial.find(|&unit| measures_in(unit) || was_rounded_in_metres(unit)) {
+        return Ok(unit);
+    }
+    // Some old sensors measure in whole centimetres, which look like millimetres in decimetres.
+    if is_possible(&DECIMETRE) && measures_in(DECIMETRE) {
+        if stands_in(1.0) == Some(false) {
+            return Ok(DECIMETRE);
+        } else if are_multiples(ranges.iter().copied(), 2.0 * CENTIMETRE) {
+            return Err(UnclearUnit::Reaching(reach));
+        }
     }
     // A street this small is in kilometres, or was scaled to fit a unit sphere.
     if reach < REACHES.start && height.is_some_and(|height| height < NEAREST.start) {
@@ -68,8 +82,9 @@ pub(crate) fn find_unit(
     if small.len() > 1 {
         small.retain(|unit| NEAREST.contains(&(nearest * unit)));
     }
+    let rules_out_inches = ground.is_some_and(|it| it.height * CENTIMETRE > LOWEST_IN_CENTIMETRES);
     match small[..] {
-        [unit] => Ok(unit),
+        [unit] if unit == MILLIMETRE || rules_out_inches => Ok(unit),
         _ => Err(UnclearUnit::Reaching(reach)),
     }
 }

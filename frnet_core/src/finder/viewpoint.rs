@@ -2,8 +2,11 @@
 //! far ones are sparser, and none is seen through another.
 
 use super::NoSweep;
+use super::cones::Cones;
+use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, quantile, share};
+use super::range_image::RangeImage;
 
 /// Cells of about half a degree.
 const ROWS: usize = 230;
@@ -34,6 +37,11 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
         false if points.len() > MOST_POINTS_ALL_AROUND => return Err(NoSweep::NoViewpoint),
         false => MOST_HIDDEN_ALL_AROUND,
     };
+    // Many sweeps together leave only a trace of their rings. A mirror's lines leave one too.
+    let upright = Motion::at_rest(Cones::at_rest(points.local(origin), Local::z()), 0.0);
+    if !is_narrow && RangeImage::new(points, &upright).has_filled_gaps() {
+        return Err(NoSweep::Merged);
+    }
     let neighbourhoods = Neighbourhood::of_first(1000, points.first(10_000));
     let divergence = divergence(&neighbourhoods, points.local(origin));
     // A narrow view may hold just two surfaces, of which the near one is seen aslant.
@@ -77,16 +85,19 @@ pub(super) fn hidden_share(points: &Points, origin: Position) -> f64 {
     }))
 }
 
-/// A measure of azimuth from 0 to 4 that needs no trigonometry.
-pub(super) fn quarter_turns(x: f32, y: f32) -> f32 {
-    (1.0 - x / (x.abs() + y.abs())).copysign(y) + 2.0
+/// An azimuth from 0 to 1, within 0.2 degrees, at a fraction of an arctangent's cost.
+#[inline]
+pub(super) fn turns(x: f32, y: f32) -> f32 {
+    let mixed = 0.596_227 * (x * y).abs();
+    let quarter = (mixed + y * y) / (x * x + 2.0 * mixed + y * y + f32::MIN_POSITIVE);
+    0.5 + 0.25 * (1.0 - (1.0 - quarter).copysign(x)).copysign(y)
 }
 
 /// With the ray's length.
 fn cell(ray: Local) -> (u32, f32) {
     let range = ray.norm();
     let row = ((ray.z / range + 1.0) * (0.5 * ROWS as f32)) as usize;
-    let column = (quarter_turns(ray.x, ray.y) * (0.25 * COLUMNS as f32)) as usize;
+    let column = (turns(ray.x, ray.y) * COLUMNS as f32) as usize;
     (((row.min(ROWS) + 1) * COLUMNS + column.min(COLUMNS - 1)) as u32, range)
 }
 
