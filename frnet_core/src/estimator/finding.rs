@@ -7,8 +7,8 @@ use super::unplaceable::Unplaceable;
 use super::upright::{Stance, Upright};
 use super::{Evidence, PlacementReport, PlacementStatus};
 use crate::finder::{
-    Ground, Intensity, LEAST_POINTS, Points, Position, UnclearUnit, WIDEST_IN_METRES,
-    check_crowding, check_voxels, degrees_between, find_unit,
+    Ground, Intensity, LEAST_POINTS, NoSweep, Points, Position, UnclearUnit, check_thinning,
+    degrees_between, find_unit,
 };
 use crate::frames::{Level, View, level_on_vehicle};
 use crate::{Cloud, FieldType, Placement, Pose, Settings};
@@ -106,9 +106,7 @@ impl Finding {
                 sight().unwrap_or(stated(1.0))
             }
             true => stated(assumed_unit),
-            false => {
-                sight().map_err(|cause| blame_rounding(cause, cloud, &points, assumed_unit))?
-            }
+            false => sight().map_err(|cause| first_cause(cause, cloud, &points, assumed_unit))?,
         };
         let vertical = placement.to_vehicle.map_or(Position::z(), |pose| pose.z_axis());
         let ground = Ground::find(&points.rays(seen.origin), &[seen.axis, vertical]);
@@ -127,11 +125,8 @@ impl Finding {
             Err(Err(unclear)) => return Err(Unplaceable::Unit(unclear)),
         };
 
-        if points.width() >= WIDEST_IN_METRES && !frames.states_origin() {
-            check_voxels(&points, unit.0)?;
-        }
         if !frames.states_origin() {
-            check_crowding(&points, seen.origin, unit.0)?;
+            check_thinning(&points, seen.origin, unit.0)?;
         }
         let ground = ground.filter(|ground| !ground.is_ceiling(unit.0));
 
@@ -308,8 +303,13 @@ fn locate(
     }
 }
 
-fn blame_rounding(cause: Unplaceable, cloud: &Cloud, points: &Points, unit: f64) -> Unplaceable {
+/// Rounding and thinning take away what shows a sweep's origin, so they are the cause to name.
+fn first_cause(cause: Unplaceable, cloud: &Cloud, points: &Points, unit: f64) -> Unplaceable {
     let is_fp32 = cloud.field("x").is_some_and(|field| field.datatype == FieldType::F32);
     let away = points.usual_range(Position::zeros()) * unit;
-    if is_fp32 && away > COARSE_FROM { Unplaceable::Rounded(away) } else { cause }
+    match check_thinning(points, points.middle, unit) {
+        _ if is_fp32 && away > COARSE_FROM => Unplaceable::Rounded(away),
+        Err(voxels @ NoSweep::Voxels(_)) => voxels.into(),
+        _ => cause,
+    }
 }

@@ -2,7 +2,6 @@
 //! they are not one sweep at all. Each finding is a pure function of the set of points.
 
 mod cones;
-mod evenness;
 mod ground;
 mod intensity;
 mod motion;
@@ -12,23 +11,19 @@ mod points;
 mod range_field;
 mod range_image;
 mod rings;
+mod thinning;
 mod unit;
 mod viewpoint;
-mod voxels;
 
-pub(crate) use evenness::check_crowding;
 pub(crate) use ground::{Ground, LEVEL_DEGREES, degrees_between};
 pub(crate) use intensity::Intensity;
 pub(crate) use no_sweep::NoSweep;
 pub(crate) use points::{LEAST_POINTS, Points, Position};
 pub(crate) use range_field::origin_from_ranges;
 pub(crate) use rings::{CLEAR_SUPPORT, Rings};
+pub(crate) use thinning::check_thinning;
 pub(crate) use unit::{CENTIMETRE, DECIMETRE, FOOT, INCH, MILLIMETRE, UnclearUnit, find_unit};
 pub(crate) use viewpoint::check_viewpoint;
-pub(crate) use voxels::check_voxels;
-
-/// A wider cloud may be in another unit, so its voxels can be judged only once that is known.
-pub(crate) const WIDEST_IN_METRES: f64 = 100.0;
 
 /// The rings of a cloud of at least [`LEAST_POINTS`], if it has any.
 pub(crate) fn examine(points: &Points) -> Result<Option<Rings>, NoSweep> {
@@ -37,9 +32,6 @@ pub(crate) fn examine(points: &Points) -> Result<Option<Rings>, NoSweep> {
     }
     if viewpoint::is_pixel_grid(&points.rays(Position::zeros())) {
         return Err(NoSweep::DepthCamera);
-    }
-    if points.width() < WIDEST_IN_METRES {
-        check_voxels(points, 1.0)?;
     }
     Rings::find(points)
 }

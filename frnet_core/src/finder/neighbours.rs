@@ -17,10 +17,14 @@ pub(super) struct Neighbourhood {
 impl Neighbourhood {
     /// Those of the first `count` points, of which there must be more than [`NEIGHBOURS`].
     pub fn of_first(count: usize, points: &[Local]) -> Vec<Self> {
+        Self::each(points).take(count).collect()
+    }
+
+    pub fn each(points: &[Local]) -> impl Iterator<Item = Self> {
         let mut tree = Tree { points: points.to_vec(), cuts: vec![] };
         tree.cuts.resize(2 * points.len().div_ceil(LEAF).next_power_of_two(), (0, 0.0));
         cut(&mut tree.points, 1, &mut tree.cuts);
-        points.iter().take(count).map(|&centre| tree.around(centre)).collect()
+        points.iter().map(move |&centre| tree.around(centre))
     }
 
     /// How far apart the points lie here.

@@ -26,7 +26,7 @@ pub(crate) struct Points {
     pub(super) sample: Vec<Position>,
     /// The input index of each point of the sample.
     pub(super) sources: Vec<usize>,
-    pub(super) middle: Position,
+    pub(crate) middle: Position,
     /// The least x, y and z of the whole cloud.
     pub(super) corner: Position,
     pile: Option<Position>,
