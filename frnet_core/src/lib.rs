@@ -51,7 +51,7 @@ pub use frames::{
 };
 pub use labels::{ClassFilter, Label, normalised_entropy};
 pub use layout::Layout;
-pub use median::median;
+pub use median::{median, quantile};
 pub use merged::MergedPoints;
 pub use parameters::{Lidar, Parameters, Settings, Value, declaration, parse_yaml};
 pub use pipeline::Preprocessor;

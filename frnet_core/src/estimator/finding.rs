@@ -110,19 +110,17 @@ impl Finding {
         };
         let vertical = placement.to_vehicle.map_or(Position::z(), |pose| pose.z_axis());
         let ground = Ground::find(&points.rays(seen.origin), &[seen.axis, vertical]);
-        let unit = match stated_unit.ok_or(()).map_err(|()| find_unit(&points, seen.origin, ground))
-        {
-            Ok(stated) => stated,
-            Err(Ok(unit)) => (unit, Evidence::Values),
+        let found_unit = || Ok((find_unit(&points, seen.origin, ground)?, Evidence::Values));
+        let unit = match stated_unit.map_or_else(found_unit, Ok) {
             // ROS is in metres by convention, and so is a pose that the user gives.
-            Err(Err(UnclearUnit::FeetOrMetres))
+            Err(UnclearUnit::FeetOrMetres)
                 if placement.frame_id.is_some()
                     || frames.states_origin()
                     || frames.extrinsics.is_some() =>
             {
                 (1.0, Evidence::Assumed)
             }
-            Err(Err(unclear)) => return Err(Unplaceable::Unit(unclear)),
+            unit => unit.map_err(Unplaceable::Unit)?,
         };
 
         if !frames.states_origin() {

@@ -8,8 +8,9 @@ use nalgebra::{SMatrix, SVector, SimdComplexField, SimdPartialOrd, SimdValue, Ve
 use simba::simd::WideF32x4 as Four;
 
 use super::neighbours::{NEIGHBOURS, Neighbourhood};
-use super::points::{Local, principal_axes, quantile};
+use super::points::{Local, principal_axes};
 use super::viewpoint::has_near_and_far;
+use crate::quantile;
 
 /// In the terms of [`Cones::support`]. Chance gives up to 0.1, and a whole sweep 1 to 4.
 pub(super) const PLAIN_SUPPORT: f64 = 1.0;

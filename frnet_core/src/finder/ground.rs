@@ -3,9 +3,10 @@
 use fastrand::Rng;
 use nalgebra::Vector3;
 
-use super::points::{Position, draw, principal_axes, quantile, share};
+use super::points::{Position, draw, principal_axes, share};
 use super::viewpoint::turns;
 use crate::projection::vectorized;
+use crate::quantile;
 
 /// Upright sensors see the road tilted by up to 5.3 degrees.
 pub(crate) const LEVEL_DEGREES: f64 = 6.0;

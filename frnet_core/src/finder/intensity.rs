@@ -1,7 +1,7 @@
 //! Finds the field that holds intensity, and what brings its values into the model's range.
 
-use super::points::{are_multiples, quantile, share};
-use crate::{Cloud, Field, FieldType, Point, Result};
+use super::points::{are_multiples, share};
+use crate::{Cloud, Field, FieldType, Point, Result, quantile};
 
 const BYTE: f64 = 255.0;
 /// The value that the brightest 2 % of a usual 8-bit sweep exceed.

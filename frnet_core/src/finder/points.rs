@@ -2,6 +2,8 @@
 
 use nalgebra::{Matrix3, Vector3};
 
+use crate::quantile;
+
 /// In the cloud's frame and unit.
 pub(crate) type Position = Vector3<f64>;
 /// From the middle of the points. That keeps fp32 precise in a world frame.
@@ -153,13 +155,6 @@ fn scramble(point: [f64; 3]) -> u64 {
         let key = (key ^ key >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         key ^ key >> 31
     })
-}
-
-/// The value below which this share of the values lies. NaN if there are none.
-pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
-    let mut values = Vec::from_iter(values);
-    let Some(last) = values.len().checked_sub(1) else { return f64::NAN };
-    *values.select_nth_unstable_by((last as f64 * share).round() as usize, f64::total_cmp).1
 }
 
 /// The share of the tests that hold. Zero if there are none.

@@ -2,8 +2,9 @@
 
 use nalgebra::{Matrix5, Vector5};
 
-use super::points::{Points, Position, quantile};
+use super::points::{Points, Position};
 use crate::Cloud;
+use crate::quantile;
 
 const NAMES: [&str; 2] = ["range", "distance"];
 /// As a part of the usual range. Beams start a few centimetres from the origin.

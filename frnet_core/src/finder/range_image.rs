@@ -6,7 +6,8 @@
 use super::cones::Cones;
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
-use super::points::{Local, Points, quantile, share};
+use super::points::{Local, Points, share};
+use crate::quantile;
 
 /// Degrees of elevation from a point: to the edge of its ring, to where a ring that is merely
 /// blurred has faded, and to where the next beam of the densest sensor may begin.

@@ -4,9 +4,10 @@ use super::NoSweep;
 use super::cones::{Chords, Cones, PLAIN_SUPPORT};
 use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
-use super::points::{Local, Points, Position, draw, quantile};
+use super::points::{Local, Points, Position, draw};
 use super::range_image::RangeImage;
 use super::viewpoint::{self, gathered_share, has_near_and_far, hidden_share};
+use crate::quantile;
 
 /// Points among which neighbours are sought. Thinning at random leaves the rings as they are.
 const SEARCHED: usize = 80_000;

@@ -2,7 +2,8 @@
 
 use super::NoSweep;
 use super::neighbours::Neighbourhood;
-use super::points::{Local, Points, Position, quantile};
+use super::points::{Local, Points, Position};
+use crate::quantile;
 
 /// The nearest points, among which neighbours are sought, and those of them that are judged.
 const SEARCHED: usize = 8000;

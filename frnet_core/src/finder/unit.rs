@@ -2,7 +2,8 @@
 //! whole millimetres in which it measures.
 
 use super::Ground;
-use super::points::{Points, Position, are_multiples, quantile};
+use super::points::{Points, Position, are_multiples};
+use crate::quantile;
 
 pub(crate) const MILLIMETRE: f64 = 0.001;
 pub(crate) const CENTIMETRE: f64 = 0.01;

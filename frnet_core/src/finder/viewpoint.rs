@@ -5,8 +5,9 @@ use super::NoSweep;
 use super::cones::Cones;
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
-use super::points::{Local, Points, Position, quantile, share};
+use super::points::{Local, Points, Position, share};
 use super::range_image::RangeImage;
+use crate::quantile;
 
 /// Cells of about half a degree.
 const ROWS: usize = 230;

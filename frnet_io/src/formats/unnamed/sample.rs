@@ -1,6 +1,6 @@
 //! Rows from all over a table, and what their values say of each column.
 
-use frnet_core::median;
+use frnet_core::quantile;
 
 /// Eight for each beam of the densest sensor.
 const ROWS: usize = 1024;
@@ -60,8 +60,8 @@ impl Sample {
 
     /// The median distance from the median, which a few wild points do not move.
     pub fn spread(&self, column: usize) -> f64 {
-        let middle = middle_of(self.values(column));
-        middle_of(self.values(column).map(|value| (value - middle).abs()))
+        let middle = quantile(self.values(column), 0.5);
+        quantile(self.values(column).map(|value| (value - middle).abs()), 0.5)
     }
 
     /// Whether the three columns from `x` on are wider than high, as any street is.
@@ -82,14 +82,10 @@ impl Sample {
     }
 }
 
-fn middle_of(values: impl Iterator<Item = f64>) -> f64 {
-    median(&mut Vec::from_iter(values), f64::total_cmp).unwrap_or(0.0)
-}
-
 /// Whether four in five of the positive values are within this share of their median.
 pub fn are_equal(values: impl Iterator<Item = f64>, tolerance: f64) -> bool {
     let values = Vec::from_iter(values.filter(|value| value.is_finite() && *value != 0.0));
-    let middle = middle_of(values.iter().copied());
+    let middle = quantile(values.iter().copied(), 0.5);
     let is_close = |value: &&f64| (*value - middle).abs() < tolerance * middle;
     5 * values.iter().filter(is_close).count() > 4 * values.len()
 }
