@@ -111,8 +111,8 @@ fn the_longest_extension_names_the_format() {
 
 /// Each real sweep, as it is and with other columns, and each real file of labels.
 #[test]
-#[ignore = "needs FRNET_TEST_DATA"]
-fn every_public_sweep_is_judged_rightly_as_a_bin() {
+#[ignore = "is slow, and needs FRNET_TEST_DATA"]
+fn slow_every_public_sweep_is_judged_rightly_as_a_bin() {
     let data = PathBuf::from(std::env::var_os("FRNET_TEST_DATA").expect("FRNET_TEST_DATA"));
     let entries = ["scans", "labelled"].map(|folder| fs::read_dir(data.join(folder)).unwrap());
     for path in entries.into_iter().flatten().map(|entry| entry.unwrap().path()) {

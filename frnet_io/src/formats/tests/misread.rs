@@ -62,6 +62,7 @@ fn value(letter: char, index: usize, point: Point) -> f64 {
         'b' => (index % 16) as f64,
         't' => index as f64 / 19_200.0,
         'n' => index as f64,
+        'c' => f64::from(u8::from(point[2] > -1.7) + 2 * u8::from(point[0] > 9.0)),
         'e' => 0.3 * noise(index, 10.0),
         digit => digit.to_digit(10).unwrap().into(),
     }
@@ -107,9 +108,9 @@ fn positions_and_intensity_are_found_among_unnamed_columns() {
     let points = sweep();
     let with = [
         "xyzibt", "xyziRGB", "xyzRGBi", "xyzXYZi", "xyz1i000", "xyzbi", "ixyz", "txyzi", "nbxyzi",
-        "rixyz",
+        "rixyz", "xyzci",
     ];
-    let without = ["xyzRGB", "xyzXYZ", "xyzRGBXYZ", "xyzt", "xyzb", "rxyz", "bxyz"];
+    let without = ["xyzRGB", "xyzXYZ", "xyzRGBXYZ", "xyzt", "xyzb", "rxyz", "bxyz", "xyzc"];
     for (layouts, expected) in [(&with[..], points.clone()), (&without, without_intensity(&points))]
     {
         for layout in layouts {
@@ -188,6 +189,12 @@ fn packed_records_are_refused_by_their_length_and_read_by_their_types() {
         assert_refused("bin", &file, InvalidArgument, words);
         assert!(values_as(names, "bin", &file) == points, "{names}");
     }
+}
+
+#[test]
+fn a_header_as_long_as_a_point_is_refused() {
+    let header = [1920_u32, 4, 0, 0].map(u32::to_le_bytes).concat();
+    assert_refused("bin", &[header, floats(&sweep().concat())].concat(), InvalidArgument, "header");
 }
 
 #[test]
@@ -364,8 +371,8 @@ fn a_viewpoint_and_a_headers_unit_are_passed_on() {
 
 /// Real sweeps, thinned, in layouts that only their rings can tell.
 #[test]
-#[ignore = "needs FRNET_TEST_DATA"]
-fn every_public_sweep_in_an_odd_layout_is_read_rightly_or_refused() {
+#[ignore = "is slow, and needs FRNET_TEST_DATA"]
+fn slow_every_public_sweep_in_an_odd_layout_is_read_rightly_or_refused() {
     let data = PathBuf::from(std::env::var_os("FRNET_TEST_DATA").expect("FRNET_TEST_DATA"));
     let entries = ["scans", "labelled"].map(|folder| fs::read_dir(data.join(folder)).unwrap());
     let (mut wrong, mut read) = (Vec::new(), 0);

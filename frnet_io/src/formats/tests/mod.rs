@@ -369,7 +369,7 @@ fn samples() -> Vec<Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(seeded(10_000))]
+    #![proptest_config(seeded(if std::env::var_os("FRNET_SLOW").is_some() { 10_000 } else { 2000 }))]
 
     #[test]
     fn a_damaged_file_is_refused_or_holds_no_more_than_its_bytes_can(
