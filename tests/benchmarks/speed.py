@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import cores, gpu, precision
+from benchmarks import cores, gpu, placement, precision
 from benchmarks.measure import (
     FRNET,
     PROFILE,
@@ -112,6 +112,7 @@ def tables(
         "stages": (COMPARISON, partial(around_the_network, cloud, not args.no_node)),
         "fast": (COMPARISON, partial(precision.speed, cloud)),
         "labels": (labels, partial(precision.agreement, sweeps)),
+        "placement": (placement.HEADING, partial(placement.costs, sweeps, folder)),
         "cores": (cores.HEADING, partial(cores.scaling, cloud)),
         "sizes": (sizes, partial(size_scaling, cloud, folder)),
         "families": (work, partial(families, cloud)),
@@ -126,7 +127,7 @@ def main() -> None:
     parser.add_argument("--no-node", action="store_true", help="leave out the row that needs ROS")
     parser.add_argument("--only", metavar="A,B", help="print only the tables of these names")
     parser.add_argument(
-        "--sweep", action="append", default=[], type=Path, help="compare labels on this cloud too"
+        "--sweep", action="append", default=[], type=Path, help="also label and place this cloud"
     )
     args = parser.parse_args()
     if args.cloud and not (args.cloud.is_file() and args.cloud.stat().st_size % 16 == 0):
