@@ -1,4 +1,6 @@
 //! The placement of real sweeps, untouched and in other frames. No network runs.
+//!
+//! Every change is tried on a few sweeps, and the slow test takes them all.
 
 use std::f64::consts::TAU;
 
@@ -12,18 +14,37 @@ fn points_of(path: &std::path::Path) -> Vec<Point> {
     cloud.reader().unwrap().values().map(|point| point.map(|value| value as f32)).collect()
 }
 
-/// Each with its name, and in an order of its own.
-fn sweeps() -> Vec<(String, Vec<Point>)> {
+/// A raw sweep, a tilted one, and one whose motion was removed.
+const FEW: [&str; 3] = ["pandar64_street_a", "qt64_tilted", "nuscenes"];
+const ALL: [&str; 1] = [""];
+
+/// Those whose name has one of these parts, each with that name and in an order of its own.
+fn sweeps(parts: &[&str]) -> Vec<(String, Vec<Point>)> {
     let folders = ["scans", "labelled"].map(|name| public_data().join(name).read_dir().unwrap());
     let mut paths =
         Vec::from_iter(folders.into_iter().flatten().map(|entry| entry.unwrap().path()));
     paths.retain(|path| path.extension().is_some_and(|found| found != "label"));
     paths.sort();
     assert!(paths.len() > 20);
-    paths
-        .iter()
-        .map(|path| (path.file_name().unwrap().display().to_string(), points_of(path)))
-        .collect()
+    let named = paths.iter().map(|path| (path.file_name().unwrap().display().to_string(), path));
+    let chosen = named.filter(|(name, _)| parts.iter().any(|part| name.contains(part)));
+    chosen.map(|(name, path)| (name, points_of(path))).collect()
+}
+
+/// A clip's sweeps, each with its pose in the frame of the first.
+fn clip(name: &str) -> Vec<(Vec<Point>, Pose)> {
+    let folder = public_data().join("clips").join(name);
+    let read = |file| std::fs::read_to_string(folder.join(file)).unwrap();
+    let pose = |line: &str| {
+        let rows = line.split_whitespace().filter_map(|word| word.parse().ok());
+        Pose::from_numbers(&Vec::from_iter(rows.chain([0.0, 0.0, 0.0, 1.0]))).unwrap()
+    };
+    let to_camera = pose(read("calib.txt").lines().find(|line| line.starts_with("Tr")).unwrap());
+    let sweep = |(step, line)| {
+        let points = points_of(&folder.join(format!("velodyne/{step:06}.bin")));
+        (points, to_camera.then(&pose(line)).then(&to_camera.inverse()))
+    };
+    read("poses.txt").lines().enumerate().map(sweep).collect()
 }
 
 /// For Autoware's model of that sensor. That for the qt128 is never levelled or shifted.
@@ -33,17 +54,17 @@ fn prepare(points: &[Point], sensor: SensorModel) -> Result<PreparedSweep, Error
     Preprocessor::new(parameters.settings()?).prepare(&Cloud::from_points(points), None)
 }
 
-fn moved(points: &[Point], pose: impl Fn(&Point) -> [f64; 6], per_metre: f64) -> Vec<Point> {
-    let mut known = None;
-    let apply = |point @ &[x, y, z, intensity]: &Point| {
-        let numbers = pose(point);
-        known.take_if(|(earlier, _)| *earlier != numbers);
-        let (_, pose) =
-            known.get_or_insert_with(|| (numbers, Pose::from_numbers(&numbers).unwrap()));
+fn moved(points: &[Point], pose: Pose, per_metre: f64) -> Vec<Point> {
+    let apply = |&[x, y, z, intensity]: &Point| {
         let [x, y, z] = pose.apply([x, y, z].map(f64::from)).map(|v| (v * per_metre) as f32);
         [x, y, z, intensity]
     };
     points.iter().map(apply).collect()
+}
+
+/// Whether its motion was removed.
+fn is_blurred(name: &str) -> bool {
+    ["kitti", "nuscenes", "pandaset"].iter().any(|part| name.contains(part))
 }
 
 fn returns(points: &[Point]) -> Vec<Point> {
@@ -52,16 +73,52 @@ fn returns(points: &[Point]) -> Vec<Point> {
 
 #[test]
 #[ignore = "needs FRNET_TEST_DATA"]
-fn every_public_sweep_passes_untouched_however_little_is_left_of_it() {
+fn every_public_kind_of_sweep_is_placed_and_its_merges_are_refused() {
+    check_untouched(sweeps(&FEW));
+    check_other_frames(sweeps(&FEW[1..]));
+    check_refused(merges(sweeps(&FEW[..1])).chain(accumulated("00", &[2])));
+}
+
+#[test]
+#[ignore = "is slow, and needs FRNET_TEST_DATA"]
+fn slow_every_public_sweep_is_placed_and_all_else_is_refused() {
+    const CLIPS: [&str; 3] = ["00", "01", "05"];
+    const STREETS: [&str; 5] = ["street", "nuscenes", "organized", "00_000000", "05_000000"];
+    check_untouched(sweeps(&ALL));
+    check_other_frames(sweeps(&ALL));
+    for name in CLIPS {
+        let named = (0..).zip(clip(name)).map(|(at, it)| (format!("kitti {name}/{at}"), it.0));
+        let named = Vec::from_iter(named);
+        check_untouched(named.iter().step_by(4).cloned().collect());
+        check_other_frames(named);
+    }
+    let others = ["office1", "office1_keypoints", "car6", "lamppost", "colored_cloud"];
+    let read = |name: &str| points_of(&public_data().join(format!("pcd/pcl_{name}.pcd")));
+    check_refused(others.into_iter().map(|name| (name.to_owned(), read(name))));
+    check_refused(merges(sweeps(&STREETS)));
+    check_refused(CLIPS.into_iter().flat_map(|name| accumulated(name, &[2, 3, 5, 10])));
+    let sizes = [0.2, 0.3].into_iter().cycle().zip(sweeps(&ALL));
+    let thinned = sizes.map(|(size, (name, points))| (name + " in voxels", voxels(points, size)));
+    check_refused(thinned.filter(|(_, points)| points.len() > 1100));
+}
+
+/// They pass as they are, however little is left of them.
+fn check_untouched(sweeps: Vec<(String, Vec<Point>)>) {
     let mut faults = vec![];
-    for (name, points) in sweeps() {
+    for (name, points) in sweeps {
         let mut shuffled = returns(&points);
         fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
         let only =
             |keeps: fn(&Point) -> bool| Vec::from_iter(shuffled.iter().copied().filter(keeps));
-        let driving = |&[x, y, ..]: &Point| {
-            [(f64::from(y.atan2(x)) / TAU + 1.06).fract() - 0.5, 0.0, 0.0, 0.0, 0.0, 0.0]
+        let driving = |&[x, y, z, intensity]: &Point| {
+            let time = (f64::from(y.atan2(x)) / TAU + 1.06).fract() - 0.5;
+            [x + 1.4 * time as f32, y, z, intensity]
         };
+        let seconds = shuffled.iter().step_by(5).zip((1..40u8).cycle()).map(|(point, step)| {
+            let farther = 1.0 + 0.01 * f32::from(step);
+            [point[0] * farther, point[1] * farther, point[2] * farther, point[3]]
+        });
+        let is_blurred = is_blurred(&name);
         let variants = [
             ("as it is", points.clone()),
             ("a tenth", shuffled[..shuffled.len() / 10].to_vec()),
@@ -72,11 +129,16 @@ fn every_public_sweep_passes_untouched_however_little_is_left_of_it() {
                 "in millimetre steps",
                 shuffled.iter().map(|p| p.map(|v| (v * 1e3).round() / 1e3)).collect(),
             ),
-            ("at 10 m/s", moved(&shuffled, driving, 1.0)),
+            ("above the sensor", only(|point| point[2] > 0.0)),
+            (
+                "half the beams",
+                only(|&[x, y, z, _]| (40.0 * z / x.hypot(y) + 99.0) as i32 % 2 == 0),
+            ),
+            ("with second returns", shuffled.iter().copied().chain(seconds).collect()),
+            ("at 14 m/s", shuffled.iter().map(driving).collect()),
         ];
-        let is_indoors =
-            prepare(&points, SensorModel::Ot128).is_ok_and(|it| it.placement().up.is_none());
-        for (variant, points) in variants.iter().filter(|it| !(is_indoors && it.0 == "at 10 m/s")) {
+        // A sweep's motion is removed only once.
+        for (variant, points) in variants.iter().filter(|it| !(is_blurred && it.0 == "at 14 m/s")) {
             match prepare(points, SensorModel::Ot128).map(|sweep| sweep.placement().clone()) {
                 Ok(found) => {
                     let is_tilted = name.contains("tilted");
@@ -101,13 +163,10 @@ fn every_public_sweep_passes_untouched_however_little_is_left_of_it() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-#[test]
-#[ignore = "needs FRNET_TEST_DATA"]
-fn every_public_sweep_is_found_in_other_frames_and_units() {
+fn check_other_frames(sweeps: Vec<(String, Vec<Point>)>) {
     let mut faults = vec![];
-    for (turn, (name, points)) in (1..).zip(sweeps()) {
+    for (turn, (name, points)) in (1..).zip(sweeps) {
         let own = prepare(&points, SensorModel::Qt128).unwrap().placement().clone();
-        let is_blurred = ["kitti", "nuscenes", "pandaset"].iter().any(|it| name.contains(it));
         let (yaw, tilt) = (f64::from(turn) % TAU, (5.0 + f64::from(turn % 9) * 5.0).to_radians());
         for (pose, per_metre) in [
             ([1.2, 0.0, 1.8, 0.0, 0.0, 0.0], 1.0),
@@ -120,7 +179,10 @@ fn every_public_sweep_is_found_in_other_frames_and_units() {
             if pose[3] != 0.0 && own.up.is_none() {
                 continue;
             }
-            let sweep = match prepare(&moved(&points, |_| pose, per_metre), SensorModel::Qt128) {
+            let sweep = match prepare(
+                &moved(&points, Pose::from_numbers(&pose).unwrap(), per_metre),
+                SensorModel::Qt128,
+            ) {
                 Ok(sweep) => sweep,
                 Err(error) => {
                     faults.push(format!("{name} at {pose:?} times {per_metre}: {error}"));
@@ -135,7 +197,7 @@ fn every_public_sweep_is_found_in_other_frames_and_units() {
                 if x.hypot(y) < 10.0 { error } else { 0.0 }
             });
             let error = errors.fold(0.0, f32::max);
-            if error > if is_blurred { 0.5 } else { 0.05 } {
+            if error > if is_blurred(&name) { 0.5 } else { 0.05 } {
                 faults.push(format!("{name} at {pose:?}: {error} m off, {}", sweep.placement()));
             }
         }
@@ -143,44 +205,47 @@ fn every_public_sweep_is_found_in_other_frames_and_units() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-#[test]
-#[ignore = "needs FRNET_TEST_DATA"]
-fn every_public_cloud_that_is_not_one_sweep_is_refused() {
-    let read = |name: &str| points_of(&public_data().join(name));
-    let at = |name: &str, pose| moved(&returns(&read(name)), |_| pose, 1.0);
-    let others = ["office1", "office1_keypoints", "car6", "lamppost", "colored_cloud"];
-    let mut clouds =
-        Vec::from_iter(others.map(|name| (name.to_owned(), read(&format!("pcd/pcl_{name}.pcd")))));
-    for (top, other, pose) in [
-        ("hesai_pandar64_street_a.pcd", "hesai_qt64_tilted.pcd", [1.0, 1.0, -1.0, 0.0, 0.65, 1.57]),
-        (
-            "hesai_pandar64_street_a.pcd",
-            "hesai_pandar64_street_b.pcd",
-            [3.0, 0.0, 0.0, 0.0, 0.0, 0.0],
-        ),
-        ("nuscenes_n015.pcd.bin", "nuscenes_n015.pcd.bin", [1.5, 0.0, 0.0, 0.0, 0.0, 0.0]),
-    ] {
-        let merged = [read(&format!("scans/{top}")), at(&format!("scans/{other}"), pose)].concat();
-        clouds.push((format!("{top} and {other}"), merged));
-    }
-    for count in [3, 10] {
-        let sweep = |step| {
-            at(
-                &format!("clips/00/velodyne/{step:06}.bin"),
-                [0.7 * f64::from(step), 0.0, 0.0, 0.0, 0.0, 0.0],
-            )
-        };
-        clouds.push((format!("{count} sweeps"), (0..count).flat_map(sweep).collect()));
-    }
-    for (size, (name, points)) in [0.2, 0.3].into_iter().cycle().zip(sweeps()) {
-        let mut cells = std::collections::HashSet::new();
-        let cell =
-            |point: &Point| [0, 1, 2].map(|axis| (f64::from(point[axis]) / size).floor() as i32);
-        let thinned = Vec::from_iter(points.into_iter().filter(|point| cells.insert(cell(point))));
-        clouds.extend((thinned.len() > 1100).then(|| (format!("{name} in voxels"), thinned)));
-    }
-    clouds.retain(|(_, points)| {
+fn check_refused(clouds: impl Iterator<Item = (String, Vec<Point>)>) {
+    let passed = clouds.filter(|(_, points)| {
         !matches!(prepare(points, SensorModel::Ot128), Err(Error::Placement(_)))
     });
-    assert_eq!(Vec::from_iter(clouds.iter().map(|(name, _)| name)), [""; 0]);
+    assert_eq!(Vec::from_iter(passed.map(|(name, _)| name)), [""; 0]);
+}
+
+/// Each sweep as a vehicle's several sensors, and with a small one beside it.
+fn merges(streets: Vec<(String, Vec<Point>)>) -> impl Iterator<Item = (String, Vec<Point>)> {
+    let small = sweeps(&["qt64_tilted"]).remove(0).1;
+    streets.into_iter().flat_map(move |(name, points)| {
+        let at = |points: &[Point], pose: &str| moved(&returns(points), pose.parse().unwrap(), 1.0);
+        let part = |keeps: fn(&Point) -> bool, pose| {
+            at(&Vec::from_iter(points.iter().copied().filter(keeps)), pose)
+        };
+        let rigs = [
+            ("ends", [part(|p| p[0] > 0.0, "3.5,0,2,0,0,0"), part(|p| p[0] < 0.0, "-1,0,2,0,0,0")]),
+            ("sides", [part(|p| p[1] > 0.0, "1,1,2,0,0,0"), part(|p| p[1] < 0.0, "1,-1,2,0,0,0")]),
+            ("roof", [at(&points, "1,0.5,2,0,0,0"), at(&points, "1,-0.5,2,0,0,0.02")]),
+            ("blind spot", [points.clone(), at(&small, "1,0.9,-0.9,0,0.65,1.57")]),
+        ];
+        rigs.map(|(rig, parts)| (format!("{name}, {rig}"), parts.concat()))
+    })
+}
+
+/// So many of a clip's sweeps: all their points, some of them, and as a map.
+fn accumulated(name: &str, counts: &[usize]) -> impl Iterator<Item = (String, Vec<Point>)> {
+    let sweeps = clip(name);
+    counts.iter().flat_map(move |&count| {
+        let each = sweeps[..count].iter().flat_map(|(points, pose)| moved(points, *pose, 1.0));
+        let mut all = Vec::from_iter(each);
+        fastrand::Rng::with_seed(1).shuffle(&mut all);
+        let some = all[..50_000].to_vec();
+        let kinds = [("some", some), ("a map", voxels(all.clone(), 0.1)), ("all", all)];
+        kinds.map(|(kind, points)| (format!("{count} of clip {name}, {kind}"), points))
+    })
+}
+
+fn voxels(mut points: Vec<Point>, size: f64) -> Vec<Point> {
+    let mut cells = std::collections::HashSet::new();
+    let cell = |point: &Point| [0, 1, 2].map(|axis| (f64::from(point[axis]) / size).floor() as i32);
+    points.retain(|point| cells.insert(cell(point)));
+    points
 }

@@ -10,10 +10,13 @@ use simba::simd::WideF32x4 as Four;
 use super::neighbours::{NEIGHBOURS, Neighbourhood};
 use super::points::{Local, principal_axes};
 use super::viewpoint::has_near_and_far;
+use crate::projection::vectorized;
 use crate::quantile;
 
 /// In the terms of [`Cones::support`]. Chance gives up to 0.1, and a whole sweep 1 to 4.
 pub(super) const PLAIN_SUPPORT: f64 = 1.0;
+/// The most that the spirals of a sensor without rings give. They cross any cones.
+pub(super) const SPIRALS: f64 = 0.6;
 /// Guesses from which the search sets out, and those that it tries even if one has plain rings.
 const STARTS: usize = 48;
 const LEAST_STARTS: usize = 16;
@@ -192,20 +195,25 @@ impl Cones {
 
         let mut normal = [[Four::splat(0.0); N]; N];
         let mut gradient = [Four::splat(0.0); N];
-        for chords in chords {
-            let climb @ Climb { slope, range, changes, .. } = self.climb(chords);
-            let misfit = one + (slope * per_tolerance) * (slope * per_tolerance);
-            // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
-            let weight =
-                (range * per_scale).simd_min(one) * climb.telling(horizon) / (misfit * misfit);
-            let changes = [changes[0] * wide_scale, changes[1], changes[2] * wide_scale];
-            let row: [Four; N] = std::array::from_fn(|i| changes[i / 3][i % 3]);
-            for i in 0..N {
-                let weighted = row[i] * weight;
-                gradient[i] += weighted * slope;
-                (0..=i).for_each(|j| normal[i][j] += weighted * row[j]);
-            }
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for chords in chords {
+                    let climb @ Climb { slope, range, changes, .. } = self.climb(chords);
+                    let misfit = one + (slope * per_tolerance) * (slope * per_tolerance);
+                    // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
+                    let weight = (range * per_scale).simd_min(one) * climb.telling(horizon)
+                        / (misfit * misfit);
+                    let changes = [changes[0] * wide_scale, changes[1], changes[2] * wide_scale];
+                    let row: [Four; N] = std::array::from_fn(|i| changes[i / 3][i % 3]);
+                    for i in 0..N {
+                        let weighted = row[i] * weight;
+                        gradient[i] += weighted * slope;
+                        (0..=i).for_each(|j| normal[i][j] += weighted * row[j]);
+                    }
+                }
+            },
+        );
         let normal = SMatrix::<f64, N, N>::from_fn(|i, j| total(normal[i.max(j)][i.min(j)]));
         let damped = normal + SMatrix::identity() * (1e-6 * normal.trace());
         let step = damped.cholesky()?.solve(&-SVector::from(gradient.map(total)));

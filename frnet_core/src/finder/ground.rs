@@ -104,7 +104,7 @@ impl Ground {
         Self { height, wide_height, ..self }
     }
 
-    /// Whether most of its points have others straight above them, as where a crop has cut walls.
+    /// Whether many of its points have others straight above them, as where a crop has cut walls.
     pub fn is_a_cut(&self, rays: &[Position]) -> bool {
         let is_under_another = |foot: &Position| {
             let beside = 0.015 * foot.norm();
@@ -114,7 +114,7 @@ impl Ground {
             })
         };
         let on = rays.iter().filter(|ray| self.holds(ray));
-        share(on.take(100).map(is_under_another)) > 0.6
+        share(on.take(100).map(is_under_another)) > 0.45
     }
 
     /// Whether it is seen at several ranges along one bearing. A beam's line around a room's walls

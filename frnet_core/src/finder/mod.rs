@@ -9,7 +9,7 @@ mod neighbours;
 mod no_sweep;
 mod points;
 mod range_field;
-mod range_image;
+mod rays;
 mod rings;
 mod thinning;
 mod unit;

@@ -50,6 +50,16 @@ impl Motion {
 
     /// Whether the rings fit several places much better than this path.
     pub fn is_broken(&self, neighbourhoods: &[Neighbourhood]) -> bool {
+        // The path may only have been fitted badly, so other points get a turn to find a better one.
+        let again = || {
+            let others = Vec::from_iter(neighbourhoods.iter().rev().copied());
+            let other = self.search(&others);
+            other.support < self.support || other.is_beaten(&others)
+        };
+        self.is_beaten(neighbourhoods) && again()
+    }
+
+    fn is_beaten(&self, neighbourhoods: &[Neighbourhood]) -> bool {
         // A path is the best compromise between two places, and then has its seam between them.
         let leaping = || Self { leaps: true, ..*self }.settle(neighbourhoods, 0.06).support;
         self.cones.travel != Local::zeros() && leaping() > CLEARLY_BETTER * self.support
@@ -66,7 +76,7 @@ impl Motion {
         }
         let is_astray = |sector: &&Vec<Neighbourhood>| {
             let chords = Chords::of(sector, |point| self.time(point));
-            let own = self.cones.refine(&chords, [0.06, 0.003], 14).support(&chords);
+            let own = self.cones.refine(&chords, [0.06, 0.004], 10).support(&chords);
             own > PLAIN_SUPPORT.max(FAR_BETTER * self.cones.support(&chords))
         };
         sectors.iter().filter(|sector| sector.len() >= LEAST_TO_FIT).filter(is_astray).count()
@@ -76,11 +86,11 @@ impl Motion {
     /// that is unsure: beside the seam, and beside the path.
     #[inline]
     pub fn sight(&self, point: Local) -> Option<(f32, Local)> {
-        let Cones { apex, travel, .. } = self.cones;
+        let Cones { apex, axis, travel } = self.cones;
         let time = self.time(point);
         let ray = point - apex - travel * time;
         // The path spans an angle, within which either end of the turn may have seen the point.
-        let span = (travel.norm_squared() / ray.norm_squared()).sqrt();
+        let span = (travel.norm_squared() / ray.cross(&axis).norm_squared()).sqrt();
         let is_sure = span < 1.0 && time.abs() < 0.5 - SEAM_WIDTH - span / std::f32::consts::TAU;
         is_sure.then_some((time, ray))
     }

@@ -167,8 +167,13 @@ pub(crate) fn share(tests: impl IntoIterator<Item = bool>) -> f64 {
 
 /// Whether the values lie close to whole multiples of `step`.
 pub(crate) fn are_multiples(values: impl IntoIterator<Item = f64>, step: f64) -> bool {
+    whole_share(values, step) > 0.9
+}
+
+/// The share of the values that do.
+pub(super) fn whole_share(values: impl IntoIterator<Item = f64>, step: f64) -> f64 {
     let is_close = |value: f64| (value / step - (value / step).round()).abs() < 0.15;
-    share(values.into_iter().map(is_close)) > 0.9
+    share(values.into_iter().map(is_close))
 }
 
 /// Draws `count` items, each as often as its weight says. The items must be in a random order.

@@ -1,20 +1,20 @@
 //! Finds a spinning sensor's origin and axis from its rings.
 
 use super::NoSweep;
-use super::cones::{Chords, Cones, PLAIN_SUPPORT};
+use super::cones::{Chords, Cones, PLAIN_SUPPORT, SPIRALS};
 use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, draw};
-use super::range_image::RangeImage;
+use super::rays::{Gaps, Rays};
 use super::viewpoint::{self, gathered_share, has_near_and_far, hidden_share};
 use crate::quantile;
 
 /// Points among which neighbours are sought. Thinning at random leaves the rings as they are.
-const SEARCHED: usize = 80_000;
+const SEARCHED: usize = 56_000;
 const FEW: usize = 8_000;
 /// Neighbourhoods that are found, and those of them that are fitted.
-const CENTRES: usize = 2400;
-const FITTED: usize = 1600;
+const CENTRES: usize = 2000;
+const FITTED: usize = 1400;
 /// In the terms of [`Cones::support`].
 const CHANCE: f64 = 0.1;
 const LEAST_SUPPORT: f64 = 0.2;
@@ -125,12 +125,11 @@ impl Fit {
     }
 
     fn shows_several(&self, points: &Points) -> bool {
-        let image = RangeImage::new(points, &self.motion);
-        // The spirals of a sensor that has no rings give faint ones, which fit any apex badly.
-        let are_clear = self.motion.support > CLEAR_SUPPORT;
-        image.has_filled_gaps()
-            || image.has_crossing_lines()
-            || are_clear && self.motion.is_broken(&self.neighbourhoods)
+        let rays = Rays::new(points, &self.motion);
+        let are_rings = self.motion.support > SPIRALS;
+        rays.gaps() == Gaps::FilledBesideRings
+            || are_rings
+                && (rays.show_another_sensor() || self.motion.is_broken(&self.neighbourhoods))
             || self.cones.travel == Local::zeros()
                 && hidden_share(points, points.position(self.cones.apex)) > viewpoint::MOST_HIDDEN
     }

@@ -2,7 +2,7 @@
 //! whole millimetres in which it measures.
 
 use super::Ground;
-use super::points::{Points, Position, are_multiples};
+use super::points::{Points, Position, are_multiples, whole_share};
 use crate::quantile;
 
 pub(crate) const MILLIMETRE: f64 = 0.001;
@@ -15,8 +15,8 @@ pub(crate) const FOOT: f64 = 0.3048;
 const REACHES: std::ops::Range<f64> = 1.5..500.0;
 /// In metres, those of sensors on vehicles. A car's roof in feet lies just above them.
 const HEIGHTS: std::ops::Range<f64> = 0.25..5.2;
-/// In metres. A sensor that seems lower in centimetres would be on a usual roof in inches.
-const LOWEST_IN_CENTIMETRES: f64 = 1.1;
+/// In metres, the heights of a car's or a bus's roof. In inches they pass for a bumper's centimetres.
+const ROOFS: std::ops::Range<f64> = 1.1..2.8;
 /// In metres, the least range in a sweep.
 const NEAREST: std::ops::Range<f64> = 0.1..7.0;
 /// The steps in which sensors measure, in metres.
@@ -38,9 +38,16 @@ pub(crate) fn find_unit(
     let height = ground.filter(Ground::is_certain).map(|ground| ground.height);
     let ranges: Vec<_> = points.rays(origin).iter().map(Position::norm).collect();
     let [nearest, reach] = [0.01, 0.97].map(|share| quantile(ranges.iter().copied(), share));
+    // A fitted origin is off by more than such a step, where the frame's own may be exact.
+    let from_frame: Vec<_> = points.sample.iter().map(Position::norm).collect();
     let measures_in = |unit: f64| {
-        let in_metres = || ranges.iter().map(|range| range * unit);
-        RANGE_STEPS.into_iter().any(|step| are_multiples(in_metres(), step))
+        // Chance gives 0.3, and a driver may correct the nearest ranges.
+        let has_step = |step: f64| {
+            [&ranges, &from_frame]
+                .iter()
+                .any(|all| whole_share(all.iter().copied(), step / unit) > 0.7)
+        };
+        RANGE_STEPS.into_iter().any(has_step)
     };
     let stands_in = |unit: f64| height.map(|height| HEIGHTS.contains(&(height * unit)));
     let is_possible =
@@ -83,9 +90,9 @@ pub(crate) fn find_unit(
     if small.len() > 1 {
         small.retain(|unit| NEAREST.contains(&(nearest * unit)));
     }
-    let rules_out_inches = ground.is_some_and(|it| it.height * CENTIMETRE > LOWEST_IN_CENTIMETRES);
+    let may_be_inches = height.is_some_and(|height| ROOFS.contains(&(height * INCH)));
     match small[..] {
-        [unit] if unit == MILLIMETRE || rules_out_inches => Ok(unit),
+        [unit] if unit == MILLIMETRE || !may_be_inches => Ok(unit),
         _ => Err(UnclearUnit::Reaching(reach)),
     }
 }

@@ -6,7 +6,7 @@ use super::cones::Cones;
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, share};
-use super::range_image::RangeImage;
+use super::rays::{Gaps, Rays};
 use crate::quantile;
 
 /// Cells of about half a degree.
@@ -39,8 +39,7 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
         false => MOST_HIDDEN_ALL_AROUND,
     };
     // Many sweeps together leave only a trace of their rings. A mirror's lines leave one too.
-    let upright = Motion::at_rest(Cones::at_rest(points.local(origin), Local::z()), 0.0);
-    if !is_narrow && RangeImage::new(points, &upright).has_filled_gaps() {
+    if !is_narrow && shows_many_sweeps(points, origin) {
         return Err(NoSweep::Merged);
     }
     let neighbourhoods = Neighbourhood::of_first(1000, points.first(10_000));
@@ -50,6 +49,18 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
     match divergence.is_some_and(|power| power < least) {
         false if hidden_share(points, origin) < most_hidden => Ok(()),
         _ => Err(NoSweep::NoViewpoint),
+    }
+}
+
+fn shows_many_sweeps(points: &Points, origin: Position) -> bool {
+    let gaps_from = |apex: Local| {
+        Rays::new(points, &Motion::at_rest(Cones::at_rest(apex, Local::z()), 0.0)).gaps()
+    };
+    let origin = points.local(origin);
+    match gaps_from(origin) {
+        // The origin may be at one end of their path, and their rings are sharpest from its middle.
+        Gaps::Blurred => gaps_from(Local::z() * origin.z) == Gaps::FilledBesideRings,
+        gaps => gaps == Gaps::FilledBesideRings,
     }
 }
 

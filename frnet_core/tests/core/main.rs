@@ -5,6 +5,7 @@ mod frames;
 mod kept_fields;
 mod lidars;
 mod merged;
+mod one_sweep;
 mod outputs;
 mod parameters;
 mod placement;

@@ -50,7 +50,7 @@ fn try_to_place(
     label(parameters(values).unwrap().settings().unwrap(), cloud, placement)
 }
 
-fn place(points: &[Point], values: &[(&str, &str)]) -> Segmentation {
+pub fn place(points: &[Point], values: &[(&str, &str)]) -> Segmentation {
     try_to_place(&Cloud::from_points(points), values, None).unwrap()
 }
 
@@ -64,7 +64,7 @@ fn place_in(
     try_to_place(&Cloud::from_points(points), values, frames.place(tf, frame, 5).unwrap())
 }
 
-fn refusal(points: &[Point]) -> String {
+pub fn refusal(points: &[Point]) -> String {
     match try_to_place(&Cloud::from_points(points), &[], None) {
         Err(Error::Placement(message)) => message,
         other => panic!("{:?}", other.map(|result| result.placement().clone())),
@@ -117,6 +117,19 @@ fn units_are_found_unless_they_are_stated() {
         );
         assert!(misplacement(&result, &points) < 1e-4);
     }
+    // Most sensors measure in steps of a few millimetres, which show any unit.
+    let measured = |unit: f32| {
+        Vec::from_iter(points.iter().map(|&[x, y, z, intensity]| {
+            let range = x.hypot(y).hypot(z);
+            let factor = (range * 250.0).round() / 250.0 / range / unit;
+            [x * factor, y * factor, z * factor, intensity]
+        }))
+    };
+    for unit in [0.0254, 0.1] {
+        assert_eq!(place(&measured(unit as f32), &[]).placement().unit_scale, unit);
+    }
+    // Without them, a roof's inches are a bumper's centimetres.
+    assert!(refusal(&scaled(1.0 / 0.0254)).contains("inches"));
     // Nothing tells these feet from a mast's metres, but ROS has a convention.
     let feet = scaled(1.0 / 0.3048);
     assert!(refusal(&feet).contains("feet"));
@@ -180,6 +193,14 @@ fn a_transform_that_is_only_a_stand_in_moves_nothing() {
             assert_eq!(misplacement(&place_in(frame, &tf, &points, &[]).unwrap(), &points), 0.0);
         }
     }
+}
+
+#[test]
+fn the_ground_refutes_a_transform_that_says_level() {
+    let mut tf = TransformBuffer::default();
+    tf.insert(&link("base_link", "lidar", None, [0.0, 0.0, 1.1], 0.0)).unwrap();
+    let report = place_in("lidar", &tf, &pitched(1, 37.0), &[]).unwrap().placement().clone();
+    assert_eq!((report.levelled, report.up_from), (true, Evidence::Ground), "{report}");
 }
 
 #[test]
@@ -335,7 +356,7 @@ fn wild_returns_are_dropped_and_change_nothing() {
 }
 
 /// What a sensor with beams at these elevations sees of the box between two corners.
-fn room(beams: impl Iterator<Item = i8>, low: [f32; 3], high: [f32; 3]) -> Vec<Point> {
+pub fn room(beams: impl Iterator<Item = i8>, low: [f32; 3], high: [f32; 3]) -> Vec<Point> {
     let mut rng = fastrand::Rng::with_seed(1);
     let rays = beams.flat_map(|beam| (0..900u16).map(move |step| (beam, step)));
     let hit = |(beam, step): (i8, u16)| {
@@ -352,7 +373,9 @@ fn room(beams: impl Iterator<Item = i8>, low: [f32; 3], high: [f32; 3]) -> Vec<P
 fn a_ceiling_or_a_strip_of_wall_is_no_ground() {
     let office = room((-15..16).step_by(2), [-5.0, -4.0, -1.8], [7.0, 5.0, 0.9]);
     let corridor = room((-3..4).step_by(2), [-20.0, -1.1, -0.5], [30.0, 1.4, 2.1]);
-    for points in [office, corridor] {
+    let mut hall = room((-29..30).step_by(2), [-24.0, -18.0, -1.8], [36.0, 22.0, 4.2]);
+    hall.retain(|point| point[2] > -1.5);
+    for points in [office, corridor, hall] {
         let result = place(&points, &[]);
         assert!(!result.placement().levelled, "{}", result.placement());
     }

@@ -1,0 +1,55 @@
+//! What tells one sensor's sweep from several, and what must not be taken for that.
+
+use std::f32::consts::TAU;
+
+use frnet_core::Point;
+use frnet_models::{Lidar, street_sweep};
+
+use crate::placement::{moved, place, refusal, room, street};
+
+fn dense_street() -> Vec<Point> {
+    let points = street_sweep(&Lidar::qt128().with_azimuth_steps(900), 1).points;
+    points.iter().map(|&[x, y, z, _]| [x, y, z, 4.0]).collect()
+}
+
+/// With the motion removed of a sensor that goes this far ahead in a turn.
+fn driving(points: &[Point], metres: f32) -> Vec<Point> {
+    let time = |x: f32, y: f32| (y.atan2(x) / TAU + 1.2).fract() - 0.5;
+    points.iter().map(|&[x, y, z, i]| [x + metres * time(x, y), y, z, i]).collect()
+}
+
+#[test]
+fn merged_sensors_and_sweeps_are_refused() {
+    let (other, street) = (street(2), dense_street());
+    let part = |keeps: fn(&Point) -> bool, pose| {
+        moved(&Vec::from_iter(street.iter().copied().filter(keeps)), pose)
+    };
+    let later = |step: u8| moved(&street, &format!("{},0,0,0,0.00{step},0", 0.7 * f32::from(step)));
+    for (name, parts) in [
+        ("ends", vec![part(|p| p[0] > 0.0, "3.5,0,2,0,0,0"), part(|p| p[0] < 0.0, "-1,0,2,0,0,0")]),
+        ("sides", vec![part(|p| p[1] > 0.0, "1,1,2,0,0,0"), part(|p| p[1] < 0.0, "1,-1,2,0,0,0")]),
+        ("tilted", vec![street.clone(), moved(&other, "1,1,-0.5,0,0.65,1.57")]),
+        ("two sweeps", (0..2).map(later).collect()),
+        ("three sweeps", (0..3).map(later).collect()),
+    ] {
+        let cause = refusal(&parts.concat());
+        assert!(cause.contains("merged"), "{name}: {cause}");
+    }
+}
+
+#[test]
+fn motion_second_returns_and_crops_leave_one_sweep() {
+    let street = dense_street();
+    let seconds = street.iter().step_by(7).map(|&[x, y, z, i]| [1.1 * x, 1.1 * y, 1.1 * z, i]);
+    let with_seconds = Vec::from_iter(street.iter().copied().chain(seconds));
+    let office = room((-30..31).step_by(2), [-5.0, -4.0, -1.8], [7.0, 5.0, 0.9]);
+    let overhead = Vec::from_iter(street.iter().copied().filter(|point| point[2] > 0.0));
+    for (name, points) in [
+        ("at 30 m/s", driving(&street, 3.0)),
+        ("with second returns", driving(&with_seconds, 1.0)),
+        ("indoors at 14 m/s", driving(&office, 1.4)),
+        ("above the sensor", driving(&overhead, 1.0)),
+    ] {
+        assert_eq!(place(&points, &[]).placement().origin, [0.0; 3], "{name}");
+    }
+}
