@@ -26,7 +26,7 @@ def main() -> int:
         action="append",
         default=[],
         metavar="NAME[=AMOUNT]",
-        help="what else each actor takes, such as p150",
+        help="what else each actor takes, such as TTNPU for a p150",
     )
     add("--retries", type=int, default=2, metavar="N", help="for each input (2)")
     add("--json", action="store_true", help="print the summary as JSON")

@@ -41,7 +41,7 @@ def label_dataset(
         actors: How many engines run. By default, Ray Data adds them as the work demands.
         threads: The threads of each engine, and the CPUs that Ray sets aside for it.
         gpus_per_actor: The GPU that Ray sets aside for each actor: 1, or a share such as 0.5.
-        resources: What else each actor takes, such as `{"p150": 1}`.
+        resources: What else each actor takes, such as `{"TTNPU": 1}` for a p150.
         retries: How often a block of rows is tried again after its actor died. Then the pipeline
             fails, whatever `on_error` says.
         options: Keywords of `FRNet.from_pretrained`.

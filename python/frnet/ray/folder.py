@@ -42,7 +42,7 @@ def label_folder(
         actors: How many engines run. By default, as many as the cluster has room for.
         threads: The threads of each engine, and the CPUs that Ray sets aside for it.
         gpus_per_actor: The GPU that Ray sets aside for each actor: 1, or a share such as 0.5.
-        resources: What else each actor takes, such as `{"p150": 1}`.
+        resources: What else each actor takes, such as `{"TTNPU": 1}` for a p150.
         retries: How often an input is tried again, after it failed or its actor died.
         progress: Whether to show a progress bar.
         options: The command's options, or the model's keywords: `format="las"`, `crop=False`.
