@@ -40,7 +40,7 @@ mod vehicle;
 
 pub use backends::{
     AGREEMENT_GATE, BackendKind, Proof, Runtime, backend_named, backend_reads, backends,
-    cpu_products, open_backend, p150_options, percent, prepare_environment,
+    cpu_products, open_backend, p150_options, percent, prepare_environment, search_two_terms,
 };
 pub use built_in_sweep::built_in_sweep;
 pub use check::Check;

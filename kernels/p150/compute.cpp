@@ -6,6 +6,7 @@ void kernel_main() {
     // Untilizing needs this addressing of the accumulator, and nothing else minds it. The public
     // wrapper of this call does not compile with the LLK sanitiser.
     MATH((_llk_math_reconfig_remap_(true)));
+    MATH((share_accumulator()));
 
     cb_wait_front(kComputeMayStart, 1);
     shared_word(get_arg_val<uint32_t>(kScriptAddress));
@@ -19,16 +20,19 @@ void kernel_main() {
             switch (op.kind) {
                 case Kind::Load: engine.load(op.transfer); break;
                 case Kind::Window: load_window(engine, op.window, block); break;
-                case Kind::Product: engine.multiply(op.product, op.product.left + ring_offset(op.product, block)); break;
-                case Kind::Activate: MATH((activate(op.activate.activation, op.activate.width))); break;
-                case Kind::Scale: engine.combine(Combination::Multiply, op.scale.high, op.scale.low, op.scale.width); break;
-                case Kind::Blend: MATH((blend(op.blend, block))); break;
-                case Kind::Pack: engine.pack(op.pack); break;
+                case Kind::Product: engine.multiply(op.product, ring_offset(op.product, block) / kTileBytes); break;
+                case Kind::Activate: engine.lend([&] { PACK((activate(op.activate, engine.first_tile()))); }); break;
+                case Kind::Scale:
+                    engine.lend([&] { engine.combine(Combination::Multiply, op.scale.high, op.scale.low, op.scale.width); });
+                    break;
+                case Kind::Blend: engine.lend([&] { PACK((blend(op.blend, block, engine.first_tile()))); }); break;
+                case Kind::Pack:
+                case Kind::Classify: engine.set_aside(op); break;
                 case Kind::Maximum: reduce_rounds(engine, op.maximum); break;
-                case Kind::Classify: classify(engine, script.frame); break;
                 case Kind::Clear: break;
             }
         });
+    engine.finish(0);
 
 #ifdef TRISC_PACK
     script.sample.tile_products = engine.tile_products;

@@ -3,17 +3,14 @@ namespace frnet {
 
 static void load_weights(Script& script) {
     const uint32_t arrived = get_semaphore(0);
-    const bool multicast = script.rectangle_count != 0;
-    if (multicast && get_arg_val<uint32_t>(kCoreIndex) != 0) {
-        noc_semaphore_wait(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(arrived), 1);
-        return;
-    }
-    for (uint32_t offset = 0; offset < script.weights_pages * kPageBytes; offset += kPageBytes) {
-        fetch(dram_byte(script.weights_source, offset), script.weights_address + offset, kPageBytes);
-    }
-    await_fetches();
-    if (multicast) {
+    if (sends_weights(script)) {
+        fetch_weights(script, script.weights_pages / 2, script.weights_pages);
+        await_signal(kWeightsFetched);
         multicast_weights(script, arrived);
+    } else if (script.rectangle_count != 0) {
+        noc_semaphore_wait(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(arrived), 1);
+    } else {
+        fetch_weights(script, 0, script.weights_pages);
     }
 }
 
@@ -44,12 +41,6 @@ static void fetch_rows(const Script& script, const Transfer& op, const Block& bl
         const uint32_t page = op.rows == Rows::Stripe ? block.stripe : first + block.index;
         fetch(plane_row(script, op.plane, page * kTile), slot, op.plane.width * kTileBytes);
     }
-}
-
-inline void signal(uint32_t cb) {
-    asm volatile("fence" ::: "memory");
-    cb_reserve_back(cb, 1);
-    cb_push_back(cb, 1);
 }
 
 }  // namespace frnet

@@ -1,12 +1,6 @@
 // The writer: drains the output slots, and saves the core's sample.
 namespace frnet {
 
-inline void await_signal(uint32_t cb) {
-    cb_wait_front(cb, 1);
-    cb_pop_front(cb, 1);
-    asm volatile("fence" ::: "memory");
-}
-
 static void save_sample(Script& script) {
     Sample& sample = script.sample;
     sample.writer_end = cycles();
@@ -28,15 +22,17 @@ void kernel_main() {
     reads = writes = {};
     await_signal(kWriterMayStart);
     Script& script = own_script();
-    for (uint32_t i = 0; i < script.clear_count; i++) {
-        clear(script, script.ops[i].clear);
+    if (sends_weights(script)) {
+        fetch_weights(script, 0, script.weights_pages / 2);
+        signal(kWeightsFetched);
     }
-
+    Clearing clearing(script);
     Slots slots(script.outputs);
     walk(
         script,
         [&](const Block& block) {
-            if (script.table != kNoTable && script.table != kPointsTable) {
+            clearing.next_page();
+            if (script.table != kNoTable && !walks_points(script)) {
                 fetch_table(script, block, script.writer_table);
             }
         },
@@ -55,6 +51,8 @@ void kernel_main() {
                 drain_slot(slots, [&](uint32_t slot) { send_results(script, block, slot); });
             }
         });
+    while (clearing.next_page()) {
+    }
     noc_async_write_barrier();
 
     await_signal(kReaderDone);

@@ -1,6 +1,6 @@
 """How many labels of the emulated p150 agree with fp32, beside the Python port's precision policy.
 
-    python -m benchmarks.p150_accuracy MODEL.onnx qt128 SWEEP... [--precision default precise]
+    python -m benchmarks.p150_accuracy MODEL.onnx qt128 SWEEP... [--precision fast precise]
 
 The fp32 labels are single-threaded ONNX Runtime's. The port's policy is written into the model's
 graph and run the same way: convolutions take bf16 operands, point layers take two bf16 terms of
@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("sensor", choices=oracle.SENSORS)
     parser.add_argument("sweeps", type=Path, nargs="+", help="with intensity in 0..255")
-    precisions = ["default", "precise"]
+    precisions = ["fast", "precise"]
     parser.add_argument("--precision", nargs="*", choices=precisions, default=precisions)
     args = parser.parse_args()
 

@@ -10,9 +10,9 @@ from benchmarks.measure import verdict
 HEADING = "Estimated on a p150 | Frames a second | Latency | Replay | DRAM traffic | Target"
 # The sensor, the precision, and the most milliseconds of replay and gigabytes wanted.
 PLANS = [
-    ("ot128", "default", 18.0, 3.5),
-    ("ot128", "precise", 32.0, None),
-    ("qt128", "default", None, None),
+    ("ot128", "fast", 14.0, 3.5),
+    ("ot128", "precise", 24.0, None),
+    ("qt128", "fast", None, None),
     ("qt128", "precise", None, None),
 ]
 
@@ -27,6 +27,7 @@ def p150_estimates(frnet: Path, cloud: Path) -> Iterator[Sequence[str]]:
     """The rows under `HEADING`, from the command `frnet`. It needs no card and no model file."""
     for sensor, precision, most_ms, most_gb in PLANS:
         options = ["--full-size", "--sensor", sensor, "--precision", precision, "--json", "--quiet"]
+        options += ["-p", "publish_interpolated:=true"]
         plan = json.loads(subprocess.check_output([str(frnet), "plan", str(cloud), *options]))
         replay_ms = plan["estimated_ms"]
         least, most = plan["estimated_ms_range"]

@@ -101,7 +101,7 @@ def test_auto_takes_a_gpu_after_one_proof_for_each_model_and_driver(run, tiny, s
         report, log = bench(run, sweep, tiny, **variables)
         assert (report["backend"], report["arithmetic"]) == ("cuda", "fp16")
         assert re.search(r"fp16 on Emulated GPU keeps (99\.\d\d|100\.00) % of the CPU's", log), log
-        return "comparing the GPU with the CPU" in log
+        return "with the CPU on a built-in sweep" in log
 
     assert [proves(), proves(), proves(FRNET_EMULATED_DRIVER="12040")] == [True, False, True]
 

@@ -9,11 +9,12 @@ use half::bf16;
 use serde::Serialize;
 use tt_metal_sys::Machine;
 
+use crate::answer::Answer;
 use crate::backend::Device;
 use crate::card::{self, Card};
 use crate::device_plan::{CoreGrid, Family, Sample};
 use crate::emulator::Emulator;
-use crate::frame::{Answer, DeviceFrame, Wanted};
+use crate::frame::{DeviceFrame, Wanted};
 use crate::graph::Graph;
 use crate::lowering::Target;
 use crate::planner::cost::{self, constants::CYCLES_PER_MS};
@@ -67,7 +68,7 @@ impl Acceptance {
             let text = "the acceptance test needs three sweeps with points, on the model's grid";
             return Err(frnet_core::Error::Cloud(text.into()));
         }
-        let graph = Graph::new(network)?;
+        let graph = planner::graph(network, options)?;
         let target = Target { profiling: true, ..Target::new(options)? };
         let recipe = options.recipe.as_deref();
         let plan_for = |cores| planner::plan(&graph, &Target { cores, ..target }, recipe);
@@ -83,7 +84,9 @@ impl Acceptance {
     ) -> frnet_core::Result<Self> {
         let plan = device.plan().clone();
         let labels = Wanted::labels(&ClassFilter { classes: vec![0], threshold: 0.05 });
-        let frame_of = |sweep, wanted| {
+        let frame_of = |sweep: &Plan, wanted| {
+            // As if the last quarter were interpolated, and in no output.
+            let wanted = Wanted { first_points: Some(sweep.points().len() * 3 / 4), ..wanted };
             let mut frame = DeviceFrame::default();
             frame.rebuild(&plan, sweep, wanted).map(|()| frame)
         };

@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 
-use frnet_core::{Backend, Info, Output, Plan, Want, normalised_entropy};
+use frnet_core::{Backend, Info, Label, Output, Plan, Want};
 
 use crate::Error;
+use crate::answer::Answer;
 use crate::device_plan::{DevicePlan, Sample};
-use crate::frame::{Answer, DeviceFrame, Wanted};
+use crate::frame::{DeviceFrame, Wanted};
+use crate::row_order::RowOrder;
 
 /// Runs frames through a plan: a card, a simulator or the emulator.
 pub trait Device: Send {
@@ -41,10 +43,8 @@ pub struct DeviceBackend {
     device: Option<Box<dyn Device>>,
     /// Whether no frame has come back since the last fault.
     is_recovering: bool,
-    /// For each started frame, oldest first, whether the open device has it.
-    on_device: VecDeque<bool>,
-    /// What the newest frame wants. One that wants probabilities is the only one.
-    want: Want,
+    /// For each started frame, oldest first, what it wants, or nothing if the open device lacks it.
+    on_device: VecDeque<Option<Want>>,
     frame: DeviceFrame,
     answer: Answer,
 }
@@ -52,12 +52,11 @@ pub struct DeviceBackend {
 impl DeviceBackend {
     pub fn new(info: Info, mut open: Opener) -> Result<Self, Error> {
         Ok(Self {
-            info: info.without_entropy(),
+            info,
             device: Some(open()?),
             open,
             is_recovering: false,
             on_device: VecDeque::new(),
-            want: Want::default(),
             frame: DeviceFrame::default(),
             answer: Answer::default(),
         })
@@ -68,7 +67,7 @@ impl DeviceBackend {
         if let Some(mut device) = self.device.take() {
             device.close();
         }
-        self.on_device.iter_mut().for_each(|on_device| *on_device = false);
+        self.on_device.iter_mut().for_each(|on_device| *on_device = None);
     }
 
     fn fault(&mut self, error: Error) -> frnet_core::Error {
@@ -97,7 +96,9 @@ impl Backend for DeviceBackend {
     }
 
     fn submit(&mut self, sweep: &Plan, want: &Want) -> frnet_core::Result<()> {
-        if (want.probabilities || self.want.probabilities) && !self.on_device.is_empty() {
+        let runs_alone =
+            self.on_device.iter().flatten().chain([want]).any(|want| want.probabilities);
+        if runs_alone && !self.on_device.is_empty() {
             return Err(Error::Order("a frame that wants probabilities must run alone").into());
         }
         if self.device.as_ref().is_some_and(|device| !device.is_open()) {
@@ -107,17 +108,17 @@ impl Backend for DeviceBackend {
             Some(device) => device,
             closed => closed.insert((self.open)().map_err(|error| needs_reset(&error))?),
         };
-        let wanted = Wanted { probabilities: want.probabilities, ..Wanted::labels(&want.filter) };
+        let Want { probabilities, first_points, .. } = *want;
+        let wanted = Wanted { probabilities, first_points, ..Wanted::labels(&want.filter) };
         self.frame.rebuild(device.plan(), sweep, wanted)?;
         device.submit(&self.frame).map_err(|error| self.fault(error))?;
-        self.on_device.push_back(true);
-        self.want.clone_from(want);
+        self.on_device.push_back(Some(want.clone()));
         Ok(())
     }
 
     fn collect(&mut self, sweep: &Plan, out: &mut Output) -> frnet_core::Result<()> {
-        let device = match (self.on_device.pop_front(), &mut self.device) {
-            (Some(true), Some(device)) => device,
+        let (want, device) = match (self.on_device.pop_front(), &mut self.device) {
+            (Some(Some(want)), Some(device)) => (want, device),
             (Some(_), _) => return Err(Error::Lost.into()),
             (None, _) => return Err(Error::Order("submit a frame before collecting one").into()),
         };
@@ -125,14 +126,16 @@ impl Backend for DeviceBackend {
         device.collect(&mut self.answer).map_err(|error| self.fault(error))?;
         self.is_recovering = false;
 
-        let (answer, rows) = (&self.answer, 0..sweep.points().len());
+        let (answer, order) = (&self.answer, RowOrder::new(sweep, want.first_points));
         out.clear();
-        out.labels.extend(rows.clone().map(|row| answer.label(row, classes)));
-        if self.want.probabilities {
-            let of_row = |row| (0..classes).map(move |class| answer.probability(row, class));
-            out.probabilities.extend(rows.flat_map(of_row));
-            if self.want.entropy {
-                out.entropy.extend(out.probabilities.chunks(classes).map(normalised_entropy));
+        for row in order.rows().map(|row| (row < order.wanted).then_some(row)) {
+            let (label, entropy) =
+                row.map_or((Label::default(), 0.0), |row| answer.result(row, classes));
+            out.labels.push(label);
+            out.entropy.extend(want.entropy.then_some(entropy));
+            if want.probabilities {
+                let of_class = |class| row.map_or(0.0, |row| answer.probability(row, class));
+                out.probabilities.extend((0..classes).map(of_class));
             }
         }
         Ok(())

@@ -1,30 +1,20 @@
-//! What the host sends for each frame, and what it makes of the answer.
+//! What the host sends for each frame.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
-use frnet_core::{ClassFilter, FEATURES, Label, Plan};
+use frnet_core::{ClassFilter, FEATURES, Plan};
 use half::bf16;
 
 use crate::Error;
-use crate::device_plan::{
-    CROWDED, DevicePlan, HEADER_BYTES, PAGE_BYTES, RESULT_BYTES, TILE, Table,
-};
+use crate::device_plan::{CROWDED, DevicePlan, HEADER_BYTES, PAGE_BYTES, TILE, Table};
 use crate::occupancy::needed_blocks;
-use crate::terms::{place_in_tile, split, widened};
+use crate::row_order::{Entry, RowOrder};
+use crate::terms::split;
 
 const WORD_BYTES: usize = size_of::<u32>();
 const PAGE_WORDS: usize = PAGE_BYTES / WORD_BYTES;
 /// The header's words: what is wanted, then each table's offset in bytes and its blocks.
 const REQUEST_WORDS: usize = 4;
-
-/// `count` consecutive rows, and the row to which their maximum goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub first: u32,
-    pub count: u32,
-    pub target: u32,
-}
 
 /// What the last program does besides finding labels.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -34,6 +24,8 @@ pub struct Wanted {
     pub filter_classes: u32,
     /// Never negative, so that its bits order as it does.
     pub filter_threshold: f32,
+    /// As in [`frnet_core::Want`].
+    pub first_points: Option<usize>,
 }
 
 impl Wanted {
@@ -41,9 +33,9 @@ impl Wanted {
         let known = filter.classes.iter().filter(|&&class| usize::from(class) < TILE);
         let bits = known.fold(0, |bits, class| bits | 1 << class);
         Self {
-            probabilities: false,
             filter_classes: if filter.threshold.is_nan() { 0 } else { bits },
             filter_threshold: if filter.threshold > 0.0 { filter.threshold } else { 0.0 },
+            ..Self::default()
         }
     }
 }
@@ -55,16 +47,22 @@ pub struct Tables {
     words: Vec<u32>,
     pub points: usize,
     pub cells: usize,
+    /// Without the classes that the network lacks.
+    pub wanted: Wanted,
     /// Working lists, reused between frames to avoid allocating.
-    reduced: Vec<Range<usize>>,
+    reduced: Vec<Entry>,
     entries: Vec<Entry>,
     winners: Vec<u32>,
 }
 
 impl Tables {
-    pub fn new(device: &DevicePlan, sweep: &Plan) -> Result<Self, Error> {
+    pub fn new(
+        device: &DevicePlan,
+        sweep: &Plan,
+        first_points: Option<usize>,
+    ) -> Result<Self, Error> {
         let mut tables = Self::default();
-        tables.rebuild(device, sweep, Wanted::default())?;
+        tables.rebuild(device, sweep, Wanted { first_points, ..Wanted::default() })?;
         Ok(tables)
     }
 
@@ -76,27 +74,36 @@ impl Tables {
         }
         self.points = points;
         self.cells = sweep.cells().len();
-        let Wanted { probabilities, filter_classes, filter_threshold } = wanted;
+        let Wanted { probabilities, filter_classes, filter_threshold, first_points } = wanted;
         let filter_classes = filter_classes & u32::MAX >> (TILE - device.classes);
+        self.wanted = Wanted { filter_classes, ..wanted };
         self.words.clear();
         self.words.extend([probabilities.into(), filter_classes, filter_threshold.to_bits()]);
         self.words.resize(HEADER_BYTES / WORD_BYTES, 0);
 
         self.begin(Table::Points, points.div_ceil(TILE));
         let width = device.image.width as u32;
-        for (cell, pixel) in sweep.cells().iter().enumerate() {
+        let order = RowOrder::new(sweep, first_points);
+        let start = self.words.len();
+        self.words.resize(start + points, 0);
+        for (rows, pixel) in order.cells().zip(sweep.cells()) {
             let packed = (pixel / width) << 16 | (pixel % width);
-            self.words.extend(sweep.cell_rows(cell).map(|_| packed));
+            (0..rows.count).for_each(|index| self.words[start + rows.row(index) as usize] = packed);
         }
         let last_pixel = self.words[self.words.len() - 1];
         self.words.resize(self.words.len().next_multiple_of(TILE), last_pixel);
-        self.cut_crowded_cells(sweep);
+        let wanted_blocks = order.wanted.div_ceil(TILE);
+        self.set_place(Table::Wanted, start, wanted_blocks);
+        self.cut_crowded_cells(order);
         self.write_entries(Table::Pieces);
         for shift in 0..device.strides {
             self.find_winners(device, sweep, shift);
             self.write_entries(Table::Winners { shift });
         }
-        let needed = needed_blocks(device.image, sweep.cells().iter().copied());
+        // The last wanted block may hold other points too, and the head reads their pixels as well.
+        let labelled = self.words[start..][..wanted_blocks * TILE].chunk_by(|a, b| a == b);
+        let pixels = labelled.map(|same| (same[0] >> 16) * width + (same[0] & 0xFFFF));
+        let needed = needed_blocks(device.image, pixels);
         for (reach, blocks) in needed.iter().enumerate() {
             self.begin(Table::Needed { reach }, blocks.len());
             self.words.extend(blocks);
@@ -107,8 +114,12 @@ impl Tables {
 
     fn begin(&mut self, table: Table, blocks: usize) {
         let first = self.words.len().next_multiple_of(PAGE_WORDS);
-        let place = Self::place(table);
         self.words.resize(first, 0);
+        self.set_place(table, first, blocks);
+    }
+
+    fn set_place(&mut self, table: Table, first: usize, blocks: usize) {
+        let place = Self::place(table);
         self.words[place] = (first * WORD_BYTES) as u32;
         self.words[place + 1] = blocks as u32;
     }
@@ -119,20 +130,18 @@ impl Tables {
 
     /// Lists the pieces, whose maxima go to the rows after the points, and leaves in `reduced` the
     /// rows that then stand for each cell.
-    fn cut_crowded_cells(&mut self, sweep: &Plan) {
-        let spare = self.points.next_multiple_of(TILE);
+    fn cut_crowded_cells(&mut self, order: RowOrder) {
+        let mut spare = self.points.next_multiple_of(TILE) as u32;
         self.entries.clear();
         self.reduced.clear();
-        for cell in 0..self.cells {
-            let mut rows = sweep.cell_rows(cell);
-            if rows.len() > CROWDED {
-                let size = rows.len().isqrt().max(CROWDED);
-                let first = spare + self.entries.len();
-                for (target, start) in (first as u32..).zip(rows.clone().step_by(size)) {
-                    let count = size.min(rows.end - start) as u32;
-                    self.entries.push(Entry { first: start as u32, count, target });
-                }
-                rows = first..spare + self.entries.len();
+        for mut rows in order.cells() {
+            if rows.count > CROWDED as u32 {
+                let size = rows.count.isqrt().max(CROWDED as u32);
+                let pieces = rows.count.div_ceil(size);
+                self.entries
+                    .extend((0..pieces).map(|piece| rows.piece(piece * size, size, spare + piece)));
+                rows = Entry::consecutive(spare, pieces);
+                spare += pieces;
             }
             self.reduced.push(rows);
         }
@@ -149,8 +158,7 @@ impl Tables {
         for (pixel, rows) in sweep.cells().iter().zip(&self.reduced) {
             let (y, x) = ((pixel / width) as usize, (pixel % width) as usize);
             let target = image.row_of(y >> shift, x >> shift);
-            let entry =
-                Entry { first: rows.start as u32, count: rows.len() as u32, target: target as u32 };
+            let entry = Entry { target: target as u32, ..*rows };
             match self.winners[target] {
                 NONE => {
                     self.winners[target] = self.entries.len() as u32;
@@ -168,7 +176,7 @@ impl Tables {
         let padding = self.entries.last().into_iter().cycle();
         let padded =
             self.entries.iter().chain(padding).take(self.entries.len().next_multiple_of(TILE));
-        self.words.extend(padded.flat_map(|entry| [entry.first, entry.count, entry.target, 0]));
+        self.words.extend(padded.flat_map(|entry| entry.to_words()));
     }
 
     pub fn blocks(&self, table: Table) -> usize {
@@ -181,20 +189,24 @@ impl Tables {
     }
 
     /// How often a block's two rounds of an entry take two transfers: because the entry has run out
-    /// of rows, or because they lie in two pages.
+    /// of rows, or because they are not consecutive rows of one page.
     pub fn split_pairs(&self, table: Table, block: usize) -> usize {
         let seconds = (1..self.rounds(table, block) as u32).step_by(2);
         let of_entry = |index| {
-            let Entry { first, count, .. } = self.entry(table, index);
-            let is_apart = |&row: &u32| row >= count || (first + row).is_multiple_of(TILE as u32);
+            let entry = self.entry(table, index);
+            let is_apart = |&second: &u32| {
+                let row = entry.row(second);
+                second >= entry.count
+                    || row != entry.row(second - 1) + 1
+                    || row.is_multiple_of(TILE as u32)
+            };
             seconds.clone().filter(is_apart).count()
         };
         (block * TILE..(block + 1) * TILE).map(of_entry).sum()
     }
 
     pub fn entry(&self, table: Table, index: usize) -> Entry {
-        let words = self.words_of(table, index);
-        Entry { first: words[0], count: words[1], target: words[2] }
+        Entry::from_words(self.words_of(table, index))
     }
 
     /// The row and column of a point's cell.
@@ -221,14 +233,6 @@ impl Tables {
     fn words_of(&self, table: Table, index: usize) -> &[u32] {
         let offset = self.words[Self::place(table)] as usize + index * table.block_bytes() / TILE;
         &self.words[offset / WORD_BYTES..]
-    }
-
-    pub fn wanted(&self) -> Wanted {
-        Wanted {
-            probabilities: self.words[0] != 0,
-            filter_classes: self.words[1],
-            filter_threshold: f32::from_bits(self.words[2]),
-        }
     }
 
     /// The header's page, for a frame whose features and tables were uploaded from these pages on.
@@ -264,62 +268,19 @@ impl DeviceFrame {
     ) -> Result<(), Error> {
         self.tables.rebuild(device, sweep, wanted)?;
         self.features.clear();
-        sweep.features(0..sweep.cells().len()).for_each(|features| {
-            let mut row = [bf16::ZERO; TILE];
+        self.features.resize(self.tables.blocks(Table::Points) * TILE * TILE, bf16::ZERO);
+        let rows = RowOrder::new(sweep, wanted.first_points).rows();
+        sweep.features(0..sweep.cells().len()).zip(rows).for_each(|(features, row)| {
+            let row = &mut self.features[row * TILE..][..TILE];
             for (column, feature) in features.into_iter().enumerate() {
                 let [high, low, _] = split(feature.clamp(-LARGEST_FEATURE, LARGEST_FEATURE));
                 (row[column], row[FEATURES + column], row[2 * FEATURES + column]) =
                     (high, low, high);
             }
-            self.features.extend_from_slice(&row);
         });
-        self.features.resize(self.tables.blocks(Table::Points) * TILE * TILE, bf16::ZERO);
         Ok(())
     }
 }
 
 /// The matrix unit has no infinity, so an absurd coordinate must not overflow in any layer.
 const LARGEST_FEATURE: f32 = 1e9;
-
-/// Values of the results that a block has.
-pub const RESULT_VALUES: usize = TILE * RESULT_BYTES / size_of::<bf16>();
-/// Added to a label whose point the filter removes.
-pub const FILTERED: usize = TILE;
-
-/// Where a block's results hold one of a point's four fields: three terms of the score, then the label.
-pub fn place_of_result(point: usize, field: usize) -> usize {
-    place_in_tile(point / 16 * 4 + field, point % 16)
-}
-
-/// What a device gives back for one frame.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Answer {
-    pub results: Vec<bf16>,
-    /// For each block, two terms of a tile with a class a row. Empty unless they were asked for.
-    pub probabilities: Vec<bf16>,
-}
-
-impl Answer {
-    pub fn label(&self, row: usize, classes: usize) -> Label {
-        let block = &self.results[row / TILE * RESULT_VALUES..];
-        let [high, middle, low, packed] =
-            [0, 1, 2, 3].map(|field| widened(block[place_of_result(row % TILE, field)]));
-        let score = low + middle + high;
-        let class = packed as usize % FILTERED;
-        if score > 0.0 && score.is_finite() && class < classes {
-            // The reciprocal may be a last bit too large.
-            Label {
-                score: score.min(1.0),
-                class_id: class as u8,
-                keep: (packed as usize) < FILTERED,
-            }
-        } else {
-            Label { score: Label::NO_SCORE, class_id: (classes - 1) as u8, keep: true }
-        }
-    }
-
-    pub fn probability(&self, row: usize, class: usize) -> f32 {
-        let high = row / TILE * 2 * TILE * TILE + place_in_tile(class, row % TILE);
-        widened(self.probabilities[high]) + widened(self.probabilities[high + TILE * TILE])
-    }
-}

@@ -24,6 +24,8 @@ pub struct Graph {
     pub image: Extent,
     pub strides: usize,
     pub classes: usize,
+    /// The convolutions that were given two terms at any precision, in the nodes' order.
+    pub two_terms: Vec<String>,
     /// Each reads only earlier ones.
     pub nodes: Vec<Node>,
 }
@@ -71,14 +73,14 @@ pub enum Operands {
     /// One, because the host has split them and laid the terms side by side as channels.
     One,
     Two,
-    /// One at the default precision, and two at `precise`.
+    /// One at the precision `fast`, and two at `precise`.
     ByPrecision,
 }
 
 impl Operands {
     pub fn terms(self, precision: Precision) -> usize {
         match (self, precision) {
-            (Self::One, _) | (Self::ByPrecision, Precision::Default) => 1,
+            (Self::One, _) | (Self::ByPrecision, Precision::Fast) => 1,
             _ => 2,
         }
     }
@@ -111,11 +113,43 @@ impl Graph {
         if let Some((what, found, most)) = limits.iter().find(|(_, found, most)| found > most) {
             return Err(Error::Unsupported(format!("takes at most {most} {what}, not {found}")));
         }
-        let mut graph = Self { image, strides, classes, nodes: Vec::new() };
+        let mut graph = Self { image, strides, classes, two_terms: Vec::new(), nodes: Vec::new() };
         graph.add_all(
-            &shared.fold_input_norm().compute_only_where_read().project_before_sampling(stride),
+            &shared
+                .fold_input_norm()
+                .compute_only_where_read()
+                .skip_unwanted_points()
+                .project_before_sampling(stride),
         );
         Ok(graph)
+    }
+
+    /// The names of the layers that take one term at the precision `fast`, and could take two.
+    pub fn one_term_layers(&self) -> impl Iterator<Item = &str> {
+        let could = |node: &&Node| matches!(&node.work, Work::Layer(layer) if layer.operands == Operands::ByPrecision);
+        self.nodes.iter().filter(could).map(|node| node.name.as_str())
+    }
+
+    /// Gives two terms to those of [`Self::one_term_layers`] that are named.
+    pub fn with_two_terms(mut self, names: &[String]) -> Self {
+        for Node { name, work, .. } in &mut self.nodes {
+            if let Work::Layer(Layer { operands: operands @ Operands::ByPrecision, .. }) = work
+                && names.contains(name)
+            {
+                *operands = Operands::Two;
+                self.two_terms.push(name.clone());
+            }
+        }
+        self
+    }
+
+    /// What the convolutions multiply, in words.
+    pub fn arithmetic(&self, precision: Precision) -> &'static str {
+        match precision {
+            Precision::Precise => "two bf16 terms",
+            Precision::Fast if self.two_terms.is_empty() => "bf16",
+            Precision::Fast => "one or two bf16 terms",
+        }
     }
 
     /// The [`Work::Maximum`] that finishes what a [`Work::Pieces`] began.
@@ -162,6 +196,7 @@ impl Graph {
             self.nodes.push(Node {
                 name: node.name.clone(),
                 blocks: match node.rows {
+                    _ if node.needed == shared::Needed::Wanted => Blocks::Table(Table::Wanted),
                     shared::Rows::Points => Blocks::Table(Table::Points),
                     shared::Rows::Pixels { .. } => Blocks::Image(image),
                     shared::Rows::Occupied { shift } => Blocks::Table(Table::Winners { shift }),

@@ -4,6 +4,7 @@
 //! execute that plan, and their outputs are identical.
 
 mod acceptance;
+mod answer;
 mod backend;
 mod card;
 mod constants;
@@ -17,6 +18,7 @@ mod matrix_unit;
 mod occupancy;
 mod options;
 pub mod planner;
+mod row_order;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -51,12 +53,13 @@ pub fn prepare_environment(options: &Options) {
 /// The backend `p150`, on a card or on the simulator that `TT_METAL_SIMULATOR` names. The backends
 /// of one process share the device, each with a trace of its own.
 pub fn open(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn Backend>> {
-    let graph = Graph::new(network)?;
+    let graph = planner::graph(network, options)?;
     let target = Target::new(options)?;
     refuse_mock()?;
     // A second frame would overwrite the first one's samples.
     let depth = if target.profiling { 1 } else { card::DEPTH };
-    let info = Info::new("p150").with_depth(depth).with_arithmetic(target.precision.arithmetic());
+    let info =
+        Info::new("p150").with_depth(depth).with_arithmetic(graph.arithmetic(target.precision));
     let options = options.clone();
     let open = move || {
         let recipe = options.recipe.as_deref();
@@ -68,10 +71,18 @@ pub fn open(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn 
 
 /// The backend `p150-emulated`, which needs neither a card nor the SDK.
 pub fn open_emulated(network: &Network, options: &Options) -> frnet_core::Result<Box<dyn Backend>> {
-    let graph = Graph::new(network)?;
+    let graph = planner::graph(network, options)?;
     let target = Target::new(options)?;
     let plan = planner::plan(&graph, &target, options.recipe.as_deref())?;
     Ok(Box::new(emulated(graph, plan, target.precision)?))
+}
+
+/// What [`open`] would multiply, in words, and a text that differs whenever its results could.
+pub fn arithmetic(network: &Network, options: &Options) -> Result<(&'static str, String), Error> {
+    use card::kernels::{COMPUTE, READER, WRITER};
+    let graph = planner::graph(network, options)?;
+    let code = format!("{:?}{READER}{COMPUTE}{WRITER}", graph.two_terms);
+    Ok((graph.arithmetic(options.precision), code))
 }
 
 fn refuse_mock() -> Result<(), Error> {
@@ -79,7 +90,7 @@ fn refuse_mock() -> Result<(), Error> {
 }
 
 fn emulated(graph: Graph, plan: DevicePlan, precision: Precision) -> Result<DeviceBackend, Error> {
-    let info = Info::new("p150-emulated").with_arithmetic(precision.arithmetic());
+    let info = Info::new("p150-emulated").with_arithmetic(graph.arithmetic(precision));
     let open = move || Ok(Box::new(Emulator::new(&graph, plan.clone())) as _);
     DeviceBackend::new(info, Box::new(open))
 }

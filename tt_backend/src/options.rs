@@ -28,17 +28,12 @@ impl Dispatch {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
-    /// One term.
+    /// One term, but for those of [`Options::two_terms`]. Files and reports call it `default`.
     #[default]
-    Default,
+    #[serde(rename = "default", alias = "fast")]
+    Fast,
     /// Two terms, for three times the products.
     Precise,
-}
-
-impl Precision {
-    pub(crate) fn arithmetic(self) -> &'static str {
-        if self == Self::Default { "bf16" } else { "two bf16 terms" }
-    }
 }
 
 /// Settings of the card and of its emulator.
@@ -50,6 +45,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     pub dispatch: Dispatch,
     pub precision: Precision,
+    /// The names of convolutions that take two terms at any precision, beside those that the recipe names.
+    pub two_terms: Vec<String>,
     /// The most points that a frame may hold, interpolated ones included.
     pub point_capacity: usize,
     /// A recipe to use in place of a shipped or freshly searched one.
@@ -65,6 +62,7 @@ impl Default for Options {
             timeout: None,
             dispatch: Dispatch::default(),
             precision: Precision::default(),
+            two_terms: Vec::new(),
             point_capacity: 320_000,
             recipe: None,
             profile: None,

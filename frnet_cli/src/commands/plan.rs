@@ -4,8 +4,9 @@ use std::path::{PathBuf, absolute};
 
 use anyhow::{Result, ensure};
 use frnet_core::Preprocessor;
-use frnet_runtime::place_sweep;
-use tt_backend::planner::{Budget, Question, Report};
+use frnet_runtime::{percent, place_sweep, search_two_terms};
+use tt_backend::Precision;
+use tt_backend::planner::{Budget, Question, Report, TwoTerms};
 
 use crate::console::print;
 use crate::input::{first_sweep, warn_uncropped};
@@ -35,6 +36,9 @@ pub struct Args {
     /// The search's seed
     #[arg(long, default_value_t = 0, requires = "search")]
     seed: u64,
+    /// Find the convolutions that need two terms to keep the model's labels, on the emulator
+    #[arg(long, requires = "save_recipe", conflicts_with_all = ["full_size", "profile", "recipe"])]
+    search_precision: bool,
     /// Write the plan's choices, for `--recipe`
     #[arg(long, value_name = "FILE")]
     save_recipe: Option<PathBuf>,
@@ -73,7 +77,7 @@ pub fn run(args: Args) -> Result<()> {
 
     let prepare = |input: &PathBuf| {
         let read = first_sweep(input, &args.reading, lidar)?;
-        let mut preprocessor = Preprocessor::new(settings);
+        let mut preprocessor = Preprocessor::new(settings.clone());
         let (placement, notice) = place_sweep(&preprocessor, &*read, read.transforms())?;
         notice.into_iter().for_each(warn_uncropped);
         let sweep = preprocessor.prepare(&read.cloud, placement)?;
@@ -84,10 +88,26 @@ pub fn run(args: Args) -> Result<()> {
     let question = Question {
         model_name: &name,
         frame: sweep.as_ref().map(|sweep| sweep.scan().plan()),
+        first_points: sweep.as_ref().and_then(|sweep| sweep.want().first_points),
         profile: args.profile.as_deref(),
         search: args.search.map(|proposals| Budget { proposals, seed: args.seed }),
     };
-    let options = frnet_runtime::p150_options(parameters)?;
+    let mut options = frnet_runtime::p150_options(parameters)?;
+    if args.search_precision {
+        ensure!(
+            options.precision == Precision::Fast && options.recipe.is_none(),
+            "--search-precision starts from one term and no recipe; leave out the precision `precise` and p150.recipe"
+        );
+        let scan = sweep.as_ref().map(|sweep| sweep.scan());
+        let TwoTerms { layers, agreement } =
+            search_two_terms(&network, &settings, parameters, scan)?;
+        log::info!(
+            "{} layers need two terms, and then {} of the labels are kept",
+            layers.len(),
+            percent(agreement)
+        );
+        options.two_terms = layers;
+    }
     let report = Report::new(&network, &options, question)?;
 
     if let Some(page) = page {

@@ -6,7 +6,7 @@ use cuda_backend::{Card, CudaBackend, Precision};
 use frnet_core::{Error, Parameters, Result};
 
 use super::kind::{AUTO, BackendKind, EVERY_PRECISION, OpenRequest, Opened, check_ranges};
-use super::proof::{Candidate, first_proven};
+use super::proof::{Candidate, Device, first_proven};
 use crate::Check;
 
 pub(super) static KIND: BackendKind = BackendKind {
@@ -60,7 +60,7 @@ fn open(request: &OpenRequest) -> Result<Opened> {
             Ok(Box::new(CudaBackend::open(card, &request.model.network, precision, timeout)?))
         }),
     });
-    first_proven(request, &card.name, &identity(card), candidates)
+    first_proven(request, Device::new(&card.name, identity(card)), candidates)
 }
 
 /// What a verdict on this card holds for.

@@ -8,6 +8,7 @@ mod kind;
 mod onnx;
 mod p150;
 mod proof;
+mod two_terms;
 
 use std::sync::OnceLock;
 
@@ -17,6 +18,7 @@ use kind::in_words;
 pub use kind::{BackendKind, Runtime};
 pub(crate) use kind::{OpenRequest, Opened, check_ranges};
 pub use p150::p150_options;
+pub use two_terms::search_two_terms;
 
 use crate::Model;
 

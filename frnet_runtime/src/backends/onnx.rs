@@ -4,7 +4,7 @@ use cuda_backend::Card;
 use frnet_core::Result;
 use onnx_backend::{Graph, OnnxRuntime, Provider, load_library};
 
-use super::proof::{Candidate, first_proven};
+use super::proof::{Candidate, Device, first_proven};
 use super::{BackendKind, OpenRequest, Opened, Runtime, cuda};
 use crate::Check;
 use crate::caches::cache_folder;
@@ -44,7 +44,7 @@ fn open(request: &OpenRequest) -> Result<Opened> {
     // Its providers take the first GPU, and some take one that our own kernels do not.
     let card = Card::find(0).map_or_else(|error| error.to_string(), |card| cuda::identity(&card));
     let identity = format!("{} {card}", load_library()?.display());
-    first_proven(request, "ONNX Runtime's GPU", &identity, candidates)
+    first_proven(request, Device::new("ONNX Runtime's GPU", identity), candidates)
 }
 
 fn library() -> Result<String, String> {

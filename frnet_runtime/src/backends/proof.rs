@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cpu_backend::CpuBackend;
-use frnet_core::{Backend, Error, Label, Result, Scan, Sensor, Settings, Want};
+use frnet_core::{Backend, Error, Label, Point, Result, Scan, Sensor, Settings, Want};
 use sha2::{Digest, Sha256};
 
 use super::{AGREEMENT_GATE, OpenRequest, Opened, Proof, percent};
@@ -23,26 +23,43 @@ pub(super) struct Candidate<'a> {
     pub open: Box<dyn FnOnce() -> Result<Box<dyn Backend>> + 'a>,
 }
 
-/// Opens the first candidate that passes the gate, or that the user insists on. `identity` tells this
-/// device and its driver from any other.
+/// What the candidates run on.
+pub(super) struct Device<'a> {
+    pub name: &'a str,
+    /// Tells this device and its driver from any other.
+    pub identity: String,
+    /// The most points that a frame may have.
+    pub most_points: usize,
+    /// Where its verdicts are kept.
+    pub verdicts: PathBuf,
+}
+
+impl<'a> Device<'a> {
+    pub fn new(name: &'a str, identity: String) -> Self {
+        Self { name, identity, most_points: usize::MAX, verdicts: cache_folder().join("proofs") }
+    }
+}
+
+/// Opens the first candidate that passes the gate, or that the user insists on.
 pub(super) fn first_proven<'a>(
     request: &OpenRequest,
-    device: &str,
-    identity: &str,
+    Device { name: device, identity, most_points, verdicts }: Device,
     candidates: impl Iterator<Item = Candidate<'a>>,
 ) -> Result<Opened> {
     let gate = percent(AGREEMENT_GATE);
     let Settings { sensor, intensity_max, .. } =
         request.model.description(request.parameters)?.settings()?;
-    let setting = format!("{} {sensor:?} {intensity_max}", env!("CARGO_PKG_VERSION"));
+    let setting = format!("{} {sensor:?} {intensity_max} {most_points}", env!("CARGO_PKG_VERSION"));
     let digest = Sha256::new().chain_update(request.model.bytes()).chain_update(setting);
-    let trial = LazyCell::new(|| Trial::new(request, &sensor, intensity_max));
+    let trial = LazyCell::new(|| {
+        Trial::new(request, device, proof_scan(&sensor, intensity_max, most_points)?)
+    });
     let mut failures = vec![];
     for Candidate { arithmetic, code, is_insisted_on, open } in candidates {
         let proof = |agreement| Proof { device: device.into(), arithmetic, agreement };
         let is_refused = |proof: &Proof| !proof.passes() && !is_insisted_on;
         let digest = digest.clone().chain_update(format!("{identity}\0{arithmetic}\0{code}\0"));
-        let file = verdicts().join(format!("{:x}", digest.finalize()));
+        let file = verdicts.join(format!("{:x}", digest.finalize()));
         let cached = fs::read_to_string(&file).ok().and_then(|text| text.parse().ok());
         if let Some(failed) = cached.map(proof).filter(is_refused) {
             failures.push(failed.to_string());
@@ -72,12 +89,33 @@ pub(super) fn first_proven<'a>(
     Err(Error::Backend(format!(
         "no precision passes the gate of {gate}: {}; use the backend cpu. Removing {} repeats the test",
         failures.join("; "),
-        verdicts().display()
+        verdicts.display()
     )))
 }
 
-fn verdicts() -> PathBuf {
-    cache_folder().join("proofs")
+/// The built-in sweep, thinned if it has too many points.
+pub(super) fn proof_scan(sensor: &Sensor, intensity_max: f32, most_points: usize) -> Result<Scan> {
+    let mut points = built_in_sweep(sensor, 1).points;
+    points.iter_mut().for_each(|point| point[3] *= intensity_max / 255.0);
+    loop {
+        let scan = Scan::of_points(&points, sensor)?;
+        if scan.points().len() <= most_points.max(1) {
+            return Ok(scan);
+        }
+        points = thinned(&points, 2);
+    }
+}
+
+/// One point of every `step`, from a place that varies, since a fixed one would pick some beams only.
+pub(super) fn thinned(points: &[Point], step: usize) -> Vec<Point> {
+    let pick =
+        |(index, run): (usize, &[Point])| run[(index.wrapping_mul(0x9E37_79B9) >> 16) % run.len()];
+    points.chunks(step).enumerate().map(pick).collect()
+}
+
+/// Interpolated points do not count.
+pub(super) fn measured_points(scan: &Scan) -> Want {
+    Want { first_points: Some(scan.sources().len()), ..Want::default() }
 }
 
 /// The built-in sweep, and the CPU's labels for it.
@@ -88,14 +126,11 @@ struct Trial {
 }
 
 impl Trial {
-    fn new(request: &OpenRequest, sensor: &Sensor, intensity_max: f32) -> Result<Self> {
+    fn new(request: &OpenRequest, device: &str, scan: Scan) -> Result<Self> {
         log::info!(
-            "comparing the GPU with the CPU on a built-in sweep, which is done once for a model"
+            "comparing {device} with the CPU on a built-in sweep, which is done once for a model"
         );
-        let mut points = built_in_sweep(sensor, 1).points;
-        points.iter_mut().for_each(|point| point[3] *= intensity_max / 255.0);
-        let scan = Scan::of_points(&points, sensor)?;
-        let want = Want { first_points: Some(scan.sources().len()), ..Want::default() };
+        let want = measured_points(&scan);
         let cpu = &mut CpuBackend::on_pool(&request.model.network, request.thread_pool()?)?;
         let expected = <dyn Backend>::run(cpu, scan.plan(), &want)?.labels;
         Ok(Self { scan, want, expected })
@@ -123,13 +158,14 @@ impl Trial {
             })
         };
         let agreement = rows.iter().filter(is_equal).count() as f64 / rows.len() as f64;
+        let folder = file.parent().unwrap_or(file);
         if let Err(error) =
-            fs::create_dir_all(verdicts()).and_then(|()| fs::write(file, agreement.to_string()))
+            fs::create_dir_all(folder).and_then(|()| fs::write(file, agreement.to_string()))
         {
             log::warn!(
-                "cannot write to {} ({error}), so every start tests the GPU again; set \
+                "cannot write to {} ({error}), so every start repeats the test; set \
                  XDG_CACHE_HOME to a folder that can be written to",
-                verdicts().display()
+                folder.display()
             );
         }
         Ok(agreement)

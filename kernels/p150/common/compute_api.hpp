@@ -6,6 +6,6 @@
 #include "api/compute/pack_untilize.h"
 #include "api/compute/tile_move_copy.h"
 #include "api/compute/tilize.h"
-#ifdef TRISC_MATH
+#ifdef TRISC_PACK
 #include "llk_math_eltwise_unary_sfpu_params.h"
 #endif

@@ -1,62 +1,10 @@
 // Tile work that every family shares. The unpack, math and pack threads each run all of it.
+// tt_backend/src/planner/cost/threads.rs follows the same steps.
+//
+// Results take the accumulator's halves in turn. A complete one waits in its half while the next
+// one's rows are tilized through the other. The pack thread finishes it once the next one's products
+// begin, so the vector unit and the packer work while the matrix unit does.
 namespace frnet {
-
-enum class Combination { Multiply, Maximum, Replace };
-
-#ifdef TRISC_MATH
-// Leaves the high terms of `function` of the first half there, and any low ones in the second.
-template <class Function>
-sfpi_inline void split_after(Function function, uint32_t width, bool two_terms) {
-    if (two_terms) {
-        each_vector(0, width, [=] {
-            const vFloat value = function(dst_reg[0]), high = rounded(value);
-            dst_reg[0] = high;
-            dst_reg[kSecondHalf * kVectorsPerTile] = rounded(mad(high, -1.0f, value));
-        });
-    } else {
-        each_vector(0, width, [=] { dst_reg[0] = rounded(function(dst_reg[0])); });
-    }
-}
-
-// No layer ends in a sigmoid.
-static void split(Activation activation, uint32_t width, bool two_terms) {
-    if (activation == Activation::Relu) {
-        split_after([](vFloat x) __attribute__((always_inline)) { return relu(x); }, width, two_terms);
-    } else if (activation == Activation::HardSwish) {
-        split_after([](vFloat x) __attribute__((always_inline)) { return hard_swish(x); }, width, two_terms);
-    } else {
-        split_after([](vFloat x) __attribute__((always_inline)) { return x; }, width, two_terms);
-    }
-}
-
-// Combines a tile with the sum of the first one or two tiles of the second half.
-static void combine_tile(Combination combination, uint32_t tile, uint32_t terms) {
-    const uint32_t high = (kSecondHalf - tile) * kVectorsPerTile, low = high + kVectorsPerTile;
-    if (terms == 1) {
-        if (combination == Combination::Replace) {
-            each_vector(tile, 1, [=] { dst_reg[0] = vFloat(dst_reg[high]); });
-        } else {
-            each_vector(tile, 1, [=] { dst_reg[0] = larger(dst_reg[0], dst_reg[high]); });
-        }
-        return;
-    }
-    const auto operand = [=]() __attribute__((always_inline)) { return mad(dst_reg[high], 1.0f, dst_reg[low]); };
-    switch (combination) {
-        case Combination::Multiply: each_vector(tile, 1, [=] { dst_reg[0] = mad(dst_reg[0], operand(), 0.0f); }); break;
-        case Combination::Maximum: each_vector(tile, 1, [=] { dst_reg[0] = larger(dst_reg[0], operand()); }); break;
-        case Combination::Replace: each_vector(tile, 1, [=] { dst_reg[0] = operand(); }); break;
-    }
-}
-
-static void activate(Activation activation, uint32_t width) {
-    switch (activation) {
-        case Activation::None: break;
-        case Activation::Relu: each_vector(0, width, [] { dst_reg[0] = relu(dst_reg[0]); }); break;
-        case Activation::HardSwish: each_vector(0, width, [] { dst_reg[0] = hard_swish(dst_reg[0]); }); break;
-        case Activation::Sigmoid: each_vector(0, width, [] { dst_reg[0] = sigmoid(dst_reg[0]); }); break;
-    }
-}
-#endif
 
 // The runtime's asserts check each tile against its buffer's end, and these roam over all of L1.
 inline void widen_format_buffers() {
@@ -67,8 +15,6 @@ inline void widen_format_buffers() {
 inline void unpack_from(uint32_t cb, uint32_t address) {
     UNPACK((get_local_cb_interface(cb).fifo_rd_ptr = address >> 4));
 }
-
-inline void pack_to(uint32_t address) { PACK((get_local_cb_interface(kPacked).fifo_wr_ptr = address >> 4)); }
 
 // Only the unpack thread waits for the reader, so it tells the others what arrived.
 inline uint32_t shared_word(uint32_t address) {
@@ -81,9 +27,19 @@ inline uint32_t shared_word(uint32_t address) {
 
 class Engine {
 public:
-    explicit Engine(const Script& script) : inputs_(script.inputs), outputs_(script.outputs) {}
+    explicit Engine(const Script& script) :
+#ifdef TRISC_PACK
+        finisher(script),
+#endif
+        inputs_(script.inputs) {}
 
+#ifdef TRISC_PACK
+    Finisher finisher;
+#endif
     uint32_t tile_products = 0, matrix_phases = 0;
+
+    // Where the result in the making lies.
+    uint32_t first_tile() const { return half_.first_tile; }
 
     // `held` counts the slots that are taken and not yet freed, this one included.
     uint32_t take_input(uint32_t held = 1) {
@@ -92,133 +48,162 @@ public:
     }
     void free_input() { cb_pop_front(kInputSlots, 1); }
 
-    uint32_t take_output() {
-        cb_reserve_back(kOutputSlots, 1);
-        return outputs_.next();
-    }
-    void send_output() { cb_push_back(kOutputSlots, 1); }
-
-    // Between these two, `tilize` turns 32 rows, `pitch` tiles' widths apart, into a row of tiles.
+    // After this, `tilize` turns 32 rows, `pitch` tiles' widths apart, into a row of tiles. The units
+    // stay set up for that until the next product.
     __attribute__((noinline)) void begin_tilizing(uint32_t pitch) {
-        tilize_init(kLeft, pitch, kPacked);
-        product_shape_ = 0;
-    }
-    __attribute__((noinline)) void end_tilizing() {
-        tilize_uninit(kLeft, kPacked);
-        unsettled_ = true;
+        if (pitch != tilize_pitch_) {
+            end_tilizing();
+            tilize_init(kLeft, pitch, kPacked);
+            tilize_pitch_ = pitch;
+            product_shape_ = 0;
+            unsettled_ = true;
+        }
     }
 
-    // Unlike `tilize_block`, this hands the accumulator to the packer once, and not for each tile.
+    // The packer empties one quarter while the next tiles are copied into the other.
     __attribute__((noinline)) void tilize(uint32_t from, uint32_t width, uint32_t to) {
         unpack_from(kLeft, from);
         UNPACK((llk_unpack_tilize_block(kLeft, width)));
-        tile_regs_acquire();
-        for (uint32_t tile = 0; tile < width; tile++) {
-            MATH((llk_math_eltwise_unary_datacopy<DataCopyType::A2D, DST_ACCUM_MODE, BroadcastType::NONE, UnpackToDestEn>(
-                tile, kLeft)));
+        const uint32_t count = width < kQuarterTiles ? width : kQuarterTiles;
+        for (uint32_t done = 0; done < width; done += count) {
+            const Part quarter = next_quarter(half_);
+            MATH((claim(quarter)));
+            for (uint32_t tile = 0; tile < count; tile++) {
+                MATH((llk_math_eltwise_unary_datacopy<DataCopyType::A2D, DST_ACCUM_MODE, BroadcastType::NONE, UnpackToDestEn>(
+                    quarter.first_tile + tile, kLeft)));
+            }
+            hand_over(quarter);
+            PACK((pack_tiles(quarter.first_tile, count, to + done * kTileBytes)));
+            PACK((give_back(quarter)));
         }
-        tile_regs_commit();
-        tile_regs_wait();
-        pack_tiles(0, width, to);
-        tile_regs_release();
     }
 
     void load(const Transfer& op) {
         begin_tilizing(op.plane.width);
         tilize(take_input(), op.plane.width, op.tiles);
         free_input();
-        end_tilizing();
     }
 
-    void multiply(const Product& op, uint32_t left) {
+    // The left operand's tiles are a ring, which starts at tile `first`.
+    void multiply(const Product& op, uint32_t first) {
         const uint32_t width = op.width, depth = op.depth, transposed = op.transposed;
-        settle();
-        hold();
+        end_tilizing();
         if (const uint32_t shape = 2 * width + transposed; shape != product_shape_) {
             UNPACK((llk_unpack_AB_matmul_init(kLeft, kRight, transposed, width, 1, 1)));
             product_shape_ = shape;
             MATH((matrix_unit_.forget()));
         }
-        unpack_from(kLeft, left);
-        unpack_from(kRight, op.right);
-        for (uint32_t k = 0; k < depth; k++) {
-            UNPACK((llk_unpack_AB_matmul(kLeft, kRight, k, k * width, width, 1, 1)));
+        MATH((matrix_unit_.multiply(op, 0, 0)));
+        if (op.awaited_terms != 0 && waiting_ == nullptr) {
+            settle();
+        } else if (!has_begun_) {
+            finish(op.awaited_terms);
         }
-        MATH((matrix_unit_.multiply(op)));
+        hold();
+        if (op.in_other_half && !holds_other_) {
+            MATH((claim(other_half(half_)), fill_with_zeros(other_half(half_))));
+            holds_other_ = true;
+        }
+        unpack_from(kLeft, op.left);
+        unpack_from(kRight, op.right);
+        for (uint32_t k = 0, tile = first; k < depth; k++, tile = tile + 1 == depth ? 0 : tile + 1) {
+            UNPACK((llk_unpack_AB_matmul(kLeft, kRight, tile, k * width, width, 1, 1)));
+        }
+        MATH((matrix_unit_.multiply(op, (op.in_other_half ? other_half(half_) : half_).first_tile, depth)));
         tile_products += depth * width;
         matrix_phases += depth * width * op.phases;
     }
 
-    // Copies each of some tiles in turn to the start of the second half, with its low term after it,
-    // and calls `use(tile, terms)`. Only a maximum may have no low term.
+    // Lends the result in the making to the pack thread for `change`. More products may follow.
+    template <class Change>
+    void lend(Change change) {
+        hold();
+        hand_over(half_);
+        if (holds_other_) {
+            hand_over(other_half(half_));
+        }
+        change();
+        PACK((give_back(half_)));
+        if (holds_other_) {
+            PACK((give_back(other_half(half_))));
+        }
+        holds_ = holds_other_ = false;
+    }
+
+    // Copies each of some tiles in turn to a quarter of the other half, with its low term after it,
+    // and calls `use(tile, operand, terms)` with its place there. Only a maximum may have no low term.
     template <class Use>
     void for_each_operand(uint32_t high, uint32_t low, uint32_t tiles, Use use) {
         settle();
-        hold();
         copy_init(kLeft);
         product_shape_ = 0;
         const uint32_t terms = low != 0 ? 2 : 1;
         for (uint32_t tile = 0; tile < tiles; tile++) {
+            const Part quarter = next_quarter(other_half(half_));
+            MATH((claim(quarter)));
             for (uint32_t term = 0; term < terms; term++) {
                 unpack_from(kLeft, term ? low : high);
-                copy_tile(kLeft, tile, kSecondHalf + term);
+                copy_tile(kLeft, tile, quarter.first_tile + term);
             }
-            use(tile, terms);
+            hand_over(quarter);
+            use(tile, quarter.first_tile, terms);
+            PACK((give_back(quarter)));
         }
     }
 
     __attribute__((noinline)) void combine(Combination combination, uint32_t high, uint32_t low, uint32_t width) {
-        for_each_operand(high, low, width, [=](uint32_t tile, uint32_t terms) {
-            MATH((combine_tile(combination, tile, terms)));
+        for_each_operand(high, low, width, [&](uint32_t tile, uint32_t operand, uint32_t terms) {
+            PACK((combine_tile(combination, first_tile() + tile, operand, terms)));
         });
     }
 
-    // Between these two, `pack_tiles` copies tiles of the accumulator to L1.
-    __attribute__((noinline)) void begin_packing(Activation activation, uint32_t width, bool two_terms) {
-        MATH((split(activation, width, two_terms)));
-        tile_regs_commit();
-        tile_regs_wait();
-    }
-    __attribute__((noinline)) void end_packing() {
-        tile_regs_release();
-        holding_ = false;
-        unsettled_ = true;
+    // The result is complete. `op`, which packs or classifies it, waits for `finish`.
+    void set_aside(const Op& op) {
+        hold();
+        MATH((pass_on(half_)));
+        waiting_ = &op;
+        half_ = other_half(half_);
+        has_begun_ = holds_ = false;
     }
 
-    __attribute__((noinline)) void pack_tiles(uint32_t first, uint32_t count, uint32_t to) {
-        pack_to(to);
-        for (uint32_t tile = 0; tile < count; tile++) {
-            pack_tile<true>(first + tile, kPacked, tile);
+    // Finishes the result that waits, if one does. The unpacker is held back until all earlier tiles
+    // are in L1, and `awaited_terms` of this result.
+    __attribute__((noinline)) void finish(uint32_t awaited_terms) {
+        if (awaited_terms == 0) {
+            settle();
         }
-    }
-
-    void pack(const Pack& op) {
-        const uint32_t width = op.plane.width, kept = op.kept, stored = op.stored;
-        begin_packing(op.activation, width, kept == 2 || stored == 2);
-        for (uint32_t term = 0; term < kept; term++) {
-            pack_tiles(term * kSecondHalf, width, op.tiles[term]);
+        if (waiting_ == nullptr) {
+            return;
         }
-        if (stored != 0) {
-            switch (width) {
-                case 1: store<1>(stored); break;
-                case 2: store<2>(stored); break;
-                default: store<4>(stored); break;
+        const bool is_packed = waiting_->kind == Kind::Pack;
+        const auto after_keeping = [&](uint32_t term) {
+            unsettled_ = true;
+            if (term + 1 == awaited_terms) {
+                settle();
             }
-            pack_untilize_uninit(kPacked);
+        };
+#ifdef TRISC_PACK
+        const Part half = other_half(half_);
+        receive(half);
+        if (is_packed) {
+            finisher.pack(waiting_->pack, half.first_tile, after_keeping);
+        } else {
+            finisher.classify(half.first_tile);
         }
-        end_packing();
+        give_back(half);
+#else
+        for (uint32_t term = 0; is_packed && term < waiting_->pack.kept; term++) {
+            after_keeping(term);
+        }
+#endif
+        waiting_ = nullptr;
     }
 
 private:
-    // Fills an output slot with the rows of each term, straight from the accumulator.
-    template <uint32_t width>
-    void store(uint32_t terms) {
-        constexpr bool kNarrow = false, kDense = false, kSetsAddressing = false;
-        pack_untilize_dest_init<width, width, kNarrow, kTile, kDense, kSetsAddressing>(kPacked);
-        for (uint32_t term = 0; term < terms; term++) {
-            pack_to(take_output());
-            pack_untilize_dest<width, width>(kPacked, 1, 0, term * kSecondHalf);
-            send_output();
+    void end_tilizing() {
+        if (tilize_pitch_ != 0) {
+            tilize_uninit(kLeft, kPacked);
+            tilize_pitch_ = 0;
         }
     }
 
@@ -234,19 +219,38 @@ private:
     }
 
     void hold() {
-        if (!holding_) {
-            tile_regs_acquire();
-            holding_ = true;
+        if (!holds_) {
+            MATH((claim(half_)));
         }
+        if (!has_begun_) {
+            MATH((fill_with_zeros(half_)));
+        }
+        has_begun_ = holds_ = true;
     }
 
-    Slots inputs_, outputs_;
+    static void hand_over(Part part) {
+        MATH((pass_on(part)));
+        PACK((receive(part)));
+    }
+
+    Part next_quarter(Part half) {
+        turn_ ^= kQuarterTiles;
+        return {half.first_tile + turn_, kQuarterTiles};
+    }
+
+    Slots inputs_;
 #ifdef TRISC_MATH
     MatrixUnit matrix_unit_;
 #endif
     // What shape of product the units are set up for, or zero after any other use of them.
     uint32_t product_shape_ = 0;
-    bool holding_ = false, unsettled_ = false;
+    // The same for tilizing.
+    uint32_t tilize_pitch_ = 0;
+    Part half_{0, kHalfTiles};
+    uint32_t turn_ = 0;
+    // What is still to be done with the result in the other half.
+    const Op* waiting_ = nullptr;
+    bool has_begun_ = false, holds_ = false, holds_other_ = false, unsettled_ = false;
 };
 
 }  // namespace frnet

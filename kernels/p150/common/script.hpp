@@ -11,15 +11,14 @@ constexpr uint32_t kPageBytes = 8192;
 // Reads from DRAM start at multiples of this many words.
 constexpr uint32_t kAlignedWords = 16;
 constexpr uint32_t kNoTable = 0xFFFFFFFF;
-constexpr uint32_t kPointsTable = 0;
-// The first tile of the accumulator's second half.
-constexpr uint32_t kSecondHalf = 4;
+// The tables that hold a pixel for each point: for all points, and for those whose labels are wanted.
+constexpr uint32_t kPointsTable = 0, kWantedTable = 17;
 
 // Circular buffers. The first three only give formats, and are pointed at the tiles of the moment.
 // The others only count: their data is wherever the plan placed it.
 constexpr uint32_t kLeft = 0, kRight = 1, kPacked = 2;
 constexpr uint32_t kInputSlots = 3, kOutputSlots = 4, kSettled = 5;
-constexpr uint32_t kComputeMayStart = 6, kWriterMayStart = 7, kReaderDone = 8, kComputeDone = 9;
+constexpr uint32_t kComputeMayStart = 6, kWriterMayStart = 7, kReaderDone = 8, kComputeDone = 9, kWeightsFetched = 10;
 
 enum Argument { kScriptSource, kScriptBytes, kScriptAddress, kCoreIndex };
 
@@ -45,9 +44,9 @@ struct Window {
     uint32_t taps, to, tap_pitch, ring_pitch;
 };
 struct Product {
-    uint32_t left, right, depth, width, first_tile, transposed, stride;
+    uint32_t left, right, depth, width, in_other_half, transposed, stride;
     int32_t dy;
-    uint32_t ring_pitch, phases;
+    uint32_t ring_pitch, phases, awaited_terms;
 };
 struct Activate {
     Activation activation;
@@ -101,9 +100,14 @@ struct Op {
     };
 };
 
-// `count` consecutive rows, and the row to which their maximum goes.
+// `count` rows, and the row to which their maximum goes. The `leading` ones follow on from `first`,
+// and the others from `second`.
 struct Entry {
-    uint32_t first, count, target, unused;
+    uint32_t first, second;
+    uint16_t leading, count;
+    uint32_t target;
+
+    uint32_t row(uint32_t index) const { return index < leading ? first + index : second + index - leading; }
 };
 
 struct Frame {
@@ -153,6 +157,8 @@ struct Script {
     } places[160];
     Op ops[];
 };
+
+inline bool walks_points(const Script& script) { return script.table == kPointsTable || script.table == kWantedTable; }
 
 struct Block {
     uint32_t index, stripe, y;

@@ -71,9 +71,34 @@ static void fetch_zeros(const Script& script, uint32_t to, uint32_t bytes) {
 }
 
 inline void fetch_table(const Script& script, const Block& block, void* to) {
-    const uint32_t bytes = kTile * (script.table == kPointsTable ? sizeof(uint32_t) : sizeof(Entry));
+    const uint32_t bytes = kTile * (walks_points(script) ? sizeof(uint32_t) : sizeof(Entry));
     const uint32_t offset = script.frame.tables[script.table].offset + block.index * bytes;
     fetch(dram_byte(script.tables, offset), address_of(to), bytes);
+    await_fetches();
+}
+
+inline void signal(uint32_t cb) {
+    asm volatile("fence" ::: "memory");
+    cb_reserve_back(cb, 1);
+    cb_push_back(cb, 1);
+}
+
+inline void await_signal(uint32_t cb) {
+    cb_wait_front(cb, 1);
+    cb_pop_front(cb, 1);
+    asm volatile("fence" ::: "memory");
+}
+
+// Every core waits for the one that multicasts the weights, so its reader and its writer fetch half
+// each, over both NoCs.
+inline bool sends_weights(const Script& script) {
+    return script.rectangle_count != 0 && get_arg_val<uint32_t>(kCoreIndex) == 0;
+}
+
+inline void fetch_weights(const Script& script, uint32_t first_page, uint32_t end_page) {
+    for (uint32_t offset = first_page * kPageBytes; offset < end_page * kPageBytes; offset += kPageBytes) {
+        fetch(dram_byte(script.weights_source, offset), script.weights_address + offset, kPageBytes);
+    }
     await_fetches();
 }
 

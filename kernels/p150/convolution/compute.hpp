@@ -16,7 +16,6 @@ inline void load_window(Engine& engine, const Window& op, const Block& block) {
         engine.tilize(slot + tap * width * kTileRowBytes, width, to + tap * op.tap_pitch);
     }
     engine.free_input();
-    engine.end_tilizing();
 }
 
 }  // namespace frnet

@@ -1,10 +1,10 @@
-// Softmax, argmax and the filter test. The logits are a tile with a class a row and a point a
-// column. A vector is four classes of eight points, so a quarter of the points is eight vectors.
+// Softmax, argmax, entropy and the filter test. The logits are a tile with a class a row and a point
+// a column. A vector is four classes of eight points, so a quarter of the points is eight vectors.
+#ifdef TRISC_PACK
 namespace frnet {
 
-constexpr uint32_t kResultTile = 1;
-
-#ifdef TRISC_MATH
+// Tiles after the logits'.
+constexpr uint32_t kResultTile = 1, kSpareTile = 2;
 constexpr uint32_t kClassGroups = 8;
 
 inline uint32_t class_group(uint32_t quarter, uint32_t group) {
@@ -12,7 +12,7 @@ inline uint32_t class_group(uint32_t quarter, uint32_t group) {
 }
 
 // Which of its vector's four classes a lane holds.
-sfpi_inline vInt class_in_group() { return sfpi::as<vInt>(sfpi::as<sfpi::vUInt>(vInt(sfpi::vConstTileId)) >> 4); }
+sfpi_inline vInt class_in_group() { return shifted_down(sfpi::vConstTileId, 4); }
 
 // Folds `term(group)` over all 32 classes, and gives the result to every lane of the point.
 // The transposition moves all eight registers, so no other vector may be live across a call.
@@ -29,10 +29,11 @@ sfpi_inline vFloat over_classes(float start, Term term, Fold fold) {
 }
 
 // Leaves the probabilities in place of the logits. Vector `quarter` of the result tile gets, in its
-// four rows, the score as three bf16 terms, and the label plus 32 if the filter removes the point.
+// four rows, the fields of each point's result, which tt_backend/src/answer.rs describes.
 __attribute__((noinline)) static void classify_quarter(uint32_t quarter, uint32_t classes, uint32_t threshold) {
     const uint32_t result = kResultTile * kVectorsPerTile + quarter;
-    const uint32_t score = result + 4, label = result + 8;
+    const uint32_t score = result + 4, label = result + 8, entropy = result + 12;
+    const auto spare = [=](uint32_t group) { return kSpareTile * kVectorsPerTile + class_group(quarter, group); };
     const auto value = [=](uint32_t group) -> vFloat { return dst_reg[class_group(quarter, group)]; };
     const auto maximum = [](vFloat a, vFloat b) { return larger(a, b); };
     const auto minimum = [](vFloat a, vFloat b) { return smaller(a, b); };
@@ -40,11 +41,17 @@ __attribute__((noinline)) static void classify_quarter(uint32_t quarter, uint32_
 
     dst_reg[score] = over_classes(-3e38f, value, maximum);
     const auto raise = [=](uint32_t group) {
-        const vFloat raised = exponential(mad(dst_reg[score], -1.0f, value(group)));
+        const vFloat power = larger(mad(dst_reg[score], -1.0f, value(group)), -80.0f), raised = exponential(power);
+        dst_reg[spare(group)] = mad(raised, power, 0.0f);
         dst_reg[class_group(quarter, group)] = raised;
         return raised;
     };
-    dst_reg[score] = reciprocal(over_classes(0.0f, raise, sum));
+    dst_reg[entropy] = over_classes(0.0f, raise, sum);
+    dst_reg[score] = reciprocal(dst_reg[entropy]);
+    // The entropy is the logarithm of the sum, less the powers' mean under the probabilities.
+    dst_reg[entropy] = logarithm(dst_reg[entropy]);
+    const vFloat weighted = over_classes(0.0f, [=](uint32_t group) -> vFloat { return dst_reg[spare(group)]; }, sum);
+    dst_reg[entropy] = larger(mad(-weighted, dst_reg[score], dst_reg[entropy]), 0.0f);
     const auto normalise = [=](uint32_t group) {
         const vFloat probability = mad(value(group), dst_reg[score], 0.0f);
         dst_reg[class_group(quarter, group)] = probability;
@@ -59,7 +66,7 @@ __attribute__((noinline)) static void classify_quarter(uint32_t quarter, uint32_
         v_endif;
         return from_bits(candidate | vInt(0x4B000000));
     };
-    dst_reg[label] = mad(over_classes(3e38f, if_best, minimum), 1.0f, -8388608.0f);
+    dst_reg[label] = over_classes(3e38f, if_best, minimum);
     const auto if_filtered = [=](uint32_t group) {
         vFloat flag = 0.0f;
         const vInt chosen = vInt(classes >> 4 * group & 15) & sfpi::as<vInt>(sfpi::shft(sfpi::vUInt(1), class_in_group()));
@@ -67,38 +74,34 @@ __attribute__((noinline)) static void classify_quarter(uint32_t quarter, uint32_
         v_endif;
         return flag;
     };
-    vFloat packed = over_classes(0.0f, if_filtered, maximum);
-    packed = mad(packed, 1.0f, dst_reg[label]);
+    const vFloat flag = over_classes(0.0f, if_filtered, maximum);
 
-    vFloat rest = dst_reg[score];
-    for (int term = 0; term < 3; term++) {
-        const vFloat part = rounded(rest);
-        v_if(class_in_group() == term) { packed = part; }
-        v_endif;
-        rest = mad(part, -1.0f, rest);
-    }
-    dst_reg[result] = packed;
+    // Adding 32 leaves the entropy in the low 20 bits.
+    vInt word = bits_of(mad(dst_reg[entropy], 1.0f, 32.0f)) & vInt(0xFFFFF);
+    word = word | (bits_of(mad(flag, 1.0f, dst_reg[label])) << 20);
+    const vInt best = bits_of(dst_reg[score]), field = class_in_group();
+    v_if(field < 2) { word = best; }
+    v_endif;
+    v_if(shifted_down(best, 26) != 15) { word = 0; }
+    v_endif;
+    v_if((field & vInt(1)) != 0) { word = shifted_down(word, 13); }
+    v_endif;
+    dst_reg[result] = from_bits(((word & vInt(0x1FFF)) | vInt(0x2000)) << 16);
 }
-
-inline void classify_tile(const Frame& frame) {
-    at_tile(0, [&] {
-        for (uint32_t quarter = 0; quarter < 4; quarter++) {
-            classify_quarter(quarter, frame.filter_classes, frame.filter_threshold);
-        }
-    });
-}
-#endif
 
 // Fills a slot with the two terms of the probabilities, then the results.
-inline void classify(Engine& engine, const Frame& frame) {
-    MATH((classify_tile(frame)));
-    engine.begin_packing(Activation::None, 1, true);
-    const uint32_t slot = engine.take_output();
-    engine.pack_tiles(0, 1, slot);
-    engine.pack_tiles(kSecondHalf, 1, slot + kTileBytes);
-    engine.pack_tiles(kResultTile, 1, slot + 2 * kTileBytes);
-    engine.end_packing();
-    engine.send_output();
+inline void Finisher::classify(uint32_t first_tile) {
+    at_tile(first_tile, [&] {
+        for (uint32_t quarter = 0; quarter < 4; quarter++) {
+            classify_quarter(quarter, frame_.filter_classes, frame_.filter_threshold);
+        }
+    });
+    output([=](uint32_t slot) {
+        each_term(Activation::None, first_tile, 1, 2,
+                  [=](uint32_t term) { pack_tiles(first_tile, 1, slot + term * kTileBytes); });
+        pack_tiles(first_tile + kResultTile, 1, slot + 2 * kTileBytes);
+    });
 }
 
 }  // namespace frnet
+#endif

@@ -5,15 +5,14 @@ namespace frnet {
 static void fetch_round(const Script& script, Plane plane, uint32_t round, bool with_next, uint32_t slot) {
     const uint32_t bytes = row_bytes(plane);
     for (const Entry& entry : script.reader_table.entries) {
-        const uint32_t last = entry.first + entry.count - 1;
-        const uint32_t row = std::min(entry.first + round, last);
+        const uint32_t last = entry.count - 1, row = entry.row(std::min(round, last));
         if (!with_next) {
             fetch(plane_row(script, plane, row), slot, bytes);
-        } else if (row != last && (row + 1) % kTile != 0) {
+        } else if (const uint32_t next = entry.row(std::min(round + 1, last)); next == row + 1 && next % kTile != 0) {
             fetch(plane_row(script, plane, row), slot, 2 * bytes);
         } else {
             fetch(plane_row(script, plane, row), slot, bytes);
-            fetch(plane_row(script, plane, std::min(row + 1, last)), slot + bytes, bytes);
+            fetch(plane_row(script, plane, next), slot + bytes, bytes);
         }
         slot += with_next ? 2 * bytes : bytes;
     }

@@ -15,15 +15,36 @@ static void send_rows(const Script& script, Plane plane, Rows rows, const Block&
     });
 }
 
-// Blanks this core's share of a canvas, which a later program paints.
-inline void clear(const Script& script, const Clear& op) {
-    const uint32_t bytes = op.plane.width * kTileBytes;
-    fetch_zeros(script, op.zeros, bytes);
-    await_fetches();
-    for (uint32_t page = get_arg_val<uint32_t>(kCoreIndex); page < op.pages; page += script.cores) {
-        send(op.zeros, plane_row(script, op.plane, page * kTile), bytes);
+// Blanks this core's share of a canvas, which a later program paints. It goes a page at a time, so
+// that the program's own results need not wait behind it.
+class Clearing {
+public:
+    explicit Clearing(const Script& script) : script_(script), page_(get_arg_val<uint32_t>(kCoreIndex)) {
+        if (script.clear_count != 0) {
+            // No plane is wider than the first.
+            const Clear& first = script.ops[0].clear;
+            fetch_zeros(script, first.zeros, first.plane.width * kTileBytes);
+            await_fetches();
+            pages_ = first.pages;
+        }
     }
-    noc_async_writes_flushed();
-}
+
+    // Gives false if no page was left.
+    bool next_page() {
+        if (page_ >= pages_) {
+            return false;
+        }
+        for (uint32_t i = 0; i < script_.clear_count; i++) {
+            const Clear& op = script_.ops[i].clear;
+            send(op.zeros, plane_row(script_, op.plane, page_ * kTile), op.plane.width * kTileBytes);
+        }
+        page_ += script_.cores;
+        return true;
+    }
+
+private:
+    const Script& script_;
+    uint32_t page_, pages_ = 0;
+};
 
 }  // namespace frnet

@@ -23,7 +23,9 @@ pub const READER: &str = joined!(
 pub const COMPUTE: &str = joined!(
     "common/compute_api.hpp",
     "common/script.hpp",
+    "common/accumulator.hpp",
     "common/vector.hpp",
+    "common/finisher.hpp",
     "common/matrix.hpp",
     "common/engine.hpp",
     "convolution/compute.hpp",

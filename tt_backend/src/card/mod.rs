@@ -13,12 +13,13 @@ use std::time::{Duration, Instant};
 use half::bf16;
 use tt_metal_sys::{self as metal, Machine, Pages, PendingRead};
 
+use crate::answer::Answer;
 use crate::backend::Device;
 use crate::device_plan::{
     BufferId, CoreGrid, DRAM_BANKS, DevicePlan, RESULT_BYTES, SAMPLE_BYTES, Sample, TILE,
     TILE_BYTES, Table,
 };
-use crate::frame::{Answer, DeviceFrame, Tables};
+use crate::frame::{DeviceFrame, Tables};
 use crate::graph::Graph;
 use crate::planner::{Profile, Workload};
 use crate::{Error, Options};
@@ -149,7 +150,7 @@ impl Device for Card {
             return Err(Error::Order("finish a frame before starting another"));
         }
         self.half ^= 1;
-        let blocks = frame.tables.blocks(Table::Points);
+        let blocks = frame.tables.blocks(Table::Wanted);
         let spare = std::mem::take(&mut self.spare);
         let queued = self.lease.with_device(|device| {
             self.upload(device, frame)?;
@@ -159,7 +160,7 @@ impl Device for Card {
                 device.begin_read(self.pages(id, bytes), into).map(|pages| Reading { pages, bytes })
             };
             let results = read(self.plan.results, TILE * RESULT_BYTES, spare)?;
-            let is_wanted = frame.tables.wanted().probabilities;
+            let is_wanted = frame.tables.wanted.probabilities;
             let probabilities =
                 is_wanted.then(|| read(self.plan.probabilities, 2 * TILE_BYTES, Vec::new()));
             let tables = self.profile.is_some().then(|| frame.tables.clone());

@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::words::{self, Kind, NO_TABLE, SECOND_HALF, WORKING_BYTES};
+use super::words::{self, Kind, NO_TABLE, WORKING_BYTES};
 use crate::device_plan::{
     Activation, Area, Blocks, BufferId, DevicePlan, Extent, Form, Memory, Op, Program, Rows,
     TILE_BYTES, Terms, Tiles,
@@ -153,18 +153,19 @@ impl Encoder<'_> {
                 };
                 words::Op::new(Kind::Window, window)
             }
-            Op::Product { left, right, depth, width, row, form, fidelity } => {
+            Op::Product { left, right, depth, width, row, form, fidelity, awaited_terms } => {
                 let product = words::Product {
                     left: self.tiles(left),
                     right: self.tiles(right),
                     depth: depth as u32,
                     width: width as u32,
-                    first_tile: if form == Form::SecondHalf { SECOND_HALF } else { 0 },
+                    in_other_half: (form == Form::OtherHalf).into(),
                     transposed: (form == Form::Transposed).into(),
                     stride: row.stride as u32,
                     dy: row.dy as i32,
                     ring_pitch: tile_bytes(row.pitch),
                     phases: fidelity.phases() as u32,
+                    awaited_terms: awaited_terms as u32,
                 };
                 words::Op::new(Kind::Product, product)
             }

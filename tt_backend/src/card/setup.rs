@@ -100,10 +100,10 @@ fn add_program(to: &mut metal::Device, plan: &DevicePlan, program: &Program) -> 
     let buffers = &plan.buffers;
     let format = CircularBuffer { page_bytes: TILE_BYTES as u32, pages: 1 };
     let counter = |pages: usize| CircularBuffer { page_bytes: 16, pages: pages as u32 };
-    // In the order of kernels/p150/common/script.hpp: three formats, two rings and five signals.
+    // In the order of kernels/p150/common/script.hpp: three formats, two rings and six signals.
     let rings =
         [program.input_slots, program.output_slots].map(|ring| counter(buffers[ring].pages));
-    let circular = [&[format; 3][..], &rings, &[counter(1); 5]].concat();
+    let circular = [&[format; 3][..], &rings, &[counter(1); 6]].concat();
     // In the order of `Argument` there.
     let (source, copy) = (&buffers[program.script.dram], &buffers[program.script.l1]);
     let arguments =

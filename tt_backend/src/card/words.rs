@@ -9,8 +9,6 @@ pub const MOST_CORES: usize = 160;
 pub const WORKING_BYTES: usize = 1792;
 /// In [`Script::table`]: the program walks an image. In [`Script::needed_table`]: all of it.
 pub const NO_TABLE: u32 = u32::MAX;
-/// The first tile of the accumulator's second half.
-pub const SECOND_HALF: u32 = 4;
 
 macro_rules! structs {
     ($($name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
@@ -74,8 +72,8 @@ structs! {
         taps: u32, to: u32, tap_pitch: u32, ring_pitch: u32,
     }
     Product {
-        left: u32, right: u32, depth: u32, width: u32, first_tile: u32, transposed: u32,
-        stride: u32, dy: i32, ring_pitch: u32, phases: u32,
+        left: u32, right: u32, depth: u32, width: u32, in_other_half: u32, transposed: u32,
+        stride: u32, dy: i32, ring_pitch: u32, phases: u32, awaited_terms: u32,
     }
     Activate { activation: u32, width: u32 }
     Scale { high: u32, low: u32, width: u32 }
@@ -104,13 +102,16 @@ mod tests {
     use std::process::{Command, Stdio};
 
     use super::*;
-    use crate::device_plan::{HEADER_BYTES, OP_BYTES, SAMPLE_BYTES, SCRIPT_HEADER_BYTES, Sample};
+    use crate::device_plan::{
+        HEADER_BYTES, OP_BYTES, SAMPLE_BYTES, SCRIPT_HEADER_BYTES, Sample, Table,
+    };
 
     /// What the kernels' side must satisfy, as C++.
     fn claims() -> Vec<String> {
         let mut claims = vec![
             format!("kNoTable == {NO_TABLE}u"),
-            format!("kSecondHalf == {SECOND_HALF}"),
+            format!("kPointsTable == {}", Table::Points.index()),
+            format!("kWantedTable == {}", Table::Wanted.index()),
             format!("sizeof(Op) == {OP_BYTES} && sizeof(Op) == {}", size_of::<Op>()),
             format!("sizeof(Frame) == {HEADER_BYTES}"),
             format!("sizeof(Sample) == {SAMPLE_BYTES}"),

@@ -43,14 +43,16 @@ impl std::fmt::Display for CoreGrid {
 /// An index table that the host uploads with each frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Table {
-    /// The pixel of each point.
+    /// The pixel of each point. Those whose labels are wanted come first.
     Points,
+    /// The blocks of [`Table::Points`] that hold a wanted point. It shares that table's bytes.
+    Wanted,
     /// The pieces of crowded cells, which are reduced first so that no core waits on one cell.
     Pieces,
     /// The cell that wins each occupied pixel at a stride of `1 << shift`, most crowded first.
     Winners { shift: usize },
     /// The blocks of the full-size image that a label depends on, in ascending order. At a reach of
-    /// zero they are those with a point. Each further reach adds all that a 3 x 3 convolution reads
+    /// zero they are those with a wanted point. Each further reach adds all that a 3 x 3 convolution reads
     /// to compute the one before, so no program ever reads a block that was left out.
     Needed { reach: usize },
 }
@@ -63,6 +65,7 @@ impl Table {
             Self::Pieces => 1,
             Self::Winners { shift } => 2 + shift,
             Self::Needed { reach } => 2 + MOST_STRIDES + reach,
+            Self::Wanted => 2 + MOST_STRIDES + REACHES,
         }
     }
 
@@ -70,7 +73,7 @@ impl Table {
     /// piece or a winner is the kernels' `Entry`, of four. A needed block has one word, its index.
     pub fn block_bytes(self) -> usize {
         match self {
-            Self::Points => 4 * TILE,
+            Self::Points | Self::Wanted => 4 * TILE,
             Self::Pieces | Self::Winners { .. } => 16 * TILE,
             Self::Needed { .. } => 4,
         }
@@ -80,7 +83,7 @@ impl Table {
     pub fn most_blocks(self, image: Extent, points: usize) -> usize {
         let entries = match self {
             Self::Needed { .. } => return image.blocks(),
-            Self::Points => points,
+            Self::Points | Self::Wanted => points,
             // A cell's pieces hold `CROWDED` points or more, but for its last. So at worst, cells
             // of one point too many have two pieces each.
             Self::Pieces => 2 * points / CROWDED,
@@ -92,7 +95,7 @@ impl Table {
         entries.div_ceil(TILE)
     }
 
-    /// The tables of a network with so many strides, in the order of their indices.
+    /// The tables that take room, for a network with so many strides.
     pub fn all(strides: usize) -> impl Iterator<Item = Self> {
         let winners = (0..strides).map(|shift| Self::Winners { shift });
         let needed = (0..REACHES).map(|reach| Self::Needed { reach });
@@ -200,7 +203,7 @@ pub struct Program {
     pub output_slots: BufferId,
     /// Tiles that one op leaves for another. With `clears`, its first four hold the zeros.
     pub workspace: Option<BufferId>,
-    /// Planes that the writers fill with zeros, page `p` by core `p % cores`.
+    /// Planes that the writers fill with zeros, page `p` by core `p % cores`, a page with each block.
     pub clears: Vec<BufferId>,
     /// Run before `ops` at the first block of a run, and at the top of a stripe.
     pub warm_up: Vec<Op>,

@@ -1,7 +1,7 @@
 //! The steps that a core takes for each block.
 //!
-//! The accumulator is the eight fp32 tiles of DST: a *first half* of up to four tiles that holds
-//! the result, and a *second half* for another operand.
+//! The accumulator is the eight fp32 tiles of DST. Results of up to four tiles take its halves in
+//! turn, and each is packed while the next one's products run.
 
 use super::sizes::{Extent, TILE};
 use super::{Activation, BufferId};
@@ -102,13 +102,14 @@ pub struct RingRow {
     pub pitch: usize,
 }
 
-/// How a product differs from the plain one, which adds to the accumulator's first half.
+/// How a product differs from the plain one, which adds to the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     Plain,
     /// Each tile of the right operand is transposed.
     Transposed,
-    SecondHalf,
+    /// It goes to the accumulator's other half, for a blend.
+    OtherHalf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,7 +132,7 @@ pub enum Op {
         tap_pitch: usize,
     },
     /// Adds `depth` tiles times `depth` x `width` tiles to a half of the accumulator. The left
-    /// operand is at the place of `row` in the ring at `left`.
+    /// operand is a whole ring, from the place of `row` round to the one before.
     Product {
         left: Tiles,
         right: Tiles,
@@ -141,23 +142,26 @@ pub enum Op {
         form: Form,
         /// The kernels have HiFi2 and HiFi3.
         fidelity: Fidelity,
+        /// How many terms of what the last [`Op::Pack`] keeps must be in L1 first. It is zero unless
+        /// this is the first product to read one of them.
+        awaited_terms: usize,
     },
     Activate {
         activation: Activation,
         width: usize,
     },
-    /// Multiplies the first half by the sum of two terms, which pass through the second half.
+    /// Multiplies the result by the sum of two terms, which pass through the other half.
     Scale {
         high: Tiles,
         low: Tiles,
         width: usize,
     },
-    /// Moves the first half towards the second, by this image row's fraction.
+    /// Moves the result towards the other half, by this image row's fraction.
     Blend {
         fractions: Tiles,
         width: usize,
     },
-    /// Splits the first half into terms, packs them, and clears the accumulator.
+    /// Splits the result into terms and packs them, once the next result's products have begun.
     Pack {
         /// Applied first, in the same pass. It is never the sigmoid.
         activation: Option<Activation>,
@@ -178,7 +182,8 @@ pub enum Op {
         to: Terms<BufferId>,
         rows: Rows,
     },
-    /// Turns a tile of logits, with a row for each class, into each point's label, score and filter flag.
+    /// Turns a tile of logits, with a row for each class, into each point's label, score, entropy
+    /// and filter flag. It ends a result, as a pack does.
     Classify,
 }
 

@@ -13,9 +13,10 @@ use std::sync::LazyLock;
 use rayon::prelude::*;
 
 use crate::Error;
+use crate::answer::Answer;
 use crate::backend::Device;
 use crate::device_plan::{Area, Blocks, Constant, DevicePlan, Op, Program, Tiles};
-use crate::frame::{Answer, DeviceFrame};
+use crate::frame::DeviceFrame;
 use crate::graph::Graph;
 use crate::matrix_unit::Weights;
 use planes::Planes;

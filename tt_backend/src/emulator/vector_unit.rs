@@ -6,8 +6,9 @@ use std::f32::consts::{LN_2, LOG2_E};
 
 use half::bf16;
 
+use crate::answer::{FILTERED, result_fields};
 use crate::device_plan::{Activation, TILE};
-use crate::frame::{FILTERED, Wanted};
+use crate::frame::Wanted;
 use crate::terms::{self, widened};
 
 const MANTISSA_BITS: i32 = 23;
@@ -79,9 +80,9 @@ pub fn rounded(value: f32) -> bf16 {
     }
 }
 
-/// What rounding `value` to `high` lost.
-pub fn remainder(value: f32, high: bf16) -> f32 {
-    mad(widened(high), -1.0, value)
+/// What rounding the value loses. It waits in the high term's spare bits, without its last bit.
+pub fn low_term(value: f32) -> bf16 {
+    bf16::from_bits(rounded(mad(widened(rounded(value)), -1.0, value)).to_bits() & !1)
 }
 
 fn exponential(x: f32) -> f32 {
@@ -97,6 +98,13 @@ fn exponential(x: f32) -> f32 {
 fn reciprocal(x: f32) -> f32 {
     let guess = f32::from_bits(0x7EF3_11C7_u32.wrapping_sub(x.to_bits()));
     (0..3).fold(guess, |guess, _| mad(mad(-x, guess, 1.0), guess, guess))
+}
+
+fn logarithm(x: f32) -> f32 {
+    let one = 1f32.to_bits();
+    let eighth = f32::from_bits(x.to_bits().wrapping_sub(one) >> 3 | one);
+    let guess = mad(sum(eighth, -1.0), 8.0 * LN_2, 0.0);
+    (0..2).fold(guess, |guess, _| mad(x, exponential(-guess), sum(guess, -1.0)))
 }
 
 pub fn activate(activation: Activation, value: f32) -> f32 {
@@ -127,27 +135,35 @@ fn over_classes(values: &[f32; TILE], start: f32, fold: fn(f32, f32) -> f32) -> 
 /// A point's probabilities, and the four fields of its result.
 pub fn classify(logits: [f32; TILE], wanted: Wanted) -> ([f32; TILE], [bf16; 4]) {
     let largest = over_classes(&logits, -3e38, larger);
-    let raised = logits.map(|logit| exponential(mad(largest, -1.0, logit)));
-    let scale = reciprocal(over_classes(&raised, 0.0, sum));
+    let powers = logits.map(|logit| larger(mad(largest, -1.0, logit), -80.0));
+    let raised = powers.map(exponential);
+    let total = over_classes(&raised, 0.0, sum);
+    let scale = reciprocal(total);
+    let weighted = std::array::from_fn(|class| mad(raised[class], powers[class], 0.0));
+    let nats = larger(mad(-over_classes(&weighted, 0.0, sum), scale, logarithm(total)), 0.0);
     let probabilities = raised.map(|value| mad(value, scale, 0.0));
-    let mut rest = over_classes(&probabilities, 0.0, larger);
+    let score = over_classes(&probabilities, 0.0, larger);
 
-    let best = probabilities.iter().position(|value| value.to_bits() == rest.to_bits());
+    let best = probabilities.iter().position(|value| value.to_bits() == score.to_bits());
     let removes = |(class, &value): (usize, &f32)| {
         wanted.filter_classes >> class & 1 != 0 && value >= wanted.filter_threshold
     };
     let flag = if probabilities.iter().enumerate().any(removes) { FILTERED } else { 0 };
-    let [high, middle, low] = [(); 3].map(|()| {
-        let term = rounded(rest);
-        rest = remainder(rest, term);
-        term
-    });
-    (probabilities, [high, middle, low, rounded((best.unwrap_or(TILE - 1) + flag) as f32)])
+    (probabilities, result_fields(score, best.unwrap_or(TILE - 1) + flag, nats))
 }
 
 #[cfg(test)]
 mod tests {
+    use frnet_core::{Label, normalised_entropy};
+
     use super::*;
+    use crate::answer::{Answer, RESULT_VALUES, place_of_result};
+
+    fn read_back(fields: [bf16; 4], classes: usize) -> (Label, f32) {
+        let mut results = vec![bf16::ZERO; RESULT_VALUES];
+        (0..4).for_each(|field| results[place_of_result(0, field)] = fields[field]);
+        Answer { results, probabilities: Vec::new() }.result(0, classes)
+    }
 
     #[test]
     fn a_product_is_cut_before_the_sum() {
@@ -180,11 +196,31 @@ mod tests {
         let mut logits = [-1e30; TILE];
         (logits[9], logits[22]) = (3.0, 3.0);
         let label = |filter_threshold| {
-            let wanted = Wanted { probabilities: false, filter_classes: 1 << 22, filter_threshold };
-            widened(classify(logits, wanted).1[3]) as usize
+            let wanted = Wanted { filter_classes: 1 << 22, filter_threshold, ..Wanted::default() };
+            let (label, _) = read_back(classify(logits, wanted).1, TILE);
+            (label.class_id, label.keep)
         };
         let half = classify(logits, Wanted::default()).0[22];
         assert!((half - 0.5).abs() < 1e-7);
-        assert_eq!([label(half), label(half.next_up())], [9 + FILTERED, 9]);
+        assert_eq!([label(half), label(half.next_up())], [(9, false), (9, true)]);
+    }
+
+    #[test]
+    fn scores_come_back_exactly_and_entropies_closely_from_certain_to_uniform() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for classes in [1, 2, 27, 32] {
+            for spread in [0.0, 0.1, 1.0, 3.0, 10.0, 30.0, 1000.0].repeat(30) {
+                let mut logits = [-1e30; TILE];
+                logits[..classes].fill_with(|| spread * rng.f32());
+                let (probabilities, fields) = classify(logits, Wanted::default());
+                let (label, entropy) = read_back(fields, classes);
+                assert_eq!(label.score, probabilities[usize::from(label.class_id)].min(1.0));
+                let expected = normalised_entropy(&probabilities[..classes]);
+                assert!((entropy - expected).abs() < 1e-5, "{entropy}, not {expected}");
+            }
+        }
+        for broken in [f32::NAN, f32::INFINITY, 0.0, -0.5] {
+            assert_eq!(read_back(result_fields(broken, 3, 1.0), 27).0.score, Label::NO_SCORE);
+        }
     }
 }

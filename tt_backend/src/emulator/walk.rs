@@ -6,12 +6,13 @@ use std::ops::Range;
 use half::bf16;
 
 use super::planes::Planes;
-use super::vector_unit::{activate, blend, classify, larger, remainder, rounded, scaled, sum};
+use super::vector_unit::{activate, blend, classify, larger, low_term, rounded, scaled, sum};
+use crate::answer::{Answer, RESULT_VALUES, place_of_result};
 use crate::device_plan::{
     Area, Blocks, BufferId, DevicePlan, Extent, Form, Op, Program, RingRow, Rows, TILE, Table,
     Terms, Tiles,
 };
-use crate::frame::{Answer, RESULT_VALUES, Tables, place_of_result};
+use crate::frame::Tables;
 use crate::matrix_unit::{Fidelity, Weights};
 use crate::terms::{place_in_tile, widened};
 
@@ -40,8 +41,10 @@ pub struct Core<'a> {
     /// 32 rows of `pitch` values: the tiles side by side.
     workspace: Vec<bf16>,
     pitch: usize,
-    /// The halves of the accumulator, as 32 rows of the width in use. Empty stands for zeros.
+    /// The result and the other half of the accumulator, as 32 rows of the width in use. Empty stands for zeros.
     halves: [Vec<f32>; 2],
+    /// What the last pack keeps. It reaches the workspace as late as a card may write it.
+    unwritten: Vec<(Tiles, Vec<bf16>)>,
     block: usize,
     outputs: Vec<Output>,
 }
@@ -69,6 +72,7 @@ impl<'a> Core<'a> {
             workspace: vec![bf16::NAN; TILE * pitch],
             pitch,
             halves: Default::default(),
+            unwritten: Vec::new(),
             block: 0,
             outputs: Vec::new(),
         }
@@ -114,14 +118,15 @@ impl<'a> Core<'a> {
                     self.load(plane, sources, to.offset(tap * tap_pitch));
                 }
             }
-            Op::Product { left, right, depth, width, row, form, fidelity } => {
-                let left = left.offset(self.ring_offset(row));
-                self.multiply([left, right], [depth, width], form, fidelity);
+            Op::Product { left, right, depth, width, row, form, fidelity, awaited_terms } => {
+                self.write_last_result(awaited_terms);
+                self.multiply([left, right], [self.ring_offset(row), depth, width], form, fidelity);
             }
             Op::Activate { activation, .. } => {
                 self.halves[0].iter_mut().for_each(|value| *value = activate(activation, *value));
             }
             Op::Scale { high, low, width } => {
+                self.write_last_result(2);
                 let operands = self.read(high, width).into_iter().zip(self.read(low, width));
                 for (value, (high, low)) in self.halves[0].iter_mut().zip(operands) {
                     *value = scaled(*value, sum(widened(high), widened(low)));
@@ -133,16 +138,14 @@ impl<'a> Core<'a> {
                 let [upper, lower] = &mut self.halves;
                 upper.iter_mut().zip(lower).for_each(|(a, b)| *a = blend(*a, *b, fraction));
             }
-            Op::Pack { activation, keep, store, rows, width } => {
+            Op::Pack { activation, keep, store, rows, .. } => {
                 let [mut values, _] = std::mem::take(&mut self.halves);
                 if let Some(activation) = activation {
                     values.iter_mut().for_each(|value| *value = activate(activation, *value));
                 }
-                for (to, term) in keep.into_iter().flat_map(Terms::iter).zip(terms(&values)) {
-                    for (row, values) in term.chunks(width * TILE).enumerate() {
-                        self.tiles(to, row, values.len()).copy_from_slice(values);
-                    }
-                }
+                self.write_last_result(2);
+                self.unwritten =
+                    keep.into_iter().flat_map(Terms::iter).zip(terms(&values)).collect();
                 for (plane, term) in store.into_iter().flat_map(Terms::iter).zip(terms(&values)) {
                     self.send(plane, rows, term);
                 }
@@ -154,6 +157,16 @@ impl<'a> Core<'a> {
                     .for_each(|(plane, term)| self.send(plane, rows, term));
             }
             Op::Classify => self.classify(),
+        }
+    }
+
+    fn write_last_result(&mut self, terms: usize) {
+        for index in 0..terms.min(self.unwritten.len()) {
+            let (to, term) =
+                (self.unwritten[index].0, std::mem::take(&mut self.unwritten[index].1));
+            for (row, values) in term.chunks((term.len() / TILE).max(1)).enumerate() {
+                self.tiles(to, row, values.len()).copy_from_slice(values);
+            }
         }
     }
 
@@ -214,8 +227,9 @@ impl<'a> Core<'a> {
         found.expect("an operand is a whole constant")
     }
 
-    fn multiply(&mut self, operands: [Tiles; 2], size: [usize; 2], form: Form, fidelity: Fidelity) {
-        let ([left, right], [depth, width]) = (operands, size);
+    /// `size` is the tile at which the left operand starts in its ring, the depth and the width.
+    fn multiply(&mut self, operands: [Tiles; 2], size: [usize; 3], form: Form, fidelity: Fidelity) {
+        let ([left, right], [first, depth, width]) = (operands, size);
         let loaded;
         let weights = if right.area == Area::Weights {
             // The only constant that is transposed is the tile of ones.
@@ -230,12 +244,17 @@ impl<'a> Core<'a> {
             loaded = Weights::new(&values, width);
             &loaded
         };
+        let mut turned;
         let (rows, stride) = if left.area == Area::Weights {
             (&self.constant(left).values[..], depth * TILE)
+        } else if first > 0 {
+            turned = self.read(left, depth);
+            turned.chunks_mut(depth * TILE).for_each(|row| row.rotate_left(first * TILE));
+            (&turned[..], depth * TILE)
         } else {
             (&self.workspace[left.first * TILE..], self.pitch)
         };
-        let sums = &mut self.halves[usize::from(form == Form::SecondHalf)];
+        let sums = &mut self.halves[usize::from(form == Form::OtherHalf)];
         sums.resize(TILE * width * TILE, 0.0);
         weights.accumulate(fidelity, rows, stride, sums);
     }
@@ -244,7 +263,7 @@ impl<'a> Core<'a> {
         let entry = self.tables.entry(self.table, self.block * TILE + row);
         let rounds = self.tables.rounds(self.table, self.block).min(entry.count as usize);
         let mut maxima = vec![f32::NEG_INFINITY; self.planes.columns(from.high)];
-        for source in (entry.first as usize..).take(rounds) {
+        for source in (0..rounds as u32).map(|round| entry.row(round) as usize) {
             let Terms { high, low } = from.map(|plane| self.planes.row(plane, source));
             for (column, maximum) in maxima.iter_mut().enumerate() {
                 let high = widened(high[column]);
@@ -257,7 +276,7 @@ impl<'a> Core<'a> {
 
     fn classify(&mut self) {
         let [logits, _] = std::mem::take(&mut self.halves);
-        let wanted = self.tables.wanted();
+        let wanted = self.tables.wanted;
         let mut results = vec![bf16::ZERO; RESULT_VALUES];
         let mut tile = [0.0; TILE * TILE];
         for point in 0..TILE {
@@ -282,6 +301,6 @@ fn pixel(image: Extent, y: usize, x: usize) -> Option<usize> {
 /// The high terms and then the low ones, each computed only when it is taken.
 fn terms(values: &[f32]) -> impl Iterator<Item = Vec<bf16>> {
     let high = || values.iter().map(|&value| rounded(value)).collect();
-    let low = || values.iter().map(|&value| rounded(remainder(value, rounded(value)))).collect();
+    let low = || values.iter().map(|&value| low_term(value)).collect();
     (0..2).map(move |term| if term == 0 { high() } else { low() })
 }

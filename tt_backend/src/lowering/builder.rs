@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::passes::Group;
-use super::values::{CHUNK_TILES, Pass, Value, ValueId};
+use super::passes::{Group, depth};
+use super::values::{CHUNK_TILES, Pass, Segment, Value, ValueId};
 use super::{Choice, Target};
 use crate::Precision;
 use crate::device_plan::{
@@ -40,6 +40,8 @@ pub struct Builder<'a> {
     /// Which tiles of the workspace are in use.
     taken: Vec<bool>,
     held: Vec<Held>,
+    /// Where the last pack keeps each term. A range is emptied once a product has waited for it.
+    last_result: Vec<Range<usize>>,
 }
 
 impl<'a> Builder<'a> {
@@ -77,6 +79,7 @@ impl<'a> Builder<'a> {
             workspace: None,
             taken: Vec::new(),
             held: Vec::new(),
+            last_result: Vec::new(),
         }
     }
 
@@ -85,7 +88,7 @@ impl<'a> Builder<'a> {
         let graph = self.graph;
         let group = self.group;
         let last = group[group.len() - 1].node;
-        let clears = self.prepare_next_canvas(last);
+        let clears = self.prepare_canvas();
         for (index, pass) in group.iter().enumerate() {
             match &graph.nodes[pass.node].work {
                 Work::Layer(layer) => self.layer(pass, layer),
@@ -142,13 +145,23 @@ impl<'a> Builder<'a> {
         Needed { table, share: self.scratch("needed blocks", bytes, 1) }
     }
 
-    /// A canvas must be blank before any core paints it, so the program before clears it. Gives the
-    /// planes to clear, if the node after `last` paints.
-    fn prepare_next_canvas(&mut self, last: usize) -> Vec<BufferId> {
-        let painter = last + 1;
-        if self.graph.nodes.get(painter).is_none_or(|node| node.canvas.is_none()) {
+    /// A canvas must be blank before any core paints it, so an earlier program clears it: the one that
+    /// completes the node before, or the image before. Gives the planes to clear, if this is that one.
+    fn prepare_canvas(&mut self) -> Vec<BufferId> {
+        let nodes = &self.graph.nodes;
+        let clearer = |painter: usize| {
+            let image =
+                nodes[..painter].iter().rposition(|node| matches!(node.blocks, Blocks::Image(_)));
+            image.filter(|_| self.choices[painter].cleared_early).unwrap_or(painter - 1)
+        };
+        let last = &self.group[self.group.len() - 1];
+        let completes =
+            last.output == last.node && last.outputs.end * TILE >= nodes[last.node].channels;
+        let painter = (last.node + 1..nodes.len()).find(|&node| nodes[node].canvas.is_some());
+        let Some(painter) = painter.filter(|&painter| completes && clearer(painter) == last.node)
+        else {
             return Vec::new();
-        }
+        };
         // The zeros that the writers copy.
         self.allocate(CHUNK_TILES);
         let chunks = 0..self.values[painter].chunks.len();
@@ -222,8 +235,10 @@ impl<'a> Builder<'a> {
         }
         let memory = match self.choices[node] {
             Choice { resident: false, .. } => Memory::Dram,
+            // A partial sum.
+            _ if id != node => Memory::Dram,
             _ if node <= self.group[self.group.len() - 1].node => Memory::Sharded(self.owners),
-            // The next program's canvas, which lies with that program's cores.
+            // A later program's canvas, which lies with that program's cores.
             choice => Memory::Sharded(choice.owners(self.device_plan.cores)),
         };
         let tiles = value.chunks[chunk].tiles.clone();
@@ -300,13 +315,37 @@ impl<'a> Builder<'a> {
         let chunks = self.values[source.node].covering(tiles);
         let first = chunks[0].tiles.start;
         let at = self.hold(source, first..chunks[chunks.len() - 1].tiles.end, terms);
-        for chunk in chunks {
-            for (plane, to) in chunk.stored(terms).iter().zip(at.iter()) {
-                let to = to.offset(chunk.tiles.start - first);
+        self.load_chunks(source, tiles, at);
+        at.map(|at| at.offset(tiles.start - first))
+    }
+
+    /// Loads the segments so that one product can take them all, unless one is not simply stored.
+    pub fn load_end_to_end(&mut self, segments: &[Segment], terms: usize) -> Option<Terms<Tiles>> {
+        let is_elsewhere = |Segment { source, .. }: &Segment| {
+            self.values[source.node].recomputed_by.is_some()
+                || self.held.iter().any(|held| held.source == *source)
+        };
+        if segments.iter().any(is_elsewhere) {
+            return None;
+        }
+        let start = Terms::from_fn(terms, |_| self.allocate(depth(segments)));
+        let mut at = start;
+        for Segment { source, tiles, .. } in segments {
+            self.held.push(Held { source: *source, tiles: tiles.clone(), at });
+            self.load_chunks(*source, tiles, at);
+            at = at.map(|at| at.offset(tiles.len()));
+        }
+        Some(start)
+    }
+
+    /// Loads the chunks that hold any of some tiles, from `at` on.
+    fn load_chunks(&mut self, source: Source, tiles: &Range<usize>, mut at: Terms<Tiles>) {
+        for chunk in self.values[source.node].covering(tiles) {
+            for (plane, to) in chunk.stored(at.count()).iter().zip(at.iter()) {
                 self.ops.push(Op::Load { plane, rows: source.rows, to });
             }
+            at = at.map(|at| at.offset(chunk.tiles.len()));
         }
-        at.map(|at| at.offset(tiles.start - first))
     }
 
     /// Ends a chunk of a value that `node` computes: it goes to `keep`, and to its planes if another
@@ -324,6 +363,18 @@ impl<'a> Builder<'a> {
         let store = (value.stored_terms > 0).then(|| self.planes(node, id, chunk));
         let rows = self.rows_written(node, id);
         self.ops.push(Op::Pack { activation, keep, store, rows, width: tiles.len() });
+        let kept = keep.into_iter().flat_map(Terms::iter);
+        self.last_result = kept.map(|at| at.first..at.first + tiles.len()).collect();
+    }
+
+    /// The terms of the last result that a product must wait for, if it reads these tiles.
+    pub fn awaited_terms(&mut self, at: Tiles, tiles: usize) -> usize {
+        let overlaps = |kept: &Range<usize>| {
+            at.area == Area::Workspace && kept.start < at.first + tiles && at.first < kept.end
+        };
+        let terms = self.last_result.iter().rposition(overlaps).map_or(0, |term| term + 1);
+        self.last_result[..terms].fill(0..0);
+        terms
     }
 
     pub fn rows_written(&self, node: usize, id: ValueId) -> Rows {

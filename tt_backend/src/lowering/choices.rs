@@ -49,6 +49,9 @@ pub struct Choice {
     /// Only the first layers of the embedding can be, when the next is fused with them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub recomputed: bool,
+    /// Whether the canvas that it paints is cleared during the convolution before, which leaves DRAM idle.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cleared_early: bool,
 }
 
 impl Choice {

@@ -1,6 +1,6 @@
 //! The ops of each kind of node.
 //!
-//! Loads pass through the accumulator, so none comes between a product and its pack.
+//! Loads pass through the half that the next result takes, so none comes between a product and its pack.
 
 use std::ops::Range;
 
@@ -27,11 +27,12 @@ struct Factor {
 /// A product's left and right operands, and how exactly they are multiplied.
 type Pair = (Tiles, Tiles, Fidelity);
 
-/// The pairs of terms whose products count. Low times low is below the matrix unit's own error.
+/// The pairs of terms whose products count. Low times low is below the matrix unit's own error. The
+/// low left term comes last, since the packer is the last to have that ready.
 fn pairs(left: Terms<Tiles>, right: Terms<Tiles>) -> impl Iterator<Item = Pair> {
-    let crossed = [left.low.zip(Some(right.high)), Some(left.high).zip(right.low)];
-    let crossed = crossed.into_iter().flatten().map(|(left, right)| (left, right, CROSS_FIDELITY));
-    crossed.chain([(left.high, right.high, FIDELITY)])
+    let with_low_right = right.low.map(|low| (left.high, low, CROSS_FIDELITY));
+    let with_low_left = left.low.map(|low| (low, right.high, CROSS_FIDELITY));
+    with_low_right.into_iter().chain([(left.high, right.high, FIDELITY)]).chain(with_low_left)
 }
 
 /// The rows of a convolution's weights that the segments meet at some taps. The weights have
@@ -53,7 +54,7 @@ impl Builder<'_> {
         let factors = if layer.is_pointwise() {
             self.pointwise_factors(pass, terms)
         } else {
-            self.window_factors(pass, layer, terms)
+            vec![self.window_factor(pass, layer, terms)]
         };
         let mut post_ops = pass.post_ops(layer);
         // A last activation shares the pass that splits the result into terms.
@@ -107,12 +108,41 @@ impl Builder<'_> {
     }
 
     /// One tile times a row of `width` tiles.
-    fn tile_product(&mut self, (left, right, fidelity): Pair, width: usize, form: Form) {
-        let row = RingRow::default();
-        self.ops.push(Op::Product { left, right, depth: 1, width, row, form, fidelity });
+    fn tile_product(&mut self, pair: Pair, width: usize, form: Form) {
+        self.product(pair, [1, width], RingRow::default(), form);
+    }
+
+    fn product(
+        &mut self,
+        (left, right, fidelity): Pair,
+        [depth, width]: [usize; 2],
+        row: RingRow,
+        form: Form,
+    ) {
+        let awaited_terms =
+            self.awaited_terms(left, depth).max(self.awaited_terms(right, depth * width));
+        self.ops.push(Op::Product {
+            left,
+            right,
+            depth,
+            width,
+            row,
+            form,
+            fidelity,
+            awaited_terms,
+        });
     }
 
     fn pointwise_factors(&mut self, pass: &Pass, terms: usize) -> Vec<Factor> {
+        if let Some(left) = self.load_end_to_end(&pass.segments, terms) {
+            let inputs = pass.segments.iter().map(|segment| segment.inputs.clone()).collect();
+            return vec![Factor {
+                left,
+                depth: depth(&pass.segments),
+                inputs,
+                row: RingRow::default(),
+            }];
+        }
         let factors = pass.segments.iter().map(|segment| Factor {
             left: self.load(segment.source, &segment.tiles, terms),
             depth: segment.tiles.len(),
@@ -122,18 +152,19 @@ impl Builder<'_> {
         factors.collect()
     }
 
-    /// One factor for each row of the kernel.
-    ///
     /// A row of the ring holds one input row, once for each column of the kernel and shifted to
-    /// match. Those copies lie end to end, so a whole row of the kernel is a single product.
-    fn window_factors(&mut self, pass: &Pass, layer: &Layer, terms: usize) -> Vec<Factor> {
+    /// match. Those copies lie end to end, so the whole kernel is a single product.
+    fn window_factor(&mut self, pass: &Pass, layer: &Layer, terms: usize) -> Factor {
         let Conv { size, stride, inputs: channels, .. } = layer.conv;
         let row_tiles = size * depth(&pass.segments);
         let left = Terms::from_fn(terms, |_| self.allocate(size * row_tiles));
-        let mut factors = Vec::new();
+        let top = RingRow {
+            stride,
+            dy: -(size as isize / 2),
+            pitch: if size == 1 { 0 } else { row_tiles },
+        };
         for kernel_row in 0..size {
-            let dy = kernel_row as isize - size as isize / 2;
-            let row = RingRow { stride, dy, pitch: if size == 1 { 0 } else { row_tiles } };
+            let row = RingRow { dy: top.dy + kernel_row as isize, ..top };
             let loads = self.window_loads(&pass.segments, size, row, left);
             // Blocks go down the image, so the block before has already loaded the upper rows.
             // Only a block with none before it has to load those, in its warm-up.
@@ -143,11 +174,9 @@ impl Builder<'_> {
             } else {
                 self.ops.extend(loads);
             }
-            let taps = kernel_row * size..(kernel_row + 1) * size;
-            let inputs = weight_rows(&pass.segments, taps, channels);
-            factors.push(Factor { left, depth: row_tiles, inputs, row });
         }
-        factors
+        let inputs = weight_rows(&pass.segments, 0..size * size, channels);
+        Factor { left, depth: size * row_tiles, inputs, row: top }
     }
 
     /// The ops that fill one row of the ring at `ring_start`, for a kernel `taps` columns wide.
@@ -197,10 +226,11 @@ impl Builder<'_> {
                 let inputs = inputs.clone();
                 constant(self, Contents::Weights { node, inputs, first_output, term }, depth)
             });
-            steps.extend(pairs(left, weights).map(|pair| (pair, depth, row)));
+            steps.extend(pairs(left, weights).map(|pair| (pair, depth, row)).enumerate());
         }
-        // The small terms go first, and the matrix unit changes its fidelity only after them.
-        steps.sort_by_key(|&((_, _, fidelity), ..)| fidelity);
+        // Pair by pair, so that the order of the sum is the same whether or not the inputs are one factor.
+        steps.sort_by_key(|&(pair, _)| pair);
+        let mut steps = Vec::from_iter(steps.into_iter().map(|(_, step)| step));
         if pass.partial_sum.is_none() {
             let ones = self.constant(Constant { contents: Contents::Ones, depth: 1, width: 1 });
             let bias = constant(self, Contents::Bias { node, first_output }, 1);
@@ -214,7 +244,7 @@ impl Builder<'_> {
             } else {
                 (rows, weights, Form::Plain)
             };
-            self.ops.push(Op::Product { left, right, depth, width, row, form, fidelity });
+            self.product((left, right, fidelity), [depth, width], row, form);
         }
     }
 
@@ -262,7 +292,7 @@ impl Builder<'_> {
                 let rows = Rows::Span { source, lower, pixels };
                 self.load(Source { node: from, rows }, tiles, 2)
             });
-            for (form, span) in [Form::Plain, Form::SecondHalf].into_iter().zip(spans) {
+            for (form, span) in [Form::Plain, Form::OtherHalf].into_iter().zip(spans) {
                 pairs(columns, span).for_each(|pair| self.tile_product(pair, width, form));
             }
             self.ops.push(Op::Blend { fractions, width });

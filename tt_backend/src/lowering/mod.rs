@@ -32,6 +32,7 @@ pub fn default_choices(graph: &Graph, target: &Target) -> Vec<Choice> {
         resident: false,
         fused: false,
         recomputed: false,
+        cleared_early: false,
     };
     (0..graph.nodes.len()).map(choose).collect()
 }

@@ -28,11 +28,12 @@ impl Layer {
         input_tiles + weight_tiles + TILES_PER_OUTPUT * outputs <= PASS_TILES
     }
 
-    /// The fewest runs of inputs that each fit with two tiles of outputs. Cuts change the order of
+    /// The fewest runs of inputs that each fit with a whole chunk of outputs. Cuts change the order of
     /// sums, so they depend on shapes alone.
     fn parts(&self, graph: &Graph, precision: Precision) -> Vec<Vec<Segment>> {
         let mut parts: Vec<Vec<Segment>> = Vec::new();
         let mut first_input = 0;
+        let outputs = self.conv.outputs.div_ceil(TILE).clamp(2, CHUNK_TILES);
         for &source in &self.sources {
             let channels = graph.nodes[source.node].channels;
             for first in (0..channels.div_ceil(TILE)).step_by(CHUNK_TILES) {
@@ -40,7 +41,7 @@ impl Layer {
                 let end = first_input + channels.min(tiles.end * TILE);
                 let next = Segment { source, inputs: first_input + first * TILE..end, tiles };
                 match parts.last_mut() {
-                    Some(part) if self.fits(precision, depth(part) + next.tiles.len(), 2) => {
+                    Some(part) if self.fits(precision, depth(part) + next.tiles.len(), outputs) => {
                         match part.last_mut() {
                             // More of the same source lengthens its segment.
                             Some(last) if first > 0 => {

@@ -41,7 +41,7 @@ pub fn alternatives(
         price(name, graph, &choices)
     };
     let projecting = |name, stride| {
-        let other = Graph::projecting_from(network, stride)?;
+        let other = Graph::projecting_from(network, stride)?.with_two_terms(&graph.two_terms);
         Ok::<_, Error>(price(name, &other, &carried_over(graph, &planned.choices, &other)))
     };
     Ok(vec![
@@ -97,7 +97,16 @@ fn taps_before_enlarging(
     with_plane.buffers.push(Buffer { memory, page_bytes, ..plan.buffers[plan.features].clone() });
     let [left, right] = [Area::Workspace, Area::Weights].map(|area| Tiles { area, first: 0 });
     let (row, form, rows, width) = (RingRow::default(), Form::Plain, Rows::Own, inputs);
-    let product = Op::Product { left, right, depth: inputs, width, row, form, fidelity: FIDELITY };
+    let product = Op::Product {
+        left,
+        right,
+        depth: inputs,
+        width,
+        row,
+        form,
+        fidelity: FIDELITY,
+        awaited_terms: 0,
+    };
     let terms = Some(Terms { high: plane, low: Some(plane) });
     let store = Op::Pack { activation: None, keep: None, store: terms, rows, width };
 

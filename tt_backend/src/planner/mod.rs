@@ -14,21 +14,24 @@ mod stored;
 #[cfg(test)]
 mod tests;
 mod text;
+mod two_terms;
 mod workload;
 
 use std::path::Path;
 
+use frnet_network::Network;
 pub use placement::PlacementError;
 pub(crate) use profile::Profile;
 use recipe::Recipe;
 pub use report::{Question, Report};
 pub use search::Budget;
+pub use two_terms::{TermSearch, TwoTerms};
 pub(crate) use workload::Workload;
 
-use crate::Error;
 use crate::device_plan::DevicePlan;
 use crate::graph::Graph;
 use crate::lowering::{Choice, Target, lower};
+use crate::{Error, Options};
 
 /// A plan that is ready to run.
 struct Planned {
@@ -66,6 +69,16 @@ impl Planned {
         let mut plan = lower(graph, target, &choices);
         placement::place(&mut plan.buffers).map(|()| Self { plan, choices, origin })
     }
+}
+
+/// The network's graph, with two terms where the options or their recipe ask for them.
+pub(crate) fn graph(network: &Network, options: &Options) -> Result<Graph, Error> {
+    let graph = Graph::new(network)?;
+    let mut names = options.two_terms.clone();
+    if let Some(path) = &options.recipe {
+        names.extend(recipe::FORMAT.read::<Recipe>(path)?.two_terms);
+    }
+    Ok(graph.with_two_terms(&names))
 }
 
 /// The placed plan that a backend runs.

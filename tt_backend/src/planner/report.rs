@@ -13,7 +13,6 @@ use super::profile::{self, Profile, ProgramSamples};
 use super::{Budget, Planned, Recipe, Workload};
 use crate::device_plan::{Arena, Buffer, CoreGrid, Family, Program};
 use crate::frame::Tables;
-use crate::graph::Graph;
 use crate::lowering::Target;
 use crate::{Error, Options, Precision};
 
@@ -28,6 +27,8 @@ pub struct Question<'a> {
     pub model_name: &'a str,
     /// The frame to price, in place of a typical one.
     pub frame: Option<&'a Plan>,
+    /// How many of its points get labels, as in [`frnet_core::Want`].
+    pub first_points: Option<usize>,
     /// Samples to set beside the estimate. Their frame and cores are then the ones priced.
     pub profile: Option<&'a Path>,
     /// Search for this long, whatever recipe there is.
@@ -50,6 +51,7 @@ pub struct Report {
     pub(super) typical_frame: bool,
     pub(super) cores: CoreGrid,
     pub(super) precision: Precision,
+    pub(super) two_terms: Vec<String>,
     pub(super) origin: String,
     pub(super) predicted: Counts,
     /// "card" or "simulator", and what was measured there.
@@ -112,7 +114,7 @@ pub(super) struct Measured {
 impl Report {
     /// Plans as a backend with these options would, and prices the result.
     pub fn new(network: &Network, options: &Options, question: Question) -> Result<Self, Error> {
-        let graph = Graph::new(network)?;
+        let graph = super::graph(network, options)?;
         let profile = question.profile.map(Profile::read).transpose()?;
         let mut target = Target::new(options)?;
         if let Some(Profile { cores, point_capacity, .. }) = profile {
@@ -131,7 +133,9 @@ impl Report {
                 let reason = "it is of another plan, for a network of other shapes (give the model and sensor of its run)";
                 return Err(profile::FORMAT.refuse(path, reason));
             }
-            (None, Some(frame)) => Workload::new(plan, &Tables::new(plan, frame)?),
+            (None, Some(frame)) => {
+                Workload::new(plan, &Tables::new(plan, frame, question.first_points)?)
+            }
             (None, None) => Workload::typical(plan),
         };
 
@@ -164,6 +168,7 @@ impl Report {
             typical_frame: profile.is_none() && question.frame.is_none(),
             cores: target.cores,
             precision: target.precision,
+            two_terms: graph.two_terms.clone(),
             origin: origin.clone(),
             predicted,
             measured: profile.is_some().then_some(measured),

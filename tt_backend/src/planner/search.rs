@@ -50,15 +50,17 @@ enum Change {
     Tiles(usize),
     /// Recompute so many of the embedding's first layers.
     Recomputed(usize),
+    ClearedEarly(bool),
 }
 
 /// What helps most networks, tried first on each class of programs in turn.
-const OPENING: [Change; 5] = [
+const OPENING: [Change; 6] = [
     Change::Multicast(true),
     Change::Fused(true),
     Change::Balance(1),
     Change::Recomputed(2),
     Change::Slots(6),
+    Change::ClearedEarly(true),
 ];
 
 /// A program without its buffers' ids, so that equal programs of all plans are priced once.
@@ -95,6 +97,7 @@ impl Outline {
 }
 
 struct Search<'a> {
+    graph: &'a Graph,
     target: &'a Target,
     workload: Workload,
     /// The best so far.
@@ -106,7 +109,7 @@ pub fn search(graph: &Graph, target: &Target, budget: Budget) -> (Vec<Choice>, S
     let Budget { proposals, seed } = budget;
     let mut best = default_choices(graph, target);
     let plan = lower(graph, target, &best);
-    let mut search = Search { target, workload: Workload::typical(&plan), plan };
+    let mut search = Search { graph, target, workload: Workload::typical(&plan), plan };
     let mut prices = HashMap::new();
     let fits = fits_l1(&search.plan);
     let mut least = if fits { search.price(&search.plan, &mut prices) } else { f64::INFINITY };
@@ -178,7 +181,7 @@ impl Search<'_> {
         };
         // A gain may need two steps, such as a shallower ring that makes room for a resident plane.
         for _ in 0..rng.usize(1..=2) {
-            let change = match rng.u8(..15) {
+            let change = match rng.u8(..16) {
                 0 => Change::Run(1 << rng.u8(..6)),
                 1 | 2 => Change::Balance(rng.usize(1..=3)),
                 3 => Change::Cores(rng.usize(1..=self.target.cores.count())),
@@ -188,6 +191,7 @@ impl Search<'_> {
                 9..=11 => Change::Resident(rng.u8(..4) > 0),
                 12 => Change::Fused(rng.bool()),
                 13 => Change::Recomputed(rng.usize(..=3)),
+                14 => Change::ClearedEarly(rng.bool()),
                 _ => Change::Tiles(1 << rng.u8(..4)),
             };
             self.apply(change, &nodes, choices);
@@ -231,6 +235,9 @@ impl Search<'_> {
                 Change::Tiles(tiles) => choice.tiles = tiles,
                 // The features are node 0, and the embedding follows them.
                 Change::Recomputed(layers) => choice.recomputed = node <= layers,
+                Change::ClearedEarly(early) => {
+                    choice.cleared_early = early && self.graph.nodes[node].canvas.is_some();
+                }
                 Change::FollowProducer => {
                     if let Some(producer) = producer(programs, program) {
                         let Choice { cores, run, .. } = choices[producer.nodes.start];

@@ -7,7 +7,7 @@ use frnet_network::seeded_network;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::device_plan::{CoreGrid, Memory, SAMPLE_BYTES, Sample, Table};
+use crate::device_plan::{Area, CoreGrid, Memory, Op, SAMPLE_BYTES, Sample, Table, Terms, Tiles};
 use crate::frame::{DeviceFrame, Tables, Wanted};
 use crate::lowering::default_choices;
 use crate::tests::memory_audit::audit;
@@ -33,7 +33,7 @@ fn estimated_ms(plan: &DevicePlan, workload: &Workload) -> f64 {
 fn shipped_recipes_fit_with_profiling_and_beat_the_unsearched_plan() {
     for network in &*FULL_SIZE {
         let graph = Graph::new(network).unwrap();
-        for precision in [Precision::Default, Precision::Precise] {
+        for precision in [Precision::Fast, Precision::Precise] {
             let target = Target { precision, profiling: true, ..target() };
             let Planned { plan, origin, .. } = Planned::choose(&graph, &target, None).unwrap();
             assert!(origin.contains("shipped"), "search it anew, as docs/development.md says");
@@ -58,7 +58,8 @@ fn ot128_meets_its_targets_and_a_small_sweep_costs_less() {
     let network = &FULL_SIZE[0];
     let plan = plan(&Graph::new(network).unwrap(), &target(), None).unwrap();
     let costs = |points, cells| {
-        let tables = Tables::new(&plan, &seeded_plan(network.grid, points, cells, 1)).unwrap();
+        let tables =
+            Tables::new(&plan, &seeded_plan(network.grid, points, cells, 1), None).unwrap();
         cost::estimate(&plan, &Workload::new(&plan, &tables))
     };
     let full = costs(145_000, 50_000);
@@ -70,17 +71,17 @@ fn ot128_meets_its_targets_and_a_small_sweep_costs_less() {
 }
 
 #[test]
-fn ot128_is_estimated_at_18_ms_and_3_5_gb_for_a_typical_frame_and_32_ms_when_precise() {
+fn ot128_is_estimated_at_14_ms_and_3_5_gb_for_a_typical_frame_and_24_ms_when_precise() {
     let graph = Graph::new(&FULL_SIZE[0]).unwrap();
     let estimate = |precision| {
         let plan = plan(&graph, &Target { precision, ..target() }, None).unwrap();
         let costs = cost::estimate(&plan, &Workload::typical(&plan));
         (cost::total_ms(&costs), costs.iter().map(|cost| cost.counts.dram_bytes()).sum::<u64>())
     };
-    let (ms, bytes) = estimate(Precision::Default);
+    let (ms, bytes) = estimate(Precision::Fast);
     let (precise_ms, _) = estimate(Precision::Precise);
     assert!(
-        ms <= 18.0 && bytes <= 3_500_000_000 && precise_ms <= 32.0,
+        ms <= 14.0 && bytes <= 3_500_000_000 && precise_ms <= 24.0,
         "{ms} ms, {bytes} bytes, {precise_ms} ms when precise"
     );
 }
@@ -186,6 +187,58 @@ fn a_named_recipe_is_followed_or_refused() {
 }
 
 #[test]
+fn a_recipe_keeps_its_layers_of_two_terms_and_all_of_them_are_the_precision_precise() {
+    let network = small(16, 1);
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let report = |options: Options| {
+        let question =
+            Question { search: Some(Budget { proposals: 0, seed: 0 }), ..Question::default() };
+        Report::new(
+            &network,
+            &options,
+            if options.recipe.is_some() { Question::default() } else { question },
+        )
+    };
+    let with = |two_terms| report(Options { two_terms, ..Options::default() }).unwrap();
+    let all = with(Graph::new(&network).unwrap().one_term_layers().map(str::to_owned).collect());
+    let precise = report(Options { precision: Precision::Precise, ..Options::default() }).unwrap();
+    assert_eq!(all.predicted, precise.predicted);
+
+    let (none, one) = (with(Vec::new()), with(vec!["stem.2".into()]));
+    assert!(none.predicted.tile_products < one.predicted.tile_products);
+    assert!(!none.recipe().contains("two_terms"));
+    let named = |text: String| {
+        std::fs::write(&path, text).unwrap();
+        report(Options { recipe: Some(path.to_path_buf()), ..Options::default() })
+    };
+    let read = named(one.recipe()).unwrap();
+    assert_eq!((read.predicted, read.recipe()), (one.predicted, one.recipe()));
+    let misnamed = one.recipe().replace(r#""two_terms":["stem.2"]"#, r#""two_terms":["head.1"]"#);
+    assert!(
+        named(misnamed).unwrap_err().to_string().contains("\"head.1\", which is no convolution")
+    );
+}
+
+#[test]
+fn the_vector_unit_hides_behind_a_convolutions_products_but_not_behind_a_layer_that_waits_for_it() {
+    let plan = plan(&Graph::new(&FULL_SIZE[0]).unwrap(), &target(), None).unwrap();
+    let workload = Workload::typical(&plan);
+    let program = plan.programs.iter().find(|program| program.name == "level1.block2.1").unwrap();
+    let mut waiting = program.clone();
+    if let Some(Op::Product { awaited_terms, .. }) = waiting.ops.get_mut(1) {
+        *awaited_terms = 1;
+    }
+    if let Some(Op::Pack { keep, .. }) = waiting.ops.last_mut() {
+        *keep = Some(Terms { high: Tiles { area: Area::Workspace, first: 0 }, low: None });
+    }
+    let [hidden, exposed] =
+        [program, &waiting].map(|each| cost::Cost::new(&plan, each, &workload, 1));
+    let [matrix, sfpu] =
+        [cost::Resource::Matrix, cost::Resource::Sfpu].map(|unit| hidden.busy[unit as usize]);
+    assert!(hidden.cycles > matrix && exposed.cycles > hidden.cycles + 0.9 * sfpu);
+}
+
+#[test]
 fn a_profile_is_compared_with_its_own_plan_and_refused_for_other_networks() {
     let network = small(16, 1);
     let folder = tempfile::tempdir().unwrap();
@@ -193,7 +246,7 @@ fn a_profile_is_compared_with_its_own_plan_and_refused_for_other_networks() {
     let cores = CoreGrid { columns: 3, rows: 2 };
     let target = Target { cores, point_capacity: 1000, profiling: true, ..target() };
     let plan = plan(&Graph::new(&network).unwrap(), &target, None).unwrap();
-    let tables = Tables::new(&plan, &seeded_plan(network.grid, 500, 100, 1)).unwrap();
+    let tables = Tables::new(&plan, &seeded_plan(network.grid, 500, 100, 1), None).unwrap();
     // The counter wraps during these 1,350 cycles, which are a microsecond.
     let (start, end) = (u32::MAX - 349, 1000);
     let busy = Sample {
@@ -259,7 +312,7 @@ fn a_profiles_keys_are_fixed() {
     let choices: Vec<_> = default_choices(&graph, &target()).into_iter().map(resident).collect();
     let plan = lower(&graph, &target(), &choices);
     let profile = json!(Profile::new(&plan, Workload::typical(&plan), &[], "card"));
-    assert_eq!(profile["plan"], "422a216fb86e0785");
+    assert_eq!(profile["plan"], "0e0bdb152ca945eb");
     let layer_inputs = [
         32, 4, 8, 16, 16, 144, 36, 72, 24, 144, 72, 72, 16, 144, 72, 72, 144, 144, 16, 16, 8, 8,
         16, 8,

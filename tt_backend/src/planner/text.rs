@@ -69,7 +69,7 @@ impl Report {
 
     pub(super) fn details(&self) -> Vec<String> {
         let frame = if self.typical_frame { "A typical frame" } else { "The frame" };
-        let precision = if self.precision == Precision::Precise { "precise" } else { "default" };
+        let precision = if self.precision == Precision::Precise { "precise" } else { "fast" };
         let replay_ms = self.speed.estimated_ms;
         let [least, most] = self.speed.estimated_ms_range.map(|ms| ms / replay_ms);
         let host = &self.speed.host_transfers;
@@ -98,6 +98,10 @@ impl Report {
                 self.dram_peak_bytes as f64 / 1e6
             ),
         ];
+        if !self.two_terms.is_empty() {
+            lines
+                .push(format!("These convolutions take two terms: {}.", self.two_terms.join(", ")));
+        }
         lines.extend(self.measured.as_ref().map(|measured| match self.measured_on.as_deref() {
             Some("card") => format!("Measured on a card: {:.1} ms in the kernels, without the gaps between programs.", measured.ms),
             _ => format!("Sampled on a simulator: {:.1} ms. Its counts hold for a card, but its cycles do not.", measured.ms),

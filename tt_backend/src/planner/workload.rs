@@ -16,6 +16,9 @@ const TYPICAL_CROWDING: usize = 12;
 pub struct Workload {
     pub points: usize,
     pub cells: usize,
+    /// The blocks of [`Table::Wanted`], unless that is all the points'.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    wanted_blocks: Option<usize>,
     /// By [`Table::index`], the rounds of each block's maximum. The table of points has none.
     rounds: Vec<Vec<u32>>,
     /// In the same order, [`Tables::split_pairs`] of each block.
@@ -47,6 +50,8 @@ impl Workload {
                 .map(|reach| tables.listed(Table::Needed { reach }).to_vec())
                 .collect(),
             pixel_changes: (0..plan.strides).map(changes).collect(),
+            wanted_blocks: Some(tables.blocks(Table::Wanted))
+                .filter(|&blocks| blocks < tables.blocks(Table::Points)),
             points: tables.points,
             cells: tables.cells,
             rounds: by_block(Tables::rounds),
@@ -54,7 +59,8 @@ impl Workload {
         }
     }
 
-    /// The frame that the search tunes for. It depends on the grid and the capacity alone.
+    /// The frame that the search tunes for. It depends on the grid and the capacity alone, and all
+    /// its points are wanted.
     pub fn typical(plan: &DevicePlan) -> Self {
         let occupied = |shift: usize| {
             let image = plan.image.at_stride(1 << shift);
@@ -78,6 +84,7 @@ impl Workload {
             vec![TILE.min(in_a_block + 1) as u8; points.div_ceil(TILE)]
         };
         Self {
+            wanted_blocks: None,
             split_pairs: Vec::new(),
             needed: typical_needed_blocks(plan.image),
             pixel_changes: (0..plan.strides).map(changes).collect(),
@@ -92,6 +99,7 @@ impl Workload {
         let work =
             |rounds: &Vec<u32>| rounds.iter().map(|&count| count.max(1) as usize).sum::<usize>();
         self.cells <= self.points
+            && self.wanted_blocks <= Some(self.points.div_ceil(TILE))
             && self.rounds.iter().all(|rounds| work(rounds) <= self.points)
             && self.needed.iter().all(|list| list.is_sorted_by(|a, b| a < b))
             && self.pixel_changes.iter().flatten().all(|&count| (1..=TILE).contains(&count.into()))
@@ -117,6 +125,9 @@ impl Workload {
         match blocks {
             Blocks::Image(image) => image.blocks(),
             Blocks::Table(Table::Points) => self.points.div_ceil(TILE),
+            Blocks::Table(Table::Wanted) => {
+                self.wanted_blocks.unwrap_or(self.points.div_ceil(TILE))
+            }
             Blocks::Table(table) => self.rounds.get(table.index()).map_or(0, Vec::len),
         }
     }

@@ -22,7 +22,7 @@ struct Judge {
 
 impl Judge {
     fn new() -> Self {
-        let mut case = Case::new(Grid::new(4, 36), 40, &[1, 1, 1], Precision::Default);
+        let mut case = Case::new(Grid::new(4, 36), 40, &[1, 1, 1], Precision::Fast);
         // So that every plane fits in L1 at once.
         case.target.point_capacity = 128;
         let frame = seeded_plan(case.network.grid, 100, 30, 1);
@@ -69,6 +69,7 @@ fn no_choice_changes_a_bit() {
     check("multicast", judge.plan(|choice| choice.multicast = true));
     check("resident", judge.plan(|choice| choice.resident = true));
     check("fused", judge.plan(|choice| choice.fused = true));
+    check("cleared early", judge.plan(|choice| choice.cleared_early = true));
     let recomputing = judge.plan(|choice| (choice.fused, choice.recomputed) = (true, true));
     assert!(recomputing.buffers.iter().all(|buffer| !buffer.name.starts_with("embed.3 [")));
     check("recomputed", recomputing);
@@ -105,6 +106,20 @@ fn another_order_of_a_sum_fails() {
     for program in &mut plan.programs {
         program.ops.chunk_by_mut(|a, b| is_product(a) && is_product(b)).for_each(<[Op]>::reverse);
     }
+    judge.rejects(placed(plan), "the bits differ");
+}
+
+/// On a card this is a race between the packer and the unpacker.
+#[test]
+fn a_product_that_does_not_wait_for_the_result_that_it_reads_fails() {
+    let judge = Judge::new();
+    let mut plan = judge.plan(|choice| choice.fused = true);
+    let ops = plan.programs[0].ops.iter_mut();
+    let mut waits = ops.filter_map(|op| match op {
+        Op::Product { awaited_terms: terms @ 1.., .. } => Some(terms),
+        _ => None,
+    });
+    *waits.next().unwrap() = 0;
     judge.rejects(placed(plan), "the bits differ");
 }
 

@@ -10,11 +10,12 @@ use frnet_network::seeded_network;
 use tt_metal_sys::{self as metal, Pages};
 
 use super::{Case, skipping};
+use crate::answer::Answer;
 use crate::backend::Device;
 use crate::card::{Card, DEPTH, device_settings};
 use crate::device_plan::{Arena, CoreGrid, DevicePlan, Family, Memory, PAGE_BYTES, Table};
 use crate::emulator::Emulator;
-use crate::frame::{Answer, DeviceFrame, Tables, Wanted};
+use crate::frame::{DeviceFrame, Tables, Wanted};
 use crate::graph::Graph;
 use crate::lowering::{Choice, Target};
 use crate::planner::cost::{self, Counts};
@@ -22,9 +23,18 @@ use crate::{Options, Precision, planner};
 
 /// The names of the tests that need no more than the mock device start with `mock`.
 #[test]
-fn mock_compiles_and_allocates_both_full_size_plans_on_one_device() {
+fn mock_compiles_and_allocates_two_plans_on_one_device() {
+    share_one_device(8, &[1], [64, 32]);
+}
+
+#[test]
+fn mock_slow_compiles_and_allocates_both_full_size_plans_on_one_device() {
+    share_one_device(128, &[3, 4, 6, 3], [1024, 256]);
+}
+
+fn share_one_device(width: usize, blocks: &[usize], columns: [usize; 2]) {
     let open = |columns| {
-        let network = seeded_network(Grid::new(128, columns), 128, &[3, 4, 6, 3], 27, 1);
+        let network = seeded_network(Grid::new(128, columns), width, blocks, 27, 1);
         let graph = Graph::new(&network).unwrap();
         let options = Options::default();
         let target = Target { profiling: true, ..Target::new(&options).unwrap() };
@@ -34,24 +44,24 @@ fn mock_compiles_and_allocates_both_full_size_plans_on_one_device() {
         });
         card.unwrap()
     };
-    let [mut ot128, qt128] = [1024, 256].map(open);
-    for card in [&ot128, &qt128] {
-        assert!(card.is_open() && (50..=120).contains(&card.plan().programs.len()));
+    let [mut first, second] = columns.map(open);
+    for card in [&first, &second] {
+        assert!(card.is_open() && (10..=120).contains(&card.plan().programs.len()));
     }
     let dram_range = |card: &Card| {
         let buffers = &card.plan().buffers;
         let start = Arena::Dram.buffers(buffers).map(|buffer| buffer.address).min().unwrap();
         start..Arena::Dram.peak_bytes(buffers)
     };
-    let (lower, upper) = (dram_range(&ot128), dram_range(&qt128));
+    let (lower, upper) = (dram_range(&first), dram_range(&second));
     assert!(lower.end <= upper.start, "{lower:?} overlaps {upper:?}");
 
     // A network that leaves gives its memory back, and the other stays.
-    drop(qt128);
-    let qt128 = open(256);
-    assert!(ot128.is_open() && dram_range(&qt128) == upper);
-    ot128.close();
-    assert!(!qt128.is_open());
+    drop(second);
+    let second = open(columns[1]);
+    assert!(first.is_open() && dram_range(&second) == upper);
+    first.close();
+    assert!(!second.is_open());
 }
 
 #[test]
@@ -97,7 +107,10 @@ fn check(graph: &Graph, mut plan: DevicePlan, frames: &[Plan]) {
     let mut unsent = frames.iter().enumerate();
     for index in 0..frames.len() {
         for (index, points) in unsent.by_ref().take(DEPTH - queued.len()) {
-            let wanted = Wanted { probabilities: index == 0, ..Wanted::labels(&filter) };
+            // Wanting half of the points cuts cells into two runs of rows.
+            let first_points = (index % 2 == 0).then_some(points.points().len().div_ceil(2));
+            let wanted =
+                Wanted { probabilities: index == 0, first_points, ..Wanted::labels(&filter) };
             frame.rebuild(&plan, points, wanted).unwrap();
             card.submit(&frame).unwrap();
             queued.push_back(emulator.run(&frame));
@@ -140,10 +153,22 @@ fn two_frames(grid: Grid) -> [Plan; 2] {
     [large, plan_in_pixels(grid, &[2, 3, 3, last - 1], 2)]
 }
 
+/// The least that has every family of kernels, a crowded cell and a multicast.
 #[test]
-fn a_whole_network_gives_the_emulators_bits_with_choices_of_every_kind() {
+fn a_whole_network_gives_the_emulators_bits() {
+    let mut case = Case::new(Grid::new(2, 2), 8, &[1, 1], Precision::Fast);
+    (case.target.cores, case.target.point_capacity) = (CoreGrid { columns: 2, rows: 1 }, 64);
+    let mut choices = case.plain();
+    choices.iter_mut().for_each(|choice| (choice.cores, choice.fused) = (1, true));
+    (choices[1].cores, choices[1].multicast) = (2, true);
+    let pixels = [&[0, 3][..], &[1; 33]].concat();
+    check(&case.graph, case.plan(&choices), &[plan_in_pixels(case.network.grid, &pixels, 1)]);
+}
+
+#[test]
+fn choices_of_every_kind_give_the_emulators_bits() {
     // The embedding is two tiles wide, so its maximum takes two rounds at a time.
-    let mut case = Case::new(Grid::new(2, 36), 32, &[1, 1], Precision::Default);
+    let mut case = Case::new(Grid::new(2, 36), 32, &[1, 1], Precision::Fast);
     case.target.profiling = true;
     let plan = case.plan(&case.varied(1));
     for family in [Family::PointChain, Family::SegmentMaximum, Family::Convolution, Family::Resize]
@@ -154,7 +179,7 @@ fn a_whole_network_gives_the_emulators_bits_with_choices_of_every_kind() {
     assert!(plan.programs.iter().any(|program| program.nodes.len() > 1));
     assert!(plan.buffers.iter().any(|buffer| matches!(buffer.memory, Memory::Sharded(_))));
     let frames = two_frames(case.network.grid);
-    assert_eq!(Tables::new(&plan, &frames[0]).unwrap().blocks(Table::Pieces), 1);
+    assert_eq!(Tables::new(&plan, &frames[0], None).unwrap().blocks(Table::Pieces), 1);
     check(&case.graph, plan, &frames);
 }
 
@@ -169,7 +194,7 @@ fn a_searched_precise_plan_gives_the_emulators_bits() {
 /// Wolfpine hours start with `heavy`.
 #[test]
 fn heavy_layers_of_the_released_width_give_the_emulators_bits() {
-    for precision in [Precision::Default, Precision::Precise] {
+    for precision in [Precision::Fast, Precision::Precise] {
         let mut case = Case::new(Grid::new(8, 40), 128, &[1, 1, 1, 1], precision);
         case.target.profiling = true;
         let plan = planner::plan(&case.graph, &case.target, None).unwrap();
@@ -188,13 +213,15 @@ fn heavy_changes_of_occupancy_under_one_trace_give_the_emulators_bits() {
 /// A full-size image has more blocks than a page of their list holds, and so has this thin one.
 #[test]
 fn heavy_lists_of_needed_blocks_that_cross_a_page_give_the_emulators_bits() {
-    let mut case = Case::new(Grid::new(2070, 1), 8, &[1], Precision::Default);
+    let mut case = Case::new(Grid::new(2070, 1), 8, &[1], Precision::Fast);
     case.target.profiling = true;
     let pixels: Vec<u32> = (1..2070).step_by(3).collect();
     let frame = plan_in_pixels(case.network.grid, &pixels, 1);
     let plan = case.plan(&case.plain());
     let table = Table::Needed { reach: 1 };
-    assert!(Tables::new(&plan, &frame).unwrap().blocks(table) * table.block_bytes() > PAGE_BYTES);
+    assert!(
+        Tables::new(&plan, &frame, None).unwrap().blocks(table) * table.block_bytes() > PAGE_BYTES
+    );
     // The first frame gives probabilities too, which the cost model's counts leave out.
     check(&case.graph, plan, &[frame.clone(), frame]);
 }
@@ -202,7 +229,7 @@ fn heavy_lists_of_needed_blocks_that_cross_a_page_give_the_emulators_bits() {
 /// Multicasts cross the NoC's columns 8 and 9, which hold no cores, and every core loads the NoC.
 #[test]
 fn heavy_traffic_on_the_full_grid_gives_the_emulators_bits() {
-    let mut case = Case::new(Grid::new(32, 128), 8, &[1, 1], Precision::Default);
+    let mut case = Case::new(Grid::new(32, 128), 8, &[1, 1], Precision::Fast);
     case.target = Target { profiling: true, ..Target::new(&Options::default()).unwrap() };
     case.target.point_capacity = 4000;
     let busy = |choice| Choice { run: 1, multicast: true, resident: true, fused: true, ..choice };

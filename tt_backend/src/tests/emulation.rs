@@ -34,7 +34,7 @@ fn worst_relative_error(case: &Case, network: &Network) -> f32 {
 /// Rounding moves a probability by up to 0.0018 here, at either precision. Their mean is 0.037.
 #[test]
 fn both_precisions_conform() {
-    for precision in [Precision::Precise, Precision::Default] {
+    for precision in [Precision::Precise, Precision::Fast] {
         let network = conformance_case(precision).network;
         let options = Options { precision, point_capacity: 1000, ..Options::default() };
         check_conformance(&network, &mut *open_emulated(&network, &options).unwrap(), 0.0025);
@@ -45,7 +45,7 @@ fn both_precisions_conform() {
 #[test]
 fn small_probabilities_are_right_too_by_a_bound_that_a_slightly_wrong_convolution_breaks() {
     const BOUND: f32 = 0.02;
-    let case = conformance_case(Precision::Default);
+    let case = conformance_case(Precision::Fast);
     let error = worst_relative_error(&case, &case.network);
     assert!(error < BOUND, "{error}");
 

@@ -33,7 +33,7 @@ impl Case {
 
     /// Two stripes, of which the second is ragged, and two strides.
     pub fn tiny() -> Self {
-        Self::new(Grid::new(2, 36), 8, &[1, 1], Precision::Default)
+        Self::new(Grid::new(2, 36), 8, &[1, 1], Precision::Fast)
     }
 
     pub fn plain(&self) -> Vec<Choice> {
@@ -52,6 +52,7 @@ impl Case {
             resident: rng.bool(),
             fused: rng.u8(..4) > 0,
             recomputed: seed % 2 == 1,
+            cleared_early: seed % 4 < 2,
         };
         self.plain().into_iter().map(vary).collect()
     }

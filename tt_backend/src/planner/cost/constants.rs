@@ -22,9 +22,10 @@ pub const MATRIX_USE: f64 = 0.96;
 pub const UNPACK_TILE: f64 = 25.0;
 /// tt-llk 130: the packer's time for a bf16 tile, in a tilize.
 pub const PACK_TILE: f64 = 39.0;
-/// Assumed: a tile's tilize in our kernels. They use the whole accumulator at once, so unpacking,
-/// the copy into it and packing take turns.
+/// Assumed: a tile's tilize in our kernels, from unpacking to packing.
 pub const TILIZE_TILE: f64 = 90.0;
+/// What that leaves for the math thread, which copies the tile into the accumulator.
+pub const COPY_TILE: f64 = TILIZE_TILE - UNPACK_TILE - PACK_TILE;
 /// tt-llk 131: the packer's time for a tile, in an untilize.
 pub const UNTILIZE_TILE: f64 = 82.0;
 /// ISA: the SFPU takes one instruction a cycle, on 32 of a tile's 1,024 values.
@@ -32,10 +33,18 @@ pub const SFPU_PASS: f64 = 32.0;
 /// Assumed: decoding an op, setting the units up for it, and their handshakes. tt-metal 55760
 /// measures 105 cycles for the like in an attention kernel, which decodes nothing.
 pub const OP_SETUP: f64 = 150.0;
+/// ISA: decoding an op, for a thread that sets up no unit for it. That is two loads from L1 of 8,
+/// two mispredicted jumps of 5, and four more instructions.
+pub const OP_DECODE: f64 = 2.0 * 8.0 + 2.0 * 5.0 + 4.0;
+/// ISA: a thread's taking a quarter of the accumulator and passing it on. The matrix unit drains in
+/// 5, each of the two waits takes 2, and the semaphore's change 1. Composing those instructions takes
+/// about as long again, and is taken not to overlap.
+pub const HANDOVER: f64 = 2.0 * (5.0 + 2.0 * 2.0 + 1.0);
+/// ISA: `SETRWC` is an instruction of the matrix unit, and a pass takes one for four of a tile's vectors.
+pub const SFPU_STEPS: f64 = SFPU_PASS / 4.0;
 
 /// Counted: SFPU cycles for each vector, with a second for a swap or a dependent multiply-add (ISA).
-/// `ROUND_TERM` is for rounding with integer instructions, in a pass of its own. The kernels take
-/// fewer, so it is an upper bound.
+/// `ROUND_TERM` is an upper bound: the kernels take fewer for one term, and for two no more than twice that.
 pub mod sfpu {
     pub const RELU: usize = 5;
     pub const HARD_SWISH: usize = 14;
@@ -44,6 +53,7 @@ pub mod sfpu {
     pub const BLEND: usize = 9;
     pub const ROUND_TERM: usize = 7;
     pub const CLASSIFY: usize = 90;
+    pub const ENTROPY: usize = 30;
 }
 
 /// NoC table: one core's 64 small reads take 2,185 cycles longer than one; writes take less.

@@ -30,7 +30,7 @@ impl HostTransfers {
             Table::all(plan.strides).map(|table| in_pages(table, table.block_bytes())).sum();
         // The header's page goes with the tables, and again when the frame's turn comes.
         let upload_bytes = features + tables + 2 * PAGE_BYTES;
-        let read_back_bytes = in_pages(Table::Points, TILE * RESULT_BYTES);
+        let read_back_bytes = in_pages(Table::Wanted, TILE * RESULT_BYTES);
         Self {
             upload_bytes,
             upload_ms: upload_bytes as f64 / UPLOAD_BYTES_PER_MS,

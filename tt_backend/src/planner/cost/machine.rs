@@ -63,7 +63,7 @@ pub enum Resource {
     Sfpu,
     /// Packing and unpacking, beyond what the matrix unit hides.
     Pack,
-    /// Setting up each op.
+    /// Setting up each op, and handing the accumulator over, on both threads.
     Setup,
     /// The reader's RISC-V core and its transfers.
     Reader,
@@ -156,12 +156,14 @@ fn exchange_cycles(transfers: &[Transfer]) -> f64 {
 }
 
 /// Follows one core through a program, in the order of its ops. Each of the three kernels has its
-/// own clock, and waits only for the slots that it shares with its neighbour.
+/// own clock, and waits only for the slots that it shares with its neighbour. The compute kernel has
+/// two: one for its unpack and math threads, and one for its pack thread.
 #[derive(Clone, Debug, Default)]
 pub struct Core {
-    reader: f64,
-    compute: f64,
-    writer: f64,
+    pub reader: f64,
+    pub compute: f64,
+    pub packer: f64,
+    pub writer: f64,
     /// When each slot of a ring comes free, oldest first.
     inputs: VecDeque<f64>,
     outputs: VecDeque<f64>,
@@ -179,7 +181,7 @@ impl Core {
         Self { inputs, outputs, ..Self::default() }
     }
 
-    /// Advances the clock of the kernel that uses `resource`: the reader, the writer or compute.
+    /// Advances the clock of the kernel that uses `resource`: the reader, the writer or the math thread.
     pub fn spend(&mut self, resource: Resource, cycles: f64) {
         self.busy[resource as usize] += cycles;
         *match resource {
@@ -187,6 +189,12 @@ impl Core {
             Resource::Writer => &mut self.writer,
             _ => &mut self.compute,
         } += cycles;
+    }
+
+    /// Advances the pack thread's clock.
+    pub fn spend_packing(&mut self, resource: Resource, cycles: f64) {
+        self.busy[resource as usize] += cycles;
+        self.packer += cycles;
     }
 
     /// `depth` steps, each of one left tile by `width` right tiles.
@@ -249,17 +257,17 @@ impl Core {
         self.inputs.iter_mut().rev().take(slots).for_each(|free| *free = self.compute);
     }
 
-    /// The compute kernel takes `pack` cycles to fill a slot, and the writer empties it.
+    /// The pack thread takes `pack` cycles to fill a slot, and the writer empties it.
     pub fn send_output(&mut self, pack: f64, transfers: &[Transfer]) {
-        self.compute = self.compute.max(self.outputs.pop_front().unwrap_or(0.0));
-        self.spend(Resource::Pack, pack);
-        self.writer = self.writer.max(self.compute);
+        self.packer = self.packer.max(self.outputs.pop_front().unwrap_or(0.0));
+        self.spend_packing(Resource::Pack, pack);
+        self.writer = self.writer.max(self.packer);
         self.write(Resource::Writer, transfers);
         self.outputs.push_back(self.writer);
     }
 
     pub fn cycles(&self) -> f64 {
-        self.reader.max(self.compute).max(self.writer)
+        self.reader.max(self.compute).max(self.packer).max(self.writer)
     }
 }
 

@@ -7,8 +7,10 @@ mod calibration;
 pub mod constants;
 mod host;
 mod machine;
+mod rows;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod walk;
 
 pub use calibration::{CALIBRATION, CalibrationRow};

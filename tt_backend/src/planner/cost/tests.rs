@@ -91,6 +91,13 @@ fn program(steps: usize, step: impl Fn(&mut Core)) -> f64 {
     Phase::new(&[core], CORES as f64).cycles + PROGRAM_GAP
 }
 
+/// The port's units are taken to take turns.
+fn send_output(core: &mut Core, pack: f64, transfers: &[Transfer]) {
+    core.packer = core.compute;
+    core.send_output(pack, transfers);
+    core.compute = core.packer;
+}
+
 fn tiles(count: usize, value_bytes: usize) -> [Transfer; 1] {
     [Transfer::runs(Route::Dram, count, TILE * TILE * value_bytes)]
 }
@@ -110,7 +117,7 @@ fn elementwise(channels: usize, operands: &[usize], result: usize) -> f64 {
             );
         }
         core.spend(Resource::Sfpu, (width * sfpu::ROUND_TERM) as f64 * SFPU_PASS);
-        core.send_output(width as f64 * scaled(PACK_TILE, result), &tiles(width, result));
+        send_output(core, width as f64 * scaled(PACK_TILE, result), &tiles(width, result));
     })
 }
 
@@ -122,7 +129,7 @@ fn matmul(inputs: usize, outputs: usize) -> f64 {
     let in_fast_directions = program(POINTS / TILE, |core| {
         core.receive_input(&[&tiles(depth, BF16)], 0.0);
         core.multiply(Fidelity::HiFi4, depth, width);
-        core.send_output(width as f64 * scaled(PACK_TILE, FP32), &tiles(width, FP32));
+        send_output(core, width as f64 * scaled(PACK_TILE, FP32), &tiles(width, FP32));
     });
     let reading = (POINTS * depth * TILE * BF16) as f64 / SLOW_DRAM_READ_RATE;
     let writing = (POINTS * width * TILE * FP32) as f64 / SLOW_DRAM_WRITE_RATE;
@@ -136,7 +143,7 @@ fn gather(channels: usize) -> f64 {
     program(POINTS / TILE, |core| {
         (1..TILE).for_each(|_| core.read(Resource::Reader, &row));
         core.receive_input(&[&row], width as f64 * UNPACK_TILE);
-        core.send_output(width as f64 * PACK_TILE, &tiles(width, BF16));
+        send_output(core, width as f64 * PACK_TILE, &tiles(width, BF16));
     })
 }
 
@@ -158,7 +165,7 @@ fn convolution(pixels: usize, inputs: usize, outputs: usize) -> f64 {
         let window = Transfer::runs(Route::Local, 3 * TILE, 3 * inputs * BF16);
         core.receive_input(&[&[window]], depth as f64 * (UNPACK_TILE + PACK_TILE));
         core.multiply(Fidelity::HiFi4, depth, width);
-        core.send_output(width as f64 * scaled(PACK_TILE, FP32), &[]);
+        send_output(core, width as f64 * scaled(PACK_TILE, FP32), &[]);
     })
 }
 

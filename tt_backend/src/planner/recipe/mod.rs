@@ -33,6 +33,9 @@ pub struct Recipe {
     shapes: Shapes,
     cores: CoreGrid,
     precision: Precision,
+    /// The convolutions that take two terms at any precision. Nothing else here changes a label.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub two_terms: Vec<String>,
     /// Each node's name and its choice.
     choices: Vec<(String, Choice)>,
 }
@@ -67,6 +70,7 @@ impl Recipe {
             shapes: Shapes::new(graph),
             cores: target.cores,
             precision: target.precision,
+            two_terms: graph.two_terms.clone(),
             choices: names.zip(choices.iter().copied()).collect(),
         }
     }
@@ -79,6 +83,9 @@ impl Recipe {
 
     /// The choices of the shipped recipe that matches, and their origin in words.
     pub fn shipped(graph: &Graph, target: &Target) -> Option<(Vec<Choice>, String)> {
+        if !graph.two_terms.is_empty() {
+            return None;
+        }
         SHIPPED.iter().find_map(|&(name, text)| {
             let choices = FORMAT.parse::<Self>(text).ok()?.choices_for(graph, target).ok()?;
             Some((choices, format!("the shipped recipe {name}")))
@@ -102,6 +109,11 @@ impl Recipe {
         if !self.choices.iter().map(|(name, _)| name).eq(graph.nodes.iter().map(|node| &node.name))
         {
             return Err("it does not list the network's nodes in order".to_owned());
+        }
+        if let Some(name) = self.two_terms.iter().find(|name| !graph.two_terms.contains(name)) {
+            return Err(format!(
+                "`two_terms` has {name:?}, which is no convolution of the network"
+            ));
         }
         for (name, choice) in &self.choices {
             for (field, value, least, most) in [

@@ -31,7 +31,7 @@ fn layer_text(layer: &Layer) -> String {
 
 fn blocks_text(blocks: Blocks) -> String {
     match blocks {
-        Blocks::Table(Table::Points) => "Table(Points)".to_owned(),
+        Blocks::Table(Table::Points | Table::Wanted) => "Table(Points)".to_owned(),
         Blocks::Table(Table::Pieces) => "Table(Pieces)".to_owned(),
         Blocks::Table(Table::Winners { shift }) => format!("Table(Winners {{ shift: {shift} }})"),
         // No node of version 1 walked such a table, so no recipe of it may match.
