@@ -42,13 +42,16 @@ def test_any_change_outdates_the_whole_drive(drive, tmp_path):
 def test_a_damaged_sweep_is_a_loss_and_costs_only_itself(drive, tmp_path):
     arguments = "segment", drive, "-o", tmp_path / "out", "--vote", *OWN
     frnet(*arguments)
+    earlier = (tmp_path / "out/scan_4.npy").read_bytes()
     (drive / "scan_4.npy").write_bytes(b"\x93NUMPY")
     result = frnet(*arguments, "--stats", tmp_path / "counts.csv", status=1)
     assert "lost 1 sweep(s)" in result.stdout and "scan_4.npy" in result.stderr
     counted = [row["input"] for row in table(tmp_path / "counts.csv")]
     assert counted == [str(drive / f"scan_{frame}.npy") for frame in range(COUNT) if frame != 4]
     assert not (tmp_path / "out/scan_4.npy").exists()
+    assert (tmp_path / "out/scan_4.outdated_npy").read_bytes() == earlier
     frnet(*arguments, "--no-strict")
+    frnet("map", tmp_path / "out", "-o", tmp_path / "map.npy", "--use-labels", "--no-strict")
 
 
 @pytest.mark.parametrize("layout", ["semantickitti", "nuscenes"])

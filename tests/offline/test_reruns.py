@@ -24,7 +24,7 @@ def test_a_split_is_redone_when_the_first_arrives_with_its_transforms(tmp_path):
     assert segment() == [("skipped", 1), ("skipped", 1), ("skipped", 0)]
 
 
-def test_a_folder_keeps_no_output_of_what_a_damaged_input_held_before(tmp_path):
+def test_a_folder_sets_aside_the_output_of_what_a_damaged_input_held_before(tmp_path):
     folder, out = tmp_path / "in", tmp_path / "out"
     folder.mkdir()
     for name in "damaged", "corrected", "sound":
@@ -35,10 +35,16 @@ def test_a_folder_keeps_no_output_of_what_a_damaged_input_held_before(tmp_path):
     # A failure that is not the input's costs no output.
     frnet("segment", folder, "-o", out, "--topic", "/absent", *MODEL, status=1)
     assert (out / "drive.mcap").exists()
+    earlier = (out / "damaged.pcd").read_bytes()
+    (out / "damaged.outdated_pcd").write_text("from before")
     for name in "damaged.npy", "corrected.npy", "drive.bag":
         (folder / name).write_bytes((folder / name).read_bytes()[:20])
     frnet("segment", folder, "-o", out, *MODEL, status=1)
-    assert sorted(path.name for path in out.glob("[!.]*")) == ["corrected.pcd", "sound.pcd"]
+    names = "corrected.pcd damaged.outdated2_pcd damaged.outdated_pcd drive.outdated_mcap sound.pcd"
+    assert sorted(path.name for path in out.glob("[!.]*")) == names.split()
+    assert (out / "damaged.outdated2_pcd").read_bytes() == earlier
+    (out / "corrected.pcd").unlink()
+    assert len(frnet_json("segment", out, "-o", tmp_path / "again", *MODEL)["inputs"]) == 1
 
 
 def test_each_ros1_split_becomes_a_bag_unless_a_format_is_named(tmp_path):

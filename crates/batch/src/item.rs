@@ -54,15 +54,15 @@ fn files_of(batch: &Batch, item: &Item) -> frnet_io::Result<InputFiles> {
 }
 
 /// Among a folder's outputs, the labels of what a failed input held before would pass for this run's.
-fn remove_outdated(batch: &Batch, item: &Item) -> Result<()> {
+fn set_aside_outdated(batch: &Batch, item: &Item) -> Result<()> {
     let output = output::claim_for(batch, item, &item.output)?;
     let Some(recorded) = output.earlier() else { return Ok(()) };
     let has_changed = match files_of(batch, item) {
         Ok(files) => !files.are(&recorded.input, &batch.spec.read_options().hooks)?,
         Err(error) => !matches!(error.kind(), ErrorKind::Io(_) | ErrorKind::Cancelled),
     };
-    if has_changed && output.earlier_was_made_at(&item.input) {
-        output.remove_if_ours()?;
+    if has_changed && !recorded.edited && output.earlier_was_made_at(&item.input) {
+        output::set_aside(output)?;
     }
     Ok(())
 }
@@ -84,7 +84,7 @@ pub fn label(batch: &Batch, item: &Item, reason: Reason) -> Status {
     if labelled.is_err() && is_one_file && reason.is_some() && !(batch.spec.observer.is_cancelled)()
     {
         // The run has failed already, and has said why.
-        without_panic(|| remove_outdated(batch, item)).ok();
+        without_panic(|| set_aside_outdated(batch, item)).ok();
     }
     labelled.map_or_else(Status::Failed, |outcome| Status::Labelled(outcome, reason))
 }

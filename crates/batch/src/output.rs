@@ -27,15 +27,29 @@ pub fn rule(force: bool, is_cancelled: fn() -> bool) -> OutputRule {
     rule
 }
 
-/// Removes what an earlier run left at `path`, where this one has nothing to write. Only an unchanged
-/// output that `is_stale` accepts goes, even with `--force`.
-pub fn remove_stale(batch: &Batch, path: &Path, is_stale: fn(&Provenance) -> bool) -> Result<()> {
+/// What an earlier run left at `path`, where this one has nothing to write. That is only an unchanged
+/// output that `is_stale` accepts, even with `--force`.
+pub fn stale(batch: &Batch, path: &Path, is_stale: fn(&Provenance) -> bool) -> Option<Output> {
     if !path.is_file() {
-        return Ok(());
+        return None;
     }
-    match claim(path, false, &batch.files, batch.spec.observer.is_cancelled) {
-        Ok(output) if output.earlier().is_some_and(is_stale) => output.remove_if_ours()?,
-        _ => log::warn!("{} is not from this run; move it away", path.display()),
+    let output = claim(path, false, &batch.files, batch.spec.observer.is_cancelled).ok();
+    let output = output.filter(|output| output.earlier().is_some_and(is_stale));
+    if output.is_none() {
+        log::warn!("{} is not from this run; move it away", path.display());
+    }
+    output
+}
+
+pub fn remove_stale(batch: &Batch, path: &Path, is_stale: fn(&Provenance) -> bool) -> Result<()> {
+    Ok(stale(batch, path, is_stale).map_or(Ok(()), Output::remove_if_ours)?)
+}
+
+/// The earlier output of an input that now fails would pass for this run's. But it may be the only
+/// whole copy of the points, so it is never removed.
+pub fn set_aside(output: Output) -> Result<()> {
+    if let Some(aside) = output.set_aside()? {
+        log::warn!("an input has failed, so its earlier output is now {}", aside.display());
     }
     Ok(())
 }

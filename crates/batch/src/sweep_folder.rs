@@ -103,9 +103,8 @@ pub fn label(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
     run.take_stock(inherited, &files, &mut provenance);
     let refused = run.refused;
     let account = run.finish(&provenance)?.account;
-    // The earlier output of a sweep that is now left out would pass for this run's.
     for (sweep, _) in sweeps.iter().zip(is_written).filter(|(_, is_written)| !is_written) {
-        output::remove_stale(batch, &sweep.output, |_| true)?;
+        output::stale(batch, &sweep.output, |_| true).map_or(Ok(()), output::set_aside)?;
     }
     if let Some((driven, sweep)) = last.zip(sweeps.last()) {
         frames.push(save(batch, sweep, format, &driven, &provenance)?);

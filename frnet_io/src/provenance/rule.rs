@@ -164,6 +164,23 @@ impl Output {
         Ok(())
     }
 
+    /// Renames an unchanged output of ours to a free name such as `scan.outdated_pcd`, which no tool
+    /// takes for an output. Gives that name.
+    pub fn set_aside(self) -> Result<Option<PathBuf>> {
+        let Some(proven) = self.proven.filter(|_| state_of(&self.real) == self.found) else {
+            return Ok(None);
+        };
+        let extension = self.path.extension().unwrap_or_default().display();
+        let (mut aside, mut count) = (self.path.with_extension(format!("outdated_{extension}")), 1);
+        while state_of(&aside).is_some() {
+            count += 1;
+            aside.set_extension(format!("outdated{count}_{extension}"));
+        }
+        fs::rename(&self.path, &aside).map_err(|error| write_error(&self.path, &error))?;
+        proven.detached_digest.inspect(|digest| detached::remove(&self.path, digest));
+        Ok(Some(aside))
+    }
+
     /// As [`Output::write_report`], with a copy of a file that another library wrote.
     pub fn adopt(self, written: &Path) -> Result<()> {
         let mut written = open_ordinary(written).with_context(|| cannot_read(written))?;
