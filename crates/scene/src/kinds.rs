@@ -77,9 +77,15 @@ pub struct Kinds {
     commonest: Vec<u8>,
 }
 
+impl Default for Kinds {
+    fn default() -> Self {
+        Self { by_class: [Kind::Unlabelled; 256], commonest: vec![] }
+    }
+}
+
 impl Kinds {
     pub fn from_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut kinds = Self { by_class: [Kind::Unlabelled; 256], commonest: vec![] };
+        let mut kinds = Self::default();
         for (class, name) in (0..=u8::MAX).zip(names) {
             let name = name.as_ref().to_ascii_lowercase();
             kinds.set(class, Kind::of_name(&name));

@@ -99,6 +99,7 @@ struct Last {
     velocity: Option<Velocity>,
 }
 
+#[derive(Default)]
 pub struct FitCheck {
     kinds: Kinds,
     /// That of the map, but no finer than odometry can judge.
@@ -116,20 +117,7 @@ pub struct FitCheck {
 impl FitCheck {
     pub(super) fn new(kinds: Kinds, options: &Options) -> Self {
         let voxel = options.map.map(|map| map.voxel.max(VOXEL));
-        let (last, trial, pause, is_in_doubt) = Default::default();
-        let (fits, misfits, misfits_in_a_row, last_misfit) = Default::default();
-        Self {
-            kinds,
-            voxel,
-            last,
-            trial,
-            pause,
-            is_in_doubt,
-            fits,
-            misfits,
-            misfits_in_a_row,
-            last_misfit,
-        }
+        Self { kinds, voxel, ..Self::default() }
     }
 
     /// Takes one sensor's sweeps in order. Gives a break if the pose has slipped since the last.
