@@ -1,5 +1,7 @@
 """Where a drive's poses and times come from, and which are refused."""
 
+import re
+
 import numpy as np
 import pytest
 import rig
@@ -110,6 +112,14 @@ def test_poses_that_would_blur_a_map_serve_only_a_coarser_one(drive, tmp_path, c
     assert "would blur the map" in refusal and "a wider --voxel, or --poses odometry" in refusal
     assert not (tmp_path / "map.npy").exists()
     frnet(*arguments, "--voxel", 1)
+
+
+def test_a_refusal_says_how_far_off_the_poses_are(drive, tmp_path):
+    poses = write_kitti(tmp_path / "poses.txt", drifting(town.poses(COUNT), turned(0.15)))
+    arguments = drive, "-o", tmp_path / "map.npy", "--use-labels", "--poses", poses
+    refusal = frnet("map", *arguments, status=1).stderr
+    steps, degrees = re.search(r"in (\d+) step.* m and ([\d.]+) degrees off", refusal).groups()
+    assert float(degrees) == pytest.approx(0.15 * int(steps), abs=0.15)
 
 
 def test_missing_sweeps_keep_their_time_and_standing_stamps_get_one(drive, tmp_path):

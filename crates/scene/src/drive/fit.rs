@@ -74,7 +74,12 @@ impl fmt::Display for Misfit {
             format!("({x}, {y}, {z}) m and {:.1} degrees", pose.radians().to_degrees())
         };
         let (steps, given) = (self.steps, motion(self.given));
-        let shown = self.found.map_or("different places".into(), motion);
+        // Two turns of one size may be about different axes.
+        let shown = self.found.map_or("different places".into(), |found| {
+            let error = found.inverse() * self.given;
+            let (metres, degrees) = (error.metres(), error.radians().to_degrees());
+            format!("{}, which is {metres:.2} m and {degrees:.1} degrees off", motion(found))
+        });
         write!(formatter, "in {steps} step(s) they move by {given}, but the sweeps show {shown}")
     }
 }
