@@ -67,7 +67,7 @@ def print_speed(run: Run, steps: int) -> None:
         seconds = time.perf_counter() - started
         rate = cells / cells_per_sweep / seconds
         print(
-            f"| {title} | {1000 * seconds / steps:,.0f} ms | {rate:.2f} | {waited / seconds:.0%} |"
+            f"| {title} | {1000 * seconds / steps:,.0f} ms | {rate:.3g} | {waited / seconds:.0%} |"
         )
     if is_gpu:
         with torch.profiler.profile() as profile:

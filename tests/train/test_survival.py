@@ -5,6 +5,7 @@ from itertools import count, islice
 
 import numpy as np
 import pytest
+import torch
 
 import frnet
 from frnet.evaluate import evaluate
@@ -88,6 +89,19 @@ def test_batches_seek_out_a_few_points_in_one_sweep(begun, monkeypatch):
     by_chance = batches_with_a_person(begun.trainer)
     monkeypatch.setattr(begun.training, "points_by_sweep", [[0, 0, 0, 0, 20, 0]])
     assert batches_with_a_person(begun.trainer) >= by_chance + 6
+
+
+def test_the_loss_stops_pushing_down_a_class_that_no_sweep_holds(begun, monkeypatch):
+    """On a batch with no person, it pulls up a person's logit that has fallen far."""
+    trainer = begun.trainer
+    monkeypatch.setattr(trainer.syllabus, "streets", None)
+    batch = next(iter(Batches(trainer.syllabus, trainer.early, trainer.steps_per_sweep, first=0)))
+    assert not (batch.classes == PERSON).any()
+    bias = trainer.model.classify.bias
+    fallen = torch.nn.Parameter(bias.data - 10 * (torch.arange(len(bias)) == PERSON))
+    monkeypatch.setattr(trainer.model.classify, "bias", fallen)
+    [gradient] = torch.autograd.grad(trainer.loss(batch), fallen)
+    assert gradient[PERSON] < 0
 
 
 @pytest.mark.slow

@@ -24,6 +24,8 @@ POOL_SIZE = 16
 # Beside those, the pool has these sweeps, whose strips are aimed at the scarce classes.
 REMINDERS, STEPS_PER_REMINDER = 4, 8
 LEAST_REMINDER_POINTS = 20
+# Generated streets are crowded. At full weight, they would make posts people and walls vans.
+STREET_DISCOUNT = 4
 LEAST_BATCH_POINTS = 32
 
 
@@ -56,6 +58,7 @@ class Syllabus:
         holders = self.holders()
         if self.streets and (not holders or rng.random() < 0.5):
             example = self.streets[len(self.streets) + number]
+            example.targets[:, 1] //= STREET_DISCOUNT
         else:
             example = self.examples[rng.choice(holders[rng.integers(len(holders))])]
         return self.aimed(self.prepared(example, [self.seed, 4, number]))

@@ -12,6 +12,7 @@ from frnet.train.mosaic import Mosaic
 
 NORMS = nn.BatchNorm1d | nn.BatchNorm2d
 FITTED_POINTS = 30_000
+GOOD_ACCURACY = 0.7
 
 
 def new_network(config: Config) -> FRNet:
@@ -105,8 +106,9 @@ def fit_classifier(
 ) -> None:
     """Gives the model a last layer for new classes. `members` [new, old] says what each stands for.
 
-    A few batches hold too little of a scarce class to learn it anew. So the layer starts from the
-    old one, and is fitted to the labels only as far as that leaves those classes as likely as before.
+    A few batches hold too little of a scarce class to learn it anew, and teach the others worse than
+    a good start knows them. So the layer starts from the old one, and is fitted to its answers. The
+    labels count only for a class with no members, or for the common ones if the start is poor.
     """
     old, seen = model.classify, []
     hook = old.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
@@ -130,11 +132,14 @@ def fit_classifier(
         inherited = mixture @ old.weight * spread
         layer.weight.copy_(inherited)
         layer.bias.copy_(mixture @ old(mean) + torch.special.entr(mixture).sum(1))
-    before = functional.normalize(before @ members.T, p=1)
-    is_kept = members.any(1) & is_scarce
-    kept = before * is_kept
-    targets = kept + (1 - kept.sum(1, keepdim=True)) * functional.one_hot(classes, len(members))
-    targets = torch.where(is_kept[classes, None], before, targets)
+    answers = functional.normalize(before @ members.T, p=1)
+    labels = functional.one_hot(classes, len(members))
+    is_known = members.any(1)
+    is_good = (answers.argmax(1) == classes)[is_known[classes]].float().mean() > GOOD_ACCURACY
+    is_kept = is_known & (is_scarce | is_good)
+    kept = answers * is_kept * is_known[classes, None]
+    targets = kept + (1 - kept.sum(1, keepdim=True)) * labels
+    targets = torch.where(is_kept[classes, None], answers, targets)
     features = (features - mean) / spread
     solver = torch.optim.LBFGS(layer.parameters(), max_iter=40, line_search_fn="strong_wolfe")
 

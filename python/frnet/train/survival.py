@@ -63,9 +63,9 @@ def study_start(
 def plan_reminders(
     start: frnet.FRNet, translation: NDArray[np.uint8], training: Examples, record: Record
 ) -> None:
-    """Records the scarce classes, and generated streets if `start` finds one of those there.
+    """Records the scarce classes, and generated streets if `start` knows one of those in them.
 
-    Each kind of thing in the streets gets the class that `start` gives it, whatever its name.
+    Each kind of thing in the streets goes with `start`'s class of its name, or else with its label.
     """
     record.scarce = np.flatnonzero(training.shares() < SCARCE_SHARE).tolist()
     if not set(record.scarce) & set(translation):
@@ -73,7 +73,10 @@ def plan_reminders(
     streets = Streets(list(range(deploy.IDS)), start.description["intensity_max"], CHECKED_STREETS)
     counts = deploy.confusion(start, streets) @ merger(translation)
     classes = matches(counts)
-    if set(record.scarce) & set(classes):
+    for kind, name in enumerate(frnet.classes("demo").names):
+        if name in start.class_names:
+            classes[kind] = translation[start.class_names.index(name)]
+    if set(record.scarce) & set(classes[counts.any(1)]):
         record.streets = vars(streets) | {"classes": classes.tolist()}
         names = record.description["class_names"]
         record.findable[GENERATED] = deploy.scores_of(merger(classes).T @ counts, names)

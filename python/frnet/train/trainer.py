@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -20,6 +21,7 @@ from frnet.train.mosaic import Focus, Mosaic, Shape
 from frnet.train.network import (
     fit_classifier,
     keep_point_encoder_exact,
+    network_of,
     set_norm_momentum,
     subsample_before_shortcuts,
     unfold_norms,
@@ -40,6 +42,10 @@ LATE_FROM = 0.8
 RARE_SHARE = 0.05
 CLASS_WEIGHT_POWER = 0.3
 MOST_CLASS_WEIGHT = 4.0
+# The points of a few dozen objects. Fewer teach mostly that their class is not there.
+FEW_POINTS = 10_000
+# With none of it kept, such a class fades. With much, it spreads to other things.
+KEPT_SHARE = 0.15
 FITTED_BATCHES = 8
 MOST_WORKERS = 8
 
@@ -72,7 +78,11 @@ class Trainer:
         self.class_weights = class_weights(shares, record.scarce).to(device)
         is_ground = [name in known.get("obstacles.remove", []) for name in known["class_names"]]
         self.is_ground = torch.tensor(is_ground, device=device)
-        self.is_scarce = torch.tensor(np.isin(range(len(shares)), record.scarce), device=device)
+        self.record = record
+        is_scarce = np.isin(range(len(shares)), record.scarce)
+        is_anchored = is_scarce & np.less(examples.points_by_class, FEW_POINTS)
+        self.is_scarce = torch.tensor(is_scarce, device=device)
+        self.is_anchored = torch.tensor(is_anchored, device=device) if is_anchored.any() else None
         ground = np.flatnonzero(is_ground).tolist()
         gaps = known["interpolation_height"], known["interpolation_width"]
         self.syllabus = Syllabus(
@@ -126,16 +136,36 @@ class Trainer:
             self.feed = shape, series.made_ahead(self.workers, pinned=self.device.type == "cuda")
         return next(self.feed[1]).to(self.device)
 
-    def loss(self, batch: Mosaic) -> Tensor:
-        """Cross-entropy, in which taking one kind of ground for another costs a half."""
+    @cached_property
+    def start(self) -> FRNet:
+        """The model as it was before the first step."""
+        assert self.record.start is not None
+        start = network_of(self.model.config, self.record.start).to(self.device)
+        keep_point_encoder_exact(start, self.device)
+        return start.requires_grad_(False)
+
+    def log_probabilities(self, model: FRNet, batch: Mosaic) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.is_mixed):
-            logits = self.model.logits(batch.frame, batch)
-        scores = logits.float().log_softmax(1)
+            logits = model.logits(batch.frame, batch)
+        return logits.float().log_softmax(1)
+
+    def loss(self, batch: Mosaic) -> Tensor:
+        """Cross-entropy, in which taking one kind of ground for another costs a half.
+
+        At other classes' points, an anchored class is taught a share of its probability at the
+        start, and not zero. So no number of steps can push it down further.
+        """
+        scores = self.log_probabilities(self.model, batch)
         matches = scores.gather(1, batch.classes)
         if len(self.syllabus.focus.plain) > 1:
             any_ground = scores.where(self.is_ground, -math.inf).logsumexp(1, keepdim=True)
             lenient = (matches + any_ground) / 2
             matches = torch.where(self.is_ground[batch.classes], lenient, matches)
+        if self.is_anchored is not None:
+            before = self.log_probabilities(self.start, batch).exp()
+            kept = KEPT_SHARE * before * self.is_anchored
+            softened = matches + (kept * (scores - matches)).sum(1, keepdim=True)
+            matches = torch.where(self.is_anchored[batch.classes], matches, softened)
         weights = batch.shares * self.class_weights[batch.classes]
         return -(weights * matches).sum() / batch.labelled_points
 
