@@ -82,7 +82,7 @@ TOPICS = {
 
 # Each, when given, sets the parameter of the same name over every file.
 OVERRIDES = {
-    "onnx_path": Argument("", "An ONNX file, a model folder, or `demo`"),
+    "onnx_path": Argument("", "An ONNX file, a model folder, `demo` or `demo-small`"),
     "sensor_model": Argument("", "ot128 or qt128", one_of(SENSOR_MODELS)),
     "backend": Argument("", "What runs the network", one_of(BACKENDS)),
     "precision": Argument("", "One of the backend's precisions", one_of(PRECISIONS)),

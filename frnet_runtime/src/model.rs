@@ -5,12 +5,17 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use frnet_core::{Description, Error, Parameters, Result, SensorModel, Settings, StatedValues};
+use frnet_models::{DEMO_OT128, DEMO_QT128, DEMO_SMALL};
 use frnet_network::{GraphHash, Network, OnnxFile};
 
 use onnx_backend::with_true_precision;
 
 /// The names of a model in its folder, after Autoware's two: training's, and Autoware's first release's.
 const OTHER_FILE_NAMES: [&str; 2] = ["model.onnx", "frnet.onnx"];
+
+/// The models that are built in, by name, with the file for each sensor in `SensorModel::ALL`.
+const BUILT_IN: [(&str, [&[u8]; 2]); 2] =
+    [("demo", [DEMO_OT128, DEMO_QT128]), ("demo-small", [DEMO_SMALL; 2])];
 
 /// What to do when no model is named and Autoware's folder has none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,7 +31,7 @@ pub struct Model {
     ends_in_logits: bool,
     stated: StatedValues,
     bytes: Cow<'static, [u8]>,
-    /// `None` for the built-in demo model.
+    /// `None` for a built-in model.
     path: Option<PathBuf>,
 }
 
@@ -36,8 +41,8 @@ pub fn autoware_model_folder() -> PathBuf {
 }
 
 impl Model {
-    /// Loads `onnx_path`: a file, a model folder or `demo`. A named model that is missing
-    /// is always an error.
+    /// Loads `onnx_path`: a file, a model folder, `demo` or `demo-small`. A named model that is
+    /// missing is always an error.
     pub fn find(parameters: &Parameters, when_missing: WhenMissing) -> Result<Self> {
         let demo_option = "--model demo, or the parameter onnx_path:=demo";
         Self::find_or_advise(parameters, when_missing, demo_option)
@@ -51,10 +56,8 @@ impl Model {
     ) -> Result<Self> {
         let sensor = parameters.sensor_model.unwrap_or(SensorModel::Ot128);
         let named = parameters.onnx_path.as_deref().filter(|name| !name.is_empty());
-        // A file may be called `Demo`.
-        let is_demo = |name: &str| name.eq_ignore_ascii_case("demo") && !Path::new(name).exists();
-        if named.is_some_and(|name| name == "demo" || is_demo(name)) {
-            return Self::from_bytes(demo_bytes(sensor).into(), None);
+        if let Some(files) = named.and_then(|name| built_in_files(name.as_ref())) {
+            return Self::from_bytes(files[usize::from(sensor == SensorModel::Qt128)].into(), None);
         }
         let mut path = named.map_or_else(autoware_model_folder, |name| expand(name, sensor));
         let mut also_sought = String::new();
@@ -78,10 +81,15 @@ impl Model {
         Err(Error::NoModel { path, message })
     }
 
+    /// Whether this is the name of a built-in model, and so no path.
+    pub fn is_built_in(name: &Path) -> bool {
+        built_in_files(name).is_some()
+    }
+
     fn from_bytes(bytes: Cow<'static, [u8]>, path: Option<PathBuf>) -> Result<Self> {
         let OnnxFile { network, hash, ends_in_logits, metadata, .. } = OnnxFile::read(&bytes)?;
         let mut stated = StatedValues::from_metadata(&metadata)?;
-        stated.is_demo = SensorModel::ALL.iter().any(|&sensor| demo_bytes(sensor) == &*bytes);
+        stated.is_demo = built_in_name(&bytes).is_some();
         Ok(Self { network, hash, ends_in_logits, stated, bytes, path })
     }
 
@@ -124,12 +132,12 @@ impl Model {
         &self.bytes
     }
 
-    /// The file's path, or `demo`, for showing: its control characters are escaped.
+    /// The file's path, or the built-in name, for showing: its control characters are escaped.
     pub fn name(&self) -> String {
-        self.path().map_or_else(|| "demo".into(), shown)
+        self.path().map_or_else(|| built_in_name(&self.bytes).unwrap_or_default().into(), shown)
     }
 
-    /// `None` for the built-in demo model.
+    /// `None` for a built-in model.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
@@ -211,8 +219,16 @@ fn warn_of_orphaned_package_files(model: &Path) {
     }
 }
 
-fn demo_bytes(sensor: SensorModel) -> &'static [u8] {
-    if sensor == SensorModel::Qt128 { frnet_models::DEMO_QT128 } else { frnet_models::DEMO_OT128 }
+fn built_in_files(name: &Path) -> Option<[&'static [u8]; 2]> {
+    // A file may be called `Demo`.
+    let is_meant = |known: &str| {
+        name.as_os_str() == known || name.as_os_str().eq_ignore_ascii_case(known) && !name.exists()
+    };
+    BUILT_IN.into_iter().find(|(known, _)| is_meant(known)).map(|(_, files)| files)
+}
+
+fn built_in_name(bytes: &[u8]) -> Option<&'static str> {
+    BUILT_IN.into_iter().find(|(_, files)| files.contains(&bytes)).map(|(name, _)| name)
 }
 
 /// Autoware's parameter file has launch substitutions, which outside a launch take their defaults.

@@ -15,3 +15,5 @@ pub use scene::{Lidar, Sweep, street_sweep};
 pub const DEMO_OT128: &[u8] = include_bytes!("../demo_ot128.onnx");
 /// The same weights on the qt128 grid.
 pub const DEMO_QT128: &[u8] = include_bytes!("../demo_qt128.onnx");
+/// A smaller network for sensors of 16 and 32 beams. Its metadata gives its field of view.
+pub const DEMO_SMALL: &[u8] = include_bytes!("../demo_small.onnx");

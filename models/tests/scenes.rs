@@ -17,14 +17,25 @@ fn random_sensors_see_every_class_with_finite_values() {
     let (mut classes, mut has_intensity) = (BTreeSet::new(), BTreeSet::new());
     for seed in 0..40 {
         let sweep = coarse(Lidar::random(seed), seed);
-        assert!(sweep.points.len() > 1000, "seed {seed} gave {} points", sweep.points.len());
+        assert!(sweep.points.len() > 500, "seed {seed} gave {} points", sweep.points.len());
         assert_eq!(sweep.points.len(), sweep.labels.len());
         assert!(sweep.points.as_flattened().iter().all(|value| value.is_finite()), "seed {seed}");
         has_intensity.insert(sweep.points.iter().any(|point| point[3] > 0.0));
         classes.extend(sweep.labels);
     }
-    assert_eq!(classes, BTreeSet::from([0, 1, 2, 3, 4, 5, 9, 17]));
+    assert_eq!(classes, BTreeSet::from([0, 1, 2, 3, 4, 5, 6, 9, 15, 16, 17]));
     assert_eq!(has_intensity, BTreeSet::from([false, true]));
+}
+
+#[test]
+fn a_limit_on_beams_thins_only_the_sensors_that_have_more() {
+    let counts = |most_beams| {
+        let count = |seed| coarse(Lidar::random_within(seed, most_beams), seed).points.len();
+        Vec::from_iter((0..12).map(count))
+    };
+    assert!(counts(32).iter().all(|&count| count <= 32 * 120));
+    assert!(counts(32).iter().any(|&count| count > 16 * 120));
+    assert!(counts(128).iter().any(|&count| count > 32 * 120));
 }
 
 #[test]

@@ -31,6 +31,8 @@ from ._vehicle import Stream, Vehicle
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
+BUILT_IN = ("demo", "demo-small")
+
 
 class FRNet:
     """A model that is ready to run. `FRNet.from_pretrained` opens one, and calling it labels a sweep.
@@ -67,8 +69,8 @@ class FRNet:
         """Loads a model, and prepares it on a backend. It never downloads anything.
 
         Args:
-            model: An ONNX file, a model folder, or "demo" for the built-in one, which
-                is not for real use. By default Autoware's, where `frnet download` puts it.
+            model: An ONNX file, a model folder, or "demo" or "demo-small" for a built-in one.
+                Those are not for real use. By default Autoware's, where `frnet download` puts it.
             parameter_files: The node's YAML files. Later ones win, and keywords win over all.
             lidar: Which sensor's values to take, if the files have several `lidars`.
             **options: Any of `frnet.ModelOptions`, such as `backend="cpu"` or `sensor="qt128"`.
@@ -215,12 +217,12 @@ class FRNet:
 
     @property
     def name(self) -> str:
-        """The path of the ONNX file, or "demo"."""
+        """The path of the ONNX file, or the name of a built-in model."""
         return self._setup.name
 
     @property
     def is_demo(self) -> bool:
-        """Whether it is the demo model, built in or copied to a file."""
+        """Whether it is a demo model, built in or copied to a file."""
         return self._setup.is_demo
 
     @property
@@ -282,7 +284,7 @@ class FRNet:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens the same file, with the same options."""
-        path = self.name if self.name == "demo" else os.path.abspath(self.name)
+        path = self.name if self.name in BUILT_IN else os.path.abspath(self.name)
         return _reopen, (path, self.parameters, self.model_sha256, self._crop_requests)
 
     def __repr__(self) -> str:

@@ -25,3 +25,14 @@ def read_sweep(path: Path) -> NDArray[np.float32]:
 def stand_in(name: str) -> Path:
     """A model with seeded weights, such as `narrow_qt128`, which scripts/lib.sh has written."""
     return Path(os.environ["FRNET_STAND_INS"]) / f"{name}.onnx"
+
+
+def beams_of(points: NDArray[np.float32]) -> NDArray[np.int64]:
+    """KITTI stores one beam after another, and each starts its turn straight ahead."""
+    azimuths = np.arctan2(points[:, 1], points[:, 0]) % (2 * np.pi)
+    beams, start = np.zeros(len(points), np.int64), 0
+    for wrap in np.flatnonzero(np.diff(azimuths) < -np.pi) + 1:
+        if wrap - start > 300:  # not the jitter at the start of a turn
+            beams[wrap:] += 1
+            start = int(wrap)
+    return beams

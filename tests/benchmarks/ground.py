@@ -1,6 +1,6 @@
 """Models against Patchwork++ on labelled sweeps: ground IoU and CPU time, side by side.
 
-Run it after `pip install . pypatchworkpp`, as `python benchmarks/ground.py SWEEPS... --model FOLDER`.
+Run it after `pip install . pypatchworkpp pypcd4`, as `python benchmarks/ground.py SWEEPS... --model FOLDER`.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 import frnet
 from frnet.evaluate import Groups, labelled_sweeps, read_truth
+from frnet.testing import beams_of
 
 Points = NDArray[np.float32]
 ROUNDS = 7
@@ -40,9 +41,11 @@ class Model:
         )
         is_ground = groups.of_classes(self.model.class_names) == groups.names.index("ground")
         self.ground_classes = np.flatnonzero(is_ground)
+        self.stream = self.model.stream()
 
     def run(self, points: Points) -> None:
-        self.model(points, warn=False)
+        """As on a robot, where the sensor's pose is found once and not for each sweep."""
+        self.stream(points, warn=False)
 
     def ground(self, points: Points) -> NDArray[np.bool_]:
         return np.isin(self.model(points).labels, self.ground_classes)
@@ -54,6 +57,7 @@ def main() -> None:
     parser.add_argument("--model", action="append", required=True, help="repeat for more")
     parser.add_argument("--classes", default="semantickitti", help="with a group named ground")
     parser.add_argument("--intensity-scale", type=float)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="keep every Nth beam")
     args = parser.parse_args()
 
     groups = Groups(args.classes)
@@ -63,6 +67,8 @@ def main() -> None:
     for sweep in labelled_sweeps(args.inputs):
         points = np.fromfile(sweep, "<f4").reshape(-1, 4)
         truth = groups.of_truth(read_truth(sweep, len(points)))
+        kept = beams_of(points) % args.every == 0
+        points, truth = points[kept], truth[kept]
         is_ground = truth == groups.names.index("ground")
         # Patchwork++ adapts to the sweeps that it has seen, and these come from different drives.
         methods: dict[str, Patchwork | Model] = {"Patchwork++": Patchwork(), **models}

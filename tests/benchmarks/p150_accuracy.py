@@ -87,7 +87,7 @@ def emulated_labels(model: Path, sweep: Path, precision: str) -> NDArray[np.uint
     output = sweep.with_suffix(".pcd")
     command = [os.environ.get("FRNET_BIN", "frnet"), "segment", str(sweep), "-o", str(output), "-q"]
     options = ["--model", str(model), "--backend", "p150-emulated", "--precision", precision]
-    subprocess.run(command + options, check=True)
+    subprocess.run([*command, *options, "--interpolated", "--no-check-pose"], check=True)
     return np.asarray(PointCloud.from_path(output).pc_data["class_id"])
 
 

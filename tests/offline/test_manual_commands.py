@@ -56,7 +56,7 @@ def check_the_tilted_sensor(log, folder):
     score = "eval", folder / "tilted.pcd", "--classes", "semantickitti", "--model", "demo"
     hows = ["--no-level"], [], ["--extrinsics", "1.2,0.8,1.4,0,0.52,1.57"]
     ious = [frnet_json(*score, "--sensor", "qt128", *how)["iou"]["ground"] for how in hows]
-    assert ious[0] < 0.65 and min(ious[1:]) > 0.75, ious
+    assert 1 - ious[0] > 3 * (1 - min(ious[1:])) and min(ious[1:]) > 0.97, ious
 
 
 def check_the_three_lidars(log, folder):

@@ -166,6 +166,13 @@ def test_the_default_model_is_autowares_and_never_silently_the_demo(tmp_path, mo
         pickle.loads(pickled)
 
 
+def test_the_small_model_is_pickled_by_its_name(points):
+    small = frnet.FRNet.from_pretrained("demo-small", backend="cpu")
+    copy = pickle.loads(pickle.dumps(small))
+    assert (copy.name, copy.is_demo) == ("demo-small", True)
+    assert np.array_equal(copy(points, warn=False).labels, small(points, warn=False).labels)
+
+
 def test_a_pickled_model_keeps_its_options(model, points):
     mounted = model.with_options(extrinsics=[1, 0, 1.9, 0.1, 0.05, 0.3], level=True)
     copy, cloud = pickle.loads(pickle.dumps((mounted, frnet.Cloud(points))))

@@ -1,32 +1,76 @@
-"""The demo model's own training, which `python -m frnet.train.demo` runs."""
+"""The demo models' own training, which `python -m frnet.train.demo` runs."""
 
 import os
 import subprocess
 import sys
+from itertools import repeat
 
+import numpy as np
 import pytest
 import torch
 
-from frnet.train import demo
-from frnet.train.front_end import has_front_end
-from frnet.train.mosaic import Shape
+import frnet
+from frnet.train.demo import network, sweeps, training
+from frnet.train.demo.forward import Grid, quick_features
+from frnet.train.demo.loss import CLASSES
+from frnet.train.demo.recipes import RECIPES
+from frnet.train.front_end import FrontEnd, has_front_end
+from frnet.train.mosaic import Mosaic, Shape
+from frnet.train.network import network_of
+
+TINY = Shape(rows=32, columns=64, strips=2, points_per_cell=2)
 
 
-def test_it_goes_on_from_a_checkpoint_of_the_released_layout(tmp_path, monkeypatch):
+def generated(recipe):
     with subprocess.Popen([os.environ["FRNET_SCENES"], "1"], stdout=subprocess.PIPE) as generator:
-        sweep = demo.next_sweep(generator.stdout)
-    monkeypatch.setattr(demo, "generated_sweeps", lambda _: iter(lambda: sweep, None))
-    monkeypatch.setattr(demo, "LATE", Shape(rows=32, columns=64, strips=1, points_per_cell=2))
-    monkeypatch.setattr(demo, "CHECKPOINT_EVERY", 2)
+        return sweeps.next_sweep(generator.stdout, recipe.own_sensor)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_the_quick_pass_computes_what_the_written_model_does(name):
+    recipe = RECIPES[name]
+    model, front_end = network.untrained_model(recipe)
+    batch = Mosaic([generated(recipe)], TINY, np.random.default_rng(0))
+    network.fold_norms(model, batch)
+    grid = Grid(batch)
+    written = network_of(model.config, network.deployed_weights(model))
+    with torch.no_grad():
+        features = quick_features(
+            model, batch, grid, has_front_end=bool(front_end), dtype=torch.float32
+        )
+        expected = grid.by_rank(written.logits(batch.frame, batch))[:, CLASSES]
+        assert expected.std() > 0.1
+        torch.testing.assert_close(model.classify(features), expected, atol=1e-3, rtol=1e-3)
+
+
+def test_it_goes_on_from_a_checkpoint_as_if_it_had_not_stopped(tmp_path, monkeypatch):
+    recipe = RECIPES["demo"]._replace(steps=4, early=TINY, late=TINY)
+    sweep = generated(recipe)
+    monkeypatch.setattr(training, "generated_sweeps", lambda *_: repeat(sweep))
+    monkeypatch.setattr(training, "CHECKPOINT_EVERY", 3)
+    monkeypatch.setattr(training, "STEADYING", 0.25)
     torch.set_num_threads(1)
     checkpoint = tmp_path / "checkpoint.pt"
-    whole = demo.train(3, 1, checkpoint)
-    steps, weights, *optimiser = torch.load(checkpoint)[:4]
-    torch.save((steps, weights, *optimiser), checkpoint)
-    resumed = demo.train(3, 1, checkpoint).state_dict()
+    whole = training.train(recipe, 1, checkpoint)
+    weights = torch.load(checkpoint)[1]
+    resumed = training.train(recipe, 1, checkpoint).state_dict()
     assert all(torch.equal(resumed[name], value) for name, value in whole.state_dict().items())
     assert not torch.equal(resumed["classify.weight"], weights["classify.weight"])
     assert has_front_end(whole)
+
+
+def test_a_model_keeps_the_first_layers_of_the_demo_that_it_descends_from():
+    model, _ = network.untrained_model(RECIPES["demo"])
+    first = model.get_parameter("embed.0.0.weight")
+    first[2, 1] = 1 / 512  # as in the first release
+    assert has_front_end(model)
+    FrontEnd(model).restore()
+    assert first[2, 1] == 1 / 512
+
+
+def test_the_small_model_has_autowares_classes():
+    assert frnet.classes("demo-small").names == network.AUTOWARE_CLASSES.split()
+    assert frnet.classes("demo").names == network.AUTOWARE_CLASSES.split()
 
 
 @pytest.mark.slow

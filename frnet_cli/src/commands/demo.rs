@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(short, long, value_name = "PNG", default_value = "frnet_demo.png")]
     output: PathBuf,
     /// Which street to generate
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", default_value_t = 2)]
     seed: u64,
     /// Also save the unlabelled sweep, to try other commands on
     #[arg(long, value_name = "PCD")]

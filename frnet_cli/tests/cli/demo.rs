@@ -1,6 +1,8 @@
 //! `frnet demo`, which needs nothing but the binary.
 
-use crate::support::Scratch;
+use frnet_models::{Lidar, street_sweep};
+
+use crate::support::{Scratch, bin_file};
 
 /// The number that follows `words` at the start of a line.
 fn figure(text: &str, words: &str) -> f64 {
@@ -23,6 +25,39 @@ fn it_labels_a_street_correctly_and_draws_it() {
         assert!(right.parse::<f64>().unwrap() > 85.0, "{text}");
         assert!(scratch.read("frnet_demo.png").starts_with(b"\x89PNG"));
     }
+}
+
+#[test]
+fn both_models_are_named_and_state_the_mountings_that_they_learned() {
+    let scratch = Scratch::new();
+    for name in ["demo", "demo-small"] {
+        let outcome = scratch.run(&format!("info {name} --json")).succeeds();
+        assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+        let report = outcome.json();
+        assert_eq!((&report["model"], &report["demo"]), (&name.into(), &true.into()));
+        let number = |value: &serde_json::Value| value.as_f64().unwrap() as f32;
+        let value = |key: &str| &report["description"][key]["value"];
+        assert_eq!(number(value("trained_tilt_deg")), Lidar::RANDOM_TILT_DEG);
+        assert_eq!([0, 1].map(|end| number(&value("trained_heights")[end])), Lidar::RANDOM_HEIGHTS);
+    }
+}
+
+#[test]
+fn the_small_model_finds_the_ground_of_sparse_sensors() {
+    let scratch = Scratch::new();
+    let (mut both, mut either) = (0, 0);
+    for seed in 0..4 {
+        let sweep = street_sweep(&Lidar::random_within(seed, 16).with_azimuth_steps(600), seed);
+        scratch.write("sweep.bin", bin_file(&sweep.points));
+        let files = format!("sweep.bin -o {seed}.label --label-ids model");
+        scratch.run(&format!("segment {files} --model demo-small -p check_pose:=false")).succeeds();
+        for (label, truth) in scratch.read(&format!("{seed}.label")).chunks(4).zip(sweep.labels) {
+            let is_ground = [label[0], truth].map(|class| class <= 2);
+            both += u32::from(is_ground[0] && is_ground[1]);
+            either += u32::from(is_ground[0] || is_ground[1]);
+        }
+    }
+    assert!(f64::from(both) > 0.85 * f64::from(either), "{both} of {either}");
 }
 
 #[test]

@@ -82,8 +82,8 @@ pub(super) fn released_names(classes: usize) -> Parameters {
     values
 }
 
-/// The demo model learned from upright sensors, most of them 1.6 to 2.2 m high, for either grid.
-pub(super) const DEMO_MOUNTING: (f64, [f64; 2]) = (0.0, [1.2, 2.6]);
+/// The greatest tilt and the heights of the generated sensors from which the demo models learned.
+pub(super) const DEMO_MOUNTING: (f64, [f64; 2]) = (6.0, [0.3, 3.5]);
 
 pub(super) fn mounting((tilt, heights): (f64, [f64; 2])) -> Parameters {
     let mut values = Parameters::default();

@@ -121,7 +121,7 @@ macro_rules! parameters {
 }
 
 parameters! {
-    /// An ONNX file, a model folder, or `demo`
+    /// An ONNX file, a model folder, `demo` or `demo-small`
     "onnx_path" => onnx_path: Option<String> = None;
         MODEL.unrecorded().option(BACKEND, "--model", "PATH"),
     /// Which of Autoware's models [default: the one with the model's grid]

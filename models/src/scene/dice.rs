@@ -1,5 +1,7 @@
 //! Seeded random draws, and smooth noise.
 
+use glam::Vec3;
+
 pub struct Dice(fastrand::Rng);
 
 impl Dice {
@@ -52,4 +54,12 @@ pub fn noise(x: f32, y: f32) -> f32 {
     let blend = |a: f32, b: f32, t: f32| a + (b - a) * t * t * (3.0 - 2.0 * t);
     let row = |j| blend(lattice(i, j), lattice(i + 1, j), x - i as f32);
     blend(row(j), row(j + 1), y - j as f32)
+}
+
+/// As `noise`, in space.
+pub fn noise_in_space(at: Vec3) -> f32 {
+    let z = at.z + 2048.0;
+    let layer = |k: i32| noise(at.x + (k % 64 * 17) as f32, at.y);
+    let (below, above) = (layer(z as i32), layer(z as i32 + 1));
+    below + (above - below) * (z - z as i32 as f32)
 }

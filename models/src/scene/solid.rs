@@ -1,21 +1,10 @@
-//! Convex solids, and how their materials answer a laser.
+//! Convex solids, and where a ray enters them.
 
-use super::dice::{Dice, lattice, noise};
+use glam::{Mat3, Vec3, vec3};
 
-pub(super) type Vector = [f32; 3];
-
-/// The classes that scenes contain, under Autoware's ids.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Class {
-    Road = 0,
-    Terrain = 1,
-    Sidewalk = 2,
-    Manmade = 3,
-    Vegetation = 4,
-    Car = 5,
-    Truck = 9,
-    Pedestrian = 17,
-}
+use super::dice::Dice;
+use super::hit::{Class, Hit};
+use super::material::{Contact, Material, Paint};
 
 /// Each shape fits the cube from -1 to 1, which a solid stretches and turns.
 #[derive(Clone, Copy)]
@@ -26,143 +15,124 @@ pub enum Shape {
     Column,
     /// A block whose top is this fraction of its base, along x and y.
     Tapered(f32, f32),
-}
-
-#[derive(Clone, Copy)]
-pub enum Material {
-    /// Loses this fraction of the returns, as dark or glossy paint does.
-    Hard { loss: f32 },
-    /// Lets a ray in by `depth` on average, below a surface with lumps of that size.
-    Foliage { depth: f32, lumps: f32 },
-    /// Upright bars at this pitch, covering the fraction `fill`.
-    Bars { pitch: f32, fill: f32 },
-    /// A wall with a grid of recessed windows.
-    Facade { pitch: f32, recess: f32 },
-    /// Glass between pillars, under a roof.
-    Cabin,
+    /// A superellipsoid, with a power for the front, the back, the sides and the top. 2 is round.
+    Smooth([i32; 4]),
 }
 
 #[derive(Clone, Copy)]
 pub struct Solid {
-    pub centre: Vector,
-    pub half: Vector,
-    /// Sine and cosine of the heading.
-    pub heading: (f32, f32),
+    pub centre: Vec3,
+    pub half: Vec3,
+    /// From the street's axes to the solid's.
+    pub inward: Mat3,
     pub shape: Shape,
     pub material: Material,
+    pub paint: Paint,
     pub class: Class,
-    pub reflectivity: f32,
 }
 
-/// Where a ray ended. Nothing comes back from an `absorbed` one.
-pub struct Hit {
-    pub distance: f32,
-    pub class: Class,
-    pub reflectivity: f32,
-    pub absorbed: bool,
-}
-
-/// The part of a ray inside a solid, narrowed by one boundary after another.
+/// The part of a ray inside a shape, narrowed by one boundary after another.
 struct Span {
-    origin: Vector,
-    direction: Vector,
+    origin: Vec3,
+    direction: Vec3,
     enter: f32,
     exit: f32,
+    /// Of the boundary through which it enters, at any length.
+    normal: Vec3,
 }
 
 impl Span {
+    fn through_cube(origin: Vec3, direction: Vec3) -> Option<Self> {
+        let [a, b] = [-1.0, 1.0].map(|face| (face - origin) / direction);
+        let entries = a.min(b);
+        let (enter, exit) = (entries.max_element(), a.max(b).min_element());
+        let normal = Vec3::from(entries.cmpeq(Vec3::splat(enter)));
+        (enter < exit).then_some(Self { origin, direction, enter, exit, normal })
+    }
+
+    fn entry(&self) -> Vec3 {
+        self.origin + self.enter * self.direction
+    }
+
     /// Keeps the part where `normal . p <= offset`.
-    fn clip_plane(&mut self, normal: Vector, offset: f32) {
-        let (gap, rate) = (offset - dot(normal, self.origin), dot(normal, self.direction));
-        if rate < 0.0 {
-            self.enter = self.enter.max(gap / rate);
-        } else {
+    fn clip_plane(&mut self, normal: Vec3, offset: f32) {
+        let (gap, rate) = (offset - normal.dot(self.origin), normal.dot(self.direction));
+        if rate >= 0.0 {
             self.exit = self.exit.min(gap / rate.abs());
+        } else if gap / rate > self.enter {
+            (self.enter, self.normal) = (gap / rate, normal);
         }
     }
 
     /// Keeps the part within `radius` of the centre, measured over the axes that `mask` selects.
-    fn clip_round(&mut self, mask: Vector, radius: f32) {
-        let [o, d] = [self.origin, self.direction].map(|v| [0, 1, 2].map(|k| v[k] * mask[k]));
-        let closest = -dot(o, d) / dot(d, d);
-        let miss = [0, 1, 2].map(|k| o[k] + closest * d[k]);
-        let reach = ((radius * radius - dot(miss, miss)) / dot(d, d)).max(0.0).sqrt();
-        self.enter = self.enter.max(closest - reach);
+    fn clip_round(&mut self, mask: Vec3, radius: f32) {
+        let (origin, direction) = (self.origin * mask, self.direction * mask);
+        let closest = -origin.dot(direction) / direction.length_squared();
+        let miss = (origin + closest * direction).length_squared();
+        let reach = ((radius * radius - miss) / direction.length_squared()).max(0.0).sqrt();
         self.exit = self.exit.min(closest + reach);
+        if closest - reach > self.enter {
+            self.enter = closest - reach;
+            self.normal = self.entry() * mask;
+        }
     }
-}
 
-fn dot(a: Vector, b: Vector) -> f32 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+    /// Newton's method, which never steps past the surface of a convex shape.
+    fn clip_smooth(&mut self, [front, back, side, top]: [i32; 4]) {
+        while self.enter < self.exit {
+            let at = self.entry();
+            let length = if at.x > 0.0 { front } else { back };
+            let [x, y, z] = at.abs().to_array();
+            let slopes = vec3(x.powi(length - 1), y.powi(side - 1), z.powi(top - 1));
+            let excess = slopes.dot(at.abs()) - 1.0;
+            self.normal = slopes.copysign(at) * vec3(length as f32, side as f32, top as f32);
+            if excess < 0.005 {
+                break;
+            }
+            self.enter += (excess / (-self.normal.dot(self.direction)).max(1e-9)).max(1e-4);
+        }
+    }
 }
 
 impl Solid {
-    fn span(&self, origin: Vector, direction: Vector) -> Option<Span> {
-        let (sin, cos) = self.heading;
-        let to_cube = |[x, y, z]: Vector| {
-            let [a, b, c] = self.half;
-            [(cos * x + sin * y) / a, (cos * y - sin * x) / b, z / c]
-        };
-        let origin = to_cube([0, 1, 2].map(|k| origin[k] - self.centre[k]));
-        let mut span = Span { origin, direction: to_cube(direction), enter: 0.0, exit: f32::MAX };
-        for (start, step) in origin.into_iter().zip(span.direction) {
-            let [a, b] = [-1.0, 1.0].map(|face| (face - start) / step);
-            (span.enter, span.exit) = (span.enter.max(a.min(b)), span.exit.min(a.max(b)));
-        }
-        if span.enter >= span.exit {
-            return None;
-        }
+    /// `None` if the ray misses the solid or passes through it.
+    pub fn intersect(&self, origin: Vec3, direction: Vec3, dice: &mut Dice) -> Option<Hit> {
+        let heading = self.inward * direction;
+        let start = self.inward * (origin - self.centre);
+        let mut span = Span::through_cube(start / self.half, heading / self.half)?;
         match self.shape {
             Shape::Block => {}
-            Shape::Rounded(radius) => span.clip_round([1.0; 3], radius),
-            Shape::Column => span.clip_round([1.0, 1.0, 0.0], 1.0),
+            Shape::Rounded(radius) => span.clip_round(Vec3::ONE, radius),
+            Shape::Column => span.clip_round(vec3(1.0, 1.0, 0.0), 1.0),
             Shape::Tapered(x, y) => {
                 for sign in [-1.0, 1.0] {
-                    span.clip_plane([sign, 0.0, 0.5 * (1.0 - x)], 0.5 * (1.0 + x));
-                    span.clip_plane([0.0, sign, 0.5 * (1.0 - y)], 0.5 * (1.0 + y));
+                    span.clip_plane(vec3(sign, 0.0, 0.5 * (1.0 - x)), 0.5 * (1.0 + x));
+                    span.clip_plane(vec3(0.0, sign, 0.5 * (1.0 - y)), 0.5 * (1.0 + y));
                 }
             }
+            Shape::Smooth(powers) => span.clip_smooth(powers),
         }
-        (0.0 < span.enter && span.enter < span.exit).then_some(span)
+        if span.enter <= 0.0 || span.enter >= span.exit {
+            return None;
+        }
+        let normal = (span.normal / self.half).normalize_or(Vec3::Z);
+        let contact = Contact {
+            in_cube: span.entry(),
+            half: self.half,
+            in_street: origin + span.enter * direction,
+            normal,
+            facing: normal.dot(heading).abs(),
+        };
+        let (depth, echo) = self.material.answer(&contact, self.paint, dice)?;
+        let distance = span.enter + depth;
+        (distance < span.exit).then_some(Hit { distance, class: self.class, echo })
     }
 
-    /// `None` if the ray misses the solid or passes through it.
-    pub fn intersect(&self, origin: Vector, direction: Vector, dice: &mut Dice) -> Option<Hit> {
-        let span = self.span(origin, direction)?;
-        let cube = [0, 1, 2].map(|k| span.origin[k] + span.enter * span.direction[k]);
-        let along = cube[0] * self.half[0] + cube[1] * self.half[1] + 100.0;
-        let up = (cube[2] + 1.0) * self.half[2];
-        let (inward, loss) = match self.material {
-            Material::Hard { loss } => (0.0, loss),
-            Material::Foliage { depth, lumps } => {
-                let (u, v) = (along + self.centre[0], up + self.centre[1]);
-                let relief = 1.0 + 0.65 * noise(1.5 * u, 1.5 * v) + 0.35 * noise(6.0 * u, 6.0 * v);
-                (lumps * relief - depth * dice.between(1e-4, 1.0).ln(), 0.03)
-            }
-            Material::Bars { pitch, fill } => {
-                let is_rail = cube[2].abs() > 0.85;
-                (is_rail || (along / pitch).fract() < fill).then_some((0.0, 0.0))?
-            }
-            Material::Facade { pitch, recess } => {
-                let (bay, floor) = (along / pitch, up / 2.9);
-                let look = lattice(bay as i32, floor as i32);
-                match bay.fract() < 0.45 && floor.fract() > 0.5 && look > -0.6 {
-                    true if look > 0.5 => (dice.pick(&[recess, recess + 2.5 * look]), 0.5),
-                    true => (recess, 0.15),
-                    false => (0.0, 0.0),
-                }
-            }
-            Material::Cabin => {
-                let is_frame = cube[2] > 0.75 || (along / 0.9).fract() < 0.18;
-                if is_frame { (0.0, 0.05) } else { dice.chance(0.5).then_some((0.0, 0.7))? }
-            }
-        };
-        let distance = span.enter + inward;
-        (distance < span.exit).then(|| Hit {
-            distance,
-            class: self.class,
-            reflectivity: self.reflectivity,
-            absorbed: dice.chance(loss),
+    pub fn corners(&self) -> impl Iterator<Item = Vec3> {
+        let outward = self.inward.transpose();
+        (0..8).map(move |bits| {
+            let signs = [1, 2, 4].map(|bit| if bits & bit == 0 { -1.0 } else { 1.0 });
+            self.centre + outward * (self.half * Vec3::from(signs))
         })
     }
 }

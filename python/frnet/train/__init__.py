@@ -1,7 +1,7 @@
 """Fine-tuning and distillation, in PyTorch: `python -m frnet.train`. See docs/guides/training.md.
 
 Only that command is public. `demo` trains the built-in demo models with the same batches,
-optimiser and checkpoints, and needs no compiled module.
+and needs no compiled module.
 """
 
 import time

@@ -19,27 +19,29 @@ RANGE_EDGES = (0, 2, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 48, 64, 128)
 RAMP_WEIGHTS = 2 / torch.tensor(RANGE_EDGES).diff()
 RAMPS = len(RANGE_EDGES) - 1
 GAIN = 64  # for differences in metres: hard swish is then linear above 5 cm
+DARK_BELOW = (4, 32, 160)  # intensities; a car's paint is mostly under the first
 ON = 4  # a flag's value, which hard swish leaves alone
 
 
 def point_layers() -> tuple[Tensor, Tensor, Tensor]:
-    """Ramps in height, range, spread within the cell, distance to the side, and intensity.
+    """Ramps in height, range, spread within the cell, and darkness. None depends on the yaw.
 
     Each row is one output's weights, followed by its bias.
     """
-    _, y, z, intensity, reach, dx, dy, _, one = torch.eye(9)
+    _, _, z, intensity, reach, dx, dy, _, one = torch.eye(9)
     # Three one-sided projections add up to about the length of the horizontal offset.
     offsets = [math.cos(k * math.tau / 3) * dx + math.sin(k * math.tau / 3) * dy for k in range(3)]
-    first = torch.stack([2 * one - z, reach, y, -y, intensity, *offsets])
+    darkness = [limit * one - intensity for limit in DARK_BELOW]
+    first = torch.stack([2 * one - z, reach, *darkness, *offsets])
 
-    depth, reach, left, right, intensity, *offsets, one = torch.eye(9)
+    depth, reach, *rest, one = torch.eye(9)
+    darkness, offsets = rest[:3], rest[3:]
     second = torch.stack(
         [reach / 32]
         + [2 * (one - reach / limit) for limit in (6, 12, 25)]
         + [(depth - start * one) / span for start, span in [(0, 3), (1.5, 2), (2.8, 1), (3.5, 0.7)]]
         + [one - sum(offsets) / limit for limit in (0.015, 0.04, 0.12, 0.4, 2.0)]
-        + [2 * (one - (left + right) / limit) for limit in (7, 20)]
-        + [0.5 * (one - intensity / 128)]
+        + [each / limit for each, limit in zip(darkness, DARK_BELOW, strict=True)]
     )
     # The first layer's output is also added to the head's last, so it is kept small.
     first /= 512
@@ -78,9 +80,13 @@ def image_layers() -> tuple[Tensor, Tensor]:
 
 
 class FrontEnd:
-    """Holds the hand-set weights in place. Some take only the first outputs of their layer."""
+    """Holds the hand-set weights in place. Some take only the first outputs of their layer.
 
-    def __init__(self, model: FRNet) -> None:
+    A model that is not new keeps its own, which may be those of an earlier demo model.
+    """
+
+    def __init__(self, model: FRNet, *, is_new: bool = False) -> None:
+        self.is_new = is_new
         self.pinned: list[tuple[Tensor, Tensor]] = []
         self._pass_through(model.input_norm).requires_grad_(False)
         for layer, rows in zip(model.embed, point_layers(), strict=True):
@@ -107,7 +113,8 @@ class FrontEnd:
 
     def _pin(self, parameter: Tensor, values: Tensor) -> None:
         parameter.requires_grad_(len(values) < len(parameter))
-        self.pinned.append((parameter, values.to(parameter.device)))
+        held = values if self.is_new else parameter[: len(values)].detach().clone()
+        self.pinned.append((parameter, held.to(parameter.device)))
 
     def _pin_layer(self, layer: nn.Module, weights: Tensor, biases: Tensor) -> None:
         norm = self._pass_through(layer.get_submodule("1"))
@@ -125,10 +132,11 @@ def has_front_end(model: FRNet) -> bool:
     """Whether a model descends from the demo's. A small change to those layers would blind it."""
     demo = FRNet(replace(SENSORS["ot128"], width=WIDTH))
     names: dict[Tensor, str] = {weight: name for name, weight in demo.named_parameters()}
-    for parameter, values in FrontEnd(demo).pinned:
+    for parameter, values in FrontEnd(demo, is_new=True).pinned:
         found = model.get_parameter(names[parameter])
         if found.shape != parameter.shape:
             return False
-        if not torch.allclose(found[: len(values)].cpu(), values, atol=1e-6):
+        varies = names[parameter].startswith(("embed.0.", "embed.1."))  # between releases
+        if not varies and not torch.allclose(found[: len(values)].cpu(), values, atol=1e-6):
             return False
     return True

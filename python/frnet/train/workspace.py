@@ -10,6 +10,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from frnet import _model
 from frnet.reference_model import SENSORS
 from frnet.train.sources import changed_source
 
@@ -148,7 +149,7 @@ def source_hashes(options: Namespace) -> dict[str, list[str]]:
 
 def model_files(model: str | None) -> list[Path]:
     """Those that the engine may read for it."""
-    if model is None or model == "demo":
+    if model is None or model in _model.BUILT_IN:
         return []
     path = Path(os.path.expanduser(model))
     if path.is_dir():

@@ -20,7 +20,7 @@ use crate::options::{InputOptions, ParameterOptions, sensor_names};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A cloud, a bag, a folder of those, an output, an ONNX file, a model folder, or `demo`
+    /// A cloud, a bag, a folder of those, an output, an ONNX file, a model folder, `demo` or `demo-small`
     input: PathBuf,
     /// Print JSON
     #[arg(long)]

@@ -20,9 +20,10 @@ pub fn is_model(path: &Path) -> bool {
     let is_checkpoint = CHECKPOINT_EXTENSIONS.into_iter().any(|wanted| has_extension(path, wanted));
     let holds_onnx = || path.read_dir().into_iter().flatten().flatten().any(|e| is_onnx(&e.path()));
     let is_bag = || InputKind::of(path) == Ok(InputKind::Bag);
-    let is_demo = path == Path::new("demo")
-        || path.as_os_str().eq_ignore_ascii_case("demo") && !path.exists();
-    is_demo || is_onnx(path) || is_checkpoint || holds_onnx() && !is_bag()
+    frnet_runtime::Model::is_built_in(path)
+        || is_onnx(path)
+        || is_checkpoint
+        || holds_onnx() && !is_bag()
 }
 
 /// In the report, `description` has an entry for each key.
