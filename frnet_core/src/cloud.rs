@@ -368,7 +368,12 @@ impl<'a> PointReader<'a> {
     /// Every point in order, at the precision of the source. Absent intensity reads as 0.
     pub fn values(&self) -> impl ExactSizeIterator<Item = [f64; 4]> + use<'a> {
         let reader = *self;
-        (0..self.count).map(move |index| reader.decode(reader.record(index)))
+        (0..self.count).map(move |index| reader.value(index))
+    }
+
+    /// One of [`Self::values`].
+    pub fn value(&self, index: usize) -> [f64; 4] {
+        self.decode(self.record(index))
     }
 
     #[inline]

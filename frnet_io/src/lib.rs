@@ -71,7 +71,7 @@ pub use drive::{PoseFile, SweepFolder, read_calibration};
 pub use error::{Error, ErrorKind, Result};
 pub use formats::{
     Format, Georeference, LABEL_ID_FIELD, LabelIds, Legend, Stated, WriteOptions, class_counts,
-    csv_text, draw_map, draw_scores, read_cloud, read_comment, read_stated,
+    csv_text, draw_map, draw_scores, read_cloud, read_comment, read_stated, refuse_batch,
 };
 pub use input::{InputKind, find_inputs, holds_other_inputs, input_stem};
 pub use labels::{

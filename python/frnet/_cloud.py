@@ -92,6 +92,7 @@ class Cloud:
             self.frame_id, self.stamp_ns = header_of(points) or (None, None)
         else:
             self._packed = pack_array(points)
+            _native.refuse_batch(self._packed)
 
     @classmethod
     def _of(cls, packed: tuple[Any, ...], *origin: Any, **attributes: Any) -> Cloud:

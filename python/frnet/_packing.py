@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._batches import refuse_batch
 
 # PointField's codes.
 _TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8")
@@ -99,8 +98,6 @@ def pack_array(points: Any) -> Packed:
     fields = [(name, index * number.itemsize, code, 1) for index, name in enumerate(names)]
     step = columns * number.itemsize
     width, height = _grid(array.shape[:-1], step)
-    if array.ndim == 3:
-        refuse_batch([array[..., axis] for axis in range(3)])
     # NumPy reorders far faster into an array than straight into bytes.
     data = np.ascontiguousarray(array, number).tobytes()
     return Packed(fields, width, height, step, width * step, False, data)
@@ -145,9 +142,6 @@ def _pack_columns(
             fields.append((name, step, _TYPE_CODES[number.str[1:]], count))
             step += count * number.itemsize
     width, height = _grid(shape, step)
-    scalars = {name.lower(): columns[name] for name, _, values in layout if not values}
-    if len(shape) == 2 and scalars.keys() >= set("xyz"):
-        refuse_batch([scalars[axis] for axis in "xyz"])
     if records is None or records.dtype != np.dtype(layout):
         records = np.empty(shape, layout)
         for name, *_ in layout:

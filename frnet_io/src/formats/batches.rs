@@ -21,11 +21,10 @@ type Direction = (f64, f64);
 pub fn refuse_batch(cloud: &Cloud) -> Result<()> {
     let (height, width) = (cloud.height as usize, cloud.width as usize);
     let (true, Ok(reader)) = (height > 1 && width > 1, cloud.reader()) else { return Ok(()) };
-    let points = Vec::from_iter(reader.values());
     for (lines, length, steps) in [(height, width, [width, 1]), (width, height, [1, width])] {
         let directions = |line: usize| {
-            let points =
-                spread_over(length, POINTS_SAMPLED).map(|k| points[line * steps[0] + k * steps[1]]);
+            let point = |k| reader.value(line * steps[0] + k * steps[1]);
+            let points = spread_over(length, POINTS_SAMPLED).map(point);
             let seen = points.filter(|[x, y, z, _]| (x + y + z).is_finite() && x.hypot(*y) > 0.0);
             Vec::from_iter(seen.map(|[x, y, z, _]| (y.atan2(x), z.atan2(x.hypot(y)))))
         };
@@ -34,7 +33,7 @@ pub fn refuse_batch(cloud: &Cloud) -> Result<()> {
             bail!(
                 NoCloud,
                 "it is a batch of {lines} sweeps of {length} points, which would be labelled as \
-                 one; save one sweep a file, or if it is one cloud, a row for each point"
+                 one; give each sweep by itself, or if it is one cloud, a row for each point"
             );
         }
     }

@@ -26,6 +26,7 @@ pub(crate) mod text;
 mod unnamed;
 mod write_options;
 
+pub use self::batches::refuse_batch;
 pub use self::delimited::csv_text;
 pub(crate) use self::label::instance_bits;
 pub use self::label_ids::{LabelIds, NUSCENES, SEMANTIC_KITTI};

@@ -3,6 +3,7 @@
 use anyhow::Context;
 use frnet_core::{Cloud, Field, FieldType};
 use frnet_io::Format;
+use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 /// A `PointField`: its name, offset, type code and count.
@@ -34,6 +35,12 @@ pub fn packed(cloud: Cloud) -> Packed {
     let pack = |field: Field| (field.name, field.offset, field.datatype as u8, field.count);
     let fields = fields.into_iter().map(pack).collect();
     (fields, width, height, point_step, row_step, is_bigendian, data.into_owned())
+}
+
+/// An array with two axes of points is an organised cloud, or else a batch of sweeps.
+#[pyfunction]
+pub fn refuse_batch(cloud: Packed<PyBackedBytes>) -> PyResult<()> {
+    frnet_io::refuse_batch(&borrowed(&cloud)).map_err(|why| crate::errors::to_python(&why.into()))
 }
 
 /// `can` says which formats the error should list.

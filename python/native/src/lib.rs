@@ -35,6 +35,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         call::{wait_for_runtimes, word_as_options, worded},
+        cloud::refuse_batch,
         drive::{WholeDrive, map_options, run_on_paths},
         engine::Engine,
         errors::TooLargeError,
