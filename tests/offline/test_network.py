@@ -40,20 +40,23 @@ def test_narrow_models_on_a_street(sensor, street, tmp_path, request):
         check_against_onnx_runtime(model, sensor, street, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sensor", oracle.SENSORS)
 @pytest.mark.parametrize("sweep", public("labelled/*pandaset_001*") + public("scans/*qt128_int*"))
 def test_narrow_models_on_public_sweeps(sensor, sweep, tmp_path):
     check_against_onnx_runtime(stand_in(f"narrow_{sensor}"), sensor, sweep, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_full_size_qt128_model(street, tmp_path):
     check_against_onnx_runtime(stand_in("full_qt128"), "qt128", street, tmp_path)
 
 
-def test_the_full_size_ot128_model(street, tmp_path):
+@pytest.mark.parametrize("sensor", ["qt128", pytest.param("ot128", marks=pytest.mark.slow)])
+def test_the_full_size_models_on_a_thinned_street(sensor, street, tmp_path):
     """One pass of ONNX Runtime over a tenth of the points, since it is slow at this size."""
     read_sweep(street)[::10].tofile(tmp_path / "thin.bin")
-    check_labels(stand_in("full_ot128"), "ot128", tmp_path / "thin.bin", tmp_path)
+    check_labels(stand_in(f"full_{sensor}"), sensor, tmp_path / "thin.bin", tmp_path)
 
 
 def verify_fast(sweep, model, against, products):
@@ -68,6 +71,7 @@ def test_16_bit_products_keep_the_demo_models_labels(sweep, request):
     assert verify_fast(sweep, demo, "onnxruntime", "integer")["agreement"] >= 0.99
 
 
+@pytest.mark.slow
 def test_16_bit_products_keep_a_full_size_models_labels(street):
     """The judge is our fp32, which is quicker than ONNX Runtime and is held to it above."""
     report = verify_fast(street, stand_in("full_qt128"), "cpu", "integer")
@@ -97,7 +101,6 @@ def test_outputs_without_interpolated_points_have_the_labels_of_those_with(stree
     np.testing.assert_array_equal(ids, whole[: len(ids)])
     assert len(whole) > len(ids)
     assert f"and {len(whole) - len(ids)} interpolated ones" in result.stdout
-    assert len(whole) > len(ids)
 
 
 def shortcuts_first(model):
@@ -142,6 +145,7 @@ def test_only_the_full_size_graphs_have_the_tested_hash(size, sensor):
     assert ("is the one that the tests run" in log) == (size == "full")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sweep", public("scans/hesai_qt64_tilted.pcd") + public("scans/*street_a*")
 )

@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from frnet.testing import read_sweep, stand_in
 
 STREAMS = Path(os.environ["FRNET_BIN"]).parent / "examples/streams"
@@ -16,6 +18,7 @@ def run_streams(sweeps):
     return json.loads(output)
 
 
+@pytest.mark.slow
 def test_three_threads_give_the_bytes_of_three_runs_in_little_more_memory_than_one(
     street, tmp_path
 ):

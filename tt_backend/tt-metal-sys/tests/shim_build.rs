@@ -36,32 +36,37 @@ fn build(flags: &str, package: Option<&str>) -> Result<Built, String> {
 }
 
 #[test]
-fn the_build_script_took_its_flags_and_the_release_from_the_cmake_package() {
+#[ignore = "slow"]
+fn slow_the_build_script_took_its_flags_and_the_release_from_the_cmake_package() {
     assert_eq!(env!("TT_METAL_FLAGS_FROM"), "its CMake package");
     assert_eq!(compile::release(&Sdk::find(None).unwrap()).unwrap(), "0.81.1");
 }
 
 #[test]
-fn our_own_flags_serve_when_the_package_fails() {
+#[ignore = "slow"]
+fn slow_our_own_flags_serve_when_the_package_fails() {
     let built = build("", Some("message(FATAL_ERROR \"no umd here\")")).unwrap();
     assert_eq!(built.flags_from, "our own list");
     assert!(built.package_failure.unwrap().ends_with("no umd here"));
 }
 
 #[test]
-fn without_spdlogs_define_the_compilers_first_error_is_shown() {
+#[ignore = "slow"]
+fn slow_without_spdlogs_define_the_compilers_first_error_is_shown() {
     let failure = build("-USPDLOG_FMT_EXTERNAL", None).unwrap_err();
     assert!(failure.contains("fatal error: spdlog/fmt/bundled/core.h: No such file"), "{failure}");
 }
 
 #[test]
-fn without_fmts_define_the_link_fails() {
+#[ignore = "slow"]
+fn slow_without_fmts_define_the_link_fails() {
     let failure = build("-UFMT_HEADER_ONLY", None).unwrap_err();
     assert!(failure.contains("undefined reference to `fmt::"), "{failure}");
 }
 
 #[test]
-fn a_runtime_without_headers_is_no_sdk_to_build_against() {
+#[ignore = "slow"]
+fn slow_a_runtime_without_headers_is_no_sdk_to_build_against() {
     let folder = tempfile::tempdir().unwrap();
     let search = folder.path().join("find_sdk");
     let compile = ["--edition", "2024", "examples/find_sdk.rs", "-o"];
