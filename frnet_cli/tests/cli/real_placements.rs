@@ -96,9 +96,12 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     let read = |name: &str| points_of(&public_data().join(format!("pcd/pcl_{name}.pcd")));
     check_refused(others.into_iter().map(|name| (name.to_owned(), read(name))));
     check_refused(merges(sweeps(&STREETS)));
-    // These two should be refused too, and the manual lists them as faults.
-    let sweeps_together = CLIPS.into_iter().flat_map(|name| accumulated(name, &[2, 3, 5, 10]));
-    assert_eq!(passing(sweeps_together), ["10 of clip 01, some", "2 of clip 05, a map"]);
+    for (name, mut points) in sweeps(&["street", "pandaset_002"]) {
+        points.retain(|point| point[2] < 1.0);
+        let inverted = Vec::from_iter(points.iter().map(|&[x, y, z, i]| [x, -y, -z, i]));
+        assert!(prepare(&inverted, SensorModel::Ot128).unwrap().placement().levelled, "{name}");
+    }
+    check_refused(CLIPS.into_iter().flat_map(|name| accumulated(name, &[2, 3, 5, 10])));
     let sizes = [0.2, 0.3].into_iter().cycle().zip(sweeps(&ALL));
     let thinned = sizes.map(|(size, (name, points))| (name + " in voxels", voxels(points, size)));
     check_refused(thinned.filter(|(_, points)| points.len() > 1100));
@@ -120,6 +123,16 @@ fn check_untouched(sweeps: Vec<(String, Vec<Point>)>) {
             let farther = 1.0 + 0.01 * f32::from(step);
             [point[0] * farther, point[1] * farther, point[2] * farther, point[3]]
         });
+        let rocking = |&[x, y, z, intensity]: &Point| {
+            let roll = 0.05 * (f64::from(y.atan2(x)) / TAU + 1.06).fract() as f32;
+            [x, y - roll * z, z + roll * y, intensity]
+        };
+        let mut rng = fastrand::Rng::with_seed(1);
+        let drops = shuffled.iter().step_by(7).map(|&[x, y, z, _]| {
+            let nearer = ((0.8 + 8.0 * rng.f32() * rng.f32()) / x.hypot(y).hypot(z)).min(0.8);
+            [x * nearer, y * nearer, z * nearer, 0.0]
+        });
+        let in_rain = Vec::from_iter(shuffled.iter().copied().chain(drops));
         let is_blurred = is_blurred(&name);
         let variants = [
             ("as it is", points.clone()),
@@ -137,10 +150,15 @@ fn check_untouched(sweeps: Vec<(String, Vec<Point>)>) {
                 only(|&[x, y, z, _]| (40.0 * z / x.hypot(y) + 99.0) as i32 % 2 == 0),
             ),
             ("with second returns", shuffled.iter().copied().chain(seconds).collect()),
-            ("at 14 m/s", shuffled.iter().map(driving).collect()),
+            ("in rain", in_rain.clone()),
+            ("moving at 14 m/s", shuffled.iter().map(driving).collect()),
+            ("moving in rain", in_rain.iter().map(driving).collect()),
+            ("moving on rough ground", shuffled.iter().map(rocking).collect()),
         ];
         // A sweep's motion is removed only once.
-        for (variant, points) in variants.iter().filter(|it| !(is_blurred && it.0 == "at 14 m/s")) {
+        for (variant, points) in
+            variants.iter().filter(|it| !(is_blurred && it.0.starts_with("moving")))
+        {
             match prepare(points, SensorModel::Ot128).map(|sweep| sweep.placement().clone()) {
                 Ok(found) => {
                     let is_tilted = name.contains("tilted");
@@ -160,7 +178,8 @@ fn check_untouched(sweeps: Vec<(String, Vec<Point>)>) {
             [&points, &shuffled].map(|it| prepare(it, SensorModel::Qt128).unwrap());
         assert_eq!(first.placement(), second.placement(), "{name}");
         let seen = first.scan().points().iter().map(|point| &point[..3]);
-        assert!(seen.zip(returns(&points)).all(|(seen, given)| *seen == given[..3]), "{name}");
+        let given = returns(&points);
+        assert!(seen.take(given.len()).eq(given.iter().map(|point| &point[..3])), "{name}");
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
@@ -208,15 +227,10 @@ fn check_other_frames(sweeps: Vec<(String, Vec<Point>)>) {
 }
 
 fn check_refused(clouds: impl Iterator<Item = (String, Vec<Point>)>) {
-    assert_eq!(passing(clouds), [""; 0]);
-}
-
-/// The names of those that are not refused.
-fn passing(clouds: impl Iterator<Item = (String, Vec<Point>)>) -> Vec<String> {
     let passed = clouds.filter(|(_, points)| {
         !matches!(prepare(points, SensorModel::Ot128), Err(Error::Placement(_)))
     });
-    passed.map(|(name, _)| name).collect()
+    assert_eq!(Vec::from_iter(passed.map(|(name, _)| name)), [""; 0]);
 }
 
 /// Each sweep as a vehicle's several sensors, and with a small one beside it.

@@ -3,6 +3,8 @@
 //! Each beam sweeps a cone, and all the cones share one apex and one axis. So the chord between two
 //! neighbours on a ring does not climb in elevation, whatever the unit or the noise in their ranges.
 
+use std::f32::consts::TAU;
+
 use fastrand::Rng;
 use nalgebra::{SMatrix, SVector, SimdComplexField, SimdPartialOrd, SimdValue, Vector3};
 use simba::simd::WideF32x4 as Four;
@@ -20,6 +22,8 @@ pub(super) const SPIRALS: f64 = 0.6;
 /// Guesses from which the search sets out, and those that it tries even if one has plain rings.
 const STARTS: usize = 48;
 const LEAST_STARTS: usize = 16;
+/// Directions in which a second sensor is guessed to be tilted.
+const BEARINGS: usize = 8;
 /// Neighbourhoods on which a guess is improved, and those on which it is then judged.
 const TO_IMPROVE: usize = 96;
 const TO_JUDGE: usize = 320;
@@ -34,6 +38,8 @@ pub(super) struct Cones {
     pub axis: Vector3<f32>,
     /// How far the apex moves in one turn, if the vehicle's motion was removed from the points.
     pub travel: Local,
+    /// Likewise for the tip of the axis, as the vehicle rolls and pitches.
+    pub swing: Vector3<f32>,
 }
 
 /// From the same one of the neighbours of four points, to those points.
@@ -70,8 +76,8 @@ struct Climb {
     range: Four,
     /// Of the elevation.
     sine: Four,
-    /// How the slope changes as the apex moves, as the axis leans, and as the travel grows.
-    changes: [Vector3<Four>; 3],
+    /// How the slope changes as the apex moves, as the axis leans, and as travel and swing grow.
+    changes: [Vector3<Four>; 4],
 }
 
 impl Climb {
@@ -86,15 +92,31 @@ impl Climb {
 
 impl Cones {
     pub fn at_rest(apex: Local, axis: Vector3<f32>) -> Self {
-        Self { apex, axis, travel: Local::zeros() }
+        Self { apex, axis, travel: Local::zeros(), swing: Vector3::zeros() }
     }
 
     /// The cones on which most chords lie, searched from scattered guesses.
     pub fn search(neighbourhoods: &[Neighbourhood]) -> Self {
+        Self::best_of(guesses(neighbourhoods), neighbourhoods)
+    }
+
+    /// Likewise for a second sensor on this one's vehicle, which may be tilted any way.
+    pub fn search_beside(&self, neighbourhoods: &[Neighbourhood]) -> Self {
+        let (centre, [ahead, aside]) = (densest(neighbourhoods), self.sides());
+        let drop = self.axis * (self.apex - centre).dot(&self.axis);
+        let tilted = (0..BEARINGS).flat_map(|bearing| {
+            let (sine, cosine) = (TAU * bearing as f32 / BEARINGS as f32).sin_cos();
+            let axis = (self.axis + (ahead * cosine + aside * sine) * 0.75).normalize();
+            [centre + drop * 0.5, centre.lerp(&self.apex, 0.6)].map(|at| Self::at_rest(at, axis))
+        });
+        Self::best_of(guesses(neighbourhoods).chain(tilted), neighbourhoods)
+    }
+
+    fn best_of(guesses: impl Iterator<Item = Self>, neighbourhoods: &[Neighbourhood]) -> Self {
         let first = |count: usize| &neighbourhoods[..count.min(neighbourhoods.len())];
         let [few, more] = [TO_IMPROVE, TO_JUDGE].map(|count| Chords::of(first(count), |_| 0.0));
         // A wide tolerance reaches far, but lets the chords between close rings lead it astray.
-        let improved = guesses(neighbourhoods)
+        let improved = guesses
             .zip([0.3, 0.1, 0.04].into_iter().cycle())
             .map(|(guess, tolerance)| guess.refine(&few, [tolerance, 0.01], 16));
         let mut best = (f64::MIN, Self::at_rest(Local::zeros(), Vector3::z()));
@@ -123,7 +145,12 @@ impl Cones {
         self.descend::<9>(chords, tolerances, steps, 0.3 * HORIZON)
     }
 
-    /// There are three unknowns each for the apex, the axis and the travel, in that order.
+    /// Refines the travel and the swing too.
+    pub fn rock(self, chords: &[Chords], tolerances: [f32; 2], steps: i32) -> Self {
+        self.descend::<12>(chords, tolerances, steps, 0.3 * HORIZON)
+    }
+
+    /// There are three unknowns each for the apex, the axis, the travel and the swing, in that order.
     fn descend<const UNKNOWNS: usize>(
         mut self,
         chords: &[Chords],
@@ -162,7 +189,8 @@ impl Cones {
 
     #[inline(always)]
     fn climb(&self, chords: &Chords) -> Climb {
-        let [apex, axis, travel] = [self.apex, self.axis, self.travel].map(|v| v.map(Four::splat));
+        let [apex, axis, travel, swing] =
+            [self.apex, self.axis, self.travel, self.swing].map(|v| v.map(Four::splat));
         let [one, half, tiny] = [1.0, 0.5, 1e-20].map(Four::splat);
         let end = |end: usize| {
             let ray = chords.ends[end] - apex - travel * chords.times[end];
@@ -170,14 +198,17 @@ impl Cones {
             let nearness = one / range;
             let ray = ray * nearness;
             let sine = ray.dot(&axis);
-            (range, sine, (ray * sine - axis) * nearness, ray - axis * sine)
+            let swung = ray.dot(&swing) * chords.times[end];
+            (range, sine + swung, (ray * sine - axis) * nearness, ray - axis * sine)
         };
         let (a, b) = (end(0), end(1));
         let (range, sine) = ((a.0 + b.0) * half, (a.1 + b.1) * half);
         let cosine = (one - sine * sine).simd_max(Four::splat(1e-3)).simd_sqrt();
         let factor = range / (chords.length * cosine);
         let by_travel = b.2 * chords.times[1] - a.2 * chords.times[0];
-        let changes = [(b.2 - a.2) * factor, (b.3 - a.3) * factor, by_travel * factor];
+        let by_swing = b.3 * chords.times[1] - a.3 * chords.times[0];
+        let changes =
+            [(b.2 - a.2) * factor, (b.3 - a.3) * factor, by_travel * factor, by_swing * factor];
         Climb { slope: (b.1 - a.1) * factor, range, sine, changes }
     }
 
@@ -204,7 +235,8 @@ impl Cones {
                     // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
                     let weight = (range * per_scale).simd_min(one) * climb.telling(horizon)
                         / (misfit * misfit);
-                    let changes = [changes[0] * wide_scale, changes[1], changes[2] * wide_scale];
+                    let [by_apex, by_axis, by_travel, by_swing] = changes;
+                    let changes = [by_apex * wide_scale, by_axis, by_travel * wide_scale, by_swing];
                     let row: [Four; N] = std::array::from_fn(|i| changes[i / 3][i % 3]);
                     for i in 0..N {
                         let weighted = row[i] * weight;
@@ -220,10 +252,12 @@ impl Cones {
         // Reweighting creeps, so steps are lengthened, but a long one would overshoot.
         let step = (step * (1.5 / (4.0 * step.norm()).max(1.0))).cast::<f32>();
         let part = |first: usize| Local::from_fn(|i, _| *step.get(first + i).unwrap_or(&0.0));
+        let (axis, swing) = ((self.axis + part(3)).normalize(), self.swing + part(9));
         step.iter().all(|value| value.is_finite()).then(|| Self {
             apex: self.apex + part(0) * scale,
-            axis: (self.axis + part(3)).normalize(),
+            axis,
             travel: self.travel + part(6) * scale,
+            swing: swing - axis * swing.dot(&axis),
         })
     }
 }
@@ -236,11 +270,16 @@ fn total(four: Four) -> f64 {
     lanes(four).into_iter().map(f64::from).sum()
 }
 
-/// Apexes around the densest points, and axes around the directions in which fewest chords run.
-fn guesses(neighbourhoods: &[Neighbourhood]) -> impl Iterator<Item = Cones> {
+/// The middle of the densest points.
+fn densest(neighbourhoods: &[Neighbourhood]) -> Local {
     let close = quantile(neighbourhoods.iter().map(Neighbourhood::spacing), 0.4);
     let dense = || neighbourhoods.iter().filter(|around| around.spacing() <= close);
-    let centre = dense().map(|around| around.centre).sum::<Local>() / dense().count() as f32;
+    dense().map(|around| around.centre).sum::<Local>() / dense().count() as f32
+}
+
+/// Apexes around the densest points, and axes around the directions in which fewest chords run.
+fn guesses(neighbourhoods: &[Neighbourhood]) -> impl Iterator<Item = Cones> {
+    let centre = densest(neighbourhoods);
     let away = neighbourhoods.iter().map(|around| f64::from((around.centre - centre).norm()));
     let scatter = 0.6 * quantile(away, 0.5) as f32;
 

@@ -14,6 +14,9 @@ pub(crate) const LEVEL_DEGREES: f64 = 6.0;
 const WALL_DEGREES: f64 = 55.0;
 /// In metres. A plane overhead is a ceiling if all that the sensor sees is nearer.
 const LARGEST_ROOM: f64 = 18.0;
+/// In metres. If the scene has a bottom, it is also one within this reach, or above a bus's height.
+const LARGEST_GARAGE: f64 = 60.0;
+const HIGHEST_INVERTED: f64 = 2.8;
 /// The sine of 65 degrees. Only a dome sensor looks that steeply up along its own axis.
 const STEEP: f64 = 0.9;
 /// Of about two degrees each.
@@ -34,8 +37,10 @@ pub(crate) struct Ground {
     pub support: f64,
     /// The range of the whole scene, if the plane lies overhead.
     overhead_within: Option<f64>,
-    /// Whether it lies over a sensor that is made to look up, or over a scene that has a bottom.
-    is_roof: bool,
+    /// Whether it lies over a sensor that is made to look up, and so sees little else in any hall.
+    is_over_dome: bool,
+    /// Whether the scene ends all at once on the sensor's other side.
+    has_bottom: bool,
     /// Whether it is a slope that begins far away, and so says little of the ground underfoot.
     is_far_slope: bool,
 }
@@ -74,7 +79,8 @@ impl Ground {
         // A sensor may stand that much nearer to a floor than to its ceiling, but seldom the reverse.
         let has_bottom = all < (1.16 * most).min(5.0 * plane.height);
         Some(Self {
-            is_roof: lie == Lie::Overhead && (steep > 0.02 || has_bottom),
+            is_over_dome: steep > 0.02,
+            has_bottom,
             height: plane.height_underfoot(rays).unwrap_or(plane.height),
             overhead_within: (lie == Lie::Overhead).then_some(scene.reach),
             is_far_slope: lie == Lie::Level && nearest * slope > plane.height / 3.0,
@@ -84,7 +90,11 @@ impl Ground {
 
     /// A low ceiling looks like the ground of an inverted sensor, but for the room's size.
     pub fn is_ceiling(&self, unit: f64) -> bool {
-        self.is_roof || self.overhead_within.is_some_and(|reach| reach * unit < LARGEST_ROOM)
+        self.overhead_within.is_some_and(|reach| {
+            // A crop ends a street too, but that reaches farther and lies near its sensor.
+            let is_hall = reach * unit < LARGEST_GARAGE || self.height * unit > HIGHEST_INVERTED;
+            self.is_over_dome || reach * unit < LARGEST_ROOM || self.has_bottom && is_hall
+        })
     }
 
     /// Whether it is enough to move the view up or down by.
@@ -173,7 +183,8 @@ impl Ground {
             wide_height: height,
             support: 0.0,
             overhead_within: None,
-            is_roof: false,
+            is_over_dome: false,
+            has_bottom: false,
             is_far_slope: false,
         }
     }

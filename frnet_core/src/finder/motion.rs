@@ -17,6 +17,8 @@ const SEAM_WIDTH: f32 = 0.04;
 const BETTER: f64 = 1.02;
 const CLEARLY_BETTER: f64 = 1.05;
 pub(super) const FAR_BETTER: f64 = 1.5;
+/// In radians. A smaller swing is too little to have broken the rings.
+const LEAST_SWING: f32 = 0.01;
 const SECTORS: usize = 8;
 /// Neighbourhoods that a sector needs for cones of its own.
 const LEAST_TO_FIT: usize = 60;
@@ -31,11 +33,13 @@ pub(super) struct Motion {
     seam: f32,
     /// Whether the apex stands at one place for half a turn, and then at another.
     leaps: bool,
+    /// Whether the axis swings along the way.
+    rocks: bool,
 }
 
 impl Motion {
     pub fn at_rest(cones: Cones, support: f64) -> Self {
-        Self { cones, support, sides: cones.sides(), seam: 0.0, leaps: false }
+        Self { cones, support, sides: cones.sides(), seam: 0.0, leaps: false, rocks: false }
     }
 
     /// The path that fits best, if that is better than none.
@@ -56,7 +60,15 @@ impl Motion {
             let other = self.search(&others);
             other.support < self.support || other.is_beaten(&others)
         };
-        self.is_beaten(neighbourhoods) && again()
+        // Rough ground swings the axis, which a path alone can only mimic.
+        let is_rocking = || {
+            let cones = Cones::at_rest(self.cones.apex, self.cones.axis);
+            let rocking = Self { cones, rocks: true, ..*self }.search(neighbourhoods);
+            rocking.cones.swing.norm() > LEAST_SWING
+                && rocking.support > CLEARLY_BETTER * self.support
+                && !rocking.is_beaten(neighbourhoods)
+        };
+        self.is_beaten(neighbourhoods) && again() && !is_rocking()
     }
 
     fn is_beaten(&self, neighbourhoods: &[Neighbourhood]) -> bool {
@@ -86,7 +98,7 @@ impl Motion {
     /// that is unsure: beside the seam, and beside the path.
     #[inline]
     pub fn sight(&self, point: Local) -> Option<(f32, Local)> {
-        let Cones { apex, axis, travel } = self.cones;
+        let Cones { apex, axis, travel, .. } = self.cones;
         let time = self.time(point);
         let ray = point - apex - travel * time;
         // The path spans an angle, within which either end of the turn may have seen the point.
@@ -115,7 +127,8 @@ impl Motion {
 
     fn refine(self, neighbourhoods: &[Neighbourhood], tolerances: [f32; 2]) -> Self {
         let chords = Chords::of(neighbourhoods, |point| self.time(point));
-        let cones = self.cones.follow(&chords, tolerances, 6);
+        let fit = if self.rocks { Cones::rock } else { Cones::follow };
+        let cones = fit(self.cones, &chords, tolerances, 6);
         Self { cones, support: cones.support(&chords), ..self }
     }
 

@@ -25,7 +25,7 @@ const DEPTH: f32 = 0.025;
 const FAR: [f64; 2] = [0.7, 0.95];
 /// Points that are judged there, and how many of them may have a neighbour in their gap.
 const JUDGED: usize = 3000;
-const MOST_FILLED: usize = JUDGED / 15;
+const MOST_FILLED: usize = JUDGED / 24;
 /// Fewer points off the rings are no sensor's.
 const LEAST_STRAYS: usize = 500;
 /// The share and the count of those that must lie on lines. Twigs and wires give fewer.
@@ -73,12 +73,21 @@ impl<'a> Rays<'a> {
         Self { points: taken, rounding: points.rounding(), motion, rays }
     }
 
+    pub fn len(&self) -> usize {
+        self.rays.len()
+    }
+
     pub fn gaps(&self) -> Gaps {
-        let fair = (JUDGED as f64 / (FAR[1] - FAR[0])) as u32;
+        self.judge_gaps(JUDGED).or_else(|| self.judge_gaps(4 * JUDGED)).unwrap_or(Gaps::Blurred)
+    }
+
+    /// `None` if so many points show a trace of rings that may be chance.
+    fn judge_gaps(&self, judged: usize) -> Option<Gaps> {
+        let fair = (judged as f64 / (FAR[1] - FAR[0])) as u32;
         let sample = Vec::from_iter(self.rays.iter().filter(|ray| ray.point < fair));
         let [near, far] = FAR.map(|at| quantile(sample.iter().map(|ray| ray.range.into()), at));
         if (self.rounding / near).to_degrees() > FRINGE.into() {
-            return Gaps::Unfilled;
+            return Some(Gaps::Unfilled);
         }
         // Flat ground lies at the horizon of a point in it, and looks like one ring from there.
         let is_judged = |ray: &&&Ray| {
@@ -101,18 +110,20 @@ impl<'a> Rays<'a> {
         let [on_ring, fringe, gap] = counts;
         // A voxel's centroid may lie in a gap too, but keeps its distance. By chance a quarter are close.
         if filled <= MOST_FILLED || close_in_gap < gap / 8.0 {
-            return Gaps::Unfilled;
+            return Some(Gaps::Unfilled);
         }
         // A blurred ring fades ever faster, so its fringe and the gap bound what its middle can hold.
         let if_blurred = RING * (fringe / (FRINGE - RING)).powi(2) / (gap / (GAP - FRINGE));
-        let is_sharp = on_ring > 1.1 * if_blurred + 6.0 * if_blurred.sqrt();
-        if is_sharp { Gaps::FilledBesideRings } else { Gaps::Blurred }
+        match (on_ring - 1.1 * if_blurred) / if_blurred.sqrt() {
+            6.0.. => Some(Gaps::FilledBesideRings),
+            3.0.. => None,
+            _ => Some(Gaps::Blurred),
+        }
     }
 
     /// Whether the points that lie on no ring are another sensor's: on lines across the rings, or
     /// on cones of their own.
-    pub fn show_another_sensor(&self) -> bool {
-        let strays = self.strays();
+    pub fn show_another_sensor(&self, strays: &[Local]) -> bool {
         // Where few points show their ring, those of every few columns form lines too. Where few
         // are sure, the path is so long that it leaves the others unsure too.
         let on_rings = self.rays.len() - strays.len();
@@ -128,9 +139,9 @@ impl<'a> Rays<'a> {
     }
 
     fn have_other_cones(&self, strays: &[Neighbourhood]) -> bool {
-        let Cones { apex, axis, travel } = self.motion.cones;
+        let Cones { apex, axis, travel, .. } = self.motion.cones;
         let chords = Chords::of(strays, |_| 0.0);
-        let other = Cones::search(strays).polish(&chords);
+        let other = self.motion.cones.search_beside(strays).polish(&chords);
         let range = quantile(strays.iter().map(|it| (it.centre - apex).norm().into()), 0.5) as f32;
         let is_elsewhere = (other.apex - apex).norm() > 1.5 * travel.norm() + 0.1 * range;
         let is_tilted = other.axis.dot(&axis).abs() < 0.98;
@@ -159,7 +170,7 @@ impl<'a> Rays<'a> {
     }
 
     /// The points that have no two others beside them on their ring, in their own order.
-    fn strays(&self) -> Vec<Local> {
+    pub fn strays(&self) -> Vec<Local> {
         const SOUGHT: usize = 3;
         let mut strays = vec![];
         for (at, ray) in self.rays.iter().enumerate() {

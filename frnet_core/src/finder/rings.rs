@@ -6,7 +6,7 @@ use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, draw};
 use super::rays::{Gaps, Rays};
-use super::viewpoint::{self, gathered_share, has_near_and_far, hidden_share};
+use super::viewpoint::{self, MOST_HIDDEN, gathered_share, has_near_and_far, hidden_share};
 use crate::quantile;
 
 /// Points among which neighbours are sought. Thinning at random leaves the rings as they are.
@@ -20,6 +20,8 @@ const CHANCE: f64 = 0.1;
 const LEAST_SUPPORT: f64 = 0.2;
 /// Rings with less are believed only where nothing else explains the cloud.
 pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
+/// One point in so many off the rings cannot hide much, which spares the search for hidden ones.
+const TOO_RARE_TO_HIDE: usize = 25;
 /// Degrees within which a driver's elevations are equal.
 const EXACT: f64 = 0.01;
 /// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
@@ -52,10 +54,17 @@ impl Rings {
             (points.position(fit.cones.apex), fit.cones.axis.cast::<f64>().normalize());
         let axis = axis * axis.z.signum();
         let at_fit = gathered(points, origin, axis);
-        if at_fit <= ALL && fit.shows_several(points) {
-            // A mirror's lines are nearly rings, and those of its several lasers overlap.
-            let is_narrow = viewpoint::is_narrow(&points.rays(Position::zeros()));
-            return if is_narrow { Ok(None) } else { Err(NoSweep::Merged) };
+        if at_fit <= ALL {
+            let rays = Rays::new(points, &fit.motion);
+            let gaps = rays.gaps();
+            let are_several = gaps == Gaps::FilledBesideRings || fit.shows_several(points, &rays);
+            // A mirror's lines are nearly rings, about a wrong apex, and those of its lasers overlap.
+            let may_be_lines = are_several || gaps == Gaps::Blurred;
+            if may_be_lines && viewpoint::is_narrow(&points.rays(Position::zeros())) {
+                return Ok(None);
+            } else if are_several {
+                return Err(NoSweep::Merged);
+            }
         }
         Ok(Some(match (at_origin, at_fit) {
             (MOST.., _) => Self::exact(Position::zeros(), Position::z()),
@@ -124,13 +133,14 @@ impl Fit {
         (support > LEAST_SUPPORT).then_some(Self { cones, support, motion, neighbourhoods })
     }
 
-    fn shows_several(&self, points: &Points) -> bool {
-        let rays = Rays::new(points, &self.motion);
+    fn shows_several(&self, points: &Points, rays: &Rays) -> bool {
+        let strays = rays.strays();
         let are_rings = self.motion.support > SPIRALS;
-        rays.gaps() == Gaps::FilledBesideRings
-            || are_rings
-                && (rays.show_another_sensor() || self.motion.is_broken(&self.neighbourhoods))
-            || self.cones.travel == Local::zeros()
-                && hidden_share(points, points.position(self.cones.apex)) > viewpoint::MOST_HIDDEN
+        let may_hide = strays.len() > rays.len() / TOO_RARE_TO_HIDE;
+        are_rings
+            && (rays.show_another_sensor(&strays) || self.motion.is_broken(&self.neighbourhoods))
+            || may_hide
+                && self.cones.travel == Local::zeros()
+                && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
     }
 }

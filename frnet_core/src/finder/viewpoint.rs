@@ -14,6 +14,10 @@ const ROWS: usize = 230;
 const COLUMNS: usize = 720;
 /// A point is behind another that is nearer than this part of its range.
 const IN_FRONT: f32 = 0.85;
+/// The part by which a surface's range differs to a point's left and right.
+const SMOOTH: f32 = 0.03;
+/// The share of the hidden points that must lie behind such a surface.
+const LEAST_SMOOTH: f64 = 0.25;
 
 /// Foliage hides up to 0.08 of a sweep with two returns a beam.
 pub(super) const MOST_HIDDEN: f64 = 0.2;
@@ -82,7 +86,7 @@ pub(super) fn has_near_and_far(ranges: &[f64]) -> bool {
 }
 
 /// The share of the points that lie behind nearer ones on all four sides. Foliage and fences
-/// give a true view a few.
+/// give a true view a few. Rain and dust give it many, but form no surface, and so count as none.
 pub(super) fn hidden_share(points: &Points, origin: Position) -> f64 {
     let origin = points.local(origin);
     let cells: Vec<_> = points.all.iter().map(|point| cell(point - origin)).collect();
@@ -90,11 +94,15 @@ pub(super) fn hidden_share(points: &Points, origin: Position) -> f64 {
     for &(cell, range) in &cells {
         nearest[cell as usize] = nearest[cell as usize].min(range);
     }
-    share(cells.iter().take(points.sample.len()).map(|&(cell, range)| {
+    let fronts = cells.iter().take(points.sample.len()).filter_map(|&(cell, range)| {
         let cell = cell as usize;
-        let sides = [cell - 1, cell + 1, cell - COLUMNS, cell + COLUMNS];
-        sides.iter().all(|&side| nearest[side] < IN_FRONT * range)
-    }))
+        let sides = [cell - 1, cell + 1, cell - COLUMNS, cell + COLUMNS].map(|side| nearest[side]);
+        sides.iter().all(|&side| side < IN_FRONT * range).then_some(sides)
+    });
+    let are_smooth =
+        Vec::from_iter(fronts.map(|[left, right, ..]| (left - right).abs() < SMOOTH * left));
+    let hidden = are_smooth.len() as f64 / points.sample.len() as f64;
+    if share(are_smooth) > LEAST_SMOOTH { hidden } else { 0.0 }
 }
 
 /// An azimuth from 0 to 1, within 0.2 degrees, at a fraction of an arctangent's cost.

@@ -5,7 +5,7 @@ use std::f32::consts::TAU;
 use frnet_core::Point;
 use frnet_models::{Lidar, street_sweep};
 
-use crate::placement::{moved, place, refusal, room, street};
+use crate::placement::{moved, pitched, place, refusal, room, street};
 
 fn dense_street() -> Vec<Point> {
     let points = street_sweep(&Lidar::qt128().with_azimuth_steps(900), 1).points;
@@ -18,17 +18,39 @@ fn driving(points: &[Point], metres: f32) -> Vec<Point> {
     points.iter().map(|&[x, y, z, i]| [x + metres * time(x, y), y, z, i]).collect()
 }
 
+/// With the motion removed of a sensor that rolls by three degrees in a turn.
+fn rocking(points: &[Point]) -> Vec<Point> {
+    let roll = |x: f32, y: f32| 0.05 * (y.atan2(x) / TAU + 1.2).fract();
+    points.iter().map(|&[x, y, z, i]| [x, y - roll(x, y) * z, z + roll(x, y) * y, i]).collect()
+}
+
+/// A yard, as four lasers see it whose mirror swings from side to side while it slowly rises.
+fn zigzag() -> Vec<Point> {
+    let hit = |shot: u16| {
+        let time = f32::from(shot) / 60_000.0;
+        let azimuth = (60.0 * (time * TAU * 19.0).sin()).to_radians();
+        let slope = (30.0 * time - 15.0 + 0.2 * f32::from(shot % 4)).to_radians().tan();
+        let (y, x) = azimuth.sin_cos();
+        let ground = if slope < 0.0 { -1.7 / slope } else { f32::MAX };
+        let range = ground.min(8.0 / y.abs()).min(40.0 / x);
+        [range * x, range * y, range * slope, 4.0]
+    };
+    (0..60_000).map(hit).collect()
+}
+
 #[test]
 fn merged_sensors_and_sweeps_are_refused() {
     let (other, street) = (street(2), dense_street());
     let part = |keeps: fn(&Point) -> bool, pose| {
         moved(&Vec::from_iter(street.iter().copied().filter(keeps)), pose)
     };
+    let blind_spot = Vec::from_iter(pitched(2, 37.0).into_iter().filter(|point| point[0] > 0.0));
     let later = |step: u8| moved(&street, &format!("{},0,0,0,0.00{step},0", 0.7 * f32::from(step)));
     for (name, parts) in [
         ("ends", vec![part(|p| p[0] > 0.0, "3.5,0,2,0,0,0"), part(|p| p[0] < 0.0, "-1,0,2,0,0,0")]),
         ("sides", vec![part(|p| p[1] > 0.0, "1,1,2,0,0,0"), part(|p| p[1] < 0.0, "1,-1,2,0,0,0")]),
         ("tilted", vec![street.clone(), moved(&other, "1,1,-0.5,0,0.65,1.57")]),
+        ("blind spot", vec![street.clone(), moved(&blind_spot, "1,1,-0.5,0,0.65,1.57")]),
         ("two sweeps", (0..2).map(later).collect()),
         ("three sweeps", (0..3).map(later).collect()),
     ] {
@@ -48,6 +70,8 @@ fn motion_second_returns_and_crops_leave_one_sweep() {
         ("at 30 m/s", driving(&street, 3.0)),
         ("with second returns", driving(&with_seconds, 1.0)),
         ("indoors at 14 m/s", driving(&office, 1.4)),
+        ("on rough ground", rocking(&street)),
+        ("a mirror's lines", zigzag()),
         ("above the sensor", driving(&overhead, 1.0)),
     ] {
         assert_eq!(place(&points, &[]).placement().origin, [0.0; 3], "{name}");
