@@ -18,6 +18,7 @@ const LEAST_ELEVATION_STEP: f64 = 1f64.to_radians();
 /// An azimuth and an elevation.
 type Direction = (f64, f64);
 
+/// Fails if the rows or the columns of the cloud are each a whole sweep.
 pub fn refuse_batch(cloud: &Cloud) -> Result<()> {
     let (height, width) = (cloud.height as usize, cloud.width as usize);
     let (true, Ok(reader)) = (height > 1 && width > 1, cloud.reader()) else { return Ok(()) };
