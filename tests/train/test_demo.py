@@ -16,7 +16,7 @@ from frnet.train.demo.loss import CLASSES
 from frnet.train.demo.recipes import RECIPES
 from frnet.train.front_end import FrontEnd, has_front_end
 from frnet.train.mosaic import Mosaic, Shape
-from frnet.train.network import network_of
+from frnet.train.network import network_of, new_network
 
 TINY = Shape(rows=32, columns=64, strips=2, points_per_cell=2)
 
@@ -57,6 +57,31 @@ def test_it_goes_on_from_a_checkpoint_as_if_it_had_not_stopped(tmp_path, monkeyp
     assert all(torch.equal(resumed[name], value) for name, value in whole.state_dict().items())
     assert not torch.equal(resumed["classify.weight"], weights["classify.weight"])
     assert has_front_end(whole)
+
+
+def test_it_goes_on_from_a_checkpoint_of_the_released_layout(tmp_path, monkeypatch, capsys):
+    recipe = RECIPES["demo"]._replace(steps=0, early=TINY, late=TINY)
+    sweep = generated(recipe)
+    batch = Mosaic([sweep], TINY, np.random.default_rng(0))
+    released = new_network(recipe.files["demo_ot128.onnx"])
+    FrontEnd(released, is_new=True)
+    released.get_parameter("embed.0.0.weight")[2, 1] = 1 / 512
+    released.logits(batch.frame, batch)  # gives the norms statistics
+    checkpoint = tmp_path / "checkpoint_1.pt"
+    torch.save((200, released.state_dict(), {"state": {}}, {}), checkpoint)
+
+    opened = training.train(recipe, 1, checkpoint)
+    assert "earlier release" in capsys.readouterr().out
+    expected = released.eval().logits(batch.frame, batch)[:, CLASSES]
+    torch.testing.assert_close(opened.logits(batch.frame, batch), expected, atol=1e-4, rtol=1e-3)
+
+    monkeypatch.setattr(training, "generated_sweeps", lambda *_: repeat(sweep))
+    monkeypatch.setattr(training, "CHECKPOINT_EVERY", 1)
+    training.train(recipe._replace(steps=1), 1, checkpoint)
+    weights = network.deployed_weights(training.train(recipe._replace(steps=2), 1, checkpoint))
+    assert weights["embed.0.0.weight"][2, 1] == 1 / 512
+    assert not torch.equal(weights[network.THIN], released.state_dict()[network.THIN])
+    assert all(weights[name].shape == each.shape for name, each in released.state_dict().items())
 
 
 def test_a_model_keeps_the_first_layers_of_the_demo_that_it_descends_from():

@@ -31,7 +31,7 @@ def main() -> None:
 
     torch.set_num_threads(1)  # more would make the sums, and so the weights, vary between runs
     torch.set_flush_denormal(True)
-    checkpoint = args.out / f"{args.model}_{args.seed}.pt"
+    checkpoint = args.out / f"checkpoint{args.model.removeprefix('demo')}_{args.seed}.pt"
     export(train(recipe, args.seed, checkpoint), recipe, args.out)
     checkpoint.unlink(missing_ok=True)
 

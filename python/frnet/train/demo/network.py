@@ -50,14 +50,34 @@ def fold_norms(model: FRNet, batch: Mosaic) -> None:
     model.logits(batch.frame, batch)
     for kernel, norm in normed_layers(model):
         if norm.training:
-            variance = norm.running_var.clamp(min=0.3 * norm.running_var.mean())
-            scale = norm.weight * (variance + NORM_EPS).rsqrt()
-            kernel.weight.movedim(0, -1).mul_(scale)
-            norm.bias.sub_(norm.running_mean * scale)
-            norm.weight.fill_(1)
-            norm.running_mean.zero_()
-            norm.running_var.fill_(1 - NORM_EPS)
+            fold(kernel, norm, norm.running_var.clamp(min=0.3 * norm.running_var.mean()))
     model.eval()
+
+
+def fold(kernel: Any, norm: Any, variance: Tensor) -> None:
+    scale = norm.weight * (variance + NORM_EPS).rsqrt()
+    kernel.weight.movedim(0, -1).mul_(scale)
+    norm.bias.sub_(norm.running_mean * scale)
+    norm.weight.fill_(1)
+    norm.running_mean.zero_()
+    norm.running_var.fill_(1 - NORM_EPS)
+
+
+@torch.no_grad()
+def load_weights(model: FRNet, weights: dict[str, Tensor]) -> None:
+    """Also takes an earlier release's, which have every tap, every class and working norms."""
+    if weights[THIN].shape[2] > 1:
+        outputs, inputs = weights[THIN].shape[:2]
+        whole = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+        model.get_submodule("pixel_neck.0").add_module("0", whole)
+    is_earlier = len(weights["classify.bias"]) > len(CLASSES)
+    if is_earlier:
+        weights["classify.weight"] = weights["classify.weight"][CLASSES]
+        # The classes that it lacked were held far down, from where they would not come back.
+        weights["classify.bias"] = weights["classify.bias"][CLASSES].clamp(min=-5)
+    model.eval().load_state_dict(weights)
+    for kernel, norm in normed_layers(model) if is_earlier else []:
+        fold(kernel, norm, norm.running_var)
 
 
 def normed_layers(model: FRNet) -> list[tuple[Any, Any]]:
@@ -81,7 +101,7 @@ def learnt_layers(model: FRNet, front_end: FrontEnd | None) -> list[Layer]:
 def deployed_weights(model: FRNet) -> dict[str, Tensor]:
     """With every tap and every class."""
     weights = model.state_dict()
-    weights[THIN] = functional.pad(weights[THIN], [1] * 4)
+    weights[THIN] = functional.pad(weights[THIN], [(3 - weights[THIN].shape[2]) // 2] * 4)
     for name, absent in ("classify.weight", 0.0), ("classify.bias", -20.0):
         whole = torch.full((model.config.classes, *weights[name].shape[1:]), absent)
         whole[CLASSES] = weights[name]

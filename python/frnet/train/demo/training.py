@@ -10,10 +10,11 @@ from frnet.reference_model import FRNet
 from frnet.train.checkpoint import Checkpoint
 from frnet.train.demo.forward import Grid, quick_features
 from frnet.train.demo.loss import COSTS, loss_of, unsteadiness
-from frnet.train.demo.network import fold_norms, learnt_layers, untrained_model
+from frnet.train.demo.network import fold_norms, learnt_layers, load_weights, untrained_model
 from frnet.train.demo.recipes import Recipe
 from frnet.train.demo.soap import Soap
 from frnet.train.demo.sweeps import POOL_SIZE, STEPS_PER_SWEEP, generated_sweeps
+from frnet.train.front_end import FrontEnd
 from frnet.train.mosaic import Mosaic, Pool, Sweep
 
 RATE, DECAY = 0.02, 0.004
@@ -50,16 +51,22 @@ def train(recipe: Recipe, seed: int, checkpoint: Path) -> FRNet:
     """Goes on from `checkpoint` if it exists, with the result of an uninterrupted run."""
     torch.manual_seed(seed)
     model, front_end = untrained_model(recipe)
-    optimiser = Soap(learnt_layers(model, front_end))
     pool = Pool(lambda first: generated_sweeps(recipe, seed, first), POOL_SIZE, STEPS_PER_SWEEP)
-    done = 0
+    done, state = 0, {}
     if checkpoint.exists():
-        done, weights, _, _, optimiser.state = Checkpoint.load(checkpoint)
-        model.eval().load_state_dict(weights)
+        saved = Checkpoint.load(checkpoint)
+        load_weights(model, saved.weights)
+        front_end = front_end and FrontEnd(model)
+        if saved.notes is None:
+            print(f"{checkpoint} is an earlier release's: taking its weights, with a new optimiser")
+        else:
+            done, state = saved.steps, saved.notes
         print(f"going on from step {done} in {checkpoint}")
     else:
         wide = recipe.early._replace(columns=4 * recipe.early.columns, strips=32)
         fold_norms(model, Mosaic(pool.at(0), wide, np.random.default_rng(seed)))
+    optimiser = Soap(learnt_layers(model, front_end))
+    optimiser.state = state
 
     losses = []
     for step in range(done, recipe.steps):
