@@ -260,7 +260,7 @@ def sequence(scene, tmp_path_factory):
     """Sweeps of a street that is all road, and of a car's side in it, with their poses."""
     folder = tmp_path_factory.mktemp("sequence")
     side = [[x, 4, z, 0] for x in np.linspace(3, 7, 40) for z in np.linspace(-1.5, -0.3, 8)]
-    points = np.concatenate([side, scene[::60]]).astype("<f4")
+    points = np.concatenate([side, scene[::12]]).astype("<f4")
     ids = np.where(np.arange(len(points)) < len(side), 10, 40).astype("<u4")
     for name in "velodyne", "labels":
         (folder / name).mkdir()
