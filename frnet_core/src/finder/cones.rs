@@ -10,8 +10,7 @@ use nalgebra::{SMatrix, SVector, SimdComplexField, SimdPartialOrd, SimdValue, Ve
 use simba::simd::WideF32x4 as Four;
 
 use super::neighbours::{NEIGHBOURS, Neighbourhood};
-use super::points::{Local, principal_axes};
-use super::viewpoint::has_near_and_far;
+use super::points::{Local, has_near_and_far, principal_axes};
 use crate::projection::vectorized;
 use crate::quantile;
 

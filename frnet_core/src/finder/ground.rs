@@ -3,8 +3,7 @@
 use fastrand::Rng;
 use nalgebra::Vector3;
 
-use super::points::{Position, draw, principal_axes, share};
-use super::viewpoint::turns;
+use super::points::{Position, draw, principal_axes, share, turns};
 use crate::projection::vectorized;
 use crate::quantile;
 

@@ -5,8 +5,7 @@
 
 use super::cones::{Chords, Cones, PLAIN_SUPPORT};
 use super::neighbours::Neighbourhood;
-use super::points::Local;
-use super::viewpoint::turns;
+use super::points::{Local, turns};
 
 /// Azimuths at which the seam is sought, and the neighbourhoods on which each is tried.
 const SEAMS: usize = 12;

@@ -200,3 +200,17 @@ pub(super) fn principal_axes(moments: Matrix3<f64>) -> [Vector3<f64>; 3] {
     order.sort_by(|&a, &b| eigen.eigenvalues[a].total_cmp(&eigen.eigenvalues[b]));
     order.map(|column| eigen.eigenvectors.column(column).into())
 }
+
+/// From a distant origin, all points are far.
+pub(super) fn has_near_and_far(ranges: &[f64]) -> bool {
+    let at = |share| quantile(ranges.iter().copied(), share);
+    at(0.02) < 0.7 * at(0.98)
+}
+
+/// An azimuth from 0 to 1, within 0.2 degrees, at a fraction of an arctangent's cost.
+#[inline]
+pub(super) fn turns(x: f32, y: f32) -> f32 {
+    let mixed = 0.596_227 * (x * y).abs();
+    let quarter = (mixed + y * y) / (x * x + 2.0 * mixed + y * y + f32::MIN_POSITIVE);
+    0.5 + 0.25 * (1.0 - (1.0 - quarter).copysign(x)).copysign(y)
+}

@@ -4,9 +4,9 @@ use super::NoSweep;
 use super::cones::{Chords, Cones, PLAIN_SUPPORT, SPIRALS};
 use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
-use super::points::{Local, Points, Position, draw};
+use super::points::{Local, Points, Position, draw, has_near_and_far};
 use super::rays::{Gaps, Rays};
-use super::viewpoint::{self, MOST_HIDDEN, gathered_share, has_near_and_far, hidden_share};
+use super::viewpoint::{self, MOST_HIDDEN, gathered_share, hidden_share};
 use crate::quantile;
 
 /// Points among which neighbours are sought. Thinning at random leaves the rings as they are.

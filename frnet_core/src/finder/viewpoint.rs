@@ -5,7 +5,7 @@ use super::NoSweep;
 use super::cones::Cones;
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
-use super::points::{Local, Points, Position, share};
+use super::points::{Local, Points, Position, has_near_and_far, share, turns};
 use super::rays::{Gaps, Rays};
 use crate::quantile;
 
@@ -79,12 +79,6 @@ pub(super) fn look_one_way(rays: &[Position]) -> bool {
     share(rays.iter().map(|ray| ray.dot(&ahead) > 0.26 * ray.norm())) > 0.99
 }
 
-/// From a distant origin, all points are far.
-pub(super) fn has_near_and_far(ranges: &[f64]) -> bool {
-    let at = |share| quantile(ranges.iter().copied(), share);
-    at(0.02) < 0.7 * at(0.98)
-}
-
 /// The share of the points that lie behind nearer ones on all four sides. Foliage and fences
 /// give a true view a few. Rain and dust give it many, but form no surface, and so count as none.
 pub(super) fn hidden_share(points: &Points, origin: Position) -> f64 {
@@ -103,14 +97,6 @@ pub(super) fn hidden_share(points: &Points, origin: Position) -> f64 {
         Vec::from_iter(fronts.map(|[left, right, ..]| (left - right).abs() < SMOOTH * left));
     let hidden = are_smooth.len() as f64 / points.sample.len() as f64;
     if share(are_smooth) > LEAST_SMOOTH { hidden } else { 0.0 }
-}
-
-/// An azimuth from 0 to 1, within 0.2 degrees, at a fraction of an arctangent's cost.
-#[inline]
-pub(super) fn turns(x: f32, y: f32) -> f32 {
-    let mixed = 0.596_227 * (x * y).abs();
-    let quarter = (mixed + y * y) / (x * x + 2.0 * mixed + y * y + f32::MIN_POSITIVE);
-    0.5 + 0.25 * (1.0 - (1.0 - quarter).copysign(x)).copysign(y)
 }
 
 /// With the ray's length.

@@ -3,6 +3,7 @@
 //! It is an estimate of work, not a bound: bank conflicts, congestion and instruction fetches are
 //! left out. [`CALIBRATION`] says how far off that leaves it on operations that a card has run.
 
+mod accumulator;
 mod calibration;
 pub mod constants;
 mod host;

@@ -1,8 +1,7 @@
 //! Follows the compute kernel's math thread and pack thread through the ops, as
 //! kernels/p150/common/engine.hpp does. Each waits for the other where they share the accumulator.
 
-use std::ops::Range;
-
+use super::accumulator::Part;
 use super::constants::*;
 use super::machine::{Resource, Route, Transfer};
 use super::walk::Walk;
@@ -11,39 +10,6 @@ use crate::device_plan::{
 };
 
 const QUARTER_TILES: usize = 2;
-
-/// Some quarters of the accumulator.
-type Part = Range<usize>;
-
-#[derive(Default)]
-pub struct Accumulator {
-    /// When the pack thread gave each quarter back.
-    free: [f64; 4],
-    /// Whether the result in the making has the second half.
-    is_flipped: bool,
-    /// Which quarter of a half was the last that tiles passed through.
-    turn: usize,
-    /// What the units are set up to tilize, or zero after a product.
-    tilize_pitch: usize,
-    has_begun: bool,
-    holds_other: bool,
-    /// Whether the packer has written tiles that the unpacker has not waited for.
-    is_unsettled: bool,
-    /// The op that is to finish the result in the other half, its block, and when it was complete.
-    waiting: Option<(Op, usize, f64)>,
-}
-
-impl Accumulator {
-    /// The result's half, and the other.
-    fn halves(&self) -> [Part; 2] {
-        if self.is_flipped { [2..4, 0..2] } else { [0..2, 2..4] }
-    }
-
-    fn next_quarter(&mut self, half: &Part) -> Part {
-        self.turn ^= 1;
-        half.start + self.turn..half.start + self.turn + 1
-    }
-}
 
 impl Walk<'_> {
     pub fn run_op(&mut self, op: &Op, block: usize) {

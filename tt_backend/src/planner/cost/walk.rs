@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::accumulator::Accumulator;
 use super::constants::*;
 use super::machine::{Busy, Core, Counts, Phase, Resource, Route, Transfer};
-use super::threads::Accumulator;
 use crate::device_plan::{
     ALIGNMENT, Blocks, Buffer, DevicePlan, HEADER_BYTES, PAGE_BYTES, Program, TILE, Table,
 };
