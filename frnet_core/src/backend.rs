@@ -1,6 +1,6 @@
 //! What the pipeline needs from whatever runs the network.
 
-use crate::{ClassFilter, Error, Label, Plan, Result, normalised_entropy};
+use crate::{ClassFilter, Error, Label, Plan, Result, group_probability, normalised_entropy};
 
 /// Runs one network. The pipeline passes only plans that have points and the network's grid.
 /// No method has a default, so tests and production run the same code.
@@ -38,12 +38,14 @@ pub struct Info {
     pub arithmetic: &'static str,
     /// Whether it gives an entropy for a frame that wants no probabilities.
     pub has_entropy: bool,
+    /// Whether it reads [`Want::groups`]. If not, the pipeline asks for probabilities and sums them.
+    pub has_groups: bool,
 }
 
 impl Info {
     /// A backend that takes one frame at a time, in fp32, and gives all that is wanted.
     pub const fn new(name: &'static str) -> Self {
-        Self { name, depth: 1, arithmetic: "fp32", has_entropy: true }
+        Self { name, depth: 1, arithmetic: "fp32", has_entropy: true, has_groups: true }
     }
 
     pub const fn with_depth(self, depth: usize) -> Self {
@@ -57,6 +59,10 @@ impl Info {
     pub const fn without_entropy(self) -> Self {
         Self { has_entropy: false, ..self }
     }
+
+    pub const fn without_groups(self) -> Self {
+        Self { has_groups: false, ..self }
+    }
 }
 
 /// What the caller will read of a frame. By default, a label for each row.
@@ -67,6 +73,9 @@ pub struct Want {
     pub probabilities: bool,
     /// Each row's [entropy](normalised_entropy).
     pub entropy: bool,
+    /// For each class, the first class of its group. Unless it is empty, each row gets the
+    /// [probability of its label's group](group_probability).
+    pub groups: Vec<u8>,
     /// Only this many of the scan's points, counted from the first. The rest still affect them.
     pub first_points: Option<usize>,
 }
@@ -97,6 +106,7 @@ pub struct Output {
     /// `[row][class]`.
     pub probabilities: Vec<f32>,
     pub entropy: Vec<f32>,
+    pub group_probability: Vec<f32>,
 }
 
 impl Output {
@@ -104,6 +114,7 @@ impl Output {
         self.labels.clear();
         self.probabilities.clear();
         self.entropy.clear();
+        self.group_probability.clear();
     }
 
     /// Overwrites this with all that is wanted, from every class's probability for each row.
@@ -114,8 +125,18 @@ impl Output {
         if want.entropy {
             self.entropy.extend(rows().map(normalised_entropy));
         }
+        self.sum_groups(&probabilities, &want.groups);
         if want.probabilities {
             self.probabilities = probabilities;
+        }
+    }
+
+    /// For the labels that it holds.
+    pub(crate) fn sum_groups(&mut self, probabilities: &[f32], groups: &[u8]) {
+        if !groups.is_empty() {
+            let rows = probabilities.chunks(groups.len()).zip(&self.labels);
+            let sums = rows.map(|(row, label)| group_probability(row, label.class_id, groups));
+            self.group_probability.extend(sums);
         }
     }
 }

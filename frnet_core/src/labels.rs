@@ -36,6 +36,13 @@ pub fn normalised_entropy(probabilities: &[f32]) -> f32 {
     (nats / (probabilities.len().max(2) as f32).ln()).clamp(0.0, 1.0)
 }
 
+/// The sum of one point's probabilities over the classes that have the same value in `groups` as `class_id`.
+pub fn group_probability(probabilities: &[f32], class_id: u8, groups: &[u8]) -> f32 {
+    let own = groups.get(usize::from(class_id));
+    let members = probabilities.iter().zip(groups).filter(|&(_, group)| Some(group) == own);
+    members.fold(0.0, |sum, (&p, _)| sum + p).min(1.0)
+}
+
 impl Label {
     /// The score of a point whose probabilities are all NaN; it gets the last class.
     pub const NO_SCORE: f32 = -1e9;

@@ -49,7 +49,7 @@ pub use frames::{
     Frames, Level, MissingTransform, Placement, Pose, StampedTransform, Stated, TransformBuffer,
     Transforms,
 };
-pub use labels::{ClassFilter, Label, normalised_entropy};
+pub use labels::{ClassFilter, Label, group_probability, normalised_entropy};
 pub use layout::Layout;
 pub use median::{median, quantile};
 pub use merged::MergedPoints;

@@ -1,4 +1,4 @@
-//! The two clouds that Autoware's stack takes: `obstacles` as XYZIRC, and `segmented` as XYZCPE.
+//! The clouds that Autoware and Nav2 take: `obstacles` and `ground` as XYZIRC, and `segmented` as XYZCPE.
 
 use crate::FieldType::{F32, U8};
 use crate::class_role::ClassRole;
@@ -19,7 +19,7 @@ struct MergedPoint {
     role: ClassRole,
 }
 
-/// Measured points of one sensor or several, in one frame, with all that the two clouds need.
+/// Measured points of one sensor or several, in one frame, with all that the merged clouds need.
 #[derive(Debug, Clone, Default)]
 pub struct MergedPoints {
     points: Vec<MergedPoint>,
@@ -45,7 +45,7 @@ impl Segmentation {
             };
             MergedPoint {
                 position: to_frame.apply(reader.precise(source as usize).0).map(|axis| axis as f32),
-                probability: label.score,
+                probability: self.id_probability.get(index).copied().unwrap_or(label.score),
                 entropy: self.entropy.get(index).copied().unwrap_or(f32::NAN),
                 channel: value(channel) as u16,
                 intensity: (point[3] * intensity_to_byte + 0.5) as u8,
@@ -66,13 +66,16 @@ impl MergedPoints {
         self.points.is_empty()
     }
 
+    pub fn move_by(&mut self, motion: &Pose) {
+        for point in &mut self.points {
+            point.position = motion.apply(point.position.map(f64::from)).map(|axis| axis as f32);
+        }
+    }
+
     /// Appends another sensor's points, moved by `motion` if there is one.
     pub fn append(&mut self, mut other: Self, motion: Option<&Pose>) {
         if let Some(motion) = motion {
-            for point in &mut other.points {
-                point.position =
-                    motion.apply(point.position.map(f64::from)).map(|axis| axis as f32);
-            }
+            other.move_by(motion);
         }
         if self.points.is_empty() {
             *self = other;
@@ -83,11 +86,19 @@ impl MergedPoints {
 
     /// The points whose label is not in `obstacles.remove`, as XYZIRC.
     pub fn write_obstacles(&self, output: &mut Cloud<'_>) {
-        let obstacles = self.points.iter().filter(|point| point.role.is_obstacle);
+        self.write_xyzirc(output, |role| role.is_obstacle);
+    }
+
+    /// The other points, less noise and whatever else is no ground, as XYZIRC.
+    pub fn write_ground(&self, output: &mut Cloud<'_>) {
+        self.write_xyzirc(output, ClassRole::is_ground);
+    }
+
+    fn write_xyzirc(&self, output: &mut Cloud<'_>, is_kept: impl Fn(&ClassRole) -> bool) {
         write_records(
             output,
             Layout::Xyzirc.fields(),
-            obstacles,
+            self.points.iter().filter(|point| is_kept(&point.role)),
             |point, record: &mut [u8; 16]| {
                 record[12] = point.intensity;
                 record[13] = point.return_type;

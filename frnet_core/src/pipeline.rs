@@ -58,7 +58,7 @@ impl Preprocessor {
         self.hints = Hints::default();
     }
 
-    /// Whether the next results hold each point's entropy, where the backend can give it.
+    /// Sets [`Settings::keep_entropy`] for the next results.
     pub fn keep_entropy(&mut self, wanted: bool) {
         self.settings.keep_entropy = wanted;
     }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::class_role::groups_by_id;
 use crate::{
     Backend, Error, Info, Label, Output, PlacementReport, Result, Scan, Segmentation, Settings,
     Want,
@@ -13,6 +14,9 @@ use crate::{
 pub struct PreparedSweep {
     pub(crate) result: Segmentation,
     want: Want,
+    /// Taken from `want`, for a backend that cannot sum them.
+    groups_for_host: Vec<u8>,
+    keeps_probabilities: bool,
 }
 
 impl PreparedSweep {
@@ -21,9 +25,10 @@ impl PreparedSweep {
             filter: settings.filter.clone(),
             probabilities: settings.keep_probabilities,
             entropy: settings.keep_entropy,
+            groups: if settings.keep_entropy { groups_by_id(&settings.roles) } else { vec![] },
             first_points: (!settings.publish_interpolated).then_some(result.scan.sources().len()),
         };
-        Self { result, want }
+        Self { result, keeps_probabilities: want.probabilities, want, groups_for_host: vec![] }
     }
 
     pub fn scan(&self) -> &Scan {
@@ -39,14 +44,18 @@ impl PreparedSweep {
         &self.want
     }
 
-    /// Whether the backend may have other frames in flight with this one.
-    pub fn can_overlap(&self) -> bool {
-        !self.want.probabilities
+    /// Whether this backend may have other frames in flight with this one.
+    pub fn can_overlap(&self, backend: Info) -> bool {
+        !self.want.probabilities && (backend.has_groups || self.want.groups.is_empty())
     }
 
     /// Lets the backend begin. After an error the sweep is not in flight.
     pub fn start(&mut self, backend: &mut dyn Backend) -> Result<()> {
         let clock = Instant::now();
+        if !backend.info().has_groups && !self.want.groups.is_empty() {
+            self.groups_for_host = std::mem::take(&mut self.want.groups);
+            self.want.probabilities = true;
+        }
         if !self.scan().points().is_empty() {
             backend.submit(self.scan().plan(), &self.want)?;
         }
@@ -68,7 +77,9 @@ impl PreparedSweep {
         self.result.times.inference += clock.elapsed();
 
         let clock = Instant::now();
-        self.restore_input_order(output);
+        let probabilities = std::mem::take(&mut output.probabilities);
+        output.sum_groups(&probabilities, &self.groups_for_host);
+        self.restore_input_order(Output { probabilities, ..output });
         self.check_scores()?;
         self.result.times.postprocess = clock.elapsed();
         Ok(self.result)
@@ -83,6 +94,7 @@ impl PreparedSweep {
             ("probabilities", output.probabilities.len(), usize::from(probabilities) * classes),
             ("labels", output.labels.len(), 1),
             ("entropies", output.entropy.len(), usize::from(has_entropy)),
+            ("sums", output.group_probability.len(), usize::from(!self.want.groups.is_empty())),
         ];
         match counts.into_iter().find(|&(_, found, per_point)| found != per_point * points) {
             None => Ok(()),
@@ -109,19 +121,31 @@ impl PreparedSweep {
     }
 
     fn restore_input_order(&mut self, by_row: Output) {
-        let Segmentation { scan, labels, labels_by_row, probabilities, entropy, classes, .. } =
-            &mut self.result;
+        let Segmentation {
+            scan,
+            labels,
+            labels_by_row,
+            probabilities,
+            entropy,
+            id_probability,
+            classes,
+            ..
+        } = &mut self.result;
         let rows = self.want.rows(scan.plan());
         *labels_by_row = by_row.labels;
         labels.clear();
         labels.extend(rows.iter().map(|&row| labels_by_row[row as usize]));
 
-        entropy.clear();
-        if !by_row.entropy.is_empty() {
-            entropy.extend(rows.iter().map(|&row| by_row.entropy[row as usize]));
+        for (in_order, by_row) in
+            [(entropy, by_row.entropy), (id_probability, by_row.group_probability)]
+        {
+            in_order.clear();
+            if !by_row.is_empty() {
+                in_order.extend(rows.iter().map(|&row| by_row[row as usize]));
+            }
         }
         let classes = classes.names().len();
-        *probabilities = self.want.probabilities.then(|| {
+        *probabilities = self.keeps_probabilities.then(|| {
             let mut in_order = Vec::with_capacity(rows.len() * classes);
             for &row in rows {
                 in_order

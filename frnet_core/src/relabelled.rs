@@ -7,17 +7,23 @@ const INSTANCE_FIELD: &str = "instance_id";
 
 impl Segmentation {
     /// Takes a class and a score for each point of the input. A point whose class changes passes
-    /// `filter` by its new class alone. Probabilities and entropies stay the network's.
+    /// `filter` by its new class alone. Probabilities and entropies stay the network's, and so does
+    /// the probability of an Autoware id that has not changed, unless the new score is higher.
     pub fn relabel(&mut self, classes: &[u8], scores: &[f32], filter: &ClassFilter) -> Result<()> {
         self.check_label_counts(classes, scores)?;
+        let mut id_probabilities = self.id_probability.iter_mut();
         for (&row, label) in self.scan.sources().iter().zip(&mut self.labels) {
-            let class = classes[row as usize];
+            let (class, score) = (classes[row as usize], scores[row as usize]);
             if class > self.classes.last() {
                 return Err(Error::Cloud(format!("the model has no class {class}")));
             } else if class != label.class_id {
                 label.keep = !filter.classes.contains(&class);
             }
-            (label.class_id, label.score) = (class, scores[row as usize]);
+            if let Some(sum) = id_probabilities.next() {
+                let id_of = |class: u8| self.roles[usize::from(class)].autoware_id;
+                *sum = if id_of(class) == id_of(label.class_id) { sum.max(score) } else { score };
+            }
+            (label.class_id, label.score) = (class, score);
         }
         Ok(())
     }

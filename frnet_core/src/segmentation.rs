@@ -33,6 +33,8 @@ pub struct Segmentation {
     pub(crate) probabilities: Option<Vec<f32>>,
     /// For each label, or empty.
     pub(crate) entropy: Vec<f32>,
+    /// For each label, the probability of all the classes with its Autoware id. It may be empty.
+    pub(crate) id_probability: Vec<f32>,
     /// For each point of the input.
     pub(crate) instances: Option<Vec<u32>>,
     pub(crate) times: StageTimes,

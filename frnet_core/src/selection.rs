@@ -25,6 +25,11 @@ impl Selection {
         Self { wanted }
     }
 
+    /// `is_kept` has a value for each of the model's classes, so points with no label go too.
+    pub(crate) fn narrowed(&self, mut is_kept: impl Iterator<Item = bool>) -> Self {
+        Self { wanted: self.wanted.map(|is_wanted| is_kept.next().unwrap_or(false) && is_wanted) }
+    }
+
     /// Whether points of this class are kept. `Label::NO_CLASS` stands for those with no label.
     pub fn contains(&self, class_id: u8) -> bool {
         self.wanted[usize::from(class_id)]

@@ -1,9 +1,9 @@
-//! The thread that publishes `obstacles` and `segmented`.
+//! The thread that publishes `obstacles`, `ground` and `segmented`.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use frnet_core::{Cloud, MergedPoints, Parameters};
+use frnet_core::{Cloud, Parameters};
 use frnet_runtime::{Demand, Merged};
 use r2r::{Node, QosProfile};
 
@@ -14,8 +14,8 @@ use crate::topics::CloudTopic;
 
 #[derive(Clone)]
 pub struct MergedOutputs {
-    /// `obstacles` and `segmented`.
-    pub topics: [CloudTopic; 2],
+    /// In the order of [`Demand::clouds`].
+    pub topics: [CloudTopic; 3],
     /// More clouds than this, published at once, would overwrite each other.
     history: usize,
     /// The lower of the two limits on age, and its parameter.
@@ -29,14 +29,15 @@ impl MergedOutputs {
             Some(max_age) if max_age <= max_delay => (max_age, "max_age_ms"),
             _ => (max_delay, "max_acceptable_consecutive_delay_ms"),
         };
-        let mut topic = |name| CloudTopic::new(node, name, qos);
-        let topics = [topic("~/output/obstacles")?, topic("~/output/segmented")?];
-        Ok(Self { topics, history: qos.depth, max_age })
+        let names = Demand::default().clouds().map(|(name, ..)| format!("~/output/{name}"));
+        let [obstacles, ground, segmented] = names.map(|name| CloudTopic::new(node, &name, qos));
+        Ok(Self { topics: [obstacles?, ground?, segmented?], history: qos.depth, max_age })
     }
 
     pub fn demand(&self) -> Demand {
-        let [obstacles, segmented] = self.topics.each_ref().map(|topic| topic.subscribers() > 0);
-        Demand { obstacles, segmented }
+        let [obstacles, ground, segmented] =
+            self.topics.each_ref().map(|topic| topic.subscribers() > 0);
+        Demand { obstacles, ground, segmented }
     }
 
     /// Returns once the vehicle is closed.
@@ -71,8 +72,8 @@ impl MergedOutputs {
         }
         let stamp = time::stamp(merged.stamp_ns);
         let frame_id = native_cloud::frame_id(&shared.vehicle.merge_settings().frame);
-        let writers = [MergedPoints::write_obstacles, MergedPoints::write_segmented];
-        for (topic, write) in self.topics.iter().zip(writers).filter(|(t, _)| t.subscribers() > 0) {
+        let clouds = self.topics.iter().zip(self.demand().clouds());
+        for (topic, (_, write, _)) in clouds.filter(|(_, (.., is_wanted))| *is_wanted) {
             write(&merged.points, cloud);
             native_cloud::publish(&topic.publisher, &stamp, &frame_id, cloud)
                 .map_err(|error| format!("Publishing {} failed: {error}", topic.name))?;

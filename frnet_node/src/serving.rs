@@ -13,7 +13,7 @@ use crate::outputs::Outputs;
 use crate::shared::Shared;
 use crate::shutdown::Shutdown;
 use crate::time::{Clock, duration};
-use crate::topics::cloud_qos;
+use crate::topics::{CONCATENATED, cloud_qos, resolve};
 use crate::worker::Worker;
 use crate::{parameter_services, parameters, spinner, startup_log};
 
@@ -50,7 +50,8 @@ pub fn serve(
         outputs.push(own);
         tasks.push(task);
     }
-    startup_log::describe_shared_outputs(shared, &merged.topics);
+    tasks.push(spinner::subscribe_to_concatenated(&mut node, shared)?);
+    startup_log::describe_shared_outputs(shared, &merged.topics, &resolve(&node, CONCATENATED)?);
 
     tasks.extend(parameter_services::serve(&mut node, &values)?);
     let mut diagnostics = Diagnostics::new(&mut node, parameters, shared, clock)?;

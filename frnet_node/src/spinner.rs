@@ -48,6 +48,12 @@ pub fn subscribe_to_transforms<'a>(
     tasks.into_iter().collect()
 }
 
+/// Only the stamps are read. Best effort matches every publisher.
+pub fn subscribe_to_concatenated<'a>(node: &mut Node, shared: &'a Shared) -> r2r::Result<Task<'a>> {
+    let follow = |message| shared.vehicle.follow(InputCloud::new(message).stamp_ns());
+    subscribe(node, topics::CONCATENATED, QosProfile::sensor_data(), follow)
+}
+
 /// `index` is the sensor's place in `shared`.
 pub fn subscribe_to_clouds<'a>(
     node: &mut Node,

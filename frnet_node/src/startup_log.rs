@@ -29,7 +29,7 @@ pub fn describe_sensor(
     say(describe_crop_box(settings.crop_box, &settings.frames.vehicle_frame));
 }
 
-pub fn describe_shared_outputs(shared: &Shared, outputs: &[CloudTopic]) {
+pub fn describe_shared_outputs(shared: &Shared, outputs: &[CloudTopic], concatenated: &str) {
     let merge = shared.vehicle.merge_settings();
     let rule = format!(
         ", from clouds within {} ms, after a wait of at most {} ms",
@@ -38,6 +38,7 @@ pub fn describe_shared_outputs(shared: &Shared, outputs: &[CloudTopic]) {
     );
     let rule = if shared.sensors.len() > 1 { &rule } else { "" };
     log::info!("Merged outputs: {} in {}{rule}", names(outputs), merge.frame);
+    log::info!("They take the stamps of any clouds on {concatenated}");
     if !Float64Stamped::is_installed() {
         log::info!(
             "autoware_internal_debug_msgs is not installed, so there are no timing topics; \

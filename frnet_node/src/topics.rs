@@ -9,6 +9,9 @@ use r2r::{NativeMsg, Node, Publisher, QosProfile, WrappedTypesupport};
 
 use crate::rcl_hooks;
 
+/// The merged clouds take the stamps of the clouds on this topic, while there are any.
+pub const CONCATENATED: &str = "~/input/concatenated";
+
 /// Handles the messages of one subscription or service, for ever.
 pub type Task<'a> = LocalBoxFuture<'a, ()>;
 

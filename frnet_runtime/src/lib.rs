@@ -51,7 +51,8 @@ pub use model::{Model, WhenMissing, autoware_model_folder};
 pub use onnx_backend::uses_tensorrt_fp16;
 pub use stream::{InFlight, Stream};
 pub use vehicle::{
-    AsSweep, Backlog, Contribution, Demand, Event, Labelled, LiveHost, LiveLimits, LiveSensor,
-    LiveVehicle, MergePlacement, MergeSettings, MergeTicket, Merged, Merger, MissingSensor, Notice,
-    Refusal, Refused, SensorSetup, Turn, Vehicle, VehicleSensor, open_vehicle, place_sweep,
+    AsSweep, Backlog, Contribution, Demand, Event, Labelled, LeaderFault, LiveHost, LiveLimits,
+    LiveSensor, LiveVehicle, MergePlacement, MergeSettings, MergeTicket, Merged, MergedWriter,
+    Merger, MissingSensor, Notice, Refusal, Refused, SensorSetup, Turn, Vehicle, VehicleSensor,
+    open_vehicle, place_sweep,
 };

@@ -1,4 +1,5 @@
-// The last layer and the softmax in fp32, and from them each point's label, filter flag and entropy.
+// The last layer and the softmax in fp32, and from them each point's label, filter flag and entropy,
+// and the probability of its label's group of classes.
 #pragma once
 
 #include "tensor.h"
@@ -8,6 +9,8 @@ struct Wishes {
   int probabilities[2];  // the address for [wanted point][class], or zero
   int threshold;         // the bits of the filter's
   int filtered[8];       // a bit for each class of the filter
+  int has_groups;
+  int groups[64];        // a byte for each class
 };
 
 struct Classify {
@@ -17,6 +20,7 @@ struct Classify {
   const float* bias;     // so low for the padding that the softmax gives it nothing
   const Wishes* wishes;
   u32* labels;  // [wanted point]: the score's bits, then the class, the filter's flag and the entropy
+                // and behind all those, if there are groups, [wanted point]: the bits of the group's probability
   u32* overflow;
   int classes;
 };
@@ -79,6 +83,16 @@ KERNEL(classify, Classify) {
   });
   UNROLL for (int step = 1; step < 4; step *= 2)
     total += exchange_float(total, step), weighted += exchange_float(weighted, step);
+  if (load(&args.wishes->has_groups)) {
+    auto group_of = [&](u32 id) { return u32(load(args.wishes->groups + id / 4)) >> id % 4 * 8 & 255; };
+    u32 group = group_of(best);
+    float sum = 0;
+    each_logit(false, [&](int id, float logit, bool) {
+      if (id < args.classes && group_of(id) == group) sum += exponential(logit - top);
+    });
+    UNROLL for (int step = 1; step < 4; step *= 2) sum += exchange_float(sum, step);
+    if (index < count && own == 0) store(args.labels + 2 * count + index, bits_of(fminf(sum * (1 / total), 1.f)));
+  }
   if (index >= count) return;
 
   float score = 1 / total, threshold = float_of(load(&args.wishes->threshold));

@@ -150,6 +150,7 @@ class FRNet:
         self,
         *,
         obstacles: bool = False,
+        ground: bool = False,
         segmented: bool = False,
         probabilities: bool = False,
         **options: Unpack[Options],
@@ -159,9 +160,8 @@ class FRNet:
         It finds their placement once, where a call of the model finds it for each sweep.
         """
         sensors = {"lidar": self.with_options(**options)}
-        return Stream(
-            Vehicle(sensors, obstacles=obstacles, segmented=segmented, probabilities=probabilities)
-        )
+        merged = {"obstacles": obstacles, "ground": ground, "segmented": segmented}
+        return Stream(Vehicle(sensors, **merged, probabilities=probabilities))
 
     def drive(
         self,

@@ -80,6 +80,7 @@ class Lanes:
         cls,
         sensors: Sequence[tuple[Engine, Setup]],
         obstacles: bool,
+        ground: bool,
         segmented: bool,
         probabilities: bool,
     ) -> Lanes: ...

@@ -24,6 +24,7 @@ class Merged(NamedTuple):
     """The clouds of one moment, from all of a vehicle's sensors. One not asked for is `None`."""
 
     obstacles: Cloud | None
+    ground: Cloud | None
     segmented: Cloud | None
     stamp_ns: int
     frame_id: str

@@ -22,6 +22,7 @@ class Vehicle:
     Args:
         sensors: Each sensor's model, by a name of your choice. Their `merge_` keywords must agree.
         obstacles: Whether to merge the points that are not ground or noise, for a planner.
+        ground: Whether to merge the points of the ground, for a costmap.
         segmented: Whether to merge all points with Autoware's class ids, for a detector.
         probabilities: Whether each result has every class's probability.
     """
@@ -31,6 +32,7 @@ class Vehicle:
         sensors: Mapping[str, FRNet],
         *,
         obstacles: bool = False,
+        ground: bool = False,
         segmented: bool = False,
         probabilities: bool = False,
     ) -> None:
@@ -39,10 +41,11 @@ class Vehicle:
         for name in _MERGING:
             if len({model._setup.parameter(name) for model in models}) > 1:
                 raise ValueError(f"the sensors differ in {name}; give them all the same")
-        self._merges = bool(obstacles or segmented)
+        wanted = bool(obstacles), bool(ground), bool(segmented)
+        self._merges = any(wanted)
         self._warnings = _warnings.OncePerSource()
         engines = [(model._engine.for_this_process(), model._setup) for model in models]
-        self._native = _native.Lanes(engines, bool(obstacles), bool(segmented), bool(probabilities))
+        self._native = _native.Lanes(engines, *wanted, bool(probabilities))
         for model in models:
             model._engine.streams[self] = self._native
 
@@ -93,11 +96,11 @@ class Vehicle:
         for stamp_ns, absent, clouds in taken:
             missing = {names[sensor]: reason for sensor, reason in absent}
             warnings += [f"a merged cloud lacks `{name}`: {why}" for name, why in missing.items()]
-            obstacles, segmented = (
+            obstacles, ground, segmented = (
                 Cloud._of(packed, frame_id=frame_id, stamp_ns=stamp_ns) if packed else None
                 for packed in clouds
             )
-            merged.append(Merged(obstacles, segmented, stamp_ns, frame_id, missing))
+            merged.append(Merged(obstacles, ground, segmented, stamp_ns, frame_id, missing))
         if warn:
             self._warnings.show(warnings, "")
         return merged, warnings

@@ -88,14 +88,47 @@ def test_merged_clouds_hold_each_sensors_points_without_the_vehicles_motion(driv
         assert np.array_equal(obstacles["intensity"], np.floor(seen[is_obstacle, 3] + 0.5))
 
         top = segmented[: len(world)]
-        assert np.array_equal(
-            top["probability"], own["top"][moment][2]["probability"][: len(world)]
-        )
+        largest = own["top"][moment][2]["probability"][: len(world)]
+        assert np.all(top["probability"] >= largest) and np.any(top["probability"] > largest)
         # The least and the most entropy that 27 classes can have beside this largest probability.
-        largest = top["probability"].astype("f8").clip(max=1 - 1e-9)
+        largest = largest.astype("f8").clip(max=1 - 1e-9)
         most = -largest * np.log(largest) - (1 - largest) * np.log((1 - largest) / 26)
         nats = top["entropy"] * np.log(27)
         assert np.all((nats >= -np.log(largest) - 1e-4) & (nats <= most + 1e-4))
+
+
+SMALL = "--model", "demo", "--sensor", "qt128"
+
+
+def test_a_file_or_a_bag_with_no_base_link_gives_obstacles_and_ground(street, tmp_path):
+    points = read_sweep(street)[::17]
+    points.tofile(tmp_path / "sweep.bin")
+    joined = (START, "/tf_static", rig.transforms(("front", "rear", pose(-1))))
+    sent = [(START, f"/{name}", rig.cloud(name, START, points)) for name in ("front", "rear")]
+    both = "--obstacles", "--ground"
+    lidars = "-p", "lidars.front.topic:=/front", "-p", "lidars.rear.topic:=/rear"
+    for name, messages, options in [("one", sent[:1], ()), ("two", [*sent, joined], lidars)]:
+        bag = rig.write_bag(tmp_path / name, messages)
+        frnet("segment", bag, "-o", tmp_path / f"{name}.mcap", *both, *options, *SMALL)
+
+    counts = []
+    for name in "obstacles", "ground":
+        frnet(
+            "segment", tmp_path / "sweep.bin", "-o", tmp_path / f"{name}.npy", f"--{name}", *SMALL
+        )
+        in_file = rig.xyz(np.load(tmp_path / f"{name}.npy"))
+        counts.append(len(in_file))
+        for bag, expected in ("one", in_file), ("two", np.vstack([in_file, in_file - (1, 0, 0)])):
+            [(frame, _, merged)] = rig.read_clouds(tmp_path / f"{bag}.mcap", f"/lidar_frnet/{name}")
+            assert frame == "front"
+            np.testing.assert_allclose(rig.xyz(merged), expected, atol=1e-5)
+    assert min(counts) > 100 and 0.99 * len(points) < sum(counts) <= len(points)
+
+    for output, options, words in [("a.npy", both, "either"), ("a.label", both[:1], "every point")]:
+        refusal = frnet(
+            "segment", tmp_path / "sweep.bin", "-o", tmp_path / output, *options, *SMALL, status=1
+        )
+        assert words in refusal.stderr
 
 
 def test_a_missing_sensor_is_a_loss_and_one_sensor_can_be_chosen(drive, tmp_path):

@@ -148,10 +148,10 @@ def test_a_frame_has_its_pose(points, tmp_path):
 
 def test_a_stream_gives_the_commands_merged_clouds(model, points, tmp_path):
     drive = write_drive(tmp_path / "drive", points, "lidar")
-    labelled = segment(drive, tmp_path / "out.mcap", "--obstacles", "--segmented")
-    stream = model.stream(obstacles=True, segmented=True)
+    labelled = segment(drive, tmp_path / "out.mcap", "--obstacles", "--ground", "--segmented")
+    stream = model.stream(obstacles=True, ground=True, segmented=True)
     results = [stream(frame, warn=False) for frame in frnet.frames(drive)]
-    for name in "obstacles", "segmented":
+    for name in "obstacles", "ground", "segmented":
         for result, stored in zip(
             results, frnet.frames(labelled, f"/lidar_frnet/{name}"), strict=True
         ):

@@ -15,7 +15,7 @@ topics = json.load(sys.stdin)
 models = {
     name: frnet.FRNet.from_pretrained("demo", parameter_files=files, lidar=name) for name in topics
 }
-vehicle = frnet.Vehicle(models, obstacles=True, segmented=True)
+vehicle = frnet.Vehicle(models, obstacles=True, ground=True, segmented=True)
 sweeps = [(name, sweep) for name, topic in topics.items() for sweep in frnet.frames(bag, topic)]
 
 outputs = collections.defaultdict(list)
@@ -33,5 +33,6 @@ for name, sweep in sorted(sweeps, key=lambda entry: entry[1].stamp_ns):
     merged += result.merged
 for moment in merged + vehicle.finish():
     keep("obstacles", moment.obstacles)
+    keep("ground", moment.ground)
     keep("segmented", moment.segmented)
 pickle.dump(dict(outputs), sys.stdout.buffer)

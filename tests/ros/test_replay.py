@@ -115,12 +115,13 @@ def test_a_moving_vehicle_gives_the_same_bytes_in_the_node_the_command_and_pytho
     write_bag(tmp_path / "drive", [("/tf_static", vehicle.mounts()), *records, ("/tf", odometry)])
     (tmp_path / "own.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
     options = ["--params", vehicle.EXAMPLE, "--params", tmp_path / "own.yaml"]
-    options += ["--visualization", "--filtered", "--obstacles", "--segmented", "--no-strict"]
+    options += ["--visualization", "--filtered", "--no-strict"]
+    options += ["--obstacles", "--ground", "--segmented"]
     options += ["--model", "demo", "-o", tmp_path / "labelled.mcap"]
     subprocess.run([os.environ["FRNET_BIN"], "segment", tmp_path / "drive", *options], check=True)
     in_python = drive_in_python(tmp_path / "drive", vehicle.EXAMPLE, tmp_path / "own.yaml")
 
-    outputs = [*MERGED, *(f"{name}/{output}" for name in LIDARS for output in OUTPUTS)]
+    outputs = [*MERGED, "ground", *(f"{name}/{output}" for name in LIDARS for output in OUTPUTS)]
     node = start_vehicle(parameters)
     node.publish_moving(odometry)
     node.connect(outputs)

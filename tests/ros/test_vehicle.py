@@ -40,19 +40,19 @@ def test_the_merged_clouds_hold_each_sensors_measured_points_in_autowares_layout
     start_vehicle, sweeps, frnet, tmp_path
 ):
     node = start_vehicle({"publish_interpolated": True})
-    node.connect([*MERGED, *OWN])
+    node.connect([*MERGED, "ground", *OWN])
     sent = {}
     for number, name in enumerate(LIDARS, 1):
         points = clouds.with_layout(sweeps[name], clouds.XYZIRCAEDT)
         points["return_type"], points["channel"] = number, 300 + number
         sent[name] = vehicle.cloud(name, points, SECOND - 10 * number * MILLISECOND)
     node.send(sent)
-    answers = node.take([*MERGED, *OWN])
+    answers = node.take([*MERGED, "ground", *OWN])
 
     xyz = [("x", 0, 7, 1), ("y", 4, 7, 1), ("z", 8, 7, 1)]
     irc = [("intensity", 12, 2, 1), ("return_type", 13, 2, 1), ("channel", 14, 4, 1)]
     cpe = [("class_id", 12, 2, 1), ("probability", 16, 7, 1), ("entropy", 20, 7, 1)]
-    assert layout(answers["obstacles"]) == (16, xyz + irc)
+    assert layout(answers["obstacles"]) == layout(answers["ground"]) == (16, xyz + irc)
     assert layout(answers["segmented"]) == (24, xyz + cpe)
     for name in MERGED:
         header = answers[name].header
@@ -64,7 +64,10 @@ def test_the_merged_clouds_hold_each_sensors_measured_points_in_autowares_layout
     places = np.concatenate([positions(sweeps[name]) + MOUNTS[name].position for name in LIDARS])
     segmented, obstacles = (clouds.to_points(answers[name]) for name in ("segmented", "obstacles"))
     np.testing.assert_allclose(positions(segmented), places, atol=1e-4)
-    assert np.array_equal(segmented["probability"], labels["probability"])
+    gained = segmented["probability"] - labels["probability"]
+    assert gained.min() >= 0 and gained.max() > 0
+    ground = positions(clouds.to_points(answers["ground"]))
+    assert np.array_equal(ground, positions(segmented)[segmented["class_id"] == 8])
     assert 0 <= segmented["entropy"].min() < segmented["entropy"].max() <= 1
     for ours, autowares in AUTOWARE_IDS.items():
         assert np.all(segmented["class_id"][labels["class_id"] == ours] == autowares)
@@ -189,6 +192,33 @@ def test_one_input_has_the_merged_clouds_too_and_keeps_its_own_without_tf(start,
     labelled = clouds.to_points(answer)
     expected = positions(labelled[~np.isin(labelled["class_id"], REMOVED)]) + (0, 0, 2)
     np.testing.assert_allclose(positions(clouds.to_points(obstacles[0])), expected, atol=1e-5)
+
+
+def test_merged_clouds_take_the_concatenated_clouds_stamps_and_a_late_one_is_an_error(
+    start, sweeps
+):
+    node = start({MAX_DELAY: 100_000, "merge.frame": "lidar_top"})
+    obstacles = node.listen(clouds.PointCloud2, "output/obstacles")
+    leader = node.peer.create_publisher(clouds.PointCloud2, f"{NAME}/input/concatenated", 10)
+    node.connect([])
+    node.wait_for_counts("merge_status", subscribers=1)
+    points = sweeps["top"][::50]
+
+    def offset_ms(periods_ahead):
+        """Of the merged cloud's stamp, from a sweep that is 15 ms later than the concatenated."""
+        start_ns = (1 + len(obstacles)) * SECOND
+        for period in range(-4, periods_ahead + 1):
+            leader.publish(vehicle.cloud("top", points[:1], start_ns + 100 * period * MILLISECOND))
+        count = len(obstacles)
+        node.segment(vehicle.cloud("top", points, start_ns + 15 * MILLISECOND))
+        node.wait("the obstacles", lambda: len(obstacles) > count)
+        return obstacles[-1].header.stamp.nanosec // MILLISECOND
+
+    # Best effort loses what precedes discovery, and a busy machine may take the leader for silent.
+    node.wait("the concatenated cloud's stamp", lambda: offset_ms(0) == 0)
+    node.wait_for_counts("merge_status", published=len(obstacles), late=0)
+    node.wait("a late one", lambda: offset_ms(1) == 0 and int(node.values("merge_status")["late"]))
+    node.wait_for_status("merge_status", ERROR, "more than a period after the concatenated")
 
 
 def test_interpolated_points_come_back_for_a_later_subscriber(start, sweeps):

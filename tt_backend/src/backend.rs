@@ -52,7 +52,7 @@ pub struct DeviceBackend {
 impl DeviceBackend {
     pub fn new(info: Info, mut open: Opener) -> Result<Self, Error> {
         Ok(Self {
-            info,
+            info: info.without_groups(),
             device: Some(open()?),
             open,
             is_recovering: false,

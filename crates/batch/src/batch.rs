@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use frnet_core::{Classes, Lidar, Settings};
+use frnet_core::{Classes, Lidar, Selection, Settings};
 use frnet_io::{
     Format, Hooks, InputIdentity, LabelIds, LabelReader, Provenance, WriteOptions, sha256,
 };
@@ -37,6 +37,8 @@ pub struct BatchSensor {
     pub lidar: Lidar,
     pub settings: Settings,
     pub write_options: WriteOptions,
+    /// A file cannot add a cloud, so `--obstacles` and `--ground` choose among its points.
+    file_selection: Selection,
 }
 
 impl BatchSensor {
@@ -49,7 +51,12 @@ impl BatchSensor {
         } else if let Some(format) = spec.drive.data_set {
             write_options.label_ids = Some(format.label_ids(&settings.classes)?);
         }
-        Ok(Self { lidar, settings, write_options })
+        let file_selection = match (spec.obstacles, spec.ground) {
+            (true, _) => settings.obstacle_selection(),
+            (_, true) => settings.ground_selection(),
+            _ => settings.selection.clone(),
+        };
+        Ok(Self { lidar, settings, write_options, file_selection })
     }
 
     /// Empty unless the parameters have `lidars`.
@@ -59,10 +66,12 @@ impl BatchSensor {
 
     /// The settings to label with, for the item's kind of output.
     pub fn settings_for(&self, item: &Item) -> Settings {
-        match item.format() {
-            Some(_) => self.settings.clone().for_files(),
-            None => self.settings.clone(),
+        let mut settings = self.settings.clone();
+        if item.format().is_some() {
+            settings = settings.for_files();
+            settings.selection = self.file_selection.clone();
         }
+        settings
     }
 }
 
@@ -165,7 +174,8 @@ impl Batch {
     pub fn inherited_loss(&self, item: &Item) -> Option<String> {
         let earlier = Provenance::read(&item.input).filter(|_| self.spec.use_labels)?;
         let has = |key: &str| earlier.options.keys().any(|name| name.ends_with(key));
-        let kept_rows = has("keep_fields") && !has("only") && !has("without");
+        let kept_rows =
+            has("keep_fields") && !["only", "without", "unlabelled"].into_iter().any(has);
         if item.format().is_some_and(Format::is_label) && !kept_rows {
             log::warn!(
                 "it was labelled without --keep-fields or with a selection, so these ids follow \

@@ -81,6 +81,7 @@ fn output_options(spec: &Spec) -> Vec<Row> {
         output_topic,
         visualization,
         obstacles,
+        ground,
         segmented,
         drive,
         input: _,
@@ -114,7 +115,8 @@ fn output_options(spec: &Spec) -> Vec<Row> {
         ("--columns", columns.as_ref().map(Columns::to_string), with_columns, Typed),
         ("--output-topic", output_topic.clone(), OUTPUT_BAGS, Typed),
         ("--visualization", switch(*visualization), OUTPUT_BAGS, Typed),
-        ("--obstacles", switch(*obstacles), OUTPUT_BAGS, Typed),
+        ("--obstacles", switch(*obstacles), SELECTABLE, Binding),
+        ("--ground", switch(*ground), SELECTABLE, Binding),
         ("--segmented", switch(*segmented), OUTPUT_BAGS, Typed),
         ("--filtered", switch(*filtered), FIELDS, Typed),
         ("--use-labels", switch(*use_labels), FILES, Binding),
@@ -196,6 +198,10 @@ pub fn check(spec: &Spec, work: &Work) -> Result<()> {
         !(spec.filtered && typed("--keep-fields") && work.items.iter().any(FILES.1)),
         "--filtered makes a file the filtered cloud, which has the input's fields but no labels; \
          to have both, give --keep-fields with --without"
+    );
+    ensure!(
+        !(spec.obstacles && spec.ground && work.items.iter().any(FILES.1)),
+        "a file holds one cloud, so give either --obstacles or --ground; only a bag can hold both"
     );
     ensure!(
         !(typed("--interpolated") && typed("--keep-fields") && work.items.iter().any(FILES.1)),

@@ -33,6 +33,7 @@ pub struct Spec {
     pub output_topic: Option<String>,
     pub visualization: bool,
     pub obstacles: bool,
+    pub ground: bool,
     pub segmented: bool,
     pub drive: DriveOptions,
     /// Which share of a folder to take, and of how many.
@@ -97,7 +98,7 @@ impl Spec {
     }
 
     pub(crate) fn demand(&self) -> Demand {
-        Demand { obstacles: self.obstacles, segmented: self.segmented }
+        Demand { obstacles: self.obstacles, ground: self.ground, segmented: self.segmented }
     }
 
     /// What the topics of the other clouds begin with.

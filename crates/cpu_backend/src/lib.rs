@@ -18,7 +18,8 @@ mod winograd;
 use std::time::Instant;
 
 use frnet_core::{
-    Backend, ClassFilter, Error, Grid, Info, Label, Output, Plan, Result, Want, normalised_entropy,
+    Backend, ClassFilter, Error, Grid, Info, Label, Output, Plan, Result, Want, group_probability,
+    normalised_entropy,
 };
 use frnet_network::Network;
 use images::{ImageLayers, ImageState};
@@ -195,12 +196,18 @@ impl Backend for CpuBackend {
             let mut all = vec![];
             self.evaluate(plan, unwanted, &mut all, classes, |row, _, to| to.copy_from_slice(row))?;
             out.set_from(all, classes, want);
-        } else if want.entropy {
-            let mut pairs = vec![];
-            self.evaluate(plan, unwanted, &mut pairs, 1, |row, best, pair| {
-                pair[0] = (label_of(row, best, filter), normalised_entropy(row));
+        } else if want.entropy || !want.groups.is_empty() {
+            let mut results = vec![];
+            self.evaluate(plan, unwanted, &mut results, 1, |row, best, result| {
+                let label = label_of(row, best, filter);
+                let sum = group_probability(row, label.class_id, &want.groups);
+                result[0] = (label, normalised_entropy(row), sum);
             })?;
-            (out.labels, out.entropy) = pairs.into_iter().unzip();
+            for (label, entropy, sum) in results {
+                out.labels.push(label);
+                out.entropy.extend(want.entropy.then_some(entropy));
+                out.group_probability.extend((!want.groups.is_empty()).then_some(sum));
+            }
         } else {
             self.evaluate(plan, unwanted, &mut out.labels, 1, |row, best, label| {
                 label[0] = label_of(row, best, filter);

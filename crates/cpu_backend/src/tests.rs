@@ -134,8 +134,15 @@ fn unwanted_points_cost_less_and_change_no_other_result() {
     for arithmetic in precisions() {
         let mut backend = open(arithmetic, &network, 2);
         let mut run = |first_points, probabilities| {
-            let want = Want { filter: filter.clone(), probabilities, entropy: true, first_points };
-            let Output { labels, probabilities: all, entropy } = backend.run(&plan, &want).unwrap();
+            let want = Want {
+                filter: filter.clone(),
+                probabilities,
+                entropy: true,
+                first_points,
+                ..Want::default()
+            };
+            let Output { labels, probabilities: all, entropy, .. } =
+                backend.run(&plan, &want).unwrap();
             let values = if probabilities { all } else { entropy };
             let per_row = values.len() / labels.len();
             let of_row = |&row: &u32| {

@@ -31,7 +31,7 @@ mirrored! {
     SmallImage { tensor: Tensor, height: u32, width: u32, down: f32, across: f32 }
     Enlarge { image: SmallImage, out: Tensor, clearances: Address, height: u32, width: u32, reach: u32, padding: u32 }
     SumTaps { images: [SmallImage; 2], out: Tensor, rows: RowList, overflow: Address, height: u32, width: u32 }
-    Wishes { probabilities: [u32; 2], threshold: f32, filtered: [u32; 8] }
+    Wishes { probabilities: [u32; 2], threshold: f32, filtered: [u32; 8], has_groups: u32, groups: [[u32; 8]; 8] }
     Classify {
         points: Tensor, rows: RowList, weights: Address, bias: Address, wishes: Address,
         labels: Address, overflow: Address, classes: u32, padding: u32,

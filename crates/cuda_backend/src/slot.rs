@@ -39,7 +39,7 @@ impl Slot {
             tables: Tables::default(),
             upload: PinnedMemory::new(gpu, words)?,
             staged: DeviceMemory::new(gpu, 4 * words)?,
-            results: PinnedMemory::new(gpu, result_words(capacity))?,
+            results: PinnedMemory::new(gpu, result_words(capacity, true))?,
             probabilities: None,
             uploaded: Event::new(gpu, false)?,
             done: Event::new(gpu, false)?,
@@ -78,7 +78,7 @@ impl Slot {
         }
         workspace.recorded.launch()?;
         let wanted = self.tables.wanted.len();
-        self.results.download(&workspace.results, result_words(wanted))?;
+        self.results.download(&workspace.results, result_words(wanted, !want.groups.is_empty()))?;
         if let Some((on_card, on_host)) = probabilities.filter(|_| wanted > 0) {
             on_host.download(on_card, wanted * self.classes)?;
         }
@@ -94,6 +94,7 @@ impl Slot {
             return Err(Error::Misuse("collect a frame with the plan that it was submitted with"));
         }
         let (flag, labels) = self.results.words().split_at(FLAG_WORDS);
+        let (labels, sums) = labels.split_at(2 * self.tables.wanted.len());
         let (labels, _) = labels.as_chunks::<2>();
         out.clear();
         out.labels.resize(rows, Label::default());
@@ -108,6 +109,12 @@ impl Slot {
             out.entropy.resize(rows, 0.0);
             for (row, &[_, rest]) in wanted().zip(labels) {
                 out.entropy[row] = (rest >> ENTROPY_BIT) as f32 / (u32::MAX >> ENTROPY_BIT) as f32;
+            }
+        }
+        if !want.groups.is_empty() {
+            out.group_probability.resize(rows, 0.0);
+            for (row, &sum) in wanted().zip(sums) {
+                out.group_probability[row] = f32::from_bits(sum);
             }
         }
         if let Some((_, on_host)) = self.probabilities.as_ref().filter(|_| want.probabilities) {

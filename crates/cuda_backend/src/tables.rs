@@ -75,8 +75,11 @@ impl Tables {
         let mut wishes = Wishes {
             probabilities: bytemuck::cast(probabilities),
             threshold: want.filter.threshold,
-            filtered: [0; 8],
+            has_groups: u32::from(!want.groups.is_empty()),
+            ..Wishes::zeroed()
         };
+        let groups: &mut [u8] = bytemuck::cast_slice_mut(&mut wishes.groups);
+        groups.iter_mut().zip(&want.groups).for_each(|(slot, &group)| *slot = group);
         let filtered = want.filter.classes.iter().map(|&class| usize::from(class));
         for class in filtered.filter(|&class| class < classes) {
             wishes.filtered[class / 32] |= 1 << (class % 32);

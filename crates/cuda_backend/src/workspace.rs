@@ -36,8 +36,8 @@ pub struct Workspace {
     _buffers: Vec<DeviceMemory>,
 }
 
-pub fn result_words(points: usize) -> usize {
-    FLAG_WORDS + 2 * points
+pub fn result_words(points: usize, has_groups: bool) -> usize {
+    FLAG_WORDS + (2 + usize::from(has_groups)) * points
 }
 
 impl Workspace {
@@ -53,7 +53,7 @@ impl Workspace {
         let sections =
             section_sizes(graph.grid, capacity).map(|words| DeviceMemory::new(gpu, 4 * words));
         let sections = sections.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let results = DeviceMemory::new(gpu, 4 * result_words(capacity))?;
+        let results = DeviceMemory::new(gpu, 4 * result_words(capacity, true))?;
 
         let mut keep = |memory: DeviceMemory| {
             buffers.push(memory);

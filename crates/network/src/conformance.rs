@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 
 use frnet_core::testing::{plan_in_pixels, seeded_plan};
-use frnet_core::{Backend, ClassFilter, Grid, Label, Output, Plan, Want, normalised_entropy};
+use frnet_core::{
+    Backend, ClassFilter, Grid, Label, Output, Plan, Want, group_probability, normalised_entropy,
+};
 
 use crate::{Network, reference};
 
@@ -24,24 +26,35 @@ pub fn conformance_frames(grid: Grid) -> Vec<(&'static str, Plan)> {
 }
 
 /// Panics unless the backend's probabilities are within `tolerance` of the reference's on every
-/// conformance frame, and its labels, filter flags and entropies differ only as that allows.
+/// conformance frame, and its labels, filter flags, entropies and sums over groups differ only as that allows.
 ///
 /// Each frame runs alone for its probabilities. Then all run again as the node runs them: as many in
 /// flight as the backend takes, and each with other wishes than the one before.
 pub fn check_conformance(network: &Network, backend: &mut dyn Backend, tolerance: f32) {
     let classes = network.classes();
     let info = backend.info();
+    // From one group of all classes, through groups that take turns.
+    let groups = |turn: usize| -> Vec<u8> {
+        let groups = (0..classes).map(|class| (class % (1 + turn)) as u8);
+        groups.filter(|_| info.has_groups).collect()
+    };
     // One output serves every frame, as in a stream.
     let mut output = Output::default();
     let mut cases = vec![];
     for (index, (name, plan)) in conformance_frames(network.grid).into_iter().enumerate() {
         let expected = reference::probabilities(network, &plan);
-        let mut case = Case { name, plan, expected, classes, tolerance, entropy: vec![] };
+        let mut case = Case { name, plan, expected, classes, tolerance, own: vec![] };
         let filter = case.filter(index);
-        let want = Want { filter, probabilities: true, entropy: true, first_points: None };
+        let want = Want {
+            filter,
+            probabilities: true,
+            entropy: true,
+            groups: groups(index),
+            first_points: None,
+        };
         backend.submit(&case.plan, &want).expect(name);
         backend.collect(&case.plan, &mut output).expect(name);
-        case.entropy = output.probabilities.chunks(classes).map(normalised_entropy).collect();
+        case.own.clone_from(&output.probabilities);
         case.check(&want, &output, true);
         cases.push(case);
     }
@@ -52,6 +65,7 @@ pub fn check_conformance(network: &Network, backend: &mut dyn Backend, tolerance
             filter: case.filter(index + 1),
             probabilities: false,
             entropy: index % 3 != 1,
+            groups: if index % 4 == 3 { vec![] } else { groups(index + 1) },
             first_points: (index % 2 == 0).then_some(case.plan.points().len().div_ceil(2)),
         };
         backend.submit(&case.plan, &want).expect(case.name);
@@ -69,14 +83,16 @@ struct Case {
     plan: Plan,
     /// The reference's probabilities.
     expected: Vec<f32>,
-    /// Of the backend's own probabilities, since an entropy magnifies the errors of small ones.
-    entropy: Vec<f32>,
+    /// The backend's own, since an entropy or a sum magnifies the errors of small ones.
+    own: Vec<f32>,
     classes: usize,
     tolerance: f32,
 }
 
 impl Case {
     const ENTROPY_TOLERANCE: f32 = 1e-4;
+    /// A card may send a sum in ten bits.
+    const SUM_TOLERANCE: f32 = 1e-3;
 
     /// Filters take turns: one that removes half of the points, one nearly all, and one none.
     fn filter(&self, turn: usize) -> ClassFilter {
@@ -95,14 +111,20 @@ impl Case {
         let Self { name, classes, tolerance, .. } = *self;
         let rows = self.plan.points().len();
         assert_eq!(
-            [found.labels.len(), found.probabilities.len(), found.entropy.len()],
+            [
+                found.labels.len(),
+                found.probabilities.len(),
+                found.entropy.len(),
+                found.group_probability.len()
+            ],
             [
                 1,
                 usize::from(want.probabilities) * classes,
-                usize::from(want.entropy && has_entropy)
+                usize::from(want.entropy && has_entropy),
+                usize::from(!want.groups.is_empty()),
             ]
             .map(|per_row| per_row * rows),
-            "{name}: the numbers of labels, probabilities and entropies"
+            "{name}: the numbers of labels, probabilities, entropies and sums"
         );
         for row in want.rows(&self.plan).iter().map(|&row| row as usize) {
             let expected = &self.expected[row * classes..][..classes];
@@ -110,8 +132,14 @@ impl Case {
                 let close = (found - expected).abs() <= tolerance;
                 assert!(close, "{name}: row {row} has {found}, not {expected}");
             }
+            let (label, own) = (found.labels[row], &self.own[row * classes..][..classes]);
+            if let Some(found) = found.group_probability.get(row) {
+                let expected = group_probability(own, label.class_id, &want.groups);
+                let close = (found - expected).abs() <= Self::SUM_TOLERANCE;
+                assert!(close, "{name}: row {row} has a sum of {found}, not {expected}");
+            }
             if let Some(found) = found.entropy.get(row) {
-                let expected = self.entropy[row];
+                let expected = normalised_entropy(own);
                 let close = (found - expected).abs() <= Self::ENTROPY_TOLERANCE;
                 assert!(close, "{name}: row {row} has an entropy of {found}, not {expected}");
             }
@@ -119,7 +147,6 @@ impl Case {
                 let threshold = want.filter.threshold + error;
                 Label::decide(expected, &ClassFilter { threshold, ..want.filter.clone() })
             });
-            let label = found.labels[row];
             let right = (label.score - allowed[0].score).abs() <= tolerance
                 && (label.score - expected[usize::from(label.class_id)]).abs() <= tolerance
                 && allowed.iter().any(|allowed| allowed.keep == label.keep);
@@ -179,6 +206,11 @@ mod tests {
             |_, _| (),
             |_, out| out.entropy.iter_mut().for_each(|value| *value *= 1.01)
         ));
+        let score_for_sum: Damage = |_, out| {
+            let pairs = out.group_probability.iter_mut().zip(&out.labels);
+            pairs.for_each(|(sum, label)| *sum = label.score);
+        };
+        assert!(!passes(|_, _| (), score_for_sum));
         let first_rows_for_first_points: Damage = |want, out| {
             let wanted = want.first_points.unwrap_or(out.labels.len());
             out.labels[wanted..].fill(Label::default());

@@ -61,9 +61,13 @@ pub struct Args {
     /// Add the coloured cloud too
     #[arg(long, alias = "visualisation", help_heading = "Bags")]
     visualization: bool,
-    /// Add every sensor's points that are not ground or noise, as one cloud for a planner
-    #[arg(long, help_heading = "Bags")]
+    /// Write the points that are not ground or noise: as the file, or for all sensors as one more
+    /// topic of a bag
+    #[arg(long, help_heading = POINTS)]
     obstacles: bool,
+    /// Write the points of the ground, likewise
+    #[arg(long, help_heading = POINTS)]
+    ground: bool,
     /// Add every sensor's points with Autoware's class ids, as one cloud for a detector
     #[arg(long, help_heading = "Bags")]
     segmented: bool,
@@ -145,6 +149,7 @@ impl Args {
             output_topic: self.output_topic,
             visualization: self.visualization,
             obstacles: self.obstacles,
+            ground: self.ground,
             segmented: self.segmented,
             drive: DriveOptions {
                 vote,

@@ -37,7 +37,8 @@ pub struct Settings {
     pub selection: Selection,
     /// Whether results hold every class's probability. Such frames do not overlap on a device.
     pub keep_probabilities: bool,
-    /// Whether results hold each point's entropy, where the backend can give it.
+    /// Whether results hold what the `segmented` cloud needs: each point's entropy, and the
+    /// probability of its Autoware id.
     pub keep_entropy: bool,
     pub intensity_field: Option<String>,
     pub frames: Frames,
@@ -68,6 +69,16 @@ impl Settings {
     pub fn removed_from_obstacles(&self) -> impl Iterator<Item = &str> {
         let classes = self.classes.names().iter().zip(&self.roles);
         classes.filter(|(_, role)| !role.is_obstacle).map(|(name, _)| name.as_str())
+    }
+
+    /// The part of `selection` that the `obstacles` cloud has.
+    pub fn obstacle_selection(&self) -> Selection {
+        self.selection.narrowed(self.roles.iter().map(|role| role.is_obstacle))
+    }
+
+    /// The part of `selection` that the `ground` cloud has.
+    pub fn ground_selection(&self) -> Selection {
+        self.selection.narrowed(self.roles.iter().map(ClassRole::is_ground))
     }
 
     /// For whoever writes the `segmented` cloud: the classes that it cannot name, with the remedy.

@@ -2,8 +2,8 @@
 
 use frnet_core::FieldType::{F32, U8, U16};
 use frnet_core::{
-    Backend, ClassFilter, Cloud, Info, Label, MergedPoints, Output, Plan, Pose, Preprocessor, Want,
-    normalised_entropy,
+    Backend, ClassFilter, Classes, Cloud, Info, Label, MergedPoints, Output, Plan, Pose,
+    Preprocessor, Segmentation, Want, normalised_entropy,
 };
 
 use crate::support::{XYZ, cloud, label, parameters};
@@ -35,6 +35,75 @@ fn obstacles_are_xyzirc_without_the_ground_and_noise() {
 
     points(&[("obstacles.remove", "[car, unknown]")]).write_obstacles(&mut output);
     assert_eq!(column(&output, 12), [0, 2, 21, 25]);
+}
+
+#[test]
+fn ground_is_what_obstacles_leaves_out_of_flat_surfaces_and_of_classes_with_no_id() {
+    let intensities = |values: &[(&str, &str)]| {
+        let mut output = Cloud::default();
+        points(values).write_ground(&mut output);
+        column(&output, 12)
+    };
+    assert_eq!(intensities(&[]), [0, 2]);
+    assert_eq!(intensities(&[("obstacles.remove", "[sidewalk, car, unknown]")]), [2]);
+    let names = format!("[floor{}]", ", car".repeat(26));
+    let own =
+        [("class_names", &*names), ("filter.classes", "[floor]"), ("obstacles.remove", "[floor]")];
+    assert_eq!(intensities(&own), [0]);
+}
+
+/// It takes every point for a truck, split over two classes, and can sum them or not.
+struct SplitTruck(Info, Want);
+
+impl Backend for SplitTruck {
+    fn info(&self) -> Info {
+        self.0
+    }
+
+    fn submit(&mut self, _: &Plan, want: &Want) -> frnet_core::Result<()> {
+        assert!(
+            self.0.has_groups != want.probabilities && self.0.has_groups != want.groups.is_empty()
+        );
+        self.1 = want.clone();
+        Ok(())
+    }
+
+    fn collect(&mut self, plan: &Plan, out: &mut Output) -> frnet_core::Result<()> {
+        let classes = Classes::default();
+        let probability = |name: &String| match name.as_str() {
+            "truck" => 0.25,
+            "semi_trailer" | "car" | "bus" | "manmade" | "sidewalk" | "vegetation" => 0.125,
+            _ => 0.0,
+        };
+        let row = Vec::from_iter(classes.names().iter().map(probability));
+        out.set_from(row.repeat(plan.rows().len()), row.len(), &self.1);
+        Ok(())
+    }
+}
+
+#[test]
+fn segmented_sums_the_classes_of_an_id_on_the_backend_or_else_on_the_host() {
+    let input = Cloud::from_points(&[[9.0; 4], [-9.0, 9.0, 0.0, 9.0]]);
+    let written = |result: &Segmentation| {
+        let mut output = Cloud::default();
+        result.points_to_merge(&input, &Pose::IDENTITY).unwrap().write_segmented(&mut output);
+        (column(&output, 12), output.values_of("probability").unwrap().unwrap())
+    };
+    for info in [Info::new("sums"), Info::new("does not").without_groups()] {
+        let mut preprocessor = Preprocessor::new(parameters(&[]).unwrap().settings().unwrap());
+        preprocessor.keep_entropy(true);
+        let mut sweep = preprocessor.prepare(&input, None).unwrap();
+        assert_eq!(sweep.can_overlap(info), info.has_groups);
+        let mut backend = SplitTruck(info, Want::default());
+        sweep.start(&mut backend).unwrap();
+        let mut result = sweep.finish(&mut backend).unwrap();
+        assert_eq!(written(&result), (vec![1, 1], vec![0.375, 0.375]));
+        assert!(result.labels()[0].score == 0.25 && result.probabilities().is_none());
+
+        let (truck, car) = (result.labels()[0].class_id, 5);
+        result.relabel(&[truck, car], &[0.25, 0.25], &ClassFilter::default()).unwrap();
+        assert_eq!(written(&result), (vec![1, 0], vec![0.375, 0.25]));
+    }
 }
 
 #[test]

@@ -2,11 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use frnet_runtime::Merged;
+use frnet_runtime::{LeaderFault, Merged};
 use log::Level;
 
 use super::report::{Fault, Report};
 use crate::time::milliseconds;
+
+const LATE: &str = "The merged clouds come more than a period after the concatenated ones, so \
+                    Autoware's occupancy grid ignores them; use a faster model or backend";
+const UNMATCHED: &str = "No concatenated cloud has a stamp near the merged clouds', so Autoware's \
+                         occupancy grid may ignore them; check that both come from the same sensors";
 
 struct Member {
     name: String,
@@ -22,9 +27,12 @@ pub struct MergeStatus {
     motion: Fault,
     stamps: Fault,
     withholding: Fault,
+    lateness: Fault,
+    mismatch: Fault,
     published: u64,
     incomplete: u64,
     withheld: u64,
+    late: u64,
     age: Duration,
     worst_age: Duration,
 }
@@ -49,6 +57,10 @@ impl MergeStatus {
         self.motion.update(merged.missing_motion.as_ref().map(ToString::to_string).as_deref(), now);
         self.stamps.update(merged.repeats_stamp.then_some(Merged::REPEATED_STAMP), now);
         self.withholding.update(None, now);
+        let has = |fault| merged.leader_fault == Some(fault);
+        self.late += u64::from(has(LeaderFault::Late));
+        self.lateness.update(has(LeaderFault::Late).then_some(LATE), now);
+        self.mismatch.update(has(LeaderFault::Unmatched).then_some(UNMATCHED), now);
     }
 
     pub fn withheld(&mut self, reason: &str, now: Instant) {
@@ -70,6 +82,8 @@ impl MergeStatus {
             faults.extend(fault.reason(now).map(|reason| (level, format!("{opening}{reason}."))));
         };
         say(Level::Error, "", &self.withholding);
+        say(Level::Error, "", &self.lateness);
+        say(Level::Warn, "", &self.mismatch);
         for Member { name, absence, .. } in &self.members {
             say(lack, &format!("The merged clouds lack `{name}`: "), absence);
         }
@@ -82,6 +96,7 @@ impl MergeStatus {
         report.text("published", self.published);
         report.text("incomplete", self.incomplete);
         report.text("withheld", self.withheld);
+        report.text("late", self.late);
         for member in &self.members {
             report.text(&format!("missing_{}", member.name), member.missing);
         }

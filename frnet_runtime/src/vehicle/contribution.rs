@@ -7,6 +7,8 @@ use frnet_core::{
     Transforms,
 };
 
+use super::LeaderFault;
+
 /// The parameters `merge.*`.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -16,6 +18,8 @@ pub struct MergeSettings {
     pub fixed_frame: Option<String>,
     pub window: Duration,
     pub timeout: Duration,
+    /// `merge.fixed_frame` for any number of sensors, since even one's cloud may get another stamp.
+    restamping_frame: Option<String>,
 }
 
 impl MergeSettings {
@@ -27,6 +31,7 @@ impl MergeSettings {
             fixed_frame: parameters.merge_fixed_frame.clone().filter(|_| sensors > 1),
             window: duration(parameters.merge_window_ms),
             timeout: duration(parameters.merge_timeout_ms),
+            restamping_frame: parameters.merge_fixed_frame.clone(),
         }
     }
 
@@ -43,6 +48,19 @@ impl MergeSettings {
             to_frame: frames.pose_in(&self.frame, transforms, frame_id, stamp_ns)?,
             vehicle: self.fixed_frame.as_deref().map(vehicle_in),
         })
+    }
+
+    /// Gives a merged cloud another stamp, and moves it to where the vehicle was by then.
+    pub(super) fn restamp(&self, merged: &mut Merged, stamp_ns: i64, transforms: &dyn Transforms) {
+        let own_ns = std::mem::replace(&mut merged.stamp_ns, stamp_ns);
+        let Some(fixed) = self.restamping_frame.as_ref().filter(|_| own_ns != stamp_ns) else {
+            return;
+        };
+        let vehicle_at = |stamp_ns| transforms.at(&self.frame, fixed, stamp_ns);
+        match vehicle_at(own_ns).and_then(|own| Ok(own.then(&vehicle_at(stamp_ns)?.inverse()))) {
+            Ok(motion) => merged.points.move_by(&motion),
+            Err(missing) => merged.missing_motion = Some(missing),
+        }
     }
 }
 
@@ -103,7 +121,8 @@ pub struct MissingSensor {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Merged {
-    /// The earliest of their stamps, so that the cloud never looks fresher than it is.
+    /// The earliest of their stamps, so that the cloud never looks fresher than it is, or else the
+    /// one that it [follows](super::LiveVehicle::follow).
     pub stamp_ns: i64,
     /// The `now` at which the first of them arrived, or [was received](Contribution::received_at).
     pub first_arrival: Duration,
@@ -114,6 +133,8 @@ pub struct Merged {
     pub missing_motion: Option<MissingTransform>,
     /// Whether the one before had the same stamp, as when every driver repeats its last cloud.
     pub repeats_stamp: bool,
+    /// How it fails to keep step with the clouds that it [follows](super::LiveVehicle::follow).
+    pub leader_fault: Option<LeaderFault>,
 }
 
 impl Merged {

@@ -2,20 +2,35 @@
 
 use std::time::{Duration, Instant};
 
+use frnet_core::{Cloud, MergedPoints};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::leader::Leader;
 use super::{AsSweep, Backlog, MergePlacement, MergeSettings, MergeTicket, Merger};
 
 /// Which merged clouds are wanted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Demand {
     pub obstacles: bool,
+    pub ground: bool,
     pub segmented: bool,
 }
 
+/// Makes one of the merged clouds.
+pub type MergedWriter = fn(&MergedPoints, &mut Cloud<'_>);
+
 impl Demand {
+    /// Each cloud's name and writer, and whether it is wanted, in the order of the fields.
+    pub fn clouds(self) -> [(&'static str, MergedWriter, bool); 3] {
+        [
+            ("obstacles", MergedPoints::write_obstacles, self.obstacles),
+            ("ground", MergedPoints::write_ground, self.ground),
+            ("segmented", MergedPoints::write_segmented, self.segmented),
+        ]
+    }
+
     pub fn any(self) -> bool {
-        self.obstacles || self.segmented
+        self != Self::default()
     }
 }
 
@@ -41,6 +56,8 @@ impl<T> Arrival<T> {
 
 pub(super) struct Traffic<T> {
     pub merger: Merger,
+    /// Only a live vehicle has one to follow.
+    pub leader: Leader,
     /// By sensor. Only a live vehicle lets sweeps wait.
     pub backlogs: Vec<Backlog<Arrival<T>>>,
     pub is_closed: bool,
@@ -70,6 +87,7 @@ impl<T> Junction<T> {
         let deepest = queue_depths.iter().copied().max().unwrap_or(1);
         let traffic = Traffic {
             merger: Merger::new(&merge, queue_depths.len(), deepest),
+            leader: Leader::default(),
             backlogs: queue_depths.iter().map(|&depth| Backlog::new(depth)).collect(),
             is_closed: false,
         };

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use frnet_core::{Segmentation, TransformBuffer};
 use parking_lot::{Condvar, Mutex};
 
-use super::junction::{Arrival, Junction};
+use super::junction::{Arrival, Junction, Traffic};
 use super::lane::{Events, Lane};
 use super::places::Places;
 use super::{AsSweep, Demand, Event, MergeSettings, Merged, Refusal, Turn};
@@ -87,16 +87,31 @@ impl<T: AsSweep> LiveVehicle<T> {
         change(&mut buffer)
     }
 
+    /// Tells of a cloud that another program, the leader, has made of the same sweeps. While those
+    /// come, each merged cloud waits for the leader's, and takes its stamp.
+    pub fn follow(&self, stamp_ns: i64) {
+        self.junction.change().leader.record(stamp_ns, self.opened.elapsed());
+    }
+
     /// Waits until merged clouds are due, and gives them in order; `None` once closed.
     pub fn wait_for_merged(&self) -> Option<Vec<Merged>> {
         let mut traffic = self.junction.traffic.lock();
         while !traffic.is_closed {
             let now = self.opened.elapsed();
-            let due: Vec<_> = std::iter::from_fn(|| traffic.merger.pop(now)).collect();
+            let Traffic { merger, leader, .. } = &mut *traffic;
+            leader.hold(std::iter::from_fn(|| merger.pop(now)));
+            let due = Vec::from_iter(std::iter::from_fn(|| leader.release(now)));
             if !due.is_empty() {
-                return Some(due);
+                drop(traffic);
+                let restamp = |(mut merged, stamp_ns)| {
+                    self.junction.merge.restamp(&mut merged, stamp_ns, &*self.transforms.lock());
+                    merged
+                };
+                return Some(due.into_iter().map(restamp).collect());
             }
-            let wait = traffic.merger.next_deadline(now).map_or(Duration::MAX, |at| at - now);
+            let deadline =
+                merger.next_deadline(now).into_iter().chain(leader.next_deadline()).min();
+            let wait = deadline.map_or(Duration::MAX, |at| at - now);
             self.junction.merger_changed.wait_for(&mut traffic, wait);
         }
         None

@@ -10,6 +10,7 @@ mod contribution;
 mod event;
 mod junction;
 mod lane;
+mod leader;
 mod live;
 mod merger;
 #[cfg(test)]
@@ -23,7 +24,8 @@ mod tests;
 pub use backlog::{Backlog, Turn};
 pub use contribution::{Contribution, MergePlacement, MergeSettings, Merged, MissingSensor};
 pub use event::{AsSweep, Event, Labelled, Notice, Refusal, Refused};
-pub use junction::Demand;
+pub use junction::{Demand, MergedWriter};
+pub use leader::LeaderFault;
 pub use live::{LiveHost, LiveLimits, LiveSensor, LiveVehicle};
 pub use merger::{MergeTicket, Merger};
 pub use places::place_sweep;

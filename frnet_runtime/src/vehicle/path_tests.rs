@@ -70,7 +70,7 @@ fn outline(event: Event<Stamped>) -> String {
 fn every_sweep_ends_in_one_event_in_order_and_a_blind_moment_merges_nothing() {
     let mut transforms = TransformBuffer::default();
     mount(&mut transforms);
-    let demand = Demand { obstacles: true, segmented: false };
+    let demand = Demand { obstacles: true, ..Demand::default() };
     let mut vehicle = Vehicle::merging(streams(2), &Parameters::default(), demand);
     let mut events = vec![];
     for (sensor, frame_id, stamp_ms, x) in [
@@ -129,4 +129,30 @@ fn a_live_vehicle_drops_the_oldest_and_refuses_what_is_stale_or_beyond_the_box()
     assert_eq!(events, ["Stale 2", "Uncroppable 3", "labelled 4"]);
     vehicle.close();
     assert!(sensor.wait().is_none() && vehicle.wait_for_merged().is_none());
+}
+
+#[test]
+fn a_merged_cloud_that_takes_a_leaders_stamp_is_moved_to_that_time() {
+    let mut parameters = Parameters::default();
+    parameters.merge_fixed_frame = Some("odom".into());
+    let vehicle = LiveVehicle::new(MergeSettings::new(&parameters, 1), &[1]);
+    vehicle.change_transforms(mount);
+    for (stamp_ns, x) in [(Some(1_000_000_000), 0.0), (Some(2_000_000_000), 10.0)] {
+        let (translation, rotation) = ([x, 0.0, 0.0], [0.0, 0.0, 0.0, 1.0]);
+        let (parent, child) = ("odom", "base_link");
+        let link = StampedTransform { parent, child, stamp_ns, translation, rotation };
+        vehicle.change_transforms(|transforms| transforms.insert(&link)).unwrap();
+    }
+    let limits = LiveLimits { tf_timeout: Duration::ZERO, max_age: None };
+    let mut sensor = vehicle.sensor(0, streams(1).remove(0), limits, Subscribed);
+    let demand = Demand { ground: true, ..Demand::default() };
+    vehicle.push(0, sweep("lidar", 1550, 20.0), Instant::now(), demand);
+    assert_eq!(outline(sensor.wait().unwrap()), "labelled 1550");
+    vehicle.follow(1_500_000_000);
+
+    let merged = vehicle.wait_for_merged().unwrap().remove(0);
+    let mut ground = Cloud::default();
+    merged.points.write_ground(&mut ground);
+    assert_eq!((merged.stamp_ns, merged.leader_fault), (1_500_000_000, None));
+    assert_eq!(ground.values_of("x").unwrap(), Some(vec![20.5]));
 }

@@ -30,8 +30,9 @@ def predict(
     cloud = read_cloud(body, options, limits)
     keywords: dict[str, Any] = options.keywords() | {"probabilities": options.probabilities}
     # The package's own refusal would advise `strict`, which a client lacks.
-    if options.obstacles or options.segmented:
-        stream = model.stream(obstacles=options.obstacles, segmented=options.segmented, **keywords)
+    wanted = [name for name in ("obstacles", "ground", "segmented") if getattr(options, name)]
+    if wanted:
+        stream = model.stream(**keywords | dict.fromkeys(wanted, True))
         result = stream(cloud, strict=False, warn=False)
     else:
         result = model(cloud, strict=False, warn=False, **keywords)
@@ -46,9 +47,9 @@ def predict(
     if result.probabilities is not None:
         content["probabilities"] = result.probabilities
     for merged in result.merged:
-        for name, points in ("obstacles", merged.obstacles), ("segmented", merged.segmented):
-            if points is not None:
-                content[name] = points.array if options.output == "npz" else as_columns(points)
+        for name in wanted:
+            points = getattr(merged, name)
+            content[name] = points.array if options.output == "npz" else as_columns(points)
     if options.output == "npz":
         return result, as_npz(content), "application/octet-stream"
     # Straight from the arrays' memory: `json` would first make an object of every value.

@@ -81,6 +81,7 @@ class RequestOptions(SweepOptions):
     output: Literal["json", "npz"] = Field("json", description="The form of the answer")
     probabilities: bool = Field(False, description="Add every class's probability for each point")
     obstacles: bool = Field(False, description="Add the cloud for a planner; needs `extrinsics`")
+    ground: bool = Field(False, description="Add the cloud of the ground; needs `extrinsics`")
     segmented: bool = Field(False, description="Add the cloud for a detector; needs `extrinsics`")
 
 
@@ -99,6 +100,7 @@ class Prediction(BaseModel):
     kept: list[bool] = Field(description="True if valid, and passed by the class filter")
     probabilities: list[list[float]] | None = Field(None, description="If asked for")
     obstacles: dict[str, list[float]] | None = Field(None, description="If asked for, by field")
+    ground: dict[str, list[float]] | None = Field(None, description="If asked for, by field")
     segmented: dict[str, list[float]] | None = Field(None, description="If asked for, by field")
     class_names: list[str]
     placement: dict[str, Any] = Field(description="The sensor's pose and the scales, as found")

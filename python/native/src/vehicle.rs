@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use frnet_core::{Cloud, MergedPoints};
-use frnet_runtime::{Demand, Event, Merged};
+use frnet_core::Cloud;
+use frnet_runtime::{Demand, Event, Merged, MergedWriter};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
@@ -17,8 +17,8 @@ use crate::labels::Labels;
 use crate::pool::{Input, Pool};
 use crate::setup::Setup;
 
-/// Its stamp, each sensor that it lacks with the reason, and `obstacles` and `segmented`.
-type MergedClouds = (i64, Vec<(usize, String)>, [Option<Packed>; 2]);
+/// Its stamp, each sensor that it lacks with the reason, and `obstacles`, `ground` and `segmented`.
+type MergedClouds = (i64, Vec<(usize, String)>, [Option<Packed>; 3]);
 
 /// `None` once it is closed.
 #[pyclass(frozen, module = "frnet._native", name = "Lanes")]
@@ -55,15 +55,15 @@ impl Lanes {
         if merged.repeats_stamp && merged.stamp_ns != 0 {
             log::warn!("the merged clouds may be stale: {}", Merged::REPEATED_STAMP);
         }
-        let written = |write: fn(&MergedPoints, &mut Cloud<'_>)| {
+        let written = |write: MergedWriter| {
             let mut cloud = Cloud::default();
             write(&merged.points, &mut cloud);
             cloud::packed(cloud)
         };
-        let obstacles = self.demand.obstacles.then(|| written(MergedPoints::write_obstacles));
-        let segmented = self.demand.segmented.then(|| written(MergedPoints::write_segmented));
+        let clouds =
+            self.demand.clouds().map(|(_, write, is_wanted)| is_wanted.then(|| written(write)));
         let missing = merged.missing.into_iter().map(|missing| (missing.sensor, missing.reason));
-        (merged.stamp_ns, missing.collect(), [obstacles, segmented])
+        (merged.stamp_ns, missing.collect(), clouds)
     }
 }
 
@@ -86,6 +86,7 @@ impl Vehicle {
         py: Python<'_>,
         sensors: Vec<(Py<Engine>, Py<Setup>)>,
         obstacles: bool,
+        ground: bool,
         segmented: bool,
         probabilities: bool,
     ) -> PyResult<Self> {
@@ -98,7 +99,7 @@ impl Vehicle {
                 pools.push(pool);
             }
             let (_, first) = sensors.first().context("a vehicle needs a sensor; give its model")?;
-            let demand = Demand { obstacles, segmented };
+            let demand = Demand { obstacles, ground, segmented };
             let vehicle = frnet_runtime::Vehicle::merging(streams, &first.get().parameters, demand);
             let drive = Lanes { vehicle, pools, demand, due: Vec::new() };
             Ok(Self(ProcessBound::new(Arc::new(Mutex::new(Some(drive))))))

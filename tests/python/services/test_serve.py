@@ -79,6 +79,7 @@ def test_labels_are_the_commands_in_every_form(server, samples, model, tmp_path)
                 assert {*arrays} == {*Prediction.model_fields} - {
                     "probabilities",
                     "obstacles",
+                    "ground",
                     "segmented",
                 }
 
@@ -126,7 +127,7 @@ def test_a_crop_box_crops_or_says_why_not(server, sweeps):
 
 
 def test_the_merged_clouds_are_pythons(server, sweeps, model):
-    wanted = {"obstacles": True, "segmented": True}
+    wanted = {"obstacles": True, "ground": True, "segmented": True}
     [merged] = model.stream(extrinsics=ROOF, **wanted)(sweeps[0], warn=False).merged
     in_npz = arrays_of(post(server, sweeps[0], extrinsics=ROOF, output="npz", **wanted))
     by_field = post(server, sweeps[0], extrinsics=ROOF, output="json", **wanted).json()

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use frnet_core::{Classes, Cloud, MergedPoints, Segmentation};
+use frnet_core::{Classes, Cloud, Segmentation};
 use frnet_io::{Bag, BagWriter, Channel, DrawnBox, Header, Hooks, Message, Output, Record, Topic};
-use frnet_runtime::Merged;
+use frnet_runtime::{Merged, MergedWriter};
 use frnet_scene::{Object, Pose};
 
 use super::merging::Merging;
@@ -19,7 +19,6 @@ use crate::work::Item;
 
 /// Makes one of a sensor's clouds from its labels and its input.
 type SensorWriter = fn(&Segmentation, &Cloud, &mut Cloud<'_>) -> frnet_core::Result<()>;
-type MergedWriter = fn(&MergedPoints, &mut Cloud<'_>);
 /// The clouds to add, each with its channel.
 type Products<Writer> = Vec<(Writer, Arc<Channel>)>;
 
@@ -70,10 +69,9 @@ fn drawn(object: &Object, world: &Pose, classes: &Classes) -> DrawnBox {
 }
 
 fn merged_products(spec: &Spec) -> Products<MergedWriter> {
-    wanted::<MergedWriter>(vec![
-        (spec.obstacles, MergedPoints::write_obstacles, format!("{}/obstacles", spec.namespace())),
-        (spec.segmented, MergedPoints::write_segmented, format!("{}/segmented", spec.namespace())),
-    ])
+    let product =
+        |(name, write, is_wanted)| (is_wanted, write, format!("{}/{name}", spec.namespace()));
+    wanted(spec.demand().clouds().map(product).into())
 }
 
 pub struct BagCopy {
@@ -162,9 +160,15 @@ impl BagCopy {
     }
 
     /// `due` is its time on the clock of the bag's recorder.
-    pub fn write_merged(&mut self, batch: &Batch, merged: &Merged, due: Duration) -> Result<()> {
+    pub fn write_merged(
+        &mut self,
+        batch: &Batch,
+        merged: &Merged,
+        frame: &str,
+        due: Duration,
+    ) -> Result<()> {
         self.merging.count(batch, merged);
-        let header = Header::new(merged.stamp_ns, &batch.spec.parameters.merge_frame);
+        let header = Header::new(merged.stamp_ns, frame);
         for (write, channel) in &self.merged {
             write(&merged.points, &mut self.cloud);
             let message = Message::from_cloud(channel, due.as_nanos() as u64, &header, &self.cloud);

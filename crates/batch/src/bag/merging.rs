@@ -1,11 +1,45 @@
-//! `--obstacles` and `--segmented`: what the merged clouds of a bag lack.
+//! The merged clouds of a bag: which frame they are in, and what they lack.
 
 use std::collections::BTreeMap;
 
+use frnet_core::Transforms;
+use frnet_io::Bag;
 use frnet_runtime::Merged;
 
+use super::pass::Trees;
 use crate::batch::Batch;
 use crate::warnings::warn_once;
+
+/// The frame of the first sensor's clouds, if `merge.frame` is not set and nothing joins any sensor
+/// to its default. `topics` are by sensor. The bag is read only as far as that takes.
+pub fn frame_without_vehicle(
+    batch: &Batch,
+    bag: &Bag,
+    topics: &[Option<&str>],
+    trees: &Trees,
+) -> Option<String> {
+    let parameters = &batch.spec.parameters;
+    let has_extrinsics = batch.sensors.iter().any(|it| it.settings.frames.extrinsics.is_some());
+    if has_extrinsics || parameters.is_set("merge.frame") {
+        return None;
+    }
+    let mut first_frame = None;
+    for (sensor, topic) in topics.iter().enumerate() {
+        let Some(topic) = topic else { continue };
+        let mut tree = trees.of(sensor).clone();
+        let frame = bag.messages().map_while(Result::ok).find_map(|message| {
+            tree.observe(&message);
+            let cloud = (message.channel.topic == *topic).then(|| message.cloud());
+            Some(cloud?.ok()?.0.frame_id)
+        });
+        let Some(frame) = frame else { continue };
+        if tree.latest(&frame, &parameters.merge_frame).is_some() {
+            return None;
+        }
+        first_frame.get_or_insert(frame);
+    }
+    first_frame
+}
 
 #[derive(Default)]
 pub struct Merging {

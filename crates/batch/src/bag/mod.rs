@@ -96,7 +96,7 @@ pub fn label(batch: &Batch, item: &Item) -> Result<Outcome> {
         provenance.input.sha256 = None;
     }
     let copy = if let Sink::Copy(copy) = &sink { Some(copy) } else { None };
-    let merging = copy.filter(|_| spec.obstacles || spec.segmented).map(|copy| &copy.merging);
+    let merging = copy.filter(|_| spec.demand().any()).map(|copy| &copy.merging);
     let has_merged_nothing = merging.is_some_and(|merging| merging.written == 0);
     let mut losses = Vec::from_iter(batch.inherited_loss(item));
     losses.extend(unread_parts(&bag));
@@ -137,9 +137,7 @@ pub fn label(batch: &Batch, item: &Item) -> Result<Outcome> {
         bail!("no cloud on {} could be labelled; the warnings above say why", names.join(", "));
     }
     if has_merged_nothing {
-        bail!(
-            "no cloud could be merged for --obstacles or --segmented; the warnings above say why"
-        );
+        bail!("no cloud could be merged; the warnings above say why");
     }
     let drive = drive.map(|run| run.finish(&provenance)).transpose()?.map(|end| end.account);
     let outcome = Outcome::of(&provenance);

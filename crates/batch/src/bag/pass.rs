@@ -16,6 +16,7 @@ use frnet_runtime::{AsSweep, Engine, Event, Labelled, Notice, Refusal, Refused, 
 use super::ahead::ReadAhead;
 use super::copy::BagCopy;
 use super::frames::FrameFolder;
+use super::merging::frame_without_vehicle;
 use crate::batch::Batch;
 use crate::drive::{Driven, Labels};
 use crate::driving::Run;
@@ -63,7 +64,7 @@ impl Trees {
         self.distinct.extend(known.is_none().then_some(tree));
     }
 
-    fn of(&self, sensor: usize) -> &BagTransforms {
+    pub fn of(&self, sensor: usize) -> &BagTransforms {
         &self.distinct[self.by_sensor[sensor]]
     }
 }
@@ -121,8 +122,18 @@ impl Pass<'_> {
             streams.map(|(sensor, engine)| engine.stream(batch.stream_settings(sensor, item)));
         let demand =
             if let Sink::Copy(_) = self.sink { batch.spec.demand() } else { Default::default() };
-        let mut vehicle =
-            Vehicle::merging(streams.collect::<Result<_, _>>()?, &batch.spec.parameters, demand);
+        let mut parameters = batch.spec.parameters.clone();
+        if demand.any()
+            && let Some(frame) = frame_without_vehicle(batch, bag, self.topics, &self.transforms)
+        {
+            log::info!(
+                "no transform leads to `{}`, so the merged clouds are in `{}`",
+                parameters.merge_frame,
+                printable(&frame)
+            );
+            parameters.merge_frame = frame;
+        }
+        let mut vehicle = Vehicle::merging(streams.collect::<Result<_, _>>()?, &parameters, demand);
         let mut records = ReadAhead::new(bag.records());
         let mut read = Ok(());
         while read.is_ok()
@@ -259,7 +270,8 @@ impl Pass<'_> {
                 Event::Refused(Refused { sweep, cause, .. }) => self.refuse(&sweep.message, cause),
                 Event::Merged(merged) => {
                     if let Sink::Copy(copy) = &mut self.sink {
-                        copy.write_merged(self.batch, &merged, vehicle.now())?;
+                        let frame = &vehicle.merge_settings().frame;
+                        copy.write_merged(self.batch, &merged, frame, vehicle.now())?;
                     }
                 }
                 Event::Notice { sensor, notice } => self.warn(sensor, &notice),
