@@ -46,7 +46,7 @@ def start(context: LaunchContext) -> list[Node]:
             name=arguments["node_name"],
             namespace=arguments.get("namespace"),
             output="screen",
-            remappings=[(f"~/{name}", arguments[name]) for name in choices.TOPICS],
+            remappings=choices.remappings(arguments),
             parameters=[
                 parameter_file(source) if isinstance(source, Path) else source
                 for source in choices.parameter_sources(arguments)

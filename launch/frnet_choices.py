@@ -73,10 +73,12 @@ TOPICS = {
     "input/pointcloud": Argument(
         "/sensing/lidar/front_upper/pointcloud_raw_ex", "The input, unless `lidars` is set"
     ),
+    "input/concatenated": Argument("~/input/concatenated", "Gives the merged clouds their stamps"),
     "output/pointcloud/segmentation": Argument("~/segmentation", "Points with their classes"),
     "output/pointcloud/visualization": Argument("~/visualization", "Points with their colours"),
     "output/pointcloud/filtered": Argument("~/filtered", "Points that pass the class filter"),
     "output/obstacles": Argument("~/output/obstacles", "Every sensor's obstacles, as XYZIRC"),
+    "output/ground": Argument("~/output/ground", "Every sensor's ground, as XYZIRC"),
     "output/segmented": Argument("~/output/segmented", "Every sensor's points, as XYZCPE"),
 }
 
@@ -104,6 +106,7 @@ OVERRIDES = {
 ARGUMENTS = {
     **TOPICS,
     "namespace": Argument("", "The node's namespace, within the parent's", namespace),
+    "namespaced_tf": Argument("false", "Reads tf and tf_static in the namespace, like Nav2", flag),
     "node_name": Argument("lidar_frnet", "The node's name", node_name),
     "respawn": Argument("false", "Starts the node again if it ends", flag),
     "data_path": Argument(str(Path.home() / "autoware_data/ml_models"), "Holds the model folder"),
@@ -169,6 +172,12 @@ def read_arguments(given: Mapping[str, str], warn: Callable[[str], None]) -> dic
             values["model_name"] = "frnet"
         values["model_param_path"] = f"{CONFIG}/{values['model_name']}.param.yaml"
     return values
+
+
+def remappings(arguments: Mapping[str, object]) -> list[tuple[str, str]]:
+    topics = [(f"~/{name}", str(arguments[name])) for name in TOPICS]
+    transforms = [("/tf", "tf"), ("/tf_static", "tf_static")]
+    return topics + transforms if arguments["namespaced_tf"] else topics
 
 
 def parameter_sources(arguments: Mapping[str, object]) -> list[dict[str, object] | Path]:

@@ -10,10 +10,13 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
-from node_client import node_command
+import yaml
+from ament_index_python.packages import get_package_share_directory
+from node_client import REPOSITORY, node_command
 
 SHARE = Path(os.environ["FRNET_NODE"]).parents[2] / "share/frnet_node"
 choices = SimpleNamespace(**runpy.run_path(str(SHARE / "launch/frnet_choices.py")))
+clustering = SimpleNamespace(**runpy.run_path(str(SHARE / "launch/autoware_clustering.py")))
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
@@ -101,10 +104,44 @@ def test_a_gpu_is_chosen_by_arguments_that_the_node_knows():
 
 
 def test_the_xml_files_are_scoped_and_give_only_arguments_that_exist():
-    for name in ("autoware", "three_lidars"):
-        (group,) = ElementTree.parse(SHARE / f"launch/{name}.launch.xml").getroot()
+    files = list(SHARE.glob("launch/*.launch.xml"))
+    assert files
+    for file in files:
+        (group,) = ElementTree.parse(file).getroot()
         given = {argument.get("name") for argument in group.iter("arg")}
         assert group.tag == "group" and given and given <= choices.ARGUMENTS.keys()
+
+
+def test_transforms_move_into_the_namespace_only_when_asked():
+    plain, namespaced = (set(choices.remappings(read(namespaced_tf=on)[0])) for on in ("", "true"))
+    assert namespaced - plain == {("/tf", "tf"), ("/tf_static", "tf_static")}
+
+
+@pytest.mark.parametrize(
+    "folder", ["autoware_launch/config/perception", "autoware_perception_launch/config"]
+)
+def test_autowares_clustering_keeps_its_tuning_and_gets_the_ids_of_the_manual(folder, tmp_path):
+    share_of = {folder.split("/")[0]: str(tmp_path / folder.split("/")[0])}.__getitem__
+    with pytest.raises(FileNotFoundError, match="0.52.0 or later"):
+        clustering.find_parameters({}, share_of)
+    file = tmp_path / folder / clustering.FILE
+    file.parent.mkdir(parents=True)
+    file.write_text("/**: {ros__parameters: {tolerance_m: 0.7, class_names: {bicycle: bicycle}}}")
+    assert clustering.find_parameters({}, share_of) == file
+    assert clustering.find_parameters({clustering.ARGUMENT: "own"}, share_of) == Path("own")
+
+    values = yaml.safe_load(clustering.with_our_ids(file.read_text()))["/**"]["ros__parameters"]
+    names = values.pop("class_names")
+    manual = (REPOSITORY / "docs/reference/merged-clouds.md").read_text()
+    objects = re.findall(r"^\| `([A-Z]+)` ([0-7]) ", manual, re.MULTILINE)
+    assert [(name.upper(), str(id)) for id, name in enumerate(names.values())] == objects
+    assert values == {"tolerance_m": 0.7} and sorted(names) == list(names)
+
+
+def test_the_empty_package_hides_ptv3_once_installed(monkeypatch):
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(SHARE / "launch/without_ptv3"))
+    file = Path(get_package_share_directory("autoware_ptv3"), "launch/ptv3.launch.xml")
+    assert list(ElementTree.parse(file).getroot()) == []
 
 
 @pytest.mark.parametrize(
