@@ -7,8 +7,6 @@ use frnet_core::{
     Transforms,
 };
 
-use super::LeaderFault;
-
 /// The parameters `merge.*`.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -115,6 +113,15 @@ pub struct MissingSensor {
     /// Its place among the vehicle's sensors.
     pub sensor: usize,
     pub reason: String,
+}
+
+/// Why a merged cloud is of no use to a program that pairs it with the leader's latest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LeaderFault {
+    /// The leader's cloud of the next period came first.
+    Late,
+    /// None of the leader's stamps is near its own, which it therefore keeps.
+    Unmatched,
 }
 
 /// The clouds of one moment.

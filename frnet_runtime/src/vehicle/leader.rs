@@ -6,23 +6,14 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::Merged;
 use super::cadence::Cadence;
+use super::{LeaderFault, Merged};
 
 /// From the first sweep's arrival. Autoware's concatenation waits 200 ms for a dead sensor.
 const LONGEST_WAIT: Duration = Duration::from_millis(300);
 /// Until the leader has shown its own.
 const USUAL_PERIOD_NS: u64 = 100_000_000;
 const STAMPS_KEPT: usize = 64;
-
-/// Why a merged cloud is of no use to a program that pairs it with the leader's latest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum LeaderFault {
-    /// The leader's cloud of the next period came first.
-    Late,
-    /// None of the leader's stamps is near its own, which it therefore keeps.
-    Unmatched,
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Leader {

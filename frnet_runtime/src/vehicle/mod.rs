@@ -22,10 +22,11 @@ mod setup;
 mod tests;
 
 pub use backlog::{Backlog, Turn};
-pub use contribution::{Contribution, MergePlacement, MergeSettings, Merged, MissingSensor};
+pub use contribution::{
+    Contribution, LeaderFault, MergePlacement, MergeSettings, Merged, MissingSensor,
+};
 pub use event::{AsSweep, Event, Labelled, Notice, Refusal, Refused};
 pub use junction::{Demand, MergedWriter};
-pub use leader::LeaderFault;
 pub use live::{LiveHost, LiveLimits, LiveSensor, LiveVehicle};
 pub use merger::{MergeTicket, Merger};
 pub use places::place_sweep;

@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 
 use frnet_core::Transforms;
-use frnet_io::Bag;
+use frnet_io::{Bag, BagTransforms};
 use frnet_runtime::Merged;
 
-use super::pass::Trees;
 use crate::batch::Batch;
 use crate::warnings::warn_once;
 
 /// The frame of the first sensor's clouds, if `merge.frame` is not set and nothing joins any sensor
 /// to its default. `topics` are by sensor. The bag is read only as far as that takes.
-pub fn frame_without_vehicle(
+pub fn frame_without_vehicle<'a>(
     batch: &Batch,
     bag: &Bag,
     topics: &[Option<&str>],
-    trees: &Trees,
+    transforms_of: impl Fn(usize) -> &'a BagTransforms,
 ) -> Option<String> {
     let parameters = &batch.spec.parameters;
     let has_extrinsics = batch.sensors.iter().any(|it| it.settings.frames.extrinsics.is_some());
@@ -26,7 +25,7 @@ pub fn frame_without_vehicle(
     let mut first_frame = None;
     for (sensor, topic) in topics.iter().enumerate() {
         let Some(topic) = topic else { continue };
-        let mut tree = trees.of(sensor).clone();
+        let mut tree = transforms_of(sensor).clone();
         let frame = bag.messages().map_while(Result::ok).find_map(|message| {
             tree.observe(&message);
             let cloud = (message.channel.topic == *topic).then(|| message.cloud());

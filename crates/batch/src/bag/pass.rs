@@ -64,7 +64,7 @@ impl Trees {
         self.distinct.extend(known.is_none().then_some(tree));
     }
 
-    pub fn of(&self, sensor: usize) -> &BagTransforms {
+    fn of(&self, sensor: usize) -> &BagTransforms {
         &self.distinct[self.by_sensor[sensor]]
     }
 }
@@ -124,7 +124,8 @@ impl Pass<'_> {
             if let Sink::Copy(_) = self.sink { batch.spec.demand() } else { Default::default() };
         let mut parameters = batch.spec.parameters.clone();
         if demand.any()
-            && let Some(frame) = frame_without_vehicle(batch, bag, self.topics, &self.transforms)
+            && let Some(frame) =
+                frame_without_vehicle(batch, bag, self.topics, |sensor| self.transforms.of(sensor))
         {
             log::info!(
                 "no transform leads to `{}`, so the merged clouds are in `{}`",
