@@ -32,8 +32,8 @@ def predict(
     # The package's own refusal would advise `strict`, which a client lacks.
     wanted = [name for name in ("obstacles", "ground", "segmented") if getattr(options, name)]
     if wanted:
-        stream = model.stream(**keywords | dict.fromkeys(wanted, True))
-        result = stream(cloud, strict=False, warn=False)
+        keywords |= dict.fromkeys(wanted, True)
+        result = model.stream(**keywords)(cloud, strict=False, warn=False)
     else:
         result = model(cloud, strict=False, warn=False, **keywords)
     if not result.valid.any():
