@@ -70,7 +70,11 @@ pub fn planar(file: &[u8], scalar: Scalar, columns: usize) -> Planar {
         }
         flat = flat.or((sample.is_flat(0) && found != Likeness::NoSweep).then_some(planes));
     }
-    let as_rows = || likeness(rows.points, 0, &in_rows);
+    // A range, x and y spread alike too, so the rows' position may begin at any column.
+    let as_rows = || {
+        let each = (0..=columns - COORDINATES).map(|x| likeness(rows.points, x, &in_rows));
+        each.fold(Likeness::NoSweep, |best, next| if next > best { next } else { best })
+    };
     match flat {
         _ if has_clear_rings(best.0) && best.0 > as_rows() => Planar::Surely(best.1),
         Some(planes) if !has_clear_rings(as_rows()) => Planar::Perhaps(planes),
