@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>frnet_node</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>FRNet LiDAR segmentation on a CPU or a Tenstorrent p150: a drop-in for autoware_lidar_frnet.</description>
   <maintainer email="maintainers@example.com">frnet_node maintainers</maintainer>
   <license>Apache-2.0</license>
