@@ -18,7 +18,8 @@ pub enum Dispatch {
 }
 
 impl Dispatch {
-    /// The cores that it leaves on a p150.
+    /// The cores that it leaves on a p150. Firmware before 19.5 may show two more columns, which
+    /// only a recipe that was made for them uses.
     pub fn cores(self) -> CoreGrid {
         CoreGrid { columns: if self == Self::Worker { 11 } else { 12 }, rows: 10 }
     }

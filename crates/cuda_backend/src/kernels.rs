@@ -13,6 +13,7 @@ use crate::driver::{Function, Gpu, KernelCall, Module};
 pub enum Precision {
     /// On the tensor cores.
     Fp16,
+    /// Several fp16 terms would add digits, but no range.
     Fp32,
 }
 

@@ -1,5 +1,6 @@
 //! FRNet on an NVIDIA GPU. The kernels of `kernels/cuda` are built in as PTX, and only the driver
-//! is needed to run them. docs/background/cuda.md describes the design.
+//! is needed to run them. They use only `mma.sync`, `ldmatrix`, `cp.async` and 64 KB of shared
+//! memory, which Orin and RTX cards have. Turing gets plain copies from the same source.
 //!
 //! The network's graph is rewritten, its nodes are given places in memory and lowered to launches,
 //! and those are recorded as one CUDA graph, which every frame replays.

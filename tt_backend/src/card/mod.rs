@@ -1,4 +1,7 @@
 //! Runs a device plan through Tenstorrent's runtime, on a card or a simulator.
+//!
+//! The kernels read a frame's size from its header, so one trace serves every frame. While the card
+//! replays it, the host uploads the next frame on a second queue.
 
 pub(crate) mod kernels;
 mod lease;

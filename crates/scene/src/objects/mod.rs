@@ -1,4 +1,14 @@
 //! Vehicles, riders and people: found in each sweep, and followed through the drive.
+//!
+//! 1. Touching voxels that lean towards a class that can move form a piece. So do those that other
+//!    sweeps saw through, whatever their labels.
+//! 2. Pieces are joined, nearest first, while they fit in one object's box.
+//! 3. Each object takes in the doubtful voxels that hang on it. Its evidence is its share of the
+//!    votes, lowered if it is fixed to something larger, as a patch of wall is.
+//! 4. A track with enough evidence, or that plainly moves, gives all its points its class. Those of
+//!    the others return to the scenery.
+//!
+//! Without the vote, labels are trusted, and only step 2 joins them into objects.
 
 mod boxes;
 mod footprint;

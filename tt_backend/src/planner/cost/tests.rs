@@ -122,7 +122,7 @@ fn elementwise(channels: usize, operands: &[usize], result: usize) -> f64 {
 }
 
 /// TT-NN's 1D matmul reads and writes in the NoCs' slow directions. As everywhere in this model,
-/// reads and writes overlap.
+/// reads and writes overlap. If they did not, the matmuls would take 54 ms.
 fn matmul(inputs: usize, outputs: usize) -> f64 {
     let depth = inputs.div_ceil(TILE);
     let width = outputs.div_ceil(TILE);
