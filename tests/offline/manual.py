@@ -21,7 +21,7 @@ FENCED = re.compile(r"^ *```(\w*)(.*)\n((?:.*\n)*?) *```$", re.MULTILINE)
 # These pages need more than the samples, such as a server, so each has a test that runs it.
 OWN_TESTS = {
     "docs/guides/fleets.md": "tests/python/services/on_a_cluster.py",
-    "docs/guides/own-model.md": "tests/offline/test_descriptions.py",
+    "docs/guides/models.md": "tests/offline/test_descriptions.py",
     "docs/guides/server.md": "tests/python/services/test_serve.py",
     "docs/guides/viewer.md": "tests/python/services/test_view.py",
 }

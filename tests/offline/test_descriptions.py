@@ -13,7 +13,7 @@ from frnet import oracle
 from frnet.reference_model import Config, export_onnx, seeded_model
 from frnet.testing import read_sweep
 
-EXAMPLES = {block.language: block.text for block in blocks("docs/guides/own-model.md")}
+EXAMPLES = {block.language: block.text for block in blocks("docs/guides/models.md")}
 
 
 def export(path, config):
