@@ -36,7 +36,10 @@ elseif(cargo_version VERSION_LESS needed_rust)
   refuse("${CARGO} is version ${cargo_version}, and ${needed_rust} is needed" "${get_rust}")
 endif()
 
+get_filename_component(cargo_folder "${CARGO}" DIRECTORY)
+find_program(RUSTC rustc HINTS "${cargo_folder}")
 find_package(ament_cmake REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 set(target_dir "${CMAKE_BINARY_DIR}/cargo")
 if(DEFINED ENV{CARGO_TARGET_DIR})
@@ -47,8 +50,6 @@ string(REGEX REPLACE "^dev$" debug profile_dir "${FRNET_CARGO_PROFILE}")
 set(with_p150 "${FRNET_P150}")
 if(FRNET_P150 STREQUAL "AUTO")
   # The same search as cargo's, so that the two cannot disagree.
-  get_filename_component(cargo_folder "${CARGO}" DIRECTORY)
-  find_program(RUSTC rustc HINTS "${cargo_folder}")
   set(find_sdk "${CMAKE_BINARY_DIR}/find_sdk")
   execute_process(
     COMMAND "${RUSTC}" --edition 2024 tt_backend/tt-metal-sys/examples/find_sdk.rs -o "${find_sdk}"
@@ -74,10 +75,14 @@ endif()
 add_custom_target(cargo_build ALL
   COMMAND "${CARGO}" build --quiet --locked --package frnet_node --package frnet_cli
           "--features=${features}" --profile ${FRNET_CARGO_PROFILE} --target-dir "${target_dir}"
+  COMMAND "${CMAKE_COMMAND}" -E env "CARGO=${CARGO}" "RUSTC=${RUSTC}"
+          "${Python3_EXECUTABLE}" scripts/packages/notices.py frnet_node frnet_cli
+          "--features=${features}" --output "${CMAKE_BINARY_DIR}/NOTICES.txt"
   WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}"
   VERBATIM)
 
 install(PROGRAMS "${target_dir}/${profile_dir}/frnet_node" DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS "${target_dir}/${profile_dir}/frnet" DESTINATION bin)
+install(FILES "${CMAKE_BINARY_DIR}/NOTICES.txt" DESTINATION share/${PROJECT_NAME})
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 ament_package()

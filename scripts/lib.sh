@@ -54,6 +54,17 @@ need_rust_target() {
     rustup target add "$1"
 }
 
+# Lets cargo build for `arm64_target`, and sets `arm64_emulator` to the words that run its programs.
+need_arm64() {
+    arm64_target=aarch64-unknown-linux-gnu
+    need_rust_target $arm64_target
+    need_packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+    # A plain ARMv8.0 core, so that an instruction which some boards lack is a failure.
+    arm64_emulator=(qemu-aarch64 -cpu cortex-a57 -L /usr/aarch64-linux-gnu)
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=${arm64_emulator[*]}
+}
+
 need_rust_linters() {
     if command -v rustup >/dev/null && ! { cargo fmt --version && cargo clippy --version; } &>/dev/null; then
         rustup component add rustfmt clippy

@@ -67,6 +67,14 @@ def test_sourcing_the_workspace_gives_the_command(tmp_path):
     assert (tmp_path / "frnet_demo.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_licence_notices_and_the_empty_marker_are_installed():
+    share = Path(os.environ["FRNET_NODE"]).parents[2] / "share/frnet_node"
+    notices = (share / "NOTICES.txt").read_text()
+    assert "\nr2r " in notices and "May you do good" in notices  # SQLite's, from the command
+    packages = share / "launch/without_ptv3/share/ament_index/resource_index/packages"
+    assert (packages / "autoware_ptv3").is_file()
+
+
 def test_the_node_gives_its_version():
     printed = subprocess.check_output([os.environ["FRNET_NODE"], "--version"], text=True)
     assert re.fullmatch(r"frnet_node \d+\.\d+\.\d+ \(commit \S+\)\n", printed)
