@@ -1,10 +1,12 @@
 //! The ways to store points in a `.bin` other than rows of floats.
 
+use std::cell::LazyCell;
+
 use frnet_core::{FieldType, Likeness};
 
 use super::layout::COORDINATES;
 use crate::formats::table::Scalar;
-use crate::formats::unnamed::{LEAST_POINTS, Sample, has_clear_rings, likeness};
+use crate::formats::unnamed::{LEAST_POINTS, Sample, find_position, has_clear_rings, likeness};
 
 /// Of the widest point that a driver is known to dump.
 const MAX_RECORD_BYTES: usize = 128;
@@ -71,13 +73,13 @@ pub fn planar(file: &[u8], scalar: Scalar, columns: usize) -> Planar {
         flat = flat.or((sample.is_flat(0) && found != Likeness::NoSweep).then_some(planes));
     }
     // A range, x and y spread alike too, so the rows' position may begin at any column.
-    let as_rows = || {
-        let each = (0..=columns - COORDINATES).map(|x| likeness(rows.points, x, &in_rows));
-        each.fold(Likeness::NoSweep, |best, next| if next > best { next } else { best })
-    };
+    let as_rows = LazyCell::new(|| {
+        let (Ok(x) | Err(x)) = find_position(&rows, &in_rows);
+        likeness(rows.points, x, &in_rows)
+    });
     match flat {
-        _ if has_clear_rings(best.0) && best.0 > as_rows() => Planar::Surely(best.1),
-        Some(planes) if !has_clear_rings(as_rows()) => Planar::Perhaps(planes),
+        _ if has_clear_rings(best.0) && best.0 > *as_rows => Planar::Surely(best.1),
+        Some(planes) if !has_clear_rings(*as_rows) => Planar::Perhaps(planes),
         _ => Planar::No,
     }
 }

@@ -7,7 +7,7 @@ mod sample;
 
 use frnet_core::wording::option_with;
 
-pub use self::positions::{LEAST_POINTS, has_clear_rings, likeness};
+pub use self::positions::{LEAST_POINTS, find_position, has_clear_rings, likeness};
 pub use self::sample::Sample;
 use super::table::Table;
 use crate::columns::AXES;
@@ -33,7 +33,7 @@ pub fn name_columns(table: &mut Table, has_intensity: bool, options: &ReadOption
     table.widen_halves()?;
     let value = table.values();
     let sample = Sample::new(table.points(), width, &value);
-    let x = match positions::find(&sample, &value) {
+    let x = match find_position(&sample, &value) {
         Ok(x) => x,
         Err(likelier) => bail!(
             InvalidArgument,

@@ -48,7 +48,10 @@ impl Sample {
 
 /// The place of x. If the first three columns seem wrong and no others are sure, the error is the
 /// likeliest place.
-pub fn find(sample: &Sample, value: &impl Fn(usize, usize) -> f64) -> Result<usize, usize> {
+pub fn find_position(
+    sample: &Sample,
+    value: &impl Fn(usize, usize) -> f64,
+) -> Result<usize, usize> {
     let last = sample.columns.len() - 3;
     if last == 0 || sample.points < LEAST_POINTS || sample.looks_usual() {
         return Ok(0);
