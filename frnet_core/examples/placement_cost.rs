@@ -13,6 +13,8 @@ use rustix::time::{ClockId, clock_gettime};
 
 const ROUNDS: usize = 7;
 const SWEEPS_A_SECOND: i64 = 10;
+/// The longest time from one check to the next.
+const SECONDS: i64 = 3;
 /// Enough for a check to end before the next is due, as it does when sweeps come in real time.
 const PAUSE: Duration = Duration::from_millis(60);
 
@@ -66,9 +68,12 @@ pub fn main() -> Result<(), Box<dyn Error>> {
 
     let (mut stream, no_tf) = (Preprocessor::new(settings.clone()), TransformBuffer::default());
     let mut stamps = (1..).map(|sweep| sweep * 1_000_000_000 / SWEEPS_A_SECOND);
-    let mut one_second = |only_places: bool| {
+    let mut spend = |only_places: bool| {
         let mut spent = 0.0;
-        for stamp_ns in stamps.by_ref().take(SWEEPS_A_SECOND as usize) {
+        for stamp_ns in stamps.by_ref().take((SECONDS * SWEEPS_A_SECOND) as usize) {
+            if stamp_ns % 1_000_000_000 == 0 {
+                std::thread::sleep(PAUSE);
+            }
             let placement = stream.place(&no_tf, "lidar", stamp_ns).unwrap_or_default();
             let start = now_ms();
             if only_places {
@@ -83,7 +88,7 @@ pub fn main() -> Result<(), Box<dyn Error>> {
         }
         Ok(spent)
     };
-    let (preprocess_ms, checks_ms) = (median(|| one_second(false))?, median(|| one_second(true))?);
+    let (preprocess_ms, checks_ms) = (median(|| spend(false))?, median(|| spend(true))?);
     let figures = serde_json::json!({
         "points": points.len(),
         "own_ms": own_ms,

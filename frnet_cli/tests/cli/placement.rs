@@ -106,7 +106,7 @@ fn a_merged_cloud_is_refused_unless_nothing_is_checked() {
 #[test]
 fn frames_that_were_labelled_by_an_outdated_placement_are_a_loss() {
     let scratch = Scratch::new();
-    let own = street_sweep(&Lidar::qt128().with_azimuth_steps(150), 1).points;
+    let own = street_sweep(&Lidar::qt128().with_azimuth_steps(240), 1).points;
     let in_base = changed(&own, |[x, y, z, i]| [x + 1.0, y, z + 2.0, i]);
     let clouds = [&own, &in_base, &in_base, &in_base].map(Vec::as_slice).map(Cloud::from_points);
     let seconds = (1..).map(|second| second * 1_000_000_000);

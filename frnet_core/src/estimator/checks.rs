@@ -16,6 +16,8 @@ use crate::{Cloud, Placement, Settings};
 const PERIOD_NS: u64 = 1_000_000_000;
 /// A second's sweeps, for those whose stamps do not advance.
 const PERIOD_SWEEPS: u32 = 10;
+/// A check costs a sweep of fewer points too much beside its other work, so it comes a third as often.
+const FEW_POINTS: usize = 20_000;
 /// Points. A run holds several firings of all the beams, so neighbours on a ring stay together.
 const RUN: usize = 2048;
 const MOST_COPIED: usize = 16 * RUN;
@@ -33,9 +35,11 @@ pub(super) struct Checks {
     worker: Option<Worker>,
     last_stamp_ns: Option<i64>,
     sweeps_since: u32,
+    is_small: bool,
 }
 
-type Check = Box<dyn FnOnce() -> Checked + Send>;
+/// A sweep, and the finding that it is held against.
+type Check = (Cloud<'static>, Placement, Finding);
 
 /// Starting a thread for each check would take the sweep longer than copying its points does.
 #[derive(Debug)]
@@ -49,9 +53,14 @@ struct Worker {
 }
 
 impl Worker {
-    fn start() -> Option<Self> {
+    fn start(settings: Settings) -> Option<Self> {
         let ((checks, to_do), (done, results)) = (channel::<Check>(), channel());
-        let work = move || to_do.iter().for_each(|check| drop(done.send(check())));
+        let work = move || {
+            for (cloud, placement, settled) in to_do {
+                let outcome = Finding::examine(&cloud, &settings, &placement, Some(&settled));
+                done.send(Checked { outcome, placement, data: cloud.data.into_owned() }).ok();
+            }
+        };
         let thread = thread::Builder::new().name("frnet-placement".into()).spawn(work).ok()?;
         Some(Self { checks, results: results.into(), thread, process: process::id() })
     }
@@ -59,10 +68,11 @@ impl Worker {
 
 impl Checks {
     pub fn is_due(&self, stamp_ns: i64) -> bool {
+        let periods: u32 = if self.is_small { 3 } else { 1 };
         match self.last_stamp_ns.map(|last| last.abs_diff(stamp_ns)) {
             None => false,
-            Some(0) => self.sweeps_since >= PERIOD_SWEEPS,
-            Some(elapsed) => elapsed >= PERIOD_NS,
+            Some(0) => self.sweeps_since >= periods * PERIOD_SWEEPS,
+            Some(elapsed) => elapsed >= u64::from(periods) * PERIOD_NS,
         }
     }
 
@@ -77,6 +87,7 @@ impl Checks {
         let is_due = self.is_due(placement.stamp_ns);
         self.last_stamp_ns.get_or_insert(placement.stamp_ns);
         self.sweeps_since += 1;
+        self.is_small = cloud.point_count() < FEW_POINTS;
         if !is_due {
             return None;
         }
@@ -86,13 +97,9 @@ impl Checks {
 
         let data = last.as_mut().map(|last| std::mem::take(&mut last.data)).unwrap_or_default();
         let Ok(cloud) = part_of(cloud, data) else { return last };
-        let (settings, placement, settled) = (settings.clone(), placement.clone(), settled.clone());
-        let check = move || {
-            let outcome = Finding::examine(&cloud, &settings, &placement, Some(&settled));
-            Checked { outcome, placement, data: cloud.data.into_owned() }
-        };
-        let worker = worker.or_else(Worker::start);
-        self.worker = worker.filter(|worker| worker.checks.send(Box::new(check)).is_ok());
+        let check = (cloud, placement.clone(), settled.clone());
+        let worker = worker.or_else(|| Worker::start(settings.clone()));
+        self.worker = worker.filter(|worker| worker.checks.send(check).is_ok());
         last
     }
 

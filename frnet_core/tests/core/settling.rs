@@ -61,6 +61,16 @@ fn after_ten_objections_a_stream_warns_and_settles_again() {
 }
 
 #[test]
+fn small_sweeps_are_checked_every_third_second() {
+    let small = |degrees| Vec::from_iter(pitched(1, degrees).into_iter().step_by(7));
+    let mut sensor = Sensor::in_frame("lidar");
+    sensor.next(&small(0.0)).unwrap();
+    let knocked = small(25.0);
+    let first = (0..40).position(|_| sensor.next(&knocked).unwrap().placement().levelled);
+    assert_eq!(first, Some(33));
+}
+
+#[test]
 fn a_sensor_is_followed_through_a_world_with_or_without_tf() {
     let points = street(1);
     for (frame, has_tf) in [("map", true), ("map", false), ("slam", false)] {
