@@ -96,8 +96,8 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     let read = |name: &str| points_of(&public_data().join(format!("pcd/pcl_{name}.pcd")));
     check_refused(others.into_iter().map(|name| (name.to_owned(), read(name))));
     check_refused(merges(sweeps(&STREETS)));
-    for (name, mut points) in sweeps(&["street", "pandaset_002"]) {
-        points.retain(|point| point[2] < 1.0);
+    for (name, mut points) in sweeps(&["street", "pandaset_002", "organized", "rellis"]) {
+        points.retain(|&[x, y, z, _]| z < 3.0 && x.hypot(y) < 50.0);
         let inverted = Vec::from_iter(points.iter().map(|&[x, y, z, i]| [x, -y, -z, i]));
         assert!(prepare(&inverted, SensorModel::Ot128).unwrap().placement().levelled, "{name}");
     }
@@ -238,12 +238,19 @@ fn merges(streets: Vec<(String, Vec<Point>)>) -> impl Iterator<Item = (String, V
     let small = sweeps(&["qt64_tilted"]).remove(0).1;
     streets.into_iter().flat_map(move |(name, points)| {
         let at = |points: &[Point], pose: &str| moved(&returns(points), pose.parse().unwrap(), 1.0);
-        let part = |keeps: fn(&Point) -> bool, pose| {
-            at(&Vec::from_iter(points.iter().copied().filter(keeps)), pose)
+        let part = |middle: f32, degrees: f32, pose| {
+            let off = |p: &Point| (p[1].atan2(p[0]).to_degrees() - middle + 540.0) % 360.0 - 180.0;
+            at(
+                &Vec::from_iter(points.iter().copied().filter(|p| off(p).abs() < degrees / 2.0)),
+                pose,
+            )
         };
+        let corners = [part(120.0, 120.0, "0,0.9,2,0,0,0"), part(-120.0, 120.0, "0,-0.9,2,0,0,0")];
         let rigs = [
-            ("ends", [part(|p| p[0] > 0.0, "3.5,0,2,0,0,0"), part(|p| p[0] < 0.0, "-1,0,2,0,0,0")]),
-            ("sides", [part(|p| p[1] > 0.0, "1,1,2,0,0,0"), part(|p| p[1] < 0.0, "1,-1,2,0,0,0")]),
+            ("ends", [part(0.0, 180.0, "3.5,0,2,0,0,0"), part(180.0, 180.0, "-1,0,2,0,0,0")]),
+            ("sides", [part(90.0, 180.0, "1,1,2,0,0,0"), part(-90.0, 180.0, "1,-1,2,0,0,0")]),
+            ("thirds", [part(0.0, 120.0, "3,0,2,0,0,0"), corners.concat()]),
+            ("rear", [part(0.0, 270.0, "0,0,0,0,0,0"), part(180.0, 90.0, "-2,0,0,0,0,0")]),
             ("roof", [at(&points, "1,0.5,2,0,0,0"), at(&points, "1,-0.5,2,0,0,0.02")]),
             ("blind spot", [points.clone(), at(&small, "1,0.9,-0.9,0,0.65,1.57")]),
         ];
@@ -259,8 +266,12 @@ fn accumulated(name: &str, counts: &[usize]) -> impl Iterator<Item = (String, Ve
         let mut all = Vec::from_iter(each);
         fastrand::Rng::with_seed(1).shuffle(&mut all);
         let some = all[..50_000].to_vec();
-        let kinds = [("some", some), ("a map", voxels(all.clone(), 0.1)), ("all", all)];
-        kinds.map(|(kind, points)| (format!("{count} of clip {name}, {kind}"), points))
+        let ahead = Vec::from_iter(all.iter().copied().filter(|&[x, y, ..]| x > y.abs()));
+        let kinds =
+            [("some", some), ("ahead", ahead), ("a map", voxels(all.clone(), 0.1)), ("all", all)];
+        // Ten sweeps of a narrow view leave no rings.
+        let kinds = kinds.into_iter().filter(move |(kind, _)| *kind != "ahead" || count < 10);
+        kinds.map(move |(kind, points)| (format!("{count} of clip {name}, {kind}"), points))
     })
 }
 

@@ -84,7 +84,11 @@ impl Finding {
     ) -> Result<Self, Unplaceable> {
         let frames = &settings.frames;
         let reader = cloud.reader()?;
-        let points = Points::new(cloud.point_count(), |index| reader.position(index));
+        let points = Points::new(
+            cloud.point_count(),
+            #[inline(always)]
+            |index| reader.position(index),
+        );
         let stated_unit = stated_unit(settings, placement);
         let assumed_unit = stated_unit.map_or(1.0, |(unit, _)| unit);
         let stated = |unit| {
@@ -123,10 +127,16 @@ impl Finding {
             unit => unit.map_err(Unplaceable::Unit)?,
         };
 
+        // The steps of rounded coordinates can pass for rings.
+        if let Some(rounded) =
+            rounding(cloud, &points, unit.0).filter(|_| seen.from == Evidence::Rings)
+        {
+            return Err(rounded);
+        }
         if !frames.states_origin() {
             check_thinning(&points, seen.origin, unit.0)?;
         }
-        let ground = ground.filter(|ground| !ground.is_ceiling(unit.0));
+        let ground = ground.filter(|ground| !ground.is_ceiling(&points, seen.origin, unit.0));
 
         let located = locate(&seen, ground.as_ref(), unit.0, settings, placement)?;
         let Located { anchor, to_sensor, from } = located;
@@ -303,11 +313,16 @@ fn locate(
 
 /// Rounding and thinning take away what shows a sweep's origin, so they are the cause to name.
 fn first_cause(cause: Unplaceable, cloud: &Cloud, points: &Points, unit: f64) -> Unplaceable {
+    rounding(cloud, points, unit).unwrap_or_else(|| {
+        match check_thinning(points, points.middle, unit) {
+            Err(voxels @ NoSweep::Voxels(_)) => voxels.into(),
+            _ => cause,
+        }
+    })
+}
+
+fn rounding(cloud: &Cloud, points: &Points, unit: f64) -> Option<Unplaceable> {
     let is_fp32 = cloud.field("x").is_some_and(|field| field.datatype == FieldType::F32);
-    let away = points.usual_range(Position::zeros()) * unit;
-    match check_thinning(points, points.middle, unit) {
-        _ if is_fp32 && away > COARSE_FROM => Unplaceable::Rounded(away),
-        Err(voxels @ NoSweep::Voxels(_)) => voxels.into(),
-        _ => cause,
-    }
+    let away = points.middle.norm() * unit;
+    (is_fp32 && away > COARSE_FROM).then_some(Unplaceable::Rounded(away))
 }

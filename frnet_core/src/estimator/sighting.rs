@@ -70,10 +70,10 @@ impl Sighting {
         if let Some(seen) = by_ranges.filter(|seen| !is_own(seen) && is_viewpoint(seen)) {
             return Ok(seen);
         }
-        let faint = rings.map(Self::of_rings);
         let cause = match check_own_frame(points, placement, unit) {
             Ok(()) => {
-                let from = by_ranges.or(faint).filter(is_own).map(|seen| seen.from);
+                // Faint rings verify nothing, since a sparse merged cloud has them too.
+                let from = by_ranges.filter(is_own).map(|seen| seen.from);
                 return Ok(at(Position::zeros(), from.unwrap_or(Evidence::Assumed)));
             }
             Err(cause @ Unplaceable::NoSweep(NoSweep::DepthCamera)) => return Err(cause),
@@ -84,7 +84,7 @@ impl Sighting {
             ground.is_some_and(|ground| ground.height * unit > LOWEST_SENSOR)
         };
         let others = [
-            faint.filter(stands),
+            rings.map(Self::of_rings).filter(stands),
             points.pile().map(|origin| at(origin, Evidence::MissingReturns)).filter(stands),
             placement.stated.viewpoint.map(|pose| of_pose(&pose.inverse(), Evidence::Header)),
             only_lidar(&placement.mounts).map(|mount| of_pose(&mount.to_frame, Evidence::Tf)),

@@ -6,7 +6,7 @@
 use std::f32::consts::TAU;
 
 use fastrand::Rng;
-use nalgebra::{SMatrix, SVector, SimdComplexField, SimdPartialOrd, SimdValue, Vector3};
+use nalgebra::{SMatrix, SVector, SimdValue, Vector3};
 use simba::simd::WideF32x4 as Four;
 
 use super::neighbours::{NEIGHBOURS, Neighbourhood};
@@ -23,13 +23,17 @@ const STARTS: usize = 48;
 const LEAST_STARTS: usize = 16;
 /// Directions in which a second sensor is guessed to be tilted.
 const BEARINGS: usize = 8;
-/// Neighbourhoods on which a guess is improved, and those on which it is then judged.
-const TO_IMPROVE: usize = 96;
-const TO_JUDGE: usize = 320;
+/// Chords on which a guess is improved, and those on which it is then judged.
+const TO_IMPROVE: usize = 96 * NEIGHBOURS;
+const TO_JUDGE: usize = 320 * NEIGHBOURS;
 /// The steepest chord that speaks for a guess.
 const FLAT: f32 = 0.008;
 /// The sine of the elevation at which a chord counts half.
 const HORIZON: f32 = 0.06;
+
+/// Chords that are worked on at once.
+const LANES: usize = 16;
+type Lanes = [f32; LANES];
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Cones {
@@ -41,51 +45,63 @@ pub(super) struct Cones {
     pub swing: Vector3<f32>,
 }
 
-/// From the same one of the neighbours of four points, to those points.
+/// [`LANES`] steps from a point to a neighbour.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Chords {
-    ends: [Vector3<Four>; 2],
-    length: Four,
+    ends: [[Lanes; 3]; 2],
+    length: Lanes,
     /// When each end was seen, in turns from the sweep's middle.
-    times: [Four; 2],
+    times: [Lanes; 2],
 }
 
 impl Chords {
-    /// [`NEIGHBOURS`] for each four neighbourhoods.
-    pub fn of(neighbourhoods: &[Neighbourhood], time: impl Fn(Local) -> f32) -> Vec<Self> {
-        let pack = |four: [Local; 4]| Vector3::from_fn(|axis, _| four.map(|p| p[axis]).into());
-        let chords = |four: &[Neighbourhood; 4]| -> [Self; NEIGHBOURS] {
-            let end = |points: [Local; 4]| (pack(points), Four::from(points.map(&time)));
-            let (centre, then) = end(four.map(|n| n.centre));
-            std::array::from_fn(|other| {
-                let (other, time) = end(four.map(|n| n.others[other]));
-                let length = (other - centre).norm() + Four::splat(f32::MIN_POSITIVE);
-                Self { ends: [centre, other], length, times: [then, time] }
-            })
+    pub fn of(neighbourhoods: &[Neighbourhood]) -> Vec<Self> {
+        Self::between(&Vec::from_iter(neighbourhoods.iter().flat_map(Neighbourhood::pairs)))
+    }
+
+    pub fn between(pairs: &[[Local; 2]]) -> Vec<Self> {
+        let pack = |pairs: &[[Local; 2]; LANES]| {
+            let part = |end: usize, axis| std::array::from_fn(|lane| pairs[lane][end][axis]);
+            let ends = [0, 1].map(|end| [0, 1, 2].map(|axis: usize| part(end, axis)));
+            let length = pairs.map(|[a, b]| (b - a).norm() + f32::MIN_POSITIVE);
+            Self { ends, length, times: [[0.0; LANES]; 2] }
         };
-        neighbourhoods.as_chunks().0.iter().flat_map(chords).collect()
+        pairs.as_chunks().0.iter().map(pack).collect()
+    }
+
+    /// Notes when each end was seen.
+    #[inline(always)]
+    pub fn set_times(&mut self, time: impl Fn(Local) -> f32) {
+        for (times, [x, y, z]) in self.times.iter_mut().zip(&self.ends) {
+            for lane in 0..LANES {
+                times[lane] = time(Local::new(x[lane], y[lane], z[lane]));
+            }
+        }
+    }
+
+    /// About `count` of them.
+    pub fn first(all: &[Self], count: usize) -> &[Self] {
+        &all[..all.len().min(count / LANES)]
     }
 }
 
-/// How four chords lie to the cones.
-#[derive(Clone, Copy)]
+/// How a chord lies to the cones.
 struct Climb {
-    /// The rise across the cone for each unit of a chord's length.
-    slope: Four,
-    range: Four,
+    /// The rise across the cone for each unit of the chord's length.
+    slope: f32,
+    range: f32,
     /// Of the elevation.
-    sine: Four,
+    sine: f32,
     /// How the slope changes as the apex moves, as the axis leans, and as travel and swing grow.
-    changes: [Vector3<Four>; 4],
+    changes: [f32; 12],
 }
 
 impl Climb {
     /// From 0 at the horizon to 1. Any flat surface is a cone of no elevation about an apex that
     /// lies in it, so chords there tell nothing.
     #[inline(always)]
-    fn telling(&self, horizon: f32) -> Four {
-        let squared = self.sine * self.sine;
-        squared / (squared + Four::splat(horizon * horizon))
+    fn telling(&self, horizon: f32) -> f32 {
+        self.sine * self.sine / (self.sine * self.sine + horizon * horizon)
     }
 }
 
@@ -94,13 +110,23 @@ impl Cones {
         Self { apex, axis, travel: Local::zeros(), swing: Vector3::zeros() }
     }
 
-    /// The cones on which most chords lie, searched from scattered guesses.
-    pub fn search(neighbourhoods: &[Neighbourhood]) -> Self {
-        Self::best_of(guesses(neighbourhoods), neighbourhoods)
+    /// As they stand at this time, in turns from the sweep's middle.
+    pub fn at(&self, time: f32) -> Self {
+        Self::at_rest(self.apex + self.travel * time, (self.axis + self.swing * time).normalize())
     }
 
-    /// Likewise for a second sensor on this one's vehicle, which may be tilted any way.
-    pub fn search_beside(&self, neighbourhoods: &[Neighbourhood]) -> Self {
+    /// The cones on which most chords lie, searched from scattered guesses.
+    pub fn search(neighbourhoods: &[Neighbourhood], chords: &[Chords]) -> Self {
+        Self::best_of(guesses(neighbourhoods), chords)
+    }
+
+    /// Likewise for a second sensor on this one's vehicle. If `widely`, it may be tilted any way.
+    pub fn search_beside(
+        &self,
+        neighbourhoods: &[Neighbourhood],
+        chords: &[Chords],
+        widely: bool,
+    ) -> Self {
         let (centre, [ahead, aside]) = (densest(neighbourhoods), self.sides());
         let drop = self.axis * (self.apex - centre).dot(&self.axis);
         let tilted = (0..BEARINGS).flat_map(|bearing| {
@@ -108,19 +134,19 @@ impl Cones {
             let axis = (self.axis + (ahead * cosine + aside * sine) * 0.75).normalize();
             [centre + drop * 0.5, centre.lerp(&self.apex, 0.6)].map(|at| Self::at_rest(at, axis))
         });
-        Self::best_of(guesses(neighbourhoods).chain(tilted), neighbourhoods)
+        let others = guesses(neighbourhoods).take(LEAST_STARTS).chain(tilted).filter(|_| widely);
+        Self::best_of([self.at(0.0); 3].into_iter().chain(others), chords)
     }
 
-    fn best_of(guesses: impl Iterator<Item = Self>, neighbourhoods: &[Neighbourhood]) -> Self {
-        let first = |count: usize| &neighbourhoods[..count.min(neighbourhoods.len())];
-        let [few, more] = [TO_IMPROVE, TO_JUDGE].map(|count| Chords::of(first(count), |_| 0.0));
+    fn best_of(guesses: impl Iterator<Item = Self>, chords: &[Chords]) -> Self {
+        let [few, more] = [TO_IMPROVE, TO_JUDGE].map(|count| Chords::first(chords, count));
         // A wide tolerance reaches far, but lets the chords between close rings lead it astray.
         let improved = guesses
             .zip([0.3, 0.1, 0.04].into_iter().cycle())
-            .map(|(guess, tolerance)| guess.refine(&few, [tolerance, 0.01], 16));
+            .map(|(guess, tolerance)| guess.refine(few, [tolerance, 0.01], 16));
         let mut best = (f64::MIN, Self::at_rest(Local::zeros(), Vector3::z()));
         for (tried, cones) in (1..).zip(improved) {
-            let support = cones.support(&more);
+            let support = cones.support(more);
             best = if support >= best.0 { (support, cones) } else { best };
             if tried >= LEAST_STARTS && best.0 > PLAIN_SUPPORT {
                 break;
@@ -139,13 +165,8 @@ impl Cones {
         self.descend::<6>(chords, [0.02, 0.003], 8, 0.1 * HORIZON)
     }
 
-    /// Refines the travel too.
-    pub fn follow(self, chords: &[Chords], tolerances: [f32; 2], steps: i32) -> Self {
-        self.descend::<9>(chords, tolerances, steps, 0.3 * HORIZON)
-    }
-
     /// Refines the travel and the swing too.
-    pub fn rock(self, chords: &[Chords], tolerances: [f32; 2], steps: i32) -> Self {
+    pub fn follow(self, chords: &[Chords], tolerances: [f32; 2], steps: i32) -> Self {
         self.descend::<12>(chords, tolerances, steps, 0.3 * HORIZON)
     }
 
@@ -167,17 +188,34 @@ impl Cones {
     /// How many more chords lie on the cones than chance would put there, for each neighbourhood.
     /// A point between two others of its ring gives 2.
     pub fn support(&self, chords: &[Chords]) -> f64 {
-        let (mut excess, mut ranges) = (0.0, vec![]);
-        for climb in chords.iter().map(|chords| self.climb(chords)) {
-            for (slope, weight) in lanes(climb.slope).into_iter().zip(lanes(climb.telling(HORIZON)))
-            {
-                let (is_flat, is_nearly) = (slope.abs() < FLAT, slope.abs() < 3.0 * FLAT);
-                excess += weight * (1.5 * f32::from(is_flat) - 0.5 * f32::from(is_nearly));
-            }
-            ranges.push(f64::from(climb.range.extract(0)));
-        }
-        let neighbourhoods = (4 * chords.len() / NEIGHBOURS) as f64;
-        if has_near_and_far(&ranges) { f64::from(excess) / neighbourhoods } else { 0.0 }
+        let neighbourhoods = (LANES * chords.len()) as f64 / NEIGHBOURS as f64;
+        let is_near = has_near_and_far(&Vec::from_iter(self.ranges(chords)));
+        if is_near { self.count_on(chords) / neighbourhoods } else { 0.0 }
+    }
+
+    /// How many more chords lie on the cones than chance would put there.
+    pub fn count_on(&self, chords: &[Chords]) -> f64 {
+        let mut excess = [0.0; LANES];
+        vectorized(
+            #[inline(always)]
+            || {
+                for chords in chords {
+                    for (lane, excess) in excess.iter_mut().enumerate() {
+                        let climb = self.climb(chords, lane);
+                        let is_within = |most: f32| f32::from(climb.slope.abs() < most);
+                        let weight = climb.telling(HORIZON);
+                        *excess += weight * (1.5 * is_within(FLAT) - 0.5 * is_within(3.0 * FLAT));
+                    }
+                }
+            },
+        );
+        excess.iter().sum::<f32>().into()
+    }
+
+    /// Of one in every [`LANES`].
+    fn ranges(&self, chords: &[Chords]) -> impl Iterator<Item = f64> {
+        let firsts = chords.iter().map(|chords| Local::from(chords.ends[0].map(|part| part[0])));
+        firsts.map(|first| (first - self.apex).norm().into())
     }
 
     /// Two directions at right angles to the axis and to each other.
@@ -186,29 +224,36 @@ impl Cones {
         [left.cross(&self.axis), left]
     }
 
+    /// Plain arrays let the compiler work on all lanes at once.
     #[inline(always)]
-    fn climb(&self, chords: &Chords) -> Climb {
-        let [apex, axis, travel, swing] =
-            [self.apex, self.axis, self.travel, self.swing].map(|v| v.map(Four::splat));
-        let [one, half, tiny] = [1.0, 0.5, 1e-20].map(Four::splat);
-        let end = |end: usize| {
-            let ray = chords.ends[end] - apex - travel * chords.times[end];
-            let range = ray.dot(&ray).simd_sqrt() + tiny;
-            let nearness = one / range;
-            let ray = ray * nearness;
-            let sine = ray.dot(&axis);
-            let swung = ray.dot(&swing) * chords.times[end];
-            (range, sine + swung, (ray * sine - axis) * nearness, ray - axis * sine)
-        };
-        let (a, b) = (end(0), end(1));
-        let (range, sine) = ((a.0 + b.0) * half, (a.1 + b.1) * half);
-        let cosine = (one - sine * sine).simd_max(Four::splat(1e-3)).simd_sqrt();
-        let factor = range / (chords.length * cosine);
-        let by_travel = b.2 * chords.times[1] - a.2 * chords.times[0];
-        let by_swing = b.3 * chords.times[1] - a.3 * chords.times[0];
-        let changes =
-            [(b.2 - a.2) * factor, (b.3 - a.3) * factor, by_travel * factor, by_swing * factor];
-        Climb { slope: (b.1 - a.1) * factor, range, sine, changes }
+    fn climb(&self, chords: &Chords, lane: usize) -> Climb {
+        let [apex, axis, travel, swing]: [[f32; 3]; 4] =
+            [self.apex.data.0[0], self.axis.data.0[0], self.travel.data.0[0], self.swing.data.0[0]];
+        let (mut rise, mut range, mut sine, mut changes) = (0.0, 0.0, 0.0, [0.0; 12]);
+        for end in 0..2 {
+            let sign = if end == 0 { -1.0 } else { 1.0 };
+            let time = chords.times[end][lane];
+            let part = |i: usize| chords.ends[end][i][lane] - apex[i] - travel[i] * time;
+            let ray = [part(0), part(1), part(2)];
+            let length = dot(ray, ray).sqrt() + 1e-20;
+            let nearness = 1.0 / length;
+            let upright = dot(ray, axis) * nearness;
+            let swung = upright + dot(ray, swing) * nearness * time;
+            (rise, range, sine) = (rise + sign * swung, range + 0.5 * length, sine + 0.5 * swung);
+            for i in 0..3 {
+                let by_apex = sign * (ray[i] * nearness * upright - axis[i]) * nearness;
+                let by_axis = sign * (ray[i] * nearness - axis[i] * upright);
+                changes[i] += by_apex;
+                changes[3 + i] += by_axis;
+                changes[6 + i] += by_apex * time;
+                changes[9 + i] += by_axis * time;
+            }
+        }
+        let factor = range / (chords.length[lane] * (1.0 - sine * sine).max(1e-3).sqrt());
+        for change in &mut changes {
+            *change *= factor;
+        }
+        Climb { slope: rise * factor, range, sine, changes }
     }
 
     fn step<const N: usize>(
@@ -217,37 +262,46 @@ impl Cones {
         tolerance: f32,
         horizon: f32,
     ) -> Option<Self> {
-        let firsts = chords.iter().step_by(NEIGHBOURS).take(16);
-        let ranges = firsts.map(|chords| total(self.climb(chords).range) / 4.0);
-        let scale = quantile(ranges, 0.5) as f32;
-        let [one, wide_scale, per_scale, per_tolerance] =
-            [1.0, scale, 1.0 / scale, 1.0 / tolerance].map(Four::splat);
-
+        let scale = quantile(self.ranges(chords).take(32), 0.5) as f32;
+        let (per_scale, per_tolerance) = (1.0 / scale, 1.0 / tolerance);
         let mut normal = [[Four::splat(0.0); N]; N];
         let mut gradient = [Four::splat(0.0); N];
         vectorized(
             #[inline(always)]
             || {
+                let ([mut slopes, mut weights], mut rows) = ([[0.0; LANES]; 2], [[0.0; LANES]; N]);
                 for chords in chords {
-                    let climb @ Climb { slope, range, changes, .. } = self.climb(chords);
-                    let misfit = one + (slope * per_tolerance) * (slope * per_tolerance);
-                    // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
-                    let weight = (range * per_scale).simd_min(one) * climb.telling(horizon)
-                        / (misfit * misfit);
-                    let [by_apex, by_axis, by_travel, by_swing] = changes;
-                    let changes = [by_apex * wide_scale, by_axis, by_travel * wide_scale, by_swing];
-                    let row: [Four; N] = std::array::from_fn(|i| changes[i / 3][i % 3]);
-                    for i in 0..N {
-                        let weighted = row[i] * weight;
-                        gradient[i] += weighted * slope;
-                        (0..=i).for_each(|j| normal[i][j] += weighted * row[j]);
+                    for lane in 0..LANES {
+                        let climb = self.climb(chords, lane);
+                        let misfit = 1.0 + (climb.slope * per_tolerance).powi(2);
+                        // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
+                        let weight = (climb.range * per_scale).min(1.0) * climb.telling(horizon);
+                        (slopes[lane], weights[lane]) = (climb.slope, weight / (misfit * misfit));
+                        for (row, change) in rows.iter_mut().zip(&climb.changes) {
+                            row[lane] = *change;
+                        }
+                    }
+                    for quarter in 0..LANES / 4 {
+                        let four = |lanes: &Lanes| Four::from(lanes.as_chunks().0[quarter]);
+                        for i in 0..N {
+                            let weighted = four(&rows[i]) * four(&weights);
+                            gradient[i] += weighted * four(&slopes);
+                            for j in 0..i + 1 {
+                                normal[i][j] += weighted * four(&rows[j]);
+                            }
+                        }
                     }
                 }
             },
         );
-        let normal = SMatrix::<f64, N, N>::from_fn(|i, j| total(normal[i.max(j)][i.min(j)]));
-        let damped = normal + SMatrix::identity() * (1e-6 * normal.trace());
-        let step = damped.cholesky()?.solve(&-SVector::from(gradient.map(total)));
+        // Lengths count in usual ranges, so that they compare with angles.
+        let unit = |i: usize| if i / 3 % 2 == 1 { 1.0 } else { f64::from(scale) };
+        let entry =
+            |i: usize, j| if j <= i { total(normal[i][j]) * unit(i) * unit(j) } else { 0.0 };
+        let lower = SMatrix::<f64, N, N>::from_fn(entry);
+        let damped = lower + SMatrix::identity() * (1e-6 * lower.trace());
+        let step =
+            damped.cholesky()?.solve(&SVector::from_fn(|i, _| -total(gradient[i]) * unit(i)));
         // Reweighting creeps, so steps are lengthened, but a long one would overshoot.
         let step = (step * (1.5 / (4.0 * step.norm()).max(1.0))).cast::<f32>();
         let part = |first: usize| Local::from_fn(|i, _| *step.get(first + i).unwrap_or(&0.0));
@@ -261,12 +315,13 @@ impl Cones {
     }
 }
 
-fn lanes(four: Four) -> [f32; 4] {
-    four.into()
+#[inline(always)]
+fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
 fn total(four: Four) -> f64 {
-    lanes(four).into_iter().map(f64::from).sum()
+    <[f32; 4]>::from(four).iter().sum::<f32>().into()
 }
 
 /// The middle of the densest points.

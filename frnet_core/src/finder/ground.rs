@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use nalgebra::Vector3;
 
-use super::points::{Position, draw, principal_axes, share, turns};
+use super::points::{Points, Position, draw, principal_axes, share, turns};
 use crate::projection::vectorized;
 use crate::quantile;
 
@@ -13,9 +13,13 @@ pub(crate) const LEVEL_DEGREES: f64 = 6.0;
 const WALL_DEGREES: f64 = 55.0;
 /// In metres. A plane overhead is a ceiling if all that the sensor sees is nearer.
 const LARGEST_ROOM: f64 = 18.0;
-/// In metres. If the scene has a bottom, it is also one within this reach, or above a bus's height.
-const LARGEST_GARAGE: f64 = 60.0;
-const HIGHEST_INVERTED: f64 = 2.8;
+/// In metres, and as a part of the sensor's height. Cars and hedges are taller than what hangs from
+/// most ceilings.
+const TALL: (f64, f64) = (1.1, 0.5);
+/// The share of the bearings in which something that tall must stand on a plane.
+const LEAST_STANDING: f64 = 0.04;
+/// The sine of an elevation that is still the horizon.
+const HORIZON: f64 = 0.025;
 /// The sine of 65 degrees. Only a dome sensor looks that steeply up along its own axis.
 const STEEP: f64 = 0.9;
 /// Of about two degrees each.
@@ -38,7 +42,7 @@ pub(crate) struct Ground {
     overhead_within: Option<f64>,
     /// Whether it lies over a sensor that is made to look up, and so sees little else in any hall.
     is_over_dome: bool,
-    /// Whether the scene ends all at once on the sensor's other side.
+    /// Whether the scene or the view ends all at once on the sensor's other side.
     has_bottom: bool,
     /// Whether it is a slope that begins far away, and so says little of the ground underfoot.
     is_far_slope: bool,
@@ -73,10 +77,12 @@ impl Ground {
         let slope = scene.tilt_of(&plane).to_radians().sin();
         let steep = share(rays.iter().map(|ray| ray.dot(&tops[0]) > STEEP * ray.norm()));
         // Trees and houses thin out with height, whereas a floor or a crop ends all things at once.
-        let [most, all] = [0.98, 0.998]
-            .map(|share| quantile(rays.iter().map(|ray| ray.dot(&plane.up) + plane.height), share));
+        let heights = rays.iter().map(|ray| ray.dot(&plane.up) / plane.height + 1.0);
+        let [most, all] =
+            [0.95, 0.995].map(|at| quantile(heights.clone().filter(|&it| it > 1.0), at));
+        let highest = quantile(rays.iter().map(|ray| ray.dot(&plane.up) / ray.norm()), 0.998);
         // A sensor may stand that much nearer to a floor than to its ceiling, but seldom the reverse.
-        let has_bottom = all < (1.16 * most).min(5.0 * plane.height);
+        let has_bottom = all < (1.16 * most).min(5.0) || highest < HORIZON;
         Some(Self {
             is_over_dome: steep > 0.02,
             has_bottom,
@@ -87,13 +93,43 @@ impl Ground {
         })
     }
 
-    /// A low ceiling looks like the ground of an inverted sensor, but for the room's size.
-    pub fn is_ceiling(&self, unit: f64) -> bool {
+    /// A ceiling looks like the ground of an inverted sensor, but that lies in the open, or has things
+    /// standing on it.
+    pub fn is_ceiling(&self, points: &Points, origin: Position, unit: f64) -> bool {
+        let tall = (TALL.0 / unit).max(TALL.1 * self.height);
+        let is_bare = || self.share_of_tops(points, origin, tall) < LEAST_STANDING;
         self.overhead_within.is_some_and(|reach| {
-            // A crop ends a street too, but that reaches farther and lies near its sensor.
-            let is_hall = reach * unit < LARGEST_GARAGE || self.height * unit > HIGHEST_INVERTED;
-            self.is_over_dome || reach * unit < LARGEST_ROOM || self.has_bottom && is_hall
+            self.is_over_dome || reach * unit < LARGEST_ROOM || self.has_bottom && is_bare()
         })
+    }
+
+    /// The share of the bearings in which the sensor sees far over the top of something that stands
+    /// on this plane, and is at least so `tall`.
+    fn share_of_tops(&self, points: &Points, origin: Position, tall: f64) -> f64 {
+        const DEGREES: usize = 360;
+        const TAKEN: usize = 30_000;
+        let ahead = self.up.cross(&Position::ith(self.up.iamin(), 1.0)).normalize();
+        let aside = self.up.cross(&ahead);
+        let mut bearings = vec![vec![]; DEGREES];
+        for ray in points.first(TAKEN).iter().map(|&at| points.position(at) - origin) {
+            let (x, y, z) = (ray.dot(&ahead), ray.dot(&aside), ray.dot(&self.up));
+            let (bearing, away) =
+                (turns(x as f32, y as f32) * DEGREES as f32, (x * x + y * y).sqrt());
+            if z + self.height > tall {
+                bearings[bearing as usize % DEGREES].push((z / away, away));
+            }
+        }
+        // From the top down, a point ends a thing if all those above it lie far behind.
+        let has_top = |seen: &mut Vec<(f64, f64)>| {
+            seen.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+            let mut nearest_above = f64::INFINITY;
+            seen.iter().any(|&(slope, away)| {
+                let is_top = nearest_above > 1.3 * away && slope < seen[0].0 - 0.01;
+                nearest_above = nearest_above.min(away);
+                is_top
+            })
+        };
+        share(bearings.iter_mut().filter(|seen| !seen.is_empty()).map(has_top))
     }
 
     /// Whether it is enough to move the view up or down by.

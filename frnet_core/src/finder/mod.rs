@@ -11,6 +11,7 @@ mod points;
 mod range_field;
 mod rays;
 mod rings;
+mod rival;
 mod thinning;
 mod unit;
 mod viewpoint;

@@ -27,6 +27,11 @@ impl Neighbourhood {
         points.iter().map(move |&centre| tree.around(centre))
     }
 
+    /// The centre with each of the others.
+    pub fn pairs(&self) -> [[Local; 2]; NEIGHBOURS] {
+        self.others.map(|other| [self.centre, other])
+    }
+
     /// How far apart the points lie here.
     pub fn spacing(&self) -> f64 {
         (self.others[NEIGHBOURS - 1] - self.centre).norm().into()

@@ -51,22 +51,32 @@ impl Points {
             }
         }
         order.sort_unstable();
-        let sources = distinct(&order, &position);
+        let largest = order.chunk_by(are_alike).max_by_key(|keys| keys.len());
+        let pile = largest.filter(|keys| keys.len() >= LEAST_PILE);
+        let pile = pile.map(|keys| position(index(keys[0])).into());
+        // Where two points happen to share a key, their coordinates decide which one stays.
+        order.dedup_by(|next, kept| {
+            let bits = |key| position(index(key)).map(f64::to_bits);
+            if are_alike(next, kept) && bits(*next) < bits(*kept) {
+                *kept = *next;
+            }
+            are_alike(next, kept)
+        });
+        let sources = || order.iter().map(|&key| index(key));
 
-        let first = Vec::from_iter(sources.iter().take(SAMPLE).map(|&at| position(at).into()));
+        let first = Vec::from_iter(sources().take(SAMPLE).map(|at| position(at).into()));
         let median = |value: &dyn Fn(&Position) -> f64| quantile(first.iter().map(value), 0.5);
         let middle = Position::from_fn(|axis, _| median(&|point| point[axis]));
         let limit = (WILD * median(&|point| (point - middle).amax())).min(1e12);
         let is_tame = |local: &Local| f64::from(local.amax()) <= limit;
         // With nothing else in this loop, many points are fetched from memory at once.
-        let local = |&at: &usize| (Position::from(position(at)) - middle).cast();
-        let mut all: Vec<Local> = sources.iter().map(local).collect();
-        let first = sources.iter().copied().zip(first).zip(&all).filter(|(_, at)| is_tame(at));
+        let local = |[x, y, z]: [f64; 3]| {
+            Local::new((x - middle.x) as f32, (y - middle.y) as f32, (z - middle.z) as f32)
+        };
+        let mut all = Vec::from_iter(sources().map(|at| local(position(at))));
+        let first = sources().zip(first).zip(&all).filter(|(_, at)| is_tame(at));
         let (sources, sample) = first.map(|(point, _)| point).unzip();
         all.retain(is_tame);
-        let largest = order.chunk_by(are_alike).max_by_key(|keys| keys.len());
-        let pile = largest.filter(|keys| keys.len() >= LEAST_PILE);
-        let pile = pile.map(|keys| position((keys[0] & INDEX) as usize).into());
         Self { all, sample, sources, middle, corner, pile }
     }
 
@@ -136,15 +146,8 @@ fn are_alike(a: &u64, b: &u64) -> bool {
     (a ^ b) <= INDEX
 }
 
-/// The index of one point for each key. Where two happen to share one, their coordinates decide.
-fn distinct(order: &[u64], position: impl Fn(usize) -> [f64; 3]) -> Vec<usize> {
-    let index = |key: &u64| (key & INDEX) as usize;
-    let mut indices = Vec::with_capacity(order.len());
-    indices.extend(order.chunk_by(are_alike).filter_map(|keys| match keys {
-        [only] => Some(index(only)),
-        _ => keys.iter().map(index).min_by_key(|&at| position(at).map(f64::to_bits)),
-    }));
-    indices
+fn index(key: u64) -> usize {
+    (key & INDEX) as usize
 }
 
 /// SplitMix64's mixing, over the three coordinates.

@@ -3,10 +3,9 @@
 //! One sensor puts each point on a ring, and leaves a gap beside that ring, however few points are
 //! left of it. A second sensor or a later sweep puts its points anywhere.
 
-use super::cones::{Chords, Cones, SPIRALS};
-use super::motion::Motion;
-use super::neighbours::Neighbourhood;
-use super::points::{Local, Points, share};
+use super::motion::{Motion, Sight};
+use super::points::{Local, Points};
+use crate::projection::vectorized;
 use crate::quantile;
 
 /// Degrees of elevation from a point: to the edge of its ring, to where a ring that is merely
@@ -26,15 +25,10 @@ const FAR: [f64; 2] = [0.7, 0.95];
 /// Points that are judged there, and how many of them may have a neighbour in their gap.
 const JUDGED: usize = 3000;
 const MOST_FILLED: usize = JUDGED / 24;
-/// Fewer points off the rings are no sensor's.
-const LEAST_STRAYS: usize = 500;
-/// The share and the count of those that must lie on lines. Twigs and wires give fewer.
-const LEAST_ON_LINES: (f64, f64) = (0.02, 100.0);
-/// Cones take long to seek, so strays that are under one point in so many are spared that.
-const RARE: usize = 16;
-/// A path that was too short to fit slants the nearest rings by less.
-const LEAST_SLOPE: f32 = 0.07;
+/// A sensor that shares the view leaves more than one point in so many off the rings.
+const MANY: usize = 28;
 
+#[derive(Clone, Default)]
 struct Ray {
     /// Its row, which is [`GAP`] high, and then its column.
     cell: u32,
@@ -43,34 +37,46 @@ struct Ray {
     point: u32,
 }
 
-#[derive(PartialEq)]
+#[derive(PartialEq, PartialOrd)]
 pub(super) enum Gaps {
     Unfilled,
     /// Points lie everywhere alike, as with noise or a sensor that has no rings.
     Blurred,
+    /// The overlapping lines of a mirror's lasers can give this too.
     FilledBesideRings,
+    /// Many are filled, beside rings that are sharper than a mirror draws them.
+    Overlaid,
 }
 
 /// In the order of their cells.
 pub(super) struct Rays<'a> {
     points: &'a [Local],
     rounding: f64,
-    motion: &'a Motion,
     rays: Vec<Ray>,
+    /// The indices of the points that have no two others beside them on their ring, in order.
+    strays: Vec<u32>,
 }
 
 impl<'a> Rays<'a> {
-    pub fn new(points: &'a Points, motion: &'a Motion) -> Self {
+    pub fn new(points: &'a Points, motion: &Motion) -> Self {
         let taken = points.first((2 * points.len() / 5).clamp(TAKEN[0], TAKEN[1]));
-        let mut rays = Vec::from_iter(taken.iter().zip(0..).filter_map(|(&at, point)| {
-            let (time, ray) = motion.sight(at)?;
-            let range = ray.norm();
-            let degrees_up = (ray.dot(&motion.cones.axis) / range).asin().to_degrees();
-            let [row, column] = [(degrees_up + 91.0) / GAP, (time + 0.5) * COLUMNS as f32];
-            Some(Ray { cell: row as u32 * COLUMNS + column as u32, degrees_up, range, point })
-        }));
+        let mut rays = vec![Ray::default(); taken.len()];
+        vectorized(
+            #[inline(always)]
+            || {
+                for (point, (ray, &at)) in rays.iter_mut().zip(taken).enumerate() {
+                    let Sight { time, range, elevation, is_sure } = motion.sight(at);
+                    let degrees_up = elevation.to_degrees();
+                    let [row, column] = [(degrees_up + 91.0) / GAP, (time + 0.5) * COLUMNS as f32];
+                    let cell = (row as u32).wrapping_mul(COLUMNS).wrapping_add(column as u32);
+                    let range = if is_sure { range } else { 0.0 };
+                    *ray = Ray { cell, degrees_up, range, point: point as u32 };
+                }
+            },
+        );
+        rays.retain(|ray| ray.range > 0.0);
         rays.sort_unstable_by_key(|ray| ray.cell);
-        Self { points: taken, rounding: points.rounding(), motion, rays }
+        Self { points: taken, rounding: points.rounding(), strays: strays(&rays), rays }
     }
 
     pub fn len(&self) -> usize {
@@ -115,77 +121,20 @@ impl<'a> Rays<'a> {
         // A blurred ring fades ever faster, so its fringe and the gap bound what its middle can hold.
         let if_blurred = RING * (fringe / (FRINGE - RING)).powi(2) / (gap / (GAP - FRINGE));
         match (on_ring - 1.1 * if_blurred) / if_blurred.sqrt() {
+            100.0.. if filled > 3 * MOST_FILLED => Some(Gaps::Overlaid),
             6.0.. => Some(Gaps::FilledBesideRings),
             3.0.. => None,
             _ => Some(Gaps::Blurred),
         }
     }
 
-    /// Whether the points that lie on no ring are another sensor's: on lines across the rings, or
-    /// on cones of their own.
-    pub fn show_another_sensor(&self, strays: &[Local]) -> bool {
-        // Where few points show their ring, those of every few columns form lines too. Where few
-        // are sure, the path is so long that it leaves the others unsure too.
-        let on_rings = self.rays.len() - strays.len();
-        let is_telling =
-            5 * on_rings > self.points.len() && 2 * self.rays.len() > self.points.len();
-        if strays.len() < LEAST_STRAYS || !is_telling {
-            return false;
-        }
-        let some = Neighbourhood::of_first(1000, &strays[..strays.len().min(12_000)]);
-        let on_lines = share(some.iter().map(|it| self.is_crossing_line(it) == Some(true)));
-        on_lines > LEAST_ON_LINES.0 && on_lines * strays.len() as f64 > LEAST_ON_LINES.1
-            || strays.len() > self.rays.len() / RARE && self.have_other_cones(&some)
-    }
-
-    fn have_other_cones(&self, strays: &[Neighbourhood]) -> bool {
-        let Cones { apex, axis, travel, .. } = self.motion.cones;
-        let chords = Chords::of(strays, |_| 0.0);
-        let other = self.motion.cones.search_beside(strays).polish(&chords);
-        let range = quantile(strays.iter().map(|it| (it.centre - apex).norm().into()), 0.5) as f32;
-        let is_elsewhere = (other.apex - apex).norm() > 1.5 * travel.norm() + 0.1 * range;
-        let is_tilted = other.axis.dot(&axis).abs() < 0.98;
-        (is_elsewhere || is_tilted) && other.support(&chords) > SPIRALS
-    }
-
-    fn is_crossing_line(&self, around: &Neighbourhood) -> Option<bool> {
-        let Cones { axis, travel, .. } = self.motion.cones;
-        // A seam that was misjudged leaves rings of the turn's other end.
-        let is_far_from_seam = |(time, _): &(f32, _)| time.abs() < 0.4 || travel == Local::zeros();
-        let (_, ray) = self.motion.sight(around.centre).filter(is_far_from_seam)?;
-        let (range, along_ring) = (ray.norm(), axis.cross(&ray).normalize());
-        let elevation = |ray: Local| (ray.dot(&axis) / ray.norm()).asin();
-        // To the nearest points as the sensor sees them: along the ring, and up across it.
-        let mut steps = [(0.0, 0.0); 4];
-        for (step, other) in steps.iter_mut().zip(around.others) {
-            let (_, other) = self.motion.sight(other)?;
-            *step = (other.dot(&along_ring), range * (elevation(other) - elevation(ray)));
-        }
-        let sum = |part: fn(&(f32, f32)) -> f32| steps.iter().map(part).sum::<f32>();
-        let slope = sum(|(run, rise)| run * rise) / sum(|(run, _)| run * run);
-        let misfit: f32 = steps.iter().map(|(run, rise)| (rise - slope * run).powi(2)).sum();
-        // The path is not quite straight, which slants the nearest rings.
-        let least = LEAST_SLOPE + 0.1 * travel.norm() / range;
-        Some((least..2.0).contains(&slope.abs()) && misfit < 0.03 * sum(|(_, rise)| rise * rise))
-    }
-
-    /// The points that have no two others beside them on their ring, in their own order.
+    /// The points that are on no ring.
     pub fn strays(&self) -> Vec<Local> {
-        const SOUGHT: usize = 3;
-        let mut strays = vec![];
-        for (at, ray) in self.rays.iter().enumerate() {
-            let around =
-                &self.rays[at.saturating_sub(SOUGHT)..self.rays.len().min(at + SOUGHT + 1)];
-            let on_ring = around.iter().filter(|other| {
-                (other.cell.abs_diff(ray.cell) < 2 * BESIDE)
-                    & ((other.degrees_up - ray.degrees_up).abs() < 1.5 * RING)
-            });
-            if on_ring.count() < 3 {
-                strays.push(ray.point);
-            }
-        }
-        strays.sort_unstable();
-        strays.into_iter().map(|point| self.points[point as usize]).collect()
+        self.strays.iter().map(|&point| self.points[point as usize]).collect()
+    }
+
+    pub fn has_many_strays(&self) -> bool {
+        MANY * self.strays.len() > self.rays.len()
     }
 
     /// The other rays that are beside this one, and as long.
@@ -200,4 +149,21 @@ impl<'a> Rays<'a> {
         let as_long = beside.filter(|ray| (ray.range - centre.range).abs() < DEPTH * centre.range);
         as_long.filter(|ray| ray.point != centre.point)
     }
+}
+
+fn strays(rays: &[Ray]) -> Vec<u32> {
+    const SOUGHT: usize = 3;
+    let mut strays = vec![];
+    for (at, ray) in rays.iter().enumerate() {
+        let around = &rays[at.saturating_sub(SOUGHT)..rays.len().min(at + SOUGHT + 1)];
+        let on_ring = around.iter().filter(|other| {
+            (other.cell.abs_diff(ray.cell) < 2 * BESIDE)
+                & ((other.degrees_up - ray.degrees_up).abs() < 1.5 * RING)
+        });
+        if on_ring.count() < 3 {
+            strays.push(ray.point);
+        }
+    }
+    strays.sort_unstable();
+    strays
 }

@@ -6,6 +6,7 @@ use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, draw, has_near_and_far};
 use super::rays::{Gaps, Rays};
+use super::rival::has_rival;
 use super::viewpoint::{self, MOST_HIDDEN, gathered_share, hidden_share};
 use crate::quantile;
 
@@ -20,8 +21,6 @@ const CHANCE: f64 = 0.1;
 const LEAST_SUPPORT: f64 = 0.2;
 /// Rings with less are believed only where nothing else explains the cloud.
 pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
-/// One point in so many off the rings cannot hide much, which spares the search for hidden ones.
-const TOO_RARE_TO_HIDE: usize = 25;
 /// Degrees within which a driver's elevations are equal.
 const EXACT: f64 = 0.01;
 /// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
@@ -57,6 +56,9 @@ impl Rings {
         if at_fit <= ALL {
             let rays = Rays::new(points, &fit.motion);
             let gaps = rays.gaps();
+            if gaps == Gaps::Overlaid {
+                return Err(NoSweep::Merged);
+            }
             let are_several = gaps == Gaps::FilledBesideRings || fit.shows_several(points, &rays);
             // A mirror's lines are nearly rings, about a wrong apex, and those of its lasers overlap.
             let may_be_lines = are_several || gaps == Gaps::Blurred;
@@ -110,37 +112,40 @@ impl Fit {
         // Wide ones count for more, so that clutter beside the sensor does not outvote the scene.
         let wide = quantile(found.iter().map(Neighbourhood::spacing), 0.75);
         let neighbourhoods = draw(&found, |around| around.spacing().min(wide), FITTED);
-        let chords = Chords::of(&neighbourhoods, |_| 0.0);
+        let chords = Chords::of(&neighbourhoods);
 
         let own = Cones::at_rest(points.local(Position::zeros()), Local::z());
         let mut cones = own.refine(&chords[..chords.len() / 4], [0.04, 0.01], 6);
         let support = cones.support(&chords);
         if support < PLAIN_SUPPORT {
-            let other = Cones::search(&neighbourhoods);
+            let other = Cones::search(&neighbourhoods, &chords);
             cones = if other.support(&chords) > support { other } else { cones };
         }
         let cones = cones.polish(&chords);
         let mut motion = Motion::at_rest(cones, cones.support(&chords));
         let mut whole = motion;
         if motion.support > CHANCE {
-            motion = motion.follow(&neighbourhoods);
+            motion = motion.follow(&chords);
+        }
+        // A swinging axis can follow a spiral for a while.
+        if whole.support < SPIRALS && motion.support < CLEAR_SUPPORT {
+            motion = whole;
         }
         // In a room, a path that is long beside the walls' distance leaves no one apex any rings.
         if motion.support > PLAIN_SUPPORT.max(FAR_BETTER * whole.support) {
             whole = motion;
         }
         let Motion { cones, support, .. } = whole;
-        (support > LEAST_SUPPORT).then_some(Self { cones, support, motion, neighbourhoods })
+        (support > LEAST_SUPPORT).then_some(Self { cones, support, motion, neighbourhoods: found })
     }
 
     fn shows_several(&self, points: &Points, rays: &Rays) -> bool {
-        let strays = rays.strays();
-        let are_rings = self.motion.support > SPIRALS;
-        let may_hide = strays.len() > rays.len() / TOO_RARE_TO_HIDE;
-        are_rings
-            && (rays.show_another_sensor(&strays) || self.motion.is_broken(&self.neighbourhoods))
-            || may_hide
-                && self.cones.travel == Local::zeros()
+        let is_seen_through = || {
+            self.cones.travel == Local::zeros()
+                && rays.has_many_strays()
                 && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
+        };
+        self.support > SPIRALS && has_rival(self.motion, rays, points, &self.neighbourhoods)
+            || is_seen_through()
     }
 }

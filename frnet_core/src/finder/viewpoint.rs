@@ -63,8 +63,8 @@ fn shows_many_sweeps(points: &Points, origin: Position) -> bool {
     let origin = points.local(origin);
     match gaps_from(origin) {
         // The origin may be at one end of their path, and their rings are sharpest from its middle.
-        Gaps::Blurred => gaps_from(Local::z() * origin.z) == Gaps::FilledBesideRings,
-        gaps => gaps == Gaps::FilledBesideRings,
+        Gaps::Blurred => gaps_from(Local::z() * origin.z) >= Gaps::FilledBesideRings,
+        gaps => gaps >= Gaps::FilledBesideRings,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::f32::consts::TAU;
 
-use frnet_core::Point;
+use frnet_core::{PlacementStatus, Point};
 use frnet_models::{Lidar, street_sweep};
 
 use crate::placement::{moved, pitched, place, refusal, room, street};
@@ -41,22 +41,43 @@ fn zigzag() -> Vec<Point> {
 #[test]
 fn merged_sensors_and_sweeps_are_refused() {
     let (other, street) = (street(2), dense_street());
-    let part = |keeps: fn(&Point) -> bool, pose| {
-        moved(&Vec::from_iter(street.iter().copied().filter(keeps)), pose)
+    let sector = |middle: f32, degrees: f32, pose| {
+        let off = |p: &Point| (p[1].atan2(p[0]).to_degrees() - middle + 540.0) % 360.0 - 180.0;
+        moved(
+            &Vec::from_iter(street.iter().copied().filter(|p| off(p).abs() < degrees / 2.0)),
+            pose,
+        )
     };
+    let thirds = [(0.0, "3,0,2,0,0,0"), (120.0, "0,0.9,2,0,0,0"), (-120.0, "0,-0.9,2,0,0,0")];
     let blind_spot = Vec::from_iter(pitched(2, 37.0).into_iter().filter(|point| point[0] > 0.0));
     let later = |step: u8| moved(&street, &format!("{},0,0,0,0.00{step},0", 0.7 * f32::from(step)));
     for (name, parts) in [
-        ("ends", vec![part(|p| p[0] > 0.0, "3.5,0,2,0,0,0"), part(|p| p[0] < 0.0, "-1,0,2,0,0,0")]),
-        ("sides", vec![part(|p| p[1] > 0.0, "1,1,2,0,0,0"), part(|p| p[1] < 0.0, "1,-1,2,0,0,0")]),
+        ("ends", vec![sector(0.0, 180.0, "3.5,0,2,0,0,0"), sector(180.0, 180.0, "-1,0,2,0,0,0")]),
+        ("sides", vec![sector(90.0, 180.0, "1,1,2,0,0,0"), sector(-90.0, 180.0, "1,-1,2,0,0,0")]),
+        ("thirds", thirds.map(|(middle, pose)| sector(middle, 120.0, pose)).into()),
+        ("rear", vec![sector(0.0, 270.0, "0,0,0,0,0,0"), sector(180.0, 90.0, "-2,0,0,0,0,0")]),
+        ("stacked", vec![street.clone(), moved(&other, "0,0,0.6,0,0,0")]),
         ("tilted", vec![street.clone(), moved(&other, "1,1,-0.5,0,0.65,1.57")]),
         ("blind spot", vec![street.clone(), moved(&blind_spot, "1,1,-0.5,0,0.65,1.57")]),
         ("two sweeps", (0..2).map(later).collect()),
+        (
+            "ahead",
+            ["0,0,0,0,0,0", "0.7,0,0,0,0.001,0", "1.4,0,0,0,0.002,0"]
+                .map(|pose| sector(0.0, 90.0, pose))
+                .into(),
+        ),
         ("three sweeps", (0..3).map(later).collect()),
     ] {
         let cause = refusal(&parts.concat());
         assert!(cause.contains("merged"), "{name}: {cause}");
     }
+}
+
+#[test]
+fn a_merged_cloud_that_is_too_sparse_to_show_it_is_unverified() {
+    let mut points = [dense_street(), moved(&street(2), "2,0.5,-0.3,0,0.1,0")].concat();
+    fastrand::Rng::with_seed(1).shuffle(&mut points);
+    assert_eq!(place(&points[..2500], &[]).placement().status, PlacementStatus::Unverified);
 }
 
 #[test]
@@ -71,6 +92,13 @@ fn motion_second_returns_and_crops_leave_one_sweep() {
         ("with second returns", driving(&with_seconds, 1.0)),
         ("indoors at 14 m/s", driving(&office, 1.4)),
         ("on rough ground", rocking(&street)),
+        (
+            "in centimetres",
+            rocking(&street)
+                .iter()
+                .map(|p| [100.0 * p[0], 100.0 * p[1], 100.0 * p[2], p[3]])
+                .collect(),
+        ),
         ("a mirror's lines", zigzag()),
         ("above the sensor", driving(&overhead, 1.0)),
     ] {

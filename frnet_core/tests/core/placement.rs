@@ -375,10 +375,21 @@ fn a_ceiling_or_a_strip_of_wall_is_no_ground() {
     let corridor = room((-3..4).step_by(2), [-20.0, -1.1, -0.5], [30.0, 1.4, 2.1]);
     let mut hall = room((-29..30).step_by(2), [-24.0, -18.0, -1.8], [36.0, 22.0, 4.2]);
     hall.retain(|point| point[2] > -1.5);
-    for points in [office, corridor, hall] {
+    let mut depot = room((-29..30).step_by(2), [-70.0, -50.0, -1.8], [100.0, 70.0, 1.4]);
+    depot.retain(|point| point[2] > -1.5);
+    let looking_up = room((-1..44).step_by(2), [-32.0, -22.0, -1.8], [48.0, 28.0, 1.0]);
+    for points in [office, corridor, hall, depot, looking_up] {
         let result = place(&points, &[]);
         assert!(!result.placement().levelled, "{}", result.placement());
     }
+}
+
+#[test]
+fn what_stands_on_the_ground_shows_that_a_cropped_sweep_is_inverted() {
+    let mut points = street(1);
+    points.retain(|&[x, y, z, _]| z < 0.5 && x.hypot(y) < 35.0);
+    let result = place(&moved(&points, "0,0,0,3.14159265,0,0"), &[]);
+    assert!(misplacement(&result, &points) < 0.02, "{}", result.placement());
 }
 
 #[test]
