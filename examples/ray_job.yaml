@@ -1,4 +1,4 @@
-# A KubeRay job that labels a folder; see docs/guides/fleets.md. It has not been run.
+# A KubeRay job that labels a folder; see docs/guides/bags.md#on-a-ray-cluster. It has not been run.
 # YOUR_IMAGE must have frnet[ray] installed.
 apiVersion: ray.io/v1
 kind: RayJob

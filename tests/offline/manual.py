@@ -18,12 +18,12 @@ PAGES = [
 ]
 FENCED = re.compile(r"^ *```(\w*)(.*)\n((?:.*\n)*?) *```$", re.MULTILINE)
 
-# These pages need more than the samples, such as a server, so each has a test that runs it.
+# These pages and sections need more than the samples, such as a server, so each has its own test.
 OWN_TESTS = {
-    "docs/guides/fleets.md": "tests/python/services/on_a_cluster.py",
+    "docs/guides/bags.md#on-a-ray-cluster": "tests/python/services/on_a_cluster.py",
     "docs/guides/models.md": "tests/offline/test_descriptions.py",
-    "docs/guides/server.md": "tests/python/services/test_serve.py",
-    "docs/guides/viewer.md": "tests/python/services/test_view.py",
+    "docs/guides/python.md#serve-over-http": "tests/python/services/test_serve.py",
+    "docs/guides/bags.md#view-the-result": "tests/python/services/test_view.py",
 }
 
 
@@ -33,8 +33,20 @@ class Block(NamedTuple):
     text: str
 
 
+def text_of(name):
+    """The section that `page#anchor` names, or a page without the sections in `OWN_TESTS`."""
+    page = name.partition("#")[0]
+    text = ""
+    for section in re.split(r"^## ", (ROOT / page).read_text(), flags=re.MULTILINE):
+        link = f"{page}#" + section.partition("\n")[0].lower().replace(" ", "-")
+        if name == (link if link in OWN_TESTS else page):
+            text += section
+    assert text, f"the manual has no {name}"
+    return text
+
+
 def blocks(page):
-    found = FENCED.findall((ROOT / page).read_text())
+    found = FENCED.findall(text_of(page))
     return [Block(language, mark.strip(), text) for language, mark, text in found]
 
 

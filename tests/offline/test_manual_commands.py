@@ -38,7 +38,7 @@ def follow(samples, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", sorted({*PAGES, *OWN_TESTS}))
 def test_each_block_is_run_or_says_why_not(page):
     is_doctest = f'include_str!("../../{page}")' in (ROOT / "frnet_runtime/src/lib.rs").read_text()
     languages = ["sh", "python", "yaml", "text", *(["rust"] if is_doctest else [])]

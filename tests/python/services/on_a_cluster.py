@@ -92,7 +92,7 @@ def recordings(tmp_path_factory, sweeps):
 
 def test_the_manuals_command_starts_a_cluster_of_its_own(samples):
     assert not ray.is_initialized()
-    [example] = examples("docs/guides/fleets.md", "sh")
+    [example] = examples("docs/guides/bags.md#on-a-ray-cluster", "sh")
     result = shell(example, samples)
     assert result.stdout.endswith("labelled 3, skipped 0 already finished, 0 failed\n")
     assert "3/3" in result.stderr
@@ -247,7 +247,7 @@ def test_a_stage_of_ray_data_gives_each_row_its_labels(cluster, sweeps, model):
 
 
 def test_the_manuals_programs_run(cluster, capsys, model):
-    for example in examples("docs/guides/fleets.md", "python"):
+    for example in examples("docs/guides/bags.md#on-a-ray-cluster", "python"):
         execute(example)
     printed = capsys.readouterr().out
     assert "skipped 3 already finished, 0 failed" in printed

@@ -28,7 +28,7 @@ ROOF = [1.2, 0, 1.9, 0, 0, 0]
 @pytest.fixture(scope="module")
 def server():
     """Started as the manual says."""
-    words = shlex.split(examples("docs/guides/server.md", "sh")[0])
+    words = shlex.split(examples("docs/guides/python.md#serve-over-http", "sh")[0])
     assert words[:3] == ["python", "-m", "frnet.serve"]
     with serving(*words[3:], "--backend", "cpu") as client:
         yield client
@@ -385,10 +385,10 @@ def test_the_manuals_examples_run(server, samples, tmp_path, monkeypatch, capsys
     (tmp_path / "sweep.pcd").symlink_to(samples / "sweep.pcd")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    [_, curl] = examples("docs/guides/server.md", "sh")
+    [_, curl] = examples("docs/guides/python.md#serve-over-http", "sh")
     shell(for_this_server(curl), tmp_path)
     labels = json.loads((tmp_path / "labels.json").read_text())["labels"]
     assert labels == model("sweep.pcd").labels.tolist()
-    [program] = examples("docs/guides/server.md", "python")
+    [program] = examples("docs/guides/python.md#serve-over-http", "python")
     execute(for_this_server(program))
     assert "points are neither" in capsys.readouterr().out

@@ -237,9 +237,9 @@ def test_without_a_model_nothing_is_labelled(samples, tmp_path, monkeypatch):
 def test_the_manuals_examples_run(samples, drive_labels, tmp_path, monkeypatch):
     (tmp_path / "drive").symlink_to(samples / "drive")
     monkeypatch.chdir(tmp_path)
-    [script] = examples("docs/guides/viewer.md", "sh")
+    [script] = examples("docs/guides/bags.md#view-the-result", "sh")
     shell(script, tmp_path)
-    [program] = examples("docs/guides/viewer.md", "python")
+    [program] = examples("docs/guides/bags.md#view-the-result", "python")
     execute(program)
     _, labels = drive_labels
     assert logged("drive.rrd", POINTS, "Points3D:class_ids") == labels
