@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,3 +77,45 @@ def begin(tmp_path_factory):
             return Run(options.parse(), work)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def held_out(streets):
+    return [streets / "g_0.bin", streets / "h_0.bin"]
+
+
+@pytest.fixture(scope="session")
+def unseen(streets):
+    """Its sensor is mounted as the others are. A student knows no height that it has not seen."""
+    return streets / "e_0.bin"
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """Where tests/ros looks for them."""
+    return Path(os.environ.get("FRNET_TRAINED") or tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def tuned(train, streets, classes, held_out, models):
+    options = "--init", "demo", "--classes", classes, "--intensity-scale", 255, "--grid", "128x512"
+    options += ("--no-level",)  # so that it has the streets' tilted sensors to learn
+    train(streets, "--out", models / "tuned", *options, "--steps", 10, "--validate", *held_out)
+    return models / "tuned"
+
+
+@pytest.fixture(scope="session")
+def distil(train, streets, tuned, unseen):
+    """The demo model would be a poor teacher, since it does not know sweeps so sparse."""
+
+    def run(out, steps):
+        options = "--teacher", tuned, "--depths", "1,1", "--grid", "32x128", "--steps", steps
+        train(streets, "--out", out, *options, "--validate", unseen)
+        return out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def student(distil, models):
+    return distil(models / "student", 30)

@@ -1,21 +1,17 @@
-"""An unfinished run goes on only with the sweeps and labels that it has read."""
+"""An unfinished run goes on only with the sweeps, labels and classes that it has read."""
 
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import rig
+from runs import TINY, description, interrupt
 
 from frnet.train import sources
 from frnet.train.checkpoint import Checkpoint
 from frnet.train.run import Run
-
-TINY = "--width", 8, "--depths", 1, "--grid", "8x32", "--steps", 1
-
-
-def interrupt(*_):
-    raise KeyboardInterrupt
 
 
 def stop_before_the_end(train, *arguments):
@@ -31,7 +27,7 @@ def stopped(train, streets, classes, tmp_path_factory):
     (sweeps := folder / "run/sweeps").mkdir(parents=True)
     for file in streets.glob("[abc]_*"):
         shutil.copy(file, sweeps)
-    arguments = sweeps, "--validate", sweeps / "b_0.bin", "--classes", classes, *TINY
+    arguments = sweeps, "--validate", sweeps / "b_0.bin", "--classes", classes, *TINY, "--steps", 1
     arguments += "--out", folder / "run/out"
     stop_before_the_end(train, *arguments)
     shutil.copytree(folder / "run", folder / "kept")
@@ -94,7 +90,7 @@ def test_a_changed_bag_stops_it(train, streets, tmp_path):
 
     record(points)
     teacher = "--teacher", "demo", "--sensor", "qt128", "--no-check-pose"
-    arguments = tmp_path / "drive", *teacher, *TINY, "--out", tmp_path / "out"
+    arguments = tmp_path / "drive", *teacher, *TINY, "--steps", 1, "--out", tmp_path / "out"
     stop_before_the_end(train, *arguments)
     shutil.rmtree(tmp_path / "drive")
     record(points[::-1])
@@ -121,3 +117,20 @@ def test_a_run_of_the_first_release_goes_on_unless_a_file_is_newer(train, unfini
     os.utime("sweeps/a_0.label", (0, 0))
     train(*unfinished, "--steps", 2)
     assert "| Training | 2 steps" in (work.parent / "README.md").read_text()
+
+
+@pytest.mark.parametrize("option", ["--classes", pytest.param("--teacher", marks=pytest.mark.slow)])
+def test_a_run_does_not_go_on_with_the_classes_of_files_that_have_changed(
+    option, train, streets, classes, student, tmp_path
+):
+    source = edited = Path(shutil.copy(classes, tmp_path))
+    if option == "--teacher":
+        source = shutil.copytree(student, tmp_path / "teacher")
+        edited = source / "ml_package_model.param.yaml"
+    options = streets / "a_0.bin", option, source, *TINY, "--steps", 1, "--out", tmp_path / "out"
+    stop_before_the_end(train, *options)
+    edited.write_text(edited.read_text().replace("plant", "tree"))
+    with pytest.raises(ValueError, match=f"files of {option} have changed"):
+        train(*options)
+    train(*options, "--force")
+    assert "tree" in description(tmp_path / "out")["class_names"]
