@@ -4,12 +4,13 @@ import contextlib
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from frnet.train import batches, options, survival
+from frnet.train import batches, deploy, options, survival
 from frnet.train.__main__ import main
 from frnet.train.run import Run
 
@@ -44,6 +45,24 @@ def classes(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session", autouse=True)
+def equal_networks_are_traced_once():
+    """Tracing is slow, and most runs here start from the same weights. The view is in no graph."""
+    traced = {}
+
+    def export_onnx(model, path, export=deploy.export_onnx):
+        weights = b"".join(each.numpy().tobytes() for each in model.state_dict().values())
+        key = replace(model.config, fov_up=0, fov_down=0), weights
+        if key not in traced:
+            export(model, path)
+            traced[key] = path.read_bytes()
+        path.write_bytes(traced[key])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(deploy, "export_onnx", export_onnx)
+        yield
+
+
 @contextlib.contextmanager
 def command_line(arguments):
     """One thread gives equal runs. Fewer sweeps in the pool and in the checks make them quick."""
@@ -52,16 +71,19 @@ def command_line(arguments):
         patch.setattr(sys, "argv", ["frnet.train", *words])
         patch.setattr(batches, "POOL_SIZE", 8)
         patch.setattr(batches, "REMINDERS", 2)
-        patch.setattr(survival, "CHECKED_STREETS", 3)
-        yield
+        patch.setattr(batches, "REHEARSALS", 1)
+        patch.setattr(survival, "CHECKED_STREETS", 2)
+        patch.setattr(deploy, "TIMED_CALLS", 1)
+        yield patch
 
 
 @pytest.fixture(scope="session")
 def train():
-    """Runs the command in this process, to import PyTorch once."""
+    """Runs the command in this process, to import PyTorch once. Its batches are small."""
 
-    def run(*arguments):
-        with command_line(arguments):
+    def run(*arguments, pixels=1024):
+        with command_line(arguments) as patch:
+            patch.setattr(batches, "CPU_PIXELS", pixels)
             assert main() == 0
 
     return run
@@ -98,7 +120,7 @@ def models(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tuned(train, streets, classes, held_out, models):
-    options = "--init", "demo", "--classes", classes, "--intensity-scale", 255, "--grid", "128x512"
+    options = "--init", "demo-small", "--classes", classes, "--intensity-scale", 255
     options += ("--no-level",)  # so that it has the streets' tilted sensors to learn
     train(streets, "--out", models / "tuned", *options, "--steps", 10, "--validate", *held_out)
     return models / "tuned"
@@ -106,11 +128,9 @@ def tuned(train, streets, classes, held_out, models):
 
 @pytest.fixture(scope="session")
 def distil(train, streets, tuned, unseen):
-    """The demo model would be a poor teacher, since it does not know sweeps so sparse."""
-
-    def run(out, steps):
+    def run(out, steps, **more):
         options = "--teacher", tuned, "--depths", "1,1", "--grid", "32x128", "--steps", steps
-        train(streets, "--out", out, *options, "--validate", unseen)
+        train(streets, "--out", out, *options, "--validate", unseen, **more)
         return out
 
     return run
@@ -118,4 +138,4 @@ def distil(train, streets, tuned, unseen):
 
 @pytest.fixture(scope="session")
 def student(distil, models):
-    return distil(models / "student", 30)
+    return distil(models / "student", 20)

@@ -16,7 +16,7 @@ def test_the_card_has_the_scores_that_the_command_gives(tuned, classes, held_out
         report = command("eval", *held_out, "--classes", classes, "--json", "--model", *model)
         return json.loads(report.stdout)["mean_iou"]
 
-    before = score("demo", "--intensity-scale", 255, "--no-level")
+    before = score("demo-small", "--intensity-scale", 255, "--no-level")
     after = score(tuned, "--no-level")
     assert curve(tuned, "mean_iou")[-1] == pytest.approx(after, abs=1e-3)
     assert f"| Mean | {before:.3f} | {after:.3f} |" in (tuned / "README.md").read_text()

@@ -59,6 +59,7 @@ def test_it_goes_on_from_a_checkpoint_as_if_it_had_not_stopped(tmp_path, monkeyp
     assert has_front_end(whole)
 
 
+@pytest.mark.slow
 def test_it_goes_on_from_a_checkpoint_of_the_released_layout(tmp_path, monkeypatch, capsys):
     recipe = RECIPES["demo"]._replace(steps=0, early=TINY, late=TINY)
     sweep = generated(recipe)

@@ -31,6 +31,7 @@ def test_a_gpu_gets_workers_and_from_ampere_on_bf16(monkeypatch):
         assert trainer.uses_bf16(gpu) == is_mixed and not trainer.uses_bf16(cpu)
 
 
+@pytest.mark.slow
 def test_mixed_precision_spares_the_coordinates_and_keeps_the_gradient(run, monkeypatch):
     learner, types = run.trainer, []
     batch = learner.batch(0, learner.early)
@@ -43,6 +44,7 @@ def test_mixed_precision_spares_the_coordinates_and_keeps_the_gradient(run, monk
     assert torch.cosine_similarity(exact, mixed, 0) > 0.95
 
 
+@pytest.mark.slow
 def test_a_step_never_reads_from_the_device(run, monkeypatch):
     """That would make the host wait. The device `meta` has no values, so it refuses any such read."""
     # It lacks these three parts of PyTorch.
@@ -59,6 +61,7 @@ def test_a_step_never_reads_from_the_device(run, monkeypatch):
     assert learner.step(0, 0.0).is_meta
 
 
+@pytest.mark.slow
 def test_workers_make_the_batches_in_turn_from_sweeps_of_their_own(run, monkeypatch):
     def marked(self, sweeps, rng, mosaic=Batches.mosaic):
         batch = mosaic(self, sweeps, rng)

@@ -96,7 +96,10 @@ def ending_in_logits(contents):
     return contents
 
 
-@pytest.mark.parametrize("respelt", [simplified, with_swapped_operands, ending_in_logits])
+@pytest.mark.parametrize(
+    "respelt",
+    [pytest.param(simplified, marks=pytest.mark.slow), with_swapped_operands, ending_in_logits],
+)
 def test_other_exports_of_another_size(small, respelt, points, tmp_path):
     onnx.save(respelt(onnx.load(small)), tmp_path / "model.onnx")
     assert assert_imports(tmp_path / "model.onnx", points).config.blocks == SMALL.blocks

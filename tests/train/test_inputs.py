@@ -16,10 +16,13 @@ from frnet.train import recordings
 from frnet.train.examples import Labeller, gather
 
 
+@pytest.mark.slow
 def test_a_bag_in_the_vehicles_frame_is_seen_from_its_sensor(train, streets, tmp_path):
-    on_a_car = streets / "d_0.bin"
-    points = np.fromfile(on_a_car, "<f4").reshape(-1, 4)
-    mounting = rig.pose(1, 0, 1.9)
+    points = np.fromfile(streets / "d_0.bin", "<f4").reshape(-1, 4)
+    # In 1024ths of a metre, the move and its reverse round nothing.
+    points[:, :3] = np.round(1024 * points[:, :3]) / 1024
+    points.tofile(on_a_car := tmp_path / "sweep.bin")
+    mounting = rig.pose(1, 0, 1.875)
     moved = rig.into_parent(mounting, points)
     clouds = [(stamp, "/points", rig.cloud("base_link", stamp, moved)) for stamp in range(5, 9)]
     transforms = rig.transforms(("base_link", "lidar", mounting))
@@ -29,11 +32,7 @@ def test_a_bag_in_the_vehicles_frame_is_seen_from_its_sensor(train, streets, tmp
     train(bag, "--out", tmp_path / "bag", "--sensor-frame", "lidar", *options)
     train(on_a_car, "--out", tmp_path / "file", *options)
     known = description(tmp_path / "bag")
-    from_file = description(tmp_path / "file")
-    for key in "model_height", "trained_heights":  # the bag's rounding moves the ground by 1 cm
-        assert known[key] == pytest.approx(from_file[key], abs=0.015)
-        from_file[key] = known[key]
-    assert known == from_file
+    assert known == description(tmp_path / "file")
     assert known["model_height"] == pytest.approx(1.7, abs=0.15)
     lowest, highest = known["trained_heights"]
     assert 0.5 < lowest < known["model_height"] < highest < 4 and known["trained_tilt_deg"] < 6
@@ -43,7 +42,10 @@ def test_a_bag_in_the_vehicles_frame_is_seen_from_its_sensor(train, streets, tmp
 
 @pytest.mark.parametrize(
     ("format", "names"),
-    [("semantickitti", ["car", "road"]), ("nuscenes", ["car", "driveable_surface"])],
+    [
+        ("semantickitti", ["car", "road"]),
+        pytest.param("nuscenes", ["car", "driveable_surface"], marks=pytest.mark.slow),
+    ],
 )
 def test_a_data_set_gives_its_own_classes(train, streets, format, names, tmp_path):
     (drive := tmp_path / "drive").mkdir()
@@ -105,6 +107,7 @@ def test_what_a_bag_has_lost_is_a_loss_of_the_run(streets, tmp_path):
     assert ["lost the end" in loss for loss in losses] == [True]
 
 
+@pytest.mark.slow
 def test_the_command_names_a_sweep_without_labels_in_one_line(streets, classes, tmp_path):
     sweep = shutil.copy(streets / "a_0.bin", tmp_path)
     words = [sys.executable, "-m", "frnet.train", sweep, "--classes", classes, "--out", "out"]

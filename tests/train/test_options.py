@@ -1,5 +1,6 @@
 """Budgets of time, and mistakes in the command."""
 
+import math
 import os
 
 import pytest
@@ -32,6 +33,7 @@ def test_minutes_hold_on_a_slow_machine(train, streets, student, tmp_path, monke
     assert "| Trained on | 3 sweeps" in (tmp_path / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_time_for_a_frame_picks_the_largest_size_within_it(
     train, streets, classes, tmp_path, monkeypatch
 ):
@@ -87,7 +89,7 @@ def test_a_huge_number_is_refused(option, train, streets, classes, tmp_path, cap
         ("--fov-up 0 --fov-down 0", ValueError, "--fov-up above --fov-down"),
         ("--init absent.onnx", FileNotFoundError, "absent.onnx"),
         ("--validate {streets}", ValueError, "holds out every input"),
-        ("--minutes 0.001", ValueError, "raise --minutes"),
+        pytest.param("--minutes 0.001", ValueError, "raise --minutes", marks=pytest.mark.slow),
     ],
 )
 def test_a_mistake_is_named_and_leaves_nothing(
@@ -97,3 +99,20 @@ def test_a_mistake_is_named_and_leaves_nothing(
         options = options.format(streets=streets).split()
         train(streets, "--classes", classes, "--out", tmp_path / "out", "--steps", 1, *options)
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "minutes, steps, steps_per_pass, limits",
+    [
+        (None, None, 100, (600, 300)),
+        (None, None, 5000, (600, 5000)),
+        (30, None, 100, (1800, math.inf)),
+        (None, 1000, 100, (math.inf, 1000)),
+    ],
+)
+def test_fine_tuning_is_short_unless_it_has_many_sweeps_or_a_budget(
+    minutes, steps, steps_per_pass, limits
+):
+    spending = budget.Budget(minutes, steps)
+    spending.shorten_for_tuning(steps_per_pass)
+    assert (spending.seconds, spending.steps) == limits

@@ -10,7 +10,8 @@ from frnet.train.examples import Labeller
 from frnet.train.trainer import Trainer
 
 
-@pytest.mark.parametrize("start", [pytest.param("new", marks=pytest.mark.slow), "student"])
+@pytest.mark.slow
+@pytest.mark.parametrize("start", ["new", "student"])
 def test_an_interrupted_run_goes_on_to_the_same_bytes(
     start, train, streets, student, tmp_path, monkeypatch
 ):

@@ -13,11 +13,12 @@ from frnet.train import run as run_module
 from frnet.train import survival
 from frnet.train.batches import Batches
 from frnet.train.examples import Examples
+from frnet.train.mosaic import Mosaic
 from frnet.train.streets import Streets
 from frnet.train.trainer import Trainer
 
-PEDESTRIAN = 17  # the generator's id
-PERSON = 4  # the new model's
+VEHICLES, PEDESTRIAN, IN_NO_GROUP = (5, 9), 17, 200  # the generator's ids
+VEHICLE, PERSON = 3, 4  # the new model's
 MORE_CLASSES = """
 person: {truth: [17], model: [pedestrian]}
 rack: {truth: [99], model: []}
@@ -52,7 +53,7 @@ def options(data):
 
 @pytest.fixture(scope="module")
 def begun(begin, data, options):
-    return begin(data / "empty", *options, "--steps", 1)
+    return begin(data / "empty", *options)
 
 
 def person_iou(model, data):
@@ -65,8 +66,21 @@ def batches_with_a_person(trainer):
     return sum(bool((batch.classes == PERSON).any()) for batch in islice(series, 24))
 
 
+def gradient_of_biases(trainer, batch, raised_class, rise):
+    bias = trainer.model.classify.bias
+    kept = bias.data.clone()
+    bias.data[raised_class] += rise
+    [gradient] = torch.autograd.grad(trainer.loss(batch), bias)
+    bias.data = kept
+    return gradient
+
+
 def test_the_new_last_layer_finds_a_class_that_no_sweep_holds(begun, data):
     assert person_iou(begun.model_file, data) > 0.8 * person_iou("demo", data) > 0.1
+
+
+def test_by_default_it_takes_too_few_steps_to_fit_only_two_places(begun):
+    assert begun.budget.steps == 300
 
 
 def test_batches_show_a_class_that_no_sweep_holds(begun):
@@ -97,40 +111,49 @@ def test_the_loss_stops_pushing_down_a_class_that_no_sweep_holds(begun, monkeypa
     monkeypatch.setattr(trainer.syllabus, "streets", None)
     batch = next(iter(Batches(trainer.syllabus, trainer.early, trainer.steps_per_sweep, first=0)))
     assert not (batch.classes == PERSON).any()
-    bias = trainer.model.classify.bias
-    fallen = torch.nn.Parameter(bias.data - 10 * (torch.arange(len(bias)) == PERSON))
-    monkeypatch.setattr(trainer.model.classify, "bias", fallen)
-    [gradient] = torch.autograd.grad(trainer.loss(batch), fallen)
-    assert gradient[PERSON] < 0
+    assert gradient_of_biases(trainer, batch, PERSON, -10)[PERSON] < 0
+
+
+def test_on_a_generated_street_the_loss_pulls_back_to_the_start_and_no_further(begun):
+    trainer = begun.trainer
+    batch = Mosaic([trainer.syllabus.rehearsal(0)], trainer.early, np.random.default_rng(0))
+    assert gradient_of_biases(trainer, batch, VEHICLE, 0).abs().max() < 1e-5
+    assert gradient_of_biases(trainer, batch, VEHICLE, 3)[VEHICLE] > 1e-3
 
 
 @pytest.mark.slow
 def test_a_class_that_no_sweep_holds_outlasts_hard_training(train, data, options, tmp_path):
-    train(data / "empty", *options, "--steps", 100, "--rate", 4, "--blend", 1, "--out", tmp_path)
+    hard = "--steps", 100, "--rate", 4, "--blend", 1
+    train(data / "empty", *options, *hard, "--out", tmp_path, pixels=8192)
     assert person_iou(tmp_path, data) > 0.6 * person_iou("demo", data)
 
 
 def test_a_run_that_loses_a_class_fails_and_keeps_its_work(
-    train, data, options, tmp_path, monkeypatch
+    train, streets, data, tmp_path, monkeypatch
 ):
     def forgetful(model, start, share, blended=run_module.blended):
         result = blended(model, start, share)
-        result.classify.bias.data[PERSON] -= 100 * (share >= least_harmful)
+        result.classify.bias.data[VEHICLE] -= 100 * (share >= least_harmful)
         return result
 
     monkeypatch.setattr(run_module, "blended", forgetful)
     monkeypatch.setattr(run_module, "BLENDS", (0.5,))
-    arguments = data / "empty", *options, "--steps", 1, "--out", tmp_path
+    for name in "ab":
+        points = np.fromfile(streets / f"{name}_0.bin", "<f4")
+        ids = np.fromfile(streets / f"{name}_0.label", "<u4")
+        write(tmp_path, name, points, np.where(ids < min(VEHICLES), ids, IN_NO_GROUP))
+    arguments = *tmp_path.glob("*.bin"), "--init", "demo-small", "--classes", data / "classes.yaml"
+    arguments += "--intensity-scale", 255, "--no-check-pose", "--steps", 1, "--out", tmp_path
     least_harmful = 0.25
     with pytest.raises(
-        ValueError, match=r"lost most of the IoU of person \(0\.\d+ to 0.000 on gen"
+        ValueError, match=r"lost most of the IoU of vehicle \(0\.\d+ to 0.000 on gen"
     ):
         train(*arguments, "--no-strict")
     card = (tmp_path / "README.md").read_text()
-    assert re.search(r"`person` \| generated streets \| 0\.\d+ \| 0.000 \| \*\*Lost", card)
-    assert "| `person` | not scored | not scored |" in card
+    assert re.search(r"`vehicle` \| generated streets \| 0\.\d+ \| 0.000 \| \*\*Lost", card)
+    assert "| `vehicle` | not scored | not scored |" in card
     assert re.search(r"`rack` \| nothing.*Not checked", card)
-    assert "person" in frnet.FRNet.from_pretrained(tmp_path, backend="cpu").class_names
+    assert "vehicle" in frnet.FRNet.from_pretrained(tmp_path, backend="cpu").class_names
 
     # With no further step, it now finds a smaller blend that keeps the class.
     least_harmful = 0.5
@@ -155,6 +178,7 @@ def test_a_class_is_checked_on_the_sweeps_that_hold_most_of_it(tmp_path):
     assert examples.richest().names == ["c", "e"]
 
 
+@pytest.mark.slow
 def test_classes_without_model_lists_are_matched_by_name_or_by_what_is_found(begin, data, tmp_path):
     (classes := tmp_path / "classes.yaml").write_text(
         "floor: {truth: [0, 1, 2]}\nthing: {truth: [3, 4, 5, 9]}\npedestrian: {truth: [17]}"

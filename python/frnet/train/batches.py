@@ -4,10 +4,12 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from frnet import oracle
@@ -15,16 +17,20 @@ from frnet.reference_model import Config
 from frnet.train.augment import augmented
 from frnet.train.examples import Examples
 from frnet.train.mosaic import Example, Focus, Mosaic, Pool, Shape, Sweep, prepare
-from frnet.train.streets import Streets
+from frnet.train.streets import STREETS, Streets
 
 CPU_PIXELS, CPU_STRIP_COLUMNS = 8192, 48
 GPU_PIXELS, GPU_STRIP_COLUMNS = 131_072, 256
 EARLY_ROWS = 48
 POOL_SIZE = 16
+# This many sweeps in a row show one place, and teach little more than one of them does.
+SWEEPS_PER_PLACE = 10
 # Beside those, the pool has these sweeps, whose strips are aimed at the scarce classes.
-REMINDERS, STEPS_PER_REMINDER = 4, 8
+REMINDERS, STEPS_PER_REMINDER = 3, 16
 LEAST_REMINDER_POINTS = 20
-# Generated streets are crowded. At full weight, they would make posts people and walls vans.
+# And these generated streets, on which the model rehearses what it knew at the start.
+REHEARSALS, STEPS_PER_REHEARSAL = 8, 8
+# Their labels count for less than true ones, by which the loss also tells them apart.
 STREET_DISCOUNT = 4
 LEAST_BATCH_POINTS = 32
 
@@ -39,12 +45,19 @@ class Syllabus:
     seed: int
     augments: bool
     scarce: list[int]  # the classes that would be forgotten without reminders
-    streets: Streets | None  # if they show one of those
+    streets: Streets | None  # if the starting model knows something in them
+
+    @cached_property
+    def round(self) -> NDArray[np.int64]:
+        """Every example. Those of a very short recording come again, so that each place counts."""
+        lengths = np.array(list(self.examples.sweeps_by_recording.values()))
+        repeats = np.maximum(np.rint(SWEEPS_PER_PLACE / lengths), 1).astype(int)
+        repeats //= np.gcd.reduce(repeats)
+        return np.arange(len(self.examples)).repeat(repeats.repeat(lengths))
 
     def sweep(self, number: int) -> Sweep:
-        """Each round has every example once."""
-        epoch, place = divmod(number, len(self.examples))
-        order = np.random.default_rng([self.seed, 0, epoch]).permutation(len(self.examples))
+        epoch, place = divmod(number, len(self.round))
+        order = np.random.default_rng([self.seed, 0, epoch]).permutation(self.round)
         return self.prepared(self.examples[order[place]], [self.seed, 1, number])
 
     def holders(self) -> list[list[int]]:
@@ -57,11 +70,23 @@ class Syllabus:
         rng = np.random.default_rng([self.seed, 3, number])
         holders = self.holders()
         if self.streets and (not holders or rng.random() < 0.5):
-            example = self.streets[len(self.streets) + number]
-            example.targets[:, 1] //= STREET_DISCOUNT
+            example = self.street(rng)
         else:
             example = self.examples[rng.choice(holders[rng.integers(len(holders))])]
         return self.aimed(self.prepared(example, [self.seed, 4, number]))
+
+    def rehearsal(self, number: int) -> Sweep:
+        street = self.street(np.random.default_rng([self.seed, 5, number]))
+        return self.prepared(street, [self.seed, 6, number])
+
+    def street(self, rng: np.random.Generator) -> Example:
+        """One with labels, and none of those that check the model."""
+        assert self.streets
+        while True:
+            example = self.streets[int(rng.integers(len(self.streets), STREETS))]
+            example.targets[:, 1] //= STREET_DISCOUNT
+            if example.targets[:, 1].any():
+                return example
 
     def prepared(self, example: Example, seed: list[int]) -> Sweep:
         points, targets = example
@@ -99,8 +124,10 @@ class Batches(IterableDataset[Mosaic]):
             return lambda start: map(make, count(start * workers + turn, workers))
 
         pools = [Pool(series(syllabus.sweep), POOL_SIZE, self.steps_per_sweep)]
-        if syllabus.streets or syllabus.holders():
+        if syllabus.scarce and (syllabus.streets or syllabus.holders()):
             pools.append(Pool(series(syllabus.reminder), REMINDERS, STEPS_PER_REMINDER))
+        if syllabus.streets:
+            pools.append(Pool(series(syllabus.rehearsal), REHEARSALS, STEPS_PER_REHEARSAL))
         for step in count(self.first + turn, workers):
             sweeps = [sweep for pool in pools for sweep in pool.at(step // workers)]
             yield self.mosaic(sweeps, np.random.default_rng([syllabus.seed, 2, step]))

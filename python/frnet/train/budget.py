@@ -5,14 +5,24 @@ import time
 
 from frnet.train import STARTED
 
+DEFAULT_MINUTES = 10.0
+# Chosen by cross-validation: see docs/background/training.md.
+TUNING_STEPS = 300
+
 
 class Budget:
     def __init__(self, minutes: float | None, steps: int | None) -> None:
-        self.seconds = 60 * minutes if minutes else math.inf
+        self.is_default = not (minutes or steps)
+        self.seconds = 60 * (DEFAULT_MINUTES if self.is_default else minutes or math.inf)
         self.steps = steps or math.inf
         self.earlier_seconds = 0.0  # before the last interruption
         self.reserved_seconds = 0.0  # for scoring and writing the result
         self.start_training(0.0)
+
+    def shorten_for_tuning(self, steps_per_pass: float) -> None:
+        """Unless the user gave one. Going over a few sweeps again and again only fits their places."""
+        if self.is_default:
+            self.steps = max(TUNING_STEPS, math.ceil(steps_per_pass))
 
     def elapsed(self) -> float:
         return self.earlier_seconds + time.monotonic() - STARTED

@@ -22,6 +22,7 @@ Description = dict[str, Any]
 """By the keys of docs/reference/descriptions.md."""
 
 IDS = 256  # a class id is one byte
+TIMED_CALLS = 9
 
 
 def export(model: FRNet, description: Mapping[str, Any], path: Path) -> None:
@@ -86,9 +87,9 @@ def score(engine: frnet.FRNet, examples: Examples | Streets, class_names: list[s
 
 
 def frame_ms(engine: frnet.FRNet, points: NDArray[np.float32]) -> float:
-    """The median of warm calls, pre-processing included: nine, or as many as a second allows."""
+    """The median of warm calls, pre-processing included. They stop after a second."""
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 10 and sum(times) < 1):
+    while len(times) < 2 or (len(times) <= TIMED_CALLS and sum(times) < 1):
         started = time.perf_counter()
         engine(points, warn=False)
         times.append(time.perf_counter() - started)

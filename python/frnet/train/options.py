@@ -8,9 +8,9 @@ from pathlib import Path
 
 from frnet import _arguments
 from frnet._arguments import positive
+from frnet.train.budget import DEFAULT_MINUTES, TUNING_STEPS
 from frnet.train.shapes import DEFAULT_SIZE, NO_INTERPOLATION, PRESETS, Grid
 
-DEFAULT_MINUTES = 10.0
 MAX_GRID_SIDE = 4096
 
 
@@ -99,6 +99,10 @@ def parse() -> argparse.Namespace:
     )
     add("--no-augment", action="store_true", help="do not turn, mirror, scale or tilt the sweeps")
 
+    presets = (
+        f"{name} ({rows}x{columns}, {up:g} to {down:g})"
+        for name, (up, down, (rows, columns)) in PRESETS.items()
+    )
     about = f"by default those of --init, or else {DEFAULT_SIZE} and the sweeps' own view"
     add = parser.add_argument_group("the network's size and view", about).add_argument
     add(
@@ -107,12 +111,12 @@ def parse() -> argparse.Namespace:
         type=str.lower,
         choices=PRESETS,
         metavar="NAME",
-        help=f"a grid and a view: {', '.join(PRESETS)}",
+        help=f"a grid, and a view in degrees: {', '.join(presets)}",
     )
     add("--width", type=within(2, 512, int), metavar="N", help="channels (released: 128)")
     add("--depths", type=depths, metavar="N,...", help="blocks in each stage (released: 3,4,6,3)")
-    add("--grid", type=grid, metavar="ROWSxCOLUMNS")
-    add("--interpolation", type=interpolation, metavar="ROWSxCOLUMNS", help="or none")
+    add("--grid", type=grid, metavar="ROWSxCOLUMNS", help="of the range image")
+    add("--interpolation", type=interpolation, metavar="ROWSxCOLUMNS", help="to fill gaps, or none")
     add("--fov-up", type=within(0, 90), metavar="DEGREES")
     add("--fov-down", type=within(-90, 0), metavar="DEGREES")
     add(
@@ -129,7 +133,13 @@ def parse() -> argparse.Namespace:
         type=within(0.001, 1_000_000),
         help=f"the whole command's time (default: {DEFAULT_MINUTES:g}, unless --steps is given)",
     )
-    add("--steps", type=positive, metavar="N", help="stop after this many steps")
+    add(
+        "--steps",
+        type=positive,
+        metavar="N",
+        help=f"stop after this many steps (default for fine-tuning on labels: {TUNING_STEPS}, or "
+        "enough to see each sweep, unless --minutes is given)",
+    )
     add("--seed", type=within(0, 2**32 - 1, int), default=0, metavar="N")
     add("--rate", type=within(0.001, 1000), default=1.0, help="multiplies the learning rates")
     add(
@@ -147,6 +157,4 @@ def parse() -> argparse.Namespace:
         parser.error("--frame-ms chooses the size of a new network; leave it or --init out")
     if options.blend and not options.init:
         parser.error("--blend goes back towards the weights of --init; give that, or leave it out")
-    if options.minutes is None and options.steps is None:
-        options.minutes = DEFAULT_MINUTES
     return options

@@ -33,7 +33,7 @@ class Record:
     init_scores: Scores | None = None  # on the held-out sweeps
     findable: dict[str, Scores] = field(default_factory=dict)  # its scores on other sweeps
     scarce: list[int] = field(default_factory=list)  # the classes that get reminders
-    streets: dict[str, Any] | None = None  # the fields of the `Streets` that show some of those
+    streets: dict[str, Any] | None = None  # the fields of the `Streets` to rehearse on
     start: dict[str, Tensor] | None = None  # with `--init`, the weights before the first step
     blend: float = 1.0
     readings: list[tuple] = field(default_factory=list)

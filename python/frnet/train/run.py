@@ -70,6 +70,8 @@ class Run:
             self.resume(Checkpoint.load(self.checkpoint_file))
         else:
             self.begin(Design(options))
+        if options.init and not options.teacher:
+            self.budget.shorten_for_tuning(len(self.training) * self.trainer.steps_per_sweep)
 
     def begin(self, design: Design) -> None:
         options = self.options
@@ -321,8 +323,8 @@ class Run:
             log.warning("that is over --frame-ms; if the machine is not busy, ask for less")
         if scores and record.init_scores and scores["mean_iou"] < record.init_scores["mean_iou"]:
             log.warning(
-                "it scores lower than %s on the held-out sweeps; give more varied recordings, more "
-                "--minutes, or a lower --rate",
+                "it scores lower than %s on the held-out sweeps; give more varied recordings, or a "
+                "lower --blend or --rate",
                 self.options.init,
             )
 

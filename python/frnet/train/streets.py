@@ -9,12 +9,12 @@ from frnet import _native
 from frnet.train.mosaic import Example, certain_targets
 
 # Smaller seeds are left to the tests, and the demo model learns from larger ones.
-FIRST_SEED = 500_000
+FIRST_SEED, STREETS = 500_000, 500_000
 
 
 @dataclass
 class Streets:
-    """The first `count` serve to check a model, and the endless rest to train it."""
+    """The first `count` serve to check a model, and the rest to train it."""
 
     classes: list[int]  # for each of the generator's ids, the model's class or `NO_LABEL`
     intensity_max: float

@@ -63,20 +63,18 @@ def study_start(
 def plan_reminders(
     start: frnet.FRNet, translation: NDArray[np.uint8], training: Examples, record: Record
 ) -> None:
-    """Records the scarce classes, and generated streets if `start` knows one of those in them.
+    """Records the scarce classes, and generated streets if `start` knows something in them.
 
     Each kind of thing in the streets goes with `start`'s class of its name, or else with its label.
     """
     record.scarce = np.flatnonzero(training.shares() < SCARCE_SHARE).tolist()
-    if not set(record.scarce) & set(translation):
-        return
     streets = Streets(list(range(deploy.IDS)), start.description["intensity_max"], CHECKED_STREETS)
     counts = deploy.confusion(start, streets) @ merger(translation)
     classes = matches(counts)
     for kind, name in enumerate(frnet.classes("demo").names):
         if name in start.class_names:
             classes[kind] = translation[start.class_names.index(name)]
-    if set(record.scarce) & set(classes[counts.any(1)]):
+    if (classes[counts.any(1)] != frnet.NO_LABEL).any():
         record.streets = vars(streets) | {"classes": classes.tolist()}
         names = record.description["class_names"]
         record.findable[GENERATED] = deploy.scores_of(merger(classes).T @ counts, names)
@@ -103,7 +101,7 @@ def checks(
     after = {HELD_OUT: held_out} if held_out else {}
     if TRAINING in record.findable:
         after[TRAINING] = deploy.score(model, training.richest(), names)
-    if record.streets:
+    if record.streets and record.scarce:
         after[GENERATED] = deploy.score(model, Streets(**record.streets), names)
     before = record.findable | {HELD_OUT: record.init_scores}
     found = []

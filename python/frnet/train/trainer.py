@@ -46,6 +46,7 @@ MOST_CLASS_WEIGHT = 4.0
 FEW_POINTS = 10_000
 # With none of it kept, such a class fades. With much, it spreads to other things.
 KEPT_SHARE = 0.15
+REHEARSAL_WEIGHT = 1.5
 FITTED_BATCHES = 8
 MOST_WORKERS = 8
 
@@ -82,7 +83,8 @@ class Trainer:
         is_scarce = np.isin(range(len(shares)), record.scarce)
         is_anchored = is_scarce & np.less(examples.points_by_class, FEW_POINTS)
         self.is_scarce = torch.tensor(is_scarce, device=device)
-        self.is_anchored = torch.tensor(is_anchored, device=device) if is_anchored.any() else None
+        self.is_anchored = torch.tensor(is_anchored, device=device)
+        self.consults_start = bool(is_anchored.any() or record.streets)
         ground = np.flatnonzero(is_ground).tolist()
         gaps = known["interpolation_height"], known["interpolation_width"]
         self.syllabus = Syllabus(
@@ -153,7 +155,8 @@ class Trainer:
         """Cross-entropy, in which taking one kind of ground for another costs a half.
 
         At other classes' points, an anchored class is taught a share of its probability at the
-        start, and not zero. So no number of steps can push it down further.
+        start, and not zero. So no number of steps can push it down further. On generated
+        streets, all that is taught is the start's answers, so that other places are not forgotten.
         """
         scores = self.log_probabilities(self.model, batch)
         matches = scores.gather(1, batch.classes)
@@ -161,12 +164,15 @@ class Trainer:
             any_ground = scores.where(self.is_ground, -math.inf).logsumexp(1, keepdim=True)
             lenient = (matches + any_ground) / 2
             matches = torch.where(self.is_ground[batch.classes], lenient, matches)
-        if self.is_anchored is not None:
+        weights = batch.shares * self.class_weights[batch.classes]
+        if self.consults_start:
             before = self.log_probabilities(self.start, batch).exp()
             kept = KEPT_SHARE * before * self.is_anchored
             softened = matches + (kept * (scores - matches)).sum(1, keepdim=True)
             matches = torch.where(self.is_anchored[batch.classes], matches, softened)
-        weights = batch.shares * self.class_weights[batch.classes]
+            is_street = (batch.shares > 0) & (batch.shares < 1)
+            matches = torch.where(is_street, (before * scores).sum(1, keepdim=True), matches)
+            weights = torch.where(is_street, REHEARSAL_WEIGHT, weights)
         return -(weights * matches).sum() / batch.labelled_points
 
 
