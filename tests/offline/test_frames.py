@@ -1,6 +1,6 @@
 """Any mounting and any frame give the upright sweep's labels, with no option.
 
-With -s, the tests on public sweeps print the figures of docs/background/demo-model.md.
+With -s, the tests on public sweeps print what a wrong pose costs, and what the obstacles keep.
 """
 
 import json
