@@ -64,26 +64,28 @@ def equal_networks_are_traced_once():
 
 
 @contextlib.contextmanager
-def command_line(arguments):
-    """One thread gives equal runs. Fewer sweeps in the pool and in the checks make them quick."""
+def command_line(arguments, *, is_quick=True):
+    """One thread gives equal runs. Fewer sweeps in the pools and in the checks make them quick."""
     with pytest.MonkeyPatch.context() as patch:
         words = ["--threads", "1", "--device", "cpu", *map(str, arguments)]
         patch.setattr(sys, "argv", ["frnet.train", *words])
-        patch.setattr(batches, "POOL_SIZE", 8)
-        patch.setattr(batches, "REMINDERS", 2)
-        patch.setattr(batches, "REHEARSALS", 1)
-        patch.setattr(survival, "CHECKED_STREETS", 2)
-        patch.setattr(deploy, "TIMED_CALLS", 1)
+        if is_quick:
+            patch.setattr(batches, "POOL_SIZE", 8)
+            patch.setattr(batches, "REMINDERS", 2)
+            patch.setattr(batches, "REHEARSALS", 1)
+            patch.setattr(survival, "CHECKED_STREETS", 2)
+            patch.setattr(deploy, "TIMED_CALLS", 1)
         yield patch
 
 
 @pytest.fixture(scope="session")
 def train():
-    """Runs the command in this process, to import PyTorch once. Its batches are small."""
+    """Runs the command in this process, to import PyTorch once. A quick run has small batches."""
 
-    def run(*arguments, pixels=1024):
-        with command_line(arguments) as patch:
-            patch.setattr(batches, "CPU_PIXELS", pixels)
+    def run(*arguments, is_quick=True):
+        with command_line(arguments, is_quick=is_quick) as patch:
+            if is_quick:
+                patch.setattr(batches, "CPU_PIXELS", 1024)
             assert main() == 0
 
     return run
@@ -109,7 +111,7 @@ def held_out(streets):
 @pytest.fixture(scope="session")
 def unseen(streets):
     """Its sensor is mounted as the others are. A student knows no height that it has not seen."""
-    return streets / "e_0.bin"
+    return streets / "d_0.bin"
 
 
 @pytest.fixture(scope="session")

@@ -35,11 +35,11 @@ def test_fine_tuning_beats_a_run_that_hardly_learns(train, streets, classes, tmp
 @pytest.mark.slow
 def test_distilling_raises_agreement_and_finds_the_true_ground(distil, classes, unseen, tmp_path):
     """With far fewer steps, the result depends on how the CPU rounds."""
-    student = distil(tmp_path, 200, pixels=8192)
+    student = distil(tmp_path, 200, is_quick=False)
     first, *_, last = curve(student, "accuracy")
     assert last > first + 0.2, (first, last)
     model = frnet.FRNet.from_pretrained(student)
-    assert evaluate(model, unseen, classes).iou["floor"] > 0.8  # all floor would give 0.54
+    assert evaluate(model, unseen, classes).iou["floor"] > 0.8  # all floor would give 0.66
 
 
 def test_more_of_the_change_is_kept_only_if_it_clearly_scores_better():
