@@ -23,7 +23,7 @@ struct NoNetwork;
 
 impl Backend for NoNetwork {
     fn info(&self) -> Info {
-        Info::new("none").without_entropy()
+        Info::new("none")
     }
 
     fn submit(&mut self, _: &Plan, _: &Want) -> Result<()> {

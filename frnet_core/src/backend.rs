@@ -36,16 +36,12 @@ pub struct Info {
     pub depth: usize,
     /// What it really multiplies, such as `fp32`.
     pub arithmetic: &'static str,
-    /// Whether it gives an entropy for a frame that wants no probabilities.
-    pub has_entropy: bool,
-    /// Whether it reads [`Want::groups`]. If not, the pipeline asks for probabilities and sums them.
-    pub has_groups: bool,
 }
 
 impl Info {
-    /// A backend that takes one frame at a time, in fp32, and gives all that is wanted.
+    /// A backend that takes one frame at a time, in fp32.
     pub const fn new(name: &'static str) -> Self {
-        Self { name, depth: 1, arithmetic: "fp32", has_entropy: true, has_groups: true }
+        Self { name, depth: 1, arithmetic: "fp32" }
     }
 
     pub const fn with_depth(self, depth: usize) -> Self {
@@ -54,14 +50,6 @@ impl Info {
 
     pub const fn with_arithmetic(self, arithmetic: &'static str) -> Self {
         Self { arithmetic, ..self }
-    }
-
-    pub const fn without_entropy(self) -> Self {
-        Self { has_entropy: false, ..self }
-    }
-
-    pub const fn without_groups(self) -> Self {
-        Self { has_groups: false, ..self }
     }
 }
 
@@ -125,18 +113,14 @@ impl Output {
         if want.entropy {
             self.entropy.extend(rows().map(normalised_entropy));
         }
-        self.sum_groups(&probabilities, &want.groups);
+        if !want.groups.is_empty() {
+            let labelled = rows().zip(&self.labels);
+            let sums =
+                labelled.map(|(row, label)| group_probability(row, label.class_id, &want.groups));
+            self.group_probability.extend(sums);
+        }
         if want.probabilities {
             self.probabilities = probabilities;
-        }
-    }
-
-    /// For the labels that it holds.
-    pub(crate) fn sum_groups(&mut self, probabilities: &[f32], groups: &[u8]) {
-        if !groups.is_empty() {
-            let rows = probabilities.chunks(groups.len()).zip(&self.labels);
-            let sums = rows.map(|(row, label)| group_probability(row, label.class_id, groups));
-            self.group_probability.extend(sums);
         }
     }
 }

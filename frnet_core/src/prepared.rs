@@ -14,9 +14,6 @@ use crate::{
 pub struct PreparedSweep {
     pub(crate) result: Segmentation,
     want: Want,
-    /// Taken from `want`, for a backend that cannot sum them.
-    groups_for_host: Vec<u8>,
-    keeps_probabilities: bool,
 }
 
 impl PreparedSweep {
@@ -28,7 +25,7 @@ impl PreparedSweep {
             groups: if settings.keep_entropy { groups_by_id(&settings.roles) } else { vec![] },
             first_points: (!settings.publish_interpolated).then_some(result.scan.sources().len()),
         };
-        Self { result, keeps_probabilities: want.probabilities, want, groups_for_host: vec![] }
+        Self { result, want }
     }
 
     pub fn scan(&self) -> &Scan {
@@ -44,18 +41,9 @@ impl PreparedSweep {
         &self.want
     }
 
-    /// Whether this backend may have other frames in flight with this one.
-    pub fn can_overlap(&self, backend: Info) -> bool {
-        !self.want.probabilities && (backend.has_groups || self.want.groups.is_empty())
-    }
-
     /// Lets the backend begin. After an error the sweep is not in flight.
     pub fn start(&mut self, backend: &mut dyn Backend) -> Result<()> {
         let clock = Instant::now();
-        if !backend.info().has_groups && !self.want.groups.is_empty() {
-            self.groups_for_host = std::mem::take(&mut self.want.groups);
-            self.want.probabilities = true;
-        }
         if !self.scan().points().is_empty() {
             backend.submit(self.scan().plan(), &self.want)?;
         }
@@ -77,9 +65,7 @@ impl PreparedSweep {
         self.result.times.inference += clock.elapsed();
 
         let clock = Instant::now();
-        let probabilities = std::mem::take(&mut output.probabilities);
-        output.sum_groups(&probabilities, &self.groups_for_host);
-        self.restore_input_order(Output { probabilities, ..output });
+        self.restore_input_order(output);
         self.check_scores()?;
         self.result.times.postprocess = clock.elapsed();
         Ok(self.result)
@@ -89,11 +75,10 @@ impl PreparedSweep {
         let Want { probabilities, entropy, .. } = self.want;
         let points = self.scan().points().len();
         let classes = self.result.classes.names().len();
-        let has_entropy = entropy && (info.has_entropy || probabilities);
         let counts = [
             ("probabilities", output.probabilities.len(), usize::from(probabilities) * classes),
             ("labels", output.labels.len(), 1),
-            ("entropies", output.entropy.len(), usize::from(has_entropy)),
+            ("entropies", output.entropy.len(), usize::from(entropy)),
             ("sums", output.group_probability.len(), usize::from(!self.want.groups.is_empty())),
         ];
         match counts.into_iter().find(|&(_, found, per_point)| found != per_point * points) {
@@ -145,7 +130,7 @@ impl PreparedSweep {
             }
         }
         let classes = classes.names().len();
-        *probabilities = self.keeps_probabilities.then(|| {
+        *probabilities = self.want.probabilities.then(|| {
             let mut in_order = Vec::with_capacity(rows.len() * classes);
             for &row in rows {
                 in_order

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use frnet_core::{Backend, Info, Label, Output, Plan, Want};
+use frnet_core::{Backend, Info, Label, Output, Plan, Want, group_probability};
 
 use crate::Error;
 use crate::answer::Answer;
-use crate::device_plan::{DevicePlan, Sample};
+use crate::device_plan::{DevicePlan, Sample, TILE};
 use crate::frame::{DeviceFrame, Wanted};
 use crate::row_order::RowOrder;
 
@@ -52,7 +52,7 @@ pub struct DeviceBackend {
 impl DeviceBackend {
     pub fn new(info: Info, mut open: Opener) -> Result<Self, Error> {
         Ok(Self {
-            info: info.without_groups(),
+            info,
             device: Some(open()?),
             open,
             is_recovering: false,
@@ -90,6 +90,11 @@ fn needs_reset(error: &Error) -> frnet_core::Error {
     ))
 }
 
+/// The kernels know nothing of groups, so the host sums those.
+fn needs_probabilities(want: &Want) -> bool {
+    want.probabilities || !want.groups.is_empty()
+}
+
 impl Backend for DeviceBackend {
     fn info(&self) -> Info {
         self.info
@@ -108,7 +113,7 @@ impl Backend for DeviceBackend {
             Some(device) => device,
             closed => closed.insert((self.open)().map_err(|error| needs_reset(&error))?),
         };
-        let Want { probabilities, first_points, .. } = *want;
+        let (probabilities, first_points) = (needs_probabilities(want), want.first_points);
         let wanted = Wanted { probabilities, first_points, ..Wanted::labels(&want.filter) };
         self.frame.rebuild(device.plan(), sweep, wanted)?;
         device.submit(&self.frame).map_err(|error| self.fault(error))?;
@@ -133,9 +138,12 @@ impl Backend for DeviceBackend {
                 row.map_or((Label::default(), 0.0), |row| answer.result(row, classes));
             out.labels.push(label);
             out.entropy.extend(want.entropy.then_some(entropy));
-            if want.probabilities {
+            if needs_probabilities(&want) {
                 let of_class = |class| row.map_or(0.0, |row| answer.probability(row, class));
-                out.probabilities.extend((0..classes).map(of_class));
+                let all: [f32; TILE] = std::array::from_fn(of_class);
+                let sum = group_probability(&all, label.class_id, &want.groups);
+                out.group_probability.extend((!want.groups.is_empty()).then_some(sum));
+                out.probabilities.extend(all[..classes].iter().filter(|_| want.probabilities));
             }
         }
         Ok(())

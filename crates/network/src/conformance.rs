@@ -34,10 +34,7 @@ pub fn check_conformance(network: &Network, backend: &mut dyn Backend, tolerance
     let classes = network.classes();
     let info = backend.info();
     // From one group of all classes, through groups that take turns.
-    let groups = |turn: usize| -> Vec<u8> {
-        let groups = (0..classes).map(|class| (class % (1 + turn)) as u8);
-        groups.filter(|_| info.has_groups).collect()
-    };
+    let groups = |turn: usize| Vec::from_iter((0..classes).map(|class| (class % (1 + turn)) as u8));
     // One output serves every frame, as in a stream.
     let mut output = Output::default();
     let mut cases = vec![];
@@ -55,7 +52,7 @@ pub fn check_conformance(network: &Network, backend: &mut dyn Backend, tolerance
         backend.submit(&case.plan, &want).expect(name);
         backend.collect(&case.plan, &mut output).expect(name);
         case.own.clone_from(&output.probabilities);
-        case.check(&want, &output, true);
+        case.check(&want, &output);
         cases.push(case);
     }
 
@@ -73,7 +70,7 @@ pub fn check_conformance(network: &Network, backend: &mut dyn Backend, tolerance
         let may_stay = if index + 1 == cases.len() { 0 } else { info.depth - 1 };
         for (case, want) in in_flight.drain(..in_flight.len().saturating_sub(may_stay)) {
             backend.collect(&case.plan, &mut output).expect(case.name);
-            case.check(&want, &output, info.has_entropy);
+            case.check(&want, &output);
         }
     }
 }
@@ -107,7 +104,7 @@ impl Case {
         }
     }
 
-    fn check(&self, want: &Want, found: &Output, has_entropy: bool) {
+    fn check(&self, want: &Want, found: &Output) {
         let Self { name, classes, tolerance, .. } = *self;
         let rows = self.plan.points().len();
         assert_eq!(
@@ -120,7 +117,7 @@ impl Case {
             [
                 1,
                 usize::from(want.probabilities) * classes,
-                usize::from(want.entropy && has_entropy),
+                usize::from(want.entropy),
                 usize::from(!want.groups.is_empty()),
             ]
             .map(|per_row| per_row * rows),

@@ -52,19 +52,17 @@ fn ground_is_what_obstacles_leaves_out_of_flat_surfaces_and_of_classes_with_no_i
     assert_eq!(intensities(&own), [0]);
 }
 
-/// It takes every point for a truck, split over two classes, and can sum them or not.
-struct SplitTruck(Info, Want);
+/// It takes every point for a truck, split over two classes.
+struct SplitTruck(Want);
 
 impl Backend for SplitTruck {
     fn info(&self) -> Info {
-        self.0
+        Info::new("split truck")
     }
 
     fn submit(&mut self, _: &Plan, want: &Want) -> frnet_core::Result<()> {
-        assert!(
-            self.0.has_groups != want.probabilities && self.0.has_groups != want.groups.is_empty()
-        );
-        self.1 = want.clone();
+        assert!(!want.probabilities);
+        self.0 = want.clone();
         Ok(())
     }
 
@@ -76,34 +74,31 @@ impl Backend for SplitTruck {
             _ => 0.0,
         };
         let row = Vec::from_iter(classes.names().iter().map(probability));
-        out.set_from(row.repeat(plan.rows().len()), row.len(), &self.1);
+        out.set_from(row.repeat(plan.rows().len()), row.len(), &self.0);
         Ok(())
     }
 }
 
 #[test]
-fn segmented_sums_the_classes_of_an_id_on_the_backend_or_else_on_the_host() {
+fn segmented_sums_the_classes_of_an_id() {
     let input = Cloud::from_points(&[[9.0; 4], [-9.0, 9.0, 0.0, 9.0]]);
     let written = |result: &Segmentation| {
         let mut output = Cloud::default();
         result.points_to_merge(&input, &Pose::IDENTITY).unwrap().write_segmented(&mut output);
         (column(&output, 12), output.values_of("probability").unwrap().unwrap())
     };
-    for info in [Info::new("sums"), Info::new("does not").without_groups()] {
-        let mut preprocessor = Preprocessor::new(parameters(&[]).unwrap().settings().unwrap());
-        preprocessor.keep_entropy(true);
-        let mut sweep = preprocessor.prepare(&input, None).unwrap();
-        assert_eq!(sweep.can_overlap(info), info.has_groups);
-        let mut backend = SplitTruck(info, Want::default());
-        sweep.start(&mut backend).unwrap();
-        let mut result = sweep.finish(&mut backend).unwrap();
-        assert_eq!(written(&result), (vec![1, 1], vec![0.375, 0.375]));
-        assert!(result.labels()[0].score == 0.25 && result.probabilities().is_none());
+    let mut preprocessor = Preprocessor::new(parameters(&[]).unwrap().settings().unwrap());
+    preprocessor.keep_entropy(true);
+    let mut sweep = preprocessor.prepare(&input, None).unwrap();
+    let mut backend = SplitTruck(Want::default());
+    sweep.start(&mut backend).unwrap();
+    let mut result = sweep.finish(&mut backend).unwrap();
+    assert_eq!(written(&result), (vec![1, 1], vec![0.375, 0.375]));
+    assert!(result.labels()[0].score == 0.25 && result.probabilities().is_none());
 
-        let (truck, car) = (result.labels()[0].class_id, 5);
-        result.relabel(&[truck, car], &[0.25, 0.25], &ClassFilter::default()).unwrap();
-        assert_eq!(written(&result), (vec![1, 0], vec![0.375, 0.25]));
-    }
+    let (truck, car) = (result.labels()[0].class_id, 5);
+    result.relabel(&[truck, car], &[0.25, 0.25], &ClassFilter::default()).unwrap();
+    assert_eq!(written(&result), (vec![1, 0], vec![0.375, 0.25]));
 }
 
 #[test]
@@ -138,7 +133,7 @@ fn a_model_that_gives_no_numbers_is_an_error() {
     struct Broken;
     impl Backend for Broken {
         fn info(&self) -> Info {
-            Info::new("broken").without_entropy()
+            Info::new("broken")
         }
 
         fn submit(&mut self, _: &Plan, _: &Want) -> frnet_core::Result<()> {

@@ -10,7 +10,7 @@ pub struct ByIntensity(ClassFilter);
 
 impl Backend for ByIntensity {
     fn info(&self) -> Info {
-        Info::new("by intensity").without_entropy()
+        Info::new("by intensity")
     }
 
     fn submit(&mut self, _: &Plan, want: &Want) -> Result<()> {

@@ -26,7 +26,7 @@ impl Script {
 
 impl Backend for Script {
     fn info(&self) -> Info {
-        Info::new("scripted").with_depth(2).without_entropy()
+        Info::new("scripted").with_depth(2)
     }
 
     fn submit(&mut self, plan: &Plan, _: &Want) -> frnet_core::Result<()> {

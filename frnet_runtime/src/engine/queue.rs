@@ -81,11 +81,8 @@ struct State {
 impl State {
     fn next_to_start(&mut self) -> Option<QueuedFrame> {
         let next = self.waiting.front()?;
-        let all_overlap = self
-            .running
-            .iter()
-            .chain([next])
-            .all(|frame| frame.sweep.can_overlap(frame.backend.info));
+        let all_overlap =
+            self.running.iter().chain([next]).all(|frame| !frame.sweep.want().probabilities);
         let fits =
             self.running.is_empty() || all_overlap && self.running.len() < next.backend.info.depth;
         if fits { self.waiting.pop_front() } else { None }

@@ -118,7 +118,7 @@ impl<T> InFlight<'_, T> {
         Some((tag, self.stream.engine.queue.wait(ticket)))
     }
 
-    /// Whether the next results hold each point's entropy, where the backend can give it.
+    /// Whether the next results hold each point's entropy.
     pub fn keep_entropy(&mut self, wanted: bool) {
         self.stream.preprocessor.keep_entropy(wanted);
     }

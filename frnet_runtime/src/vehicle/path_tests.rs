@@ -16,7 +16,7 @@ struct TwoDeep;
 
 impl Backend for TwoDeep {
     fn info(&self) -> Info {
-        Info::new("two deep").with_depth(2).without_entropy()
+        Info::new("two deep").with_depth(2)
     }
 
     fn submit(&mut self, _: &Plan, _: &Want) -> Result<()> {
