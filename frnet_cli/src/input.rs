@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use frnet_core::{Lidar, Parameters, Segmentation};
+use frnet_core::{Lidar, Segmentation};
 use frnet_io::{InputKind, Sweep};
 use frnet_runtime::{Notice, SensorSetup, Vehicle, WhenMissing};
 use serde_json::{Value, json};
 
 use crate::console::warn_once;
-use crate::options::InputOptions;
+use crate::options::SweepOptions;
 
 /// For a vehicle with one sensor.
 pub fn label(
@@ -24,13 +24,14 @@ pub fn warn_uncropped(notice: Notice) {
     warn_once(&format!("{notice}; give --extrinsics to crop it, or --no-crop"));
 }
 
-/// The parameters' sensors, or those on the `--topic`. Several need a topic each, and so bags.
-pub fn load_sensors(
-    parameters: &Parameters,
-    options: &InputOptions,
-    inputs: &[PathBuf],
-) -> Result<Vec<SensorSetup>> {
-    let lidars = frnet_batch::lidars_on(options.topic.as_deref(), parameters)?;
+/// The parameters' sensors, or those on the `--topic`.
+pub fn lidars(options: &SweepOptions) -> Result<Vec<Lidar>> {
+    frnet_batch::lidars_on(options.reading.topic.as_deref(), &options.parameters()?)
+}
+
+/// Several sensors need a topic each, and so bags.
+pub fn load_sensors(options: &SweepOptions, inputs: &[PathBuf]) -> Result<Vec<SensorSetup>> {
+    let lidars = lidars(options)?;
     for input in inputs.iter().filter(|_| lidars.len() > 1) {
         ensure!(
             InputKind::of(input)? == InputKind::Bag,
@@ -50,16 +51,16 @@ pub fn load_sensors(
 /// A sensor's sweeps in a file, a bag or a folder.
 pub fn sweeps(
     path: &Path,
-    options: &InputOptions,
+    options: &SweepOptions,
     lidar: &Lidar,
 ) -> impl Iterator<Item = Result<Rc<Sweep>>> + use<> {
-    let mut options = options.to_read_options();
+    let mut options = options.reading.to_read_options();
     options.topic = lidar.topic.clone().or(options.topic);
     options.with_transforms = true;
     frnet_io::sweeps(path, &options).map(|sweep| Ok(Rc::new(sweep?)))
 }
 
-pub fn first_sweep(path: &Path, options: &InputOptions, lidar: &Lidar) -> Result<Rc<Sweep>> {
+pub fn first_sweep(path: &Path, options: &SweepOptions, lidar: &Lidar) -> Result<Rc<Sweep>> {
     let first = sweeps(path, options, lidar).next();
     first.with_context(|| format!("{} holds no readable cloud", path.display()))?
 }

@@ -74,6 +74,25 @@ impl ModelOptions {
     }
 }
 
+/// How sweeps are read, placed and labelled.
+#[derive(clap::Args)]
+pub struct SweepOptions {
+    #[command(flatten)]
+    pub reading: InputOptions,
+    #[command(flatten)]
+    pub frames: FrameOptions,
+    #[command(flatten)]
+    pub model: ModelOptions,
+}
+
+impl SweepOptions {
+    pub fn parameters(&self) -> Result<Parameters> {
+        let mut parameters = self.model.parameters()?;
+        self.frames.apply(&mut parameters)?;
+        Ok(parameters)
+    }
+}
+
 /// The model that was named, or else Autoware's.
 pub fn find_model(parameters: &Parameters) -> Result<Model> {
     Ok(Model::find_or_advise(parameters, WhenMissing::Refuse, "--model demo")?)

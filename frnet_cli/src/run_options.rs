@@ -6,7 +6,7 @@ use anyhow::Result;
 use frnet_batch::Spec;
 use frnet_core::Value;
 
-use crate::options::{FrameOptions, InputOptions, ModelOptions, PointOptions};
+use crate::options::{PointOptions, SweepOptions};
 
 #[derive(clap::Args)]
 pub struct RunOptions {
@@ -20,18 +20,13 @@ pub struct RunOptions {
     #[arg(long, help_heading = "Reports")]
     no_strict: bool,
     #[command(flatten)]
-    reading: InputOptions,
-    #[command(flatten)]
-    frames: FrameOptions,
-    #[command(flatten)]
-    model: ModelOptions,
+    sweep: SweepOptions,
 }
 
 impl RunOptions {
     pub fn into_spec(self, points: &PointOptions) -> Result<Spec> {
-        let Self { json, no_strict, reading, frames, model, .. } = self;
-        let mut parameters = model.parameters()?;
-        frames.apply(&mut parameters)?;
+        let mut parameters = self.sweep.parameters()?;
+        let SweepOptions { reading, frames, model } = self.sweep;
         if points.has("--interpolated") {
             parameters.insist("keep_fields", &Value::Bool(false))?;
         }
@@ -42,8 +37,8 @@ impl RunOptions {
             parameter_files: model.given.parameter_files,
             topic: reading.topic,
             columns: reading.columns,
-            json,
-            no_strict,
+            json: self.json,
+            no_strict: self.no_strict,
             ..Spec::default()
         })
     }

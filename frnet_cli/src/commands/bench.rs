@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::console::{print, print_json};
 use crate::input;
-use crate::options::{FrameOptions, InputOptions, ModelOptions};
+use crate::options::SweepOptions;
 use crate::output;
 
 const STAGES: [&str; 4] = ["preprocess", "inference", "postprocess", "total"];
@@ -38,24 +38,17 @@ pub struct Args {
     #[arg(long, requires = "profile", help_heading = "p150")]
     force: bool,
     #[command(flatten)]
-    reading: InputOptions,
-    #[command(flatten)]
-    frames: FrameOptions,
-    #[command(flatten)]
-    model: ModelOptions,
+    sweep: SweepOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut parameters = args.model.parameters()?;
-    args.frames.apply(&mut parameters)?;
-    let mut sensors =
-        input::load_sensors(&parameters, &args.reading, std::slice::from_ref(&args.input))?;
+    let mut sensors = input::load_sensors(&args.sweep, std::slice::from_ref(&args.input))?;
     let mut profile = None;
     if let Some(path) = &args.profile {
         let [SensorSetup { lidar, model, .. }] = &mut sensors[..] else {
             bail!("--profile holds the samples of one sensor; choose it with --topic");
         };
-        let files = args.model.files(&lidar.parameters);
+        let files = args.sweep.model.files(&lidar.parameters);
         let inputs = files.iter().chain([&args.input]).map(PathBuf::as_path).chain(model.path());
         // The card saves its samples after each frame, and the last become the output.
         let scratch = tempfile::tempdir()?;
@@ -64,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
         profile = Some((output::claim(path, args.force, inputs)?, samples, scratch));
     }
     let first_sweep =
-        |sensor: &SensorSetup| input::first_sweep(&args.input, &args.reading, &sensor.lidar);
+        |sensor: &SensorSetup| input::first_sweep(&args.input, &args.sweep, &sensor.lidar);
     let sweeps: Vec<_> = sensors.iter().map(first_sweep).collect::<Result<_>>()?;
     let engines = SensorSetup::open_engines(&sensors)?;
     let each = sensors.iter().zip(&engines).zip(sweeps);

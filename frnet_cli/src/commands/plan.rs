@@ -9,8 +9,8 @@ use tt_backend::Precision;
 use tt_backend::planner::{Budget, Question, Report, TwoTerms};
 
 use crate::console::print;
-use crate::input::{first_sweep, warn_uncropped};
-use crate::options::{FrameOptions, InputOptions, ModelOptions};
+use crate::input::{first_sweep, lidars, warn_uncropped};
+use crate::options::SweepOptions;
 use crate::output;
 use crate::subject::Subject;
 
@@ -46,24 +46,18 @@ pub struct Args {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    reading: InputOptions,
-    #[command(flatten)]
-    frames: FrameOptions,
-    #[command(flatten)]
-    model: ModelOptions,
+    sweep: SweepOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut parameters = args.model.parameters()?;
-    args.frames.apply(&mut parameters)?;
-    let lidars = frnet_batch::lidars_on(args.reading.topic.as_deref(), &parameters)?;
+    let lidars = lidars(&args.sweep)?;
     let (lidar, parameters) = (&lidars[0], &lidars[0].parameters);
     if let (Some(name), 2..) = (&lidar.name, lidars.len()) {
         log::info!("pricing the sensor `{name}`; --topic chooses another");
     }
     let Subject { name, file, network, settings } =
         if args.full_size { Subject::full_size(parameters)? } else { Subject::model(parameters)? };
-    let mut inputs = args.model.files(parameters);
+    let mut inputs = args.sweep.model.files(parameters);
     inputs.extend([args.input.clone(), args.profile.clone(), file].into_iter().flatten());
     let claim = |path: &PathBuf| output::claim(path, args.force, &inputs);
     let page = args.html.as_ref().map(claim).transpose()?;
@@ -76,7 +70,7 @@ pub fn run(args: Args) -> Result<()> {
     }
 
     let prepare = |input: &PathBuf| {
-        let read = first_sweep(input, &args.reading, lidar)?;
+        let read = first_sweep(input, &args.sweep, lidar)?;
         let mut preprocessor = Preprocessor::new(settings.clone());
         let (placement, notice) = place_sweep(&preprocessor, &*read, read.transforms())?;
         notice.into_iter().for_each(warn_uncropped);

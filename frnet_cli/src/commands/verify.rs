@@ -17,7 +17,7 @@ use self::trial::Trial;
 use super::demo::generated_sweep;
 use crate::console::{print, print_json};
 use crate::input;
-use crate::options::{FrameOptions, InputOptions, ModelOptions, backend_names};
+use crate::options::{SweepOptions, backend_names};
 
 const GENERATED_SWEEPS: u64 = 3;
 
@@ -40,17 +40,11 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    reading: InputOptions,
-    #[command(flatten)]
-    frames: FrameOptions,
-    #[command(flatten)]
-    model: ModelOptions,
+    sweep: SweepOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut parameters = args.model.parameters()?;
-    args.frames.apply(&mut parameters)?;
-    let sensors = input::load_sensors(&parameters, &args.reading, &args.inputs)?;
+    let sensors = input::load_sensors(&args.sweep, &args.inputs)?;
     let concluded = sensors.iter().map(|sensor| verify_sensor(&args, sensor));
     let (reports, verdicts): (_, Vec<_>) = concluded.collect::<Result<_>>()?;
     if args.json {
@@ -80,7 +74,7 @@ fn verify_sensor(args: &Args, sensor: &SensorSetup) -> Result<(Value, Result<()>
         Ok(Rc::new(Sweep::new(format!("generated street {seed}"), Cloud::from_points(&points))))
     });
     let read =
-        args.inputs.iter().flat_map(|input| input::sweeps(input, &args.reading, &sensor.lidar));
+        args.inputs.iter().flat_map(|input| input::sweeps(input, &args.sweep, &sensor.lidar));
     let mut sweeps = vec![];
     for sweep in generated.chain(read) {
         let sweep = sweep?;
