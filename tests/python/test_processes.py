@@ -59,6 +59,33 @@ def test_threads_share_a_model_and_each_gets_its_own_answer(model, points):
         assert ("multiplied by 0.00392" in "".join(result.warnings)) == bool(index % 2)
 
 
+@pytest.mark.slow
+def test_three_threads_give_the_bytes_of_three_runs_in_little_more_memory_than_one(sweep):
+    source = """
+        import hashlib, resource, sys
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np
+        import frnet
+
+        def digest(shift):
+            result = model.stream()(points + np.float32(shift))
+            return hashlib.sha256(result.labels.tobytes() + result.scores.tobytes()).hexdigest()
+
+        points = np.fromfile(sys.argv[2], "<f4").reshape(-1, 4)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        model = frnet.FRNet.from_pretrained(sys.argv[1], backend="cpu", check_pose=False)
+        with ThreadPoolExecutor(3) as pool:
+            print(*pool.map(digest, sys.argv[3:]))
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    """
+    model = Path(os.environ["FRNET_STAND_INS"]) / "full_qt128.onnx"
+    alone = [program(source, model, sweep, shift).stdout.split() for shift in range(3)]
+    *digests, memory = program(source, model, sweep, *range(3)).stdout.split()
+
+    assert digests == [digest for digest, _ in alone] and len(set(digests)) == 3
+    assert int(memory) < 1.7 * min(int(memory) for _, memory in alone)
+
+
 def test_inference_releases_the_gil(model, points):
     cloud = frnet.Cloud(points)
     model(cloud)
