@@ -193,7 +193,8 @@ fn read_header(body: &mut Bytes) -> Option<Value> {
     if length > MAX_HEADER_BYTES {
         return None;
     }
-    // With its tuples made lists, this Python literal is YAML.
+    // With its tuples made lists, this Python literal is YAML. `npyz` would refuse Python 2's
+    // counts, and allocate whatever length a header claims.
     let literal = String::from_utf8_lossy(body.take(length as usize).ok()?);
     frnet_core::parse_yaml(&literal.replace('(', "[").replace(')', "]")).ok()
 }
