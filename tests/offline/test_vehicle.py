@@ -61,9 +61,7 @@ def segment(drive, output, *options, status=0):
 
 def test_merged_clouds_hold_each_sensors_points_without_the_vehicles_motion(drive, tmp_path):
     output, world = tmp_path / "out.mcap", drive[2]
-    result = segment(
-        drive, output, "--obstacles", "--segmented", "-p", "merge.fixed_frame:=odom", status=1
-    )
+    result = segment(drive, output, "--obstacles", "--segmented", status=1)
     assert "lost `left` in 1 of 3 merged cloud(s)" in result.stdout
     assert "joins a frame to itself" in result.stderr
 

@@ -89,7 +89,6 @@ def test_a_moving_vehicle_gives_the_same_bytes_in_the_node_the_command_and_pytho
 ):
     parameters = {
         "keep_fields": False,
-        "merge.fixed_frame": "odom",
         "merge.timeout_ms": 100_000,
         "queue_depth": 3,
         "lidars.top.output_frame": "odom",

@@ -226,7 +226,8 @@ parameters! {
     "check_pose" => check_pose: bool = true; SWEEP.option(FRAMES, "--check-pose", ""),
     /// The frame of the merged clouds.
     "merge.frame" => merge_frame: String = "base_link".into(); SWEEP.shared(),
-    /// A frame that stands still, such as `odom`, through which the vehicle's motion is removed.
+    /// A frame that stands still, through which the vehicle's motion is removed. By default, the
+    /// first of `odom`, `map` and `world` that TF joins to `merge.frame`.
     "merge.fixed_frame" => merge_fixed_frame: Option<String> = None; SWEEP.shared(),
     /// The most by which the stamps of merged clouds may differ.
     "merge.window_ms" => merge_window_ms: f64 = 50.0; SWEEP.shared().within(0.0, MAX_MS),

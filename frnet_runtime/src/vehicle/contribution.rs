@@ -1,5 +1,6 @@
 //! What one sensor gives to the merged clouds, and what several make together.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use frnet_core::{
@@ -7,30 +8,41 @@ use frnet_core::{
     Transforms,
 };
 
+/// Frames that stand still, the smoothest first.
+const FIXED_FRAMES: [&str; 3] = ["odom", "map", "world"];
+
 /// The parameters `merge.*`.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct MergeSettings {
     pub frame: String,
-    /// `None` for a single sensor too, whose clouds have no motion between them.
-    pub fixed_frame: Option<String>,
     pub window: Duration,
     pub timeout: Duration,
-    /// `merge.fixed_frame` for any number of sensors, since even one's cloud may get another stamp.
-    restamping_frame: Option<String>,
+    /// Once named or found it stays, since poses in two frames cannot be compared.
+    fixed_frame: Arc<OnceLock<String>>,
+    has_several_sensors: bool,
 }
 
 impl MergeSettings {
     /// The parameters' ranges are checked when their sensors are opened.
     pub fn new(parameters: &Parameters, sensors: usize) -> Self {
         let duration = |ms: f64| Duration::try_from_secs_f64(ms / 1e3).unwrap_or_default();
+        let named = parameters.merge_fixed_frame.clone();
         Self {
             frame: parameters.merge_frame.clone(),
-            fixed_frame: parameters.merge_fixed_frame.clone().filter(|_| sensors > 1),
             window: duration(parameters.merge_window_ms),
             timeout: duration(parameters.merge_timeout_ms),
-            restamping_frame: parameters.merge_fixed_frame.clone(),
+            fixed_frame: Arc::new(named.map(OnceLock::from).unwrap_or_default()),
+            has_several_sensors: sensors > 1,
         }
+    }
+
+    fn fixed_frame(&self, transforms: &dyn Transforms) -> Option<&String> {
+        self.fixed_frame.get().or_else(|| {
+            let is_joined = |fixed: &&str| transforms.latest(&self.frame, fixed).is_some();
+            let found = FIXED_FRAMES.into_iter().find(is_joined)?;
+            Some(self.fixed_frame.get_or_init(|| found.into()))
+        })
     }
 
     /// Looks up where a sensor's cloud lies in the merged clouds.
@@ -41,17 +53,17 @@ impl MergeSettings {
         frame_id: &str,
         stamp_ns: i64,
     ) -> Result<MergePlacement, MissingTransform> {
-        let vehicle_in = |fixed| transforms.at(&self.frame, fixed, stamp_ns);
+        let fixed = self.has_several_sensors.then(|| self.fixed_frame(transforms)).flatten();
         Ok(MergePlacement {
             to_frame: frames.pose_in(&self.frame, transforms, frame_id, stamp_ns)?,
-            vehicle: self.fixed_frame.as_deref().map(vehicle_in),
+            vehicle: fixed.map(|fixed| transforms.at(&self.frame, fixed, stamp_ns)),
         })
     }
 
     /// Gives a merged cloud another stamp, and moves it to where the vehicle was by then.
     pub(super) fn restamp(&self, merged: &mut Merged, stamp_ns: i64, transforms: &dyn Transforms) {
         let own_ns = std::mem::replace(&mut merged.stamp_ns, stamp_ns);
-        let Some(fixed) = self.restamping_frame.as_ref().filter(|_| own_ns != stamp_ns) else {
+        let Some(fixed) = self.fixed_frame(transforms).filter(|_| own_ns != stamp_ns) else {
             return;
         };
         let vehicle_at = |stamp_ns| transforms.at(&self.frame, fixed, stamp_ns);
@@ -136,7 +148,7 @@ pub struct Merged {
     /// Sensor by sensor, in `merge.frame`.
     pub points: MergedPoints,
     pub missing: Vec<MissingSensor>,
-    /// Why the vehicle's motion is still in it, although `merge.fixed_frame` is set.
+    /// Why the vehicle's motion is still in it, although there is a fixed frame.
     pub missing_motion: Option<MissingTransform>,
     /// Whether the one before had the same stamp, as when every driver repeats its last cloud.
     pub repeats_stamp: bool,

@@ -133,9 +133,7 @@ fn a_live_vehicle_drops_the_oldest_and_refuses_what_is_stale_or_beyond_the_box()
 
 #[test]
 fn a_merged_cloud_that_takes_a_leaders_stamp_is_moved_to_that_time() {
-    let mut parameters = Parameters::default();
-    parameters.merge_fixed_frame = Some("odom".into());
-    let vehicle = LiveVehicle::new(MergeSettings::new(&parameters, 1), &[1]);
+    let vehicle = LiveVehicle::new(MergeSettings::new(&Parameters::default(), 1), &[1]);
     vehicle.change_transforms(mount);
     for (stamp_ns, x) in [(Some(1_000_000_000), 0.0), (Some(2_000_000_000), 10.0)] {
         let (translation, rotation) = ([x, 0.0, 0.0], [0.0, 0.0, 0.0, 1.0]);
