@@ -1,5 +1,6 @@
 """What frnet.launch.py decides, kept free of ROS's `launch` package so that it is easy to test."""
 
+import difflib
 import math
 import re
 import shutil
@@ -15,12 +16,20 @@ SENSOR_MODELS = ("ot128", "qt128")
 RELIABILITIES = ("best_effort", "reliable")
 # The Fast DDS profiles' segment, and the queues that come with it.
 SHARED_MEMORY_BYTES = 30 << 20
+# Other launch files have arguments of these names too, with values that are not ours.
+COMMON_NAMES = {"backend", "precision", "sensor_model", "threads", "namespace", "node_name"}
+COMMON_NAMES |= {"respawn", "crop_box"}
+
+
+class MistypedError(ValueError):
+    """The value is nearly one of ours, and so was meant for this node."""
 
 
 def one_of(choices: tuple[str, ...]) -> Callable[[str], str]:
     def parse(text: str) -> str:
         if text.lower() not in choices:
-            raise ValueError(f"one of {', '.join(choices)}")
+            is_near = difflib.get_close_matches(text.lower(), choices, cutoff=0.75)
+            raise (MistypedError if is_near else ValueError)(f"one of {', '.join(choices)}")
         return text.lower()
 
     return parse
@@ -139,7 +148,7 @@ def read_arguments(given: Mapping[str, str], warn: Callable[[str], None]) -> dic
     """Each argument that has a value.
 
     A launch file sees every argument of the files that include it, and cannot tell those from its
-    own. So a value that cannot be ours is ignored, instead of ending the whole launch.
+    own. So a value that may be another file's is ignored, instead of ending the whole launch.
     """
 
     def ignore(name: str, expected: object) -> None:
@@ -156,6 +165,8 @@ def read_arguments(given: Mapping[str, str], warn: Callable[[str], None]) -> dic
             try:
                 values[name] = argument.parse(given[name])
             except ValueError as expected:
+                if name not in COMMON_NAMES or isinstance(expected, MistypedError):
+                    raise ValueError(f"{name}:={given[name]} is not {expected}") from None
                 ignore(name, expected)
         elif name in given and name in PARAMETER_FILES:
             values.pop(name, None)

@@ -33,7 +33,6 @@ def read(**given):
         ("model_name", "centerpoint_tiny"),
         ("backend", "tensorrt"),
         ("threads", "auto"),
-        ("max_age_ms", "nan"),
         ("respawn", "always"),
         ("node_name", "a/b"),
         ("namespace", "front left"),
@@ -43,6 +42,21 @@ def test_a_value_that_cannot_be_ours_is_ignored_with_a_warning(name, value):
     arguments, (warning,) = read(**{name: value})
     assert f"{name}:={value}" in warning
     assert (arguments, []) == read()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("backend", "cudda", "one of auto, cpu"),
+        ("sensor_model", "qt-128", "one of ot128, qt128"),
+        ("max_age_ms", "5O", "a number"),
+        ("max_age_ms", "nan", "a number"),
+        ("input_reliability", "keep_all", "one of best_effort"),
+    ],
+)
+def test_a_mistyped_value_ends_the_launch(name, value, expected):
+    with pytest.raises(ValueError, match=f"{name}:={value} is not {expected}"):
+        read(**{name: value})
 
 
 def test_a_namespace_that_the_parent_has_pushed_is_not_applied_again():
