@@ -155,7 +155,7 @@ impl Graph {
     /// The [`Work::Maximum`] that finishes what a [`Work::Pieces`] began.
     pub fn maximum_after(&self, pieces: NodeId) -> NodeId {
         let maximum = pieces + 1;
-        debug_assert!(matches!(self.nodes[maximum].work, Work::Maximum(_)));
+        assert!(matches!(self.nodes[maximum].work, Work::Maximum(_)));
         maximum
     }
 
