@@ -10,6 +10,8 @@ use frnet_core::{
 
 /// Frames that stand still, the smoothest first.
 const FIXED_FRAMES: [&str; 3] = ["odom", "map", "world"];
+/// How far the vehicle's motion is carried on beyond TF: a period of LiDAR odometry, and its delay.
+const REACH_NS: i64 = 150_000_000;
 
 /// The parameters `merge.*`.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,6 +22,7 @@ pub struct MergeSettings {
     pub timeout: Duration,
     /// Once named or found it stays, since poses in two frames cannot be compared.
     fixed_frame: Arc<OnceLock<String>>,
+    is_named: bool,
     has_several_sensors: bool,
 }
 
@@ -32,6 +35,7 @@ impl MergeSettings {
             frame: parameters.merge_frame.clone(),
             window: duration(parameters.merge_window_ms),
             timeout: duration(parameters.merge_timeout_ms),
+            is_named: named.is_some(),
             fixed_frame: Arc::new(named.map(OnceLock::from).unwrap_or_default()),
             has_several_sensors: sensors > 1,
         }
@@ -45,6 +49,22 @@ impl MergeSettings {
         })
     }
 
+    /// Nobody has asked to wait for a frame that was only found, so TF's last motion goes on.
+    fn vehicle_in(
+        &self,
+        fixed: &str,
+        transforms: &dyn Transforms,
+        stamp_ns: i64,
+    ) -> Result<Pose, MissingTransform> {
+        let at = |offset_ns| transforms.at(&self.frame, fixed, stamp_ns.saturating_add(offset_ns));
+        let carried_on = |step_ns| {
+            let (near, far) = (at(step_ns).ok()?, at(2 * step_ns).ok()?);
+            Some(near.then(&far.inverse()).then(&near))
+        };
+        let mut steps = [-REACH_NS, REACH_NS].into_iter().filter(|_| !self.is_named);
+        at(0).or_else(|missing| steps.find_map(carried_on).ok_or(missing))
+    }
+
     /// Looks up where a sensor's cloud lies in the merged clouds.
     pub fn place(
         &self,
@@ -56,7 +76,7 @@ impl MergeSettings {
         let fixed = self.has_several_sensors.then(|| self.fixed_frame(transforms)).flatten();
         Ok(MergePlacement {
             to_frame: frames.pose_in(&self.frame, transforms, frame_id, stamp_ns)?,
-            vehicle: fixed.map(|fixed| transforms.at(&self.frame, fixed, stamp_ns)),
+            vehicle: fixed.map(|fixed| self.vehicle_in(fixed, transforms, stamp_ns)),
         })
     }
 
@@ -66,7 +86,7 @@ impl MergeSettings {
         let Some(fixed) = self.fixed_frame(transforms).filter(|_| own_ns != stamp_ns) else {
             return;
         };
-        let vehicle_at = |stamp_ns| transforms.at(&self.frame, fixed, stamp_ns);
+        let vehicle_at = |stamp_ns| self.vehicle_in(fixed, transforms, stamp_ns);
         match vehicle_at(own_ns).and_then(|own| Ok(own.then(&vehicle_at(stamp_ns)?.inverse()))) {
             Ok(motion) => merged.points.move_by(&motion),
             Err(missing) => merged.missing_motion = Some(missing),

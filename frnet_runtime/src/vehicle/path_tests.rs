@@ -135,7 +135,8 @@ fn a_live_vehicle_drops_the_oldest_and_refuses_what_is_stale_or_beyond_the_box()
 fn a_merged_cloud_that_takes_a_leaders_stamp_is_moved_to_that_time() {
     let vehicle = LiveVehicle::new(MergeSettings::new(&Parameters::default(), 1), &[1]);
     vehicle.change_transforms(mount);
-    for (stamp_ns, x) in [(Some(1_000_000_000), 0.0), (Some(2_000_000_000), 10.0)] {
+    // The odometry ends between the leader's stamp and the cloud's.
+    for (stamp_ns, x) in [(Some(1_000_000_000), 0.0), (Some(1_520_000_000), 5.2)] {
         let (translation, rotation) = ([x, 0.0, 0.0], [0.0, 0.0, 0.0, 1.0]);
         let (parent, child) = ("odom", "base_link");
         let link = StampedTransform { parent, child, stamp_ns, translation, rotation };
