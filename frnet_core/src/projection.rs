@@ -245,7 +245,8 @@ mod tests {
         #![proptest_config(seeded_config(100_000))]
 
         #[test]
-        fn the_guard_band_covers_the_estimates_error(
+        #[ignore = "is slow"]
+        fn slow_the_guard_band_covers_the_estimates_error(
             yaw in -3.2..3.2, pitch in -1.58..1.58, exponent in -20.0..19.0f64,
         ) {
             let point = towards(yaw, pitch, 10f64.powf(exponent));

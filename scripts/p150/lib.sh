@@ -65,6 +65,14 @@ need_sdk() {
     export TT_METAL_INSPECTOR=0 TT_METAL_INSPECTOR_RPC=0
 }
 
+# Runs cargo test on tt_backend alone, with its device code if an SDK is set up. The bindings have no
+# tests: naming them keeps the dependencies' features, so that none is compiled again.
+test_tt_backend() {
+    local features=as-tested
+    [[ -z ${TT_METAL_RUNTIME_ROOT:-}${TT_METAL_HOME:-} ]] || features+=,tt_backend/p150
+    cargo test --locked --package tt_backend --package frnet_python --features $features --tests "$@"
+}
+
 use_mock() {
     TT_METAL_MOCK_CLUSTER_DESC_PATH=$(find "$sdk/source" -name blackhole_P150.yaml -print -quit)
     export TT_METAL_MOCK_CLUSTER_DESC_PATH

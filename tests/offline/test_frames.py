@@ -86,6 +86,7 @@ def test_a_generated_street_gets_the_same_labels_in_every_pose(street, tmp_path)
     check_every_pose(tmp_path, read_sweep(street)[::3], "--sensor", "qt128")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", public("labelled/derived_pandaset_001_00.bin"))
 def test_a_real_sweep_gets_the_same_labels_in_every_pose(path, tmp_path):
     check_every_pose(tmp_path, read_sweep(path))
@@ -119,6 +120,7 @@ def test_a_file_in_millimetres_and_a_world_frame_is_placed_by_its_options(street
 
 
 @needs_data
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dataset", "scale", "height"), [("semantickitti", 255, 1.73), ("pandaset", 1, 2.0)]
 )

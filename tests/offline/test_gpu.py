@@ -69,8 +69,9 @@ def with_gain(tiny, folder, gain):
 
 
 @pytest.mark.parametrize("sweep", public("labelled/*pandaset_001*"))
-def test_a_real_sweep_gets_the_cpus_labels(run, sweep):
-    options = "--model", "demo", "--sensor", "qt128", "--backend", "cuda", "--against", "cpu"
+@pytest.mark.parametrize("model", ["demo-small", pytest.param("demo", marks=pytest.mark.slow)])
+def test_a_real_sweep_gets_the_cpus_labels(run, sweep, model):
+    options = "--model", model, "--sensor", "qt128", "--backend", "cuda", "--against", "cpu"
     report = json.loads(run("verify", sweep, *options, "--json").stdout)
     assert (report["backend"], report["arithmetic"]) == ("cuda", "fp16")
     assert report["agreement"] >= 0.99 and report["sweeps"][0]["points"] > 100_000

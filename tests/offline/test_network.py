@@ -33,7 +33,7 @@ def check_against_onnx_runtime(model, sensor, sweep, folder):
     assert report["largest_difference"] <= 1e-3
 
 
-@pytest.mark.parametrize("sensor", oracle.SENSORS)
+@pytest.mark.parametrize("sensor", ["ot128", pytest.param("qt128", marks=pytest.mark.slow)])
 def test_narrow_models_on_a_street(sensor, street, tmp_path, request):
     demo = request.config.rootpath / "models" / f"demo_{sensor}.onnx"
     for model in (stand_in(f"narrow_{sensor}"), demo):

@@ -13,7 +13,6 @@ from geometry_msgs.msg import TransformStamped
 from node_client import BOX, MAX_DELAY, RELIABLE, NodeClient, node_command, stay_on_loopback
 from tf2_msgs.msg import TFMessage
 
-# The smallest model that ships.
 DEMO = {"onnx_path": "demo", "sensor_model": "qt128"}
 
 

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import clouds
+from conftest import DEMO
 from diagnostic_msgs.msg import DiagnosticStatus
 
 sys.path.append(str(Path(__file__).parents[1] / "offline"))
@@ -13,6 +14,7 @@ from emulated_gpu import environment
 def test_the_node_gives_the_commands_labels_and_reports_a_lost_gpu(
     start, scene, frnet, tmp_path, monkeypatch
 ):
+    monkeypatch.setitem(DEMO, "onnx_path", "demo-small")  # which the emulator runs far sooner
     for name, value in environment(tmp_path, cards=["", "fails_at_frame=2"]).items():
         monkeypatch.setenv(name, value)
     scene.tofile(tmp_path / "in.bin")

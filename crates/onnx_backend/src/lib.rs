@@ -163,8 +163,8 @@ mod tests {
     use super::*;
 
     #[test]
-    #[ignore = "needs ONNX Runtime's library in ORT_DYLIB_PATH; scripts/test runs it"]
-    fn it_passes_the_conformance_suite() {
+    #[ignore = "is slow, and needs ONNX Runtime's library in ORT_DYLIB_PATH"]
+    fn slow_it_passes_the_conformance_suite() {
         let network = &Network::from_onnx(DEMO_QT128).unwrap();
         let graph = Graph { bytes: DEMO_QT128, network, ends_in_logits: false };
         let mut backend = OnnxRuntime::open(graph, Provider::Cpu, "unused".as_ref()).unwrap();

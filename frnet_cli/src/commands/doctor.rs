@@ -192,7 +192,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_card_is_tested_with_every_shipped_recipe_unless_the_user_chooses() {
+    #[ignore = "is slow"]
+    fn slow_a_card_is_tested_with_every_shipped_recipe_unless_the_user_chooses() {
         let origin = |trial: &Parameters| {
             let network = Subject::full_size(trial).unwrap().network;
             let report = Report::new(&network, &p150_options(trial).unwrap(), Question::default());

@@ -147,7 +147,8 @@ impl World {
 }
 
 #[test]
-fn no_sequence_changes_a_file_that_is_not_ours_or_passes_off_a_wrong_output() {
+#[ignore = "is slow"]
+fn slow_no_sequence_changes_a_file_that_is_not_ours_or_passes_off_a_wrong_output() {
     let mut results = Vec::new();
     for seed in 0..SEEDS {
         let mut world = World::new(seed);

@@ -57,6 +57,7 @@ const FAULTS: [[&str; 5]; 7] = [
         "the lanes of a warp diverged",
     ],
 ];
+const COMMON_FAULTS: [&str; 3] = ["no_barrier", "out_of_bounds", "unwritten"];
 
 #[test]
 fn a_frame_with_a_crowded_cell_runs() {
@@ -70,12 +71,22 @@ fn a_frame_with_a_crowded_cell_runs() {
 }
 
 #[test]
-fn each_planted_fault_is_caught() {
+fn a_missing_barrier_and_reads_of_wrong_memory_are_caught() {
+    check_caught(|name| COMMON_FAULTS.contains(&name));
+}
+
+#[test]
+#[ignore = "is slow"]
+fn slow_each_other_planted_fault_is_caught() {
+    check_caught(|name| !COMMON_FAULTS.contains(&name));
+}
+
+fn check_caught(is_chosen: impl Fn(&str) -> bool) {
     if is_on_a_gpu() {
         return;
     }
     let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../../kernels/cuda");
-    for [name, file, text, replacement, complaint] in FAULTS {
+    for [name, file, text, replacement, complaint] in FAULTS.into_iter().filter(|it| is_chosen(it[0])) {
         let copy = build_emulator(None).join(name);
         fs::create_dir_all(&copy).unwrap();
         for entry in fs::read_dir(sources).unwrap().flatten().filter(|entry| entry.path().is_file())

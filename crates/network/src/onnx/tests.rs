@@ -193,7 +193,8 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_rewired_graph_is_refused_or_is_still_the_same_network(
+    #[ignore = "is slow"]
+    fn slow_a_rewired_graph_is_refused_or_is_still_the_same_network(
         node in 0..DEMO.nodes.len(), other in 0..DEMO.nodes.len(), edit in 0..4,
         position in 0..5usize, number in awkward_integer(),
     ) {

@@ -149,7 +149,8 @@ fn a_broken_compressed_stream_is_damage_and_a_short_one_a_cut() {
 }
 
 #[test]
-fn lost_pages_of_a_database_cost_only_their_rows() {
+#[ignore = "is slow"]
+fn slow_lost_pages_of_a_database_cost_only_their_rows() {
     let all = Vec::from_iter((1..3000).map(|time| entry("/points", time, 20)));
     let whole = sqlite_with(&all, "");
     // Every page of rows in this stretch, which takes wide steps to cross. 13 marks such a page.

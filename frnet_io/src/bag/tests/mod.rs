@@ -178,7 +178,8 @@ proptest! {
     #![proptest_config(seeded(1500))]
 
     #[test]
-    fn a_damaged_bag_is_refused_or_copies_into_a_sound_one(file in damaged(every_container())) {
+    #[ignore = "is slow"]
+    fn slow_a_damaged_bag_is_refused_or_copies_into_a_sound_one(file in damaged(every_container())) {
         let folder = TempDir::new().unwrap();
         let (input, output) = (folder.path().join("in.mcap"), folder.path().join("out.mcap"));
         fs::write(&input, file).unwrap();

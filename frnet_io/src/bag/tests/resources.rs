@@ -136,7 +136,8 @@ fn a_chunk_or_message_that_unpacks_to_gigabytes_costs_only_itself() {
 }
 
 #[test]
-fn a_whole_file_that_unpacks_to_gigabytes_is_refused() {
+#[ignore = "is slow"]
+fn slow_a_whole_file_that_unpacks_to_gigabytes_is_refused() {
     capped(|| {
         let endless_record = [mcap::MAGIC, &[0x80], &(1u64 << 40).to_le_bytes()].concat();
         for start in [endless_record, sqlite_with(&[], "")] {
