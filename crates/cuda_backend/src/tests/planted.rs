@@ -86,7 +86,9 @@ fn check_caught(is_chosen: impl Fn(&str) -> bool) {
         return;
     }
     let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../../kernels/cuda");
-    for [name, file, text, replacement, complaint] in FAULTS.into_iter().filter(|it| is_chosen(it[0])) {
+    for [name, file, text, replacement, complaint] in
+        FAULTS.into_iter().filter(|it| is_chosen(it[0]))
+    {
         let copy = build_emulator(None).join(name);
         fs::create_dir_all(&copy).unwrap();
         for entry in fs::read_dir(sources).unwrap().flatten().filter(|entry| entry.path().is_file())
