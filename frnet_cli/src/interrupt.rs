@@ -1,5 +1,6 @@
 //! Ctrl-C as an error value, so that outputs are closed and scratch files removed on the way out.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
@@ -38,4 +39,13 @@ pub fn is_requested() -> bool {
 pub fn check() -> Result<()> {
     ensure!(!is_requested(), "interrupted");
     Ok(())
+}
+
+/// As [`frnet_batch::claim`], for a file whose writing Ctrl-C cancels.
+pub fn claim(
+    path: &Path,
+    force: bool,
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> Result<frnet_io::Output> {
+    frnet_batch::claim(path, force, inputs, is_requested)
 }

@@ -7,7 +7,6 @@ mod declared;
 mod input;
 mod interrupt;
 mod options;
-mod output;
 mod run_options;
 mod subject;
 

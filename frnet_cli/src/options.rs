@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use frnet_batch::DriveOptions;
 use frnet_core::declaration::BACKEND;
@@ -140,16 +140,5 @@ pub struct PoseOptions {
 impl From<PoseOptions> for DriveOptions {
     fn from(PoseOptions { poses, fixed_frame, no_deskew }: PoseOptions) -> Self {
         Self { poses, fixed_frame, no_deskew, ..Self::default() }
-    }
-}
-
-impl FrameOptions {
-    /// Refuses `--model-height` unless some sensor's cloud may be levelled.
-    pub fn check_model_height(&self, levels: bool) -> Result<()> {
-        ensure!(
-            !self.has("--model-height") || levels,
-            "--model-height applies only with --level, or where that is left to be found; leave it out"
-        );
-        Ok(())
     }
 }

@@ -63,7 +63,7 @@ build_node() {
 
     # Cargo first, since it shows its progress and colcon does not.
     (cd "$repo" && cargo build --locked "${node_and_command[@]}" --features "$features" \
-        --profile "$profile" --bins --examples)
+        --profile "$profile" --package frnet_models --bins --examples)
     colcon --log-base "$workspace/log" build --base-paths "$repo" \
         --build-base "$workspace/build" --install-base "$workspace/install" \
         --cmake-args "-DFRNET_CARGO_PROFILE=$profile" "-DFRNET_P150=${FRNET_P150:-AUTO}" \

@@ -2,12 +2,10 @@
 
 import os
 import subprocess
-import tempfile
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from clouds import read_bin
+from clouds import XYZI
 
 
 class Sweep(NamedTuple):
@@ -16,7 +14,11 @@ class Sweep(NamedTuple):
 
 
 def generate(count: int, sensor: str = "ot128") -> list[Sweep]:
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([os.environ["FRNET_SWEEPS"], folder, sensor, str(count)], check=True)
-        files = (Path(folder) / f"{seed}.bin" for seed in range(count))
-        return [Sweep(read_bin(f), np.fromfile(f.with_suffix(".classes"), "u1")) for f in files]
+    sweeps = []
+    with subprocess.Popen([os.environ["FRNET_SWEEPS"], "0", sensor], stdout=subprocess.PIPE) as run:
+        assert run.stdout is not None
+        for _ in range(count):
+            [size] = np.frombuffer(run.stdout.read(4), "<u4").tolist()
+            points = np.frombuffer(run.stdout.read(size * XYZI.itemsize), XYZI).copy()
+            sweeps.append(Sweep(points, np.frombuffer(run.stdout.read(size), "u1")))
+    return sweeps

@@ -27,9 +27,11 @@ vehicle: {truth: [5, 9], model: [car, truck]}
 def streets(tmp_path_factory):
     """Eight labelled recordings of one thinned sweep each, with intensity from 0 to 1."""
     folder = tmp_path_factory.mktemp("streets")
-    with subprocess.Popen([os.environ["FRNET_SCENES"], "1"], stdout=subprocess.PIPE) as generator:
+    with subprocess.Popen(
+        [os.environ["FRNET_SWEEPS"], "1", "128"], stdout=subprocess.PIPE
+    ) as generator:
         for name in "abcdefgh":
-            count = int.from_bytes(generator.stdout.read(8)[4:], "little")
+            count = int.from_bytes(generator.stdout.read(4), "little")
             points = np.frombuffer(generator.stdout.read(16 * count), "<f4").reshape(-1, 4)
             classes = np.frombuffer(generator.stdout.read(count), np.uint8)
             kept = np.sort(np.random.default_rng(0).permutation(count)[:20_000])

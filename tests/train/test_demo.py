@@ -22,7 +22,9 @@ TINY = Shape(rows=32, columns=64, strips=2, points_per_cell=2)
 
 
 def generated(recipe):
-    with subprocess.Popen([os.environ["FRNET_SCENES"], "1"], stdout=subprocess.PIPE) as generator:
+    with subprocess.Popen(
+        [os.environ["FRNET_SWEEPS"], "1", "128"], stdout=subprocess.PIPE
+    ) as generator:
         return sweeps.next_sweep(generator.stdout, recipe.own_sensor)
 
 

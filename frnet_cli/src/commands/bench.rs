@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use crate::console::{print, print_json};
 use crate::input;
+use crate::interrupt;
 use crate::options::SweepOptions;
-use crate::output;
 
 const STAGES: [&str; 4] = ["preprocess", "inference", "postprocess", "total"];
 
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<()> {
         let scratch = tempfile::tempdir()?;
         let samples = scratch.path().join("profile.json");
         lidar.parameters.p150_profile = Some(samples.to_string_lossy().into());
-        profile = Some((output::claim(path, args.force, inputs)?, samples, scratch));
+        profile = Some((interrupt::claim(path, args.force, inputs)?, samples, scratch));
     }
     let first_sweep =
         |sensor: &SensorSetup| input::first_sweep(&args.input, &args.sweep, &sensor.lidar);

@@ -9,8 +9,8 @@ use frnet_models::Sweep;
 use frnet_runtime::{Engine, Vehicle};
 
 use crate::console::print;
+use crate::interrupt;
 use crate::options::{ModelOptions, find_model};
-use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<()> {
     let model = find_model(&parameters)?;
     let mut inputs = args.model.files(&parameters);
     inputs.extend(model.path().map(PathBuf::from));
-    let claim = |path: &Path| output::claim(path, args.force, &inputs);
+    let claim = |path: &Path| interrupt::claim(path, args.force, &inputs);
     let picture = claim(&args.output)?;
     let saved_sweep = args.save_sweep.as_deref().map(claim).transpose()?;
     let settings = model.settings(&parameters)?;

@@ -10,7 +10,7 @@ use frnet_runtime::{Engine, Vehicle};
 use serde_json::{Value, json};
 
 use crate::options::{FrameOptions, InputOptions, ModelOptions, find_model};
-use crate::{console, output};
+use crate::{console, interrupt};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -128,7 +128,7 @@ impl Args {
         inputs: impl Iterator<Item = &'a PathBuf>,
     ) -> Result<Option<Output>> {
         let inputs = inputs.chain(&self.classes).chain(&self.label_ids);
-        self.picture.as_ref().map(|path| output::claim(path, self.force, inputs)).transpose()
+        self.picture.as_ref().map(|path| interrupt::claim(path, self.force, inputs)).transpose()
     }
 
     /// `about` has the JSON's keys that say what was scored.
@@ -168,7 +168,10 @@ impl Args {
             !self.frames.has("--sensor-frame") && !self.frames.has("--output-frame"),
             "a file has no TF frames; give the sensor's place in it with --sensor-pose"
         );
-        self.frames.check_model_height(lidar.parameters.may_level())?;
+        ensure!(
+            !self.frames.has("--model-height") || lidar.parameters.may_level(),
+            "--model-height applies only with --level, or where that is left to be found; leave it out"
+        );
         let is_png =
             |path: &PathBuf| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("png"));
         ensure!(

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::output;
+use crate::interrupt;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +26,7 @@ pub fn run(Args { folder, force }: Args, command: clap::Command) -> Result<()> {
         let page = fs::read(entry.path())?;
         let path = folder.join(entry.file_name());
         if !(path.is_file() && fs::read(&path).is_ok_and(|old| old == page)) {
-            output::claim(&path, force, None::<&PathBuf>)?;
+            interrupt::claim(&path, force, None::<&PathBuf>)?;
             frnet_io::write_atomically(&path, &page)?;
         }
     }

@@ -10,8 +10,8 @@ use tt_backend::planner::{Budget, Question, Report, TwoTerms};
 
 use crate::console::print;
 use crate::input::{first_sweep, lidars, warn_uncropped};
+use crate::interrupt;
 use crate::options::SweepOptions;
-use crate::output;
 use crate::subject::Subject;
 
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<()> {
         if args.full_size { Subject::full_size(parameters)? } else { Subject::model(parameters)? };
     let mut inputs = args.sweep.model.files(parameters);
     inputs.extend([args.input.clone(), args.profile.clone(), file].into_iter().flatten());
-    let claim = |path: &PathBuf| output::claim(path, args.force, &inputs);
+    let claim = |path: &PathBuf| interrupt::claim(path, args.force, &inputs);
     let page = args.html.as_ref().map(claim).transpose()?;
     let recipe = args.save_recipe.as_ref().map(claim).transpose()?;
     if let Some((page, recipe)) = args.html.as_ref().zip(args.save_recipe.as_ref()) {

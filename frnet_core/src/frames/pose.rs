@@ -189,12 +189,6 @@ impl Transform {
     pub fn from_quaternion(translation: [f64; 3], rotation: [f64; 4]) -> Result<Self> {
         isometry(translation, rotation).map(|isometry| Pose::from_isometry(isometry).into())
     }
-
-    /// From metres, and roll, pitch and yaw in radians about the fixed axes, as in URDF.
-    pub fn from_euler(translation: [f64; 3], [roll, pitch, yaw]: [f64; 3]) -> Result<Self> {
-        let rotation = UnitQuaternion::from_euler_angles(roll, pitch, yaw);
-        Self::from_quaternion(translation, rotation.coords.into())
-    }
 }
 
 #[cfg(test)]

@@ -105,7 +105,8 @@ fn new_points_are_withheld_by_default_and_one_beyond_fp16_is_discarded() {
 
 #[test]
 fn the_box_removes_what_is_strictly_inside_it_in_its_own_frame() {
-    let turned = Transform::from_euler([0.0; 3], [0.0, 0.0, std::f64::consts::FRAC_PI_2]).unwrap();
+    let turned =
+        Transform::from_quaternion([0.0; 3], [0.0, 0.0, 0.5f64.sqrt(), 0.5f64.sqrt()]).unwrap();
     let points = [[5.0, 0.0, 1.0, 1.0], [0.0, -5.0, 1.0, 2.0], [1.0, 0.0, 3.1, 3.0]];
     for (transform, classes) in [(Transform::IDENTITY, [26, 2, 3]), (turned, [1, 26, 3])] {
         let mut labeller = labeller(|_| {});

@@ -49,10 +49,9 @@ def seek_outlines(sweep: Sweep) -> None:
 
 
 def next_sweep(stream: IO[bytes], sensor: oracle.Sensor | None = None) -> Sweep:
-    """Takes one record of the `training_sweeps` example through the node's pre-processing."""
-    if stream.read(4) != b"SWP1":
+    """Takes one record of the example `sweeps` through the node's pre-processing."""
+    if not (size := int.from_bytes(stream.read(4), "little")):
         raise RuntimeError("the scene generator stopped: see Cargo's messages above")
-    size = int.from_bytes(stream.read(4), "little")
     cloud = np.frombuffer(stream.read(16 * size), "<f4").reshape(-1, 4)
     truth = np.frombuffer(stream.read(size), np.uint8)
     looks_steeply_down = (cloud[:, 2] < -np.hypot(cloud[:, 0], cloud[:, 1])).mean() > 0.01
@@ -65,7 +64,7 @@ def next_sweep(stream: IO[bytes], sensor: oracle.Sensor | None = None) -> Sweep:
 
 
 def generated_sweeps(recipe: Recipe, seed: int, first: int) -> Iterator[Sweep]:
-    command = ["cargo", "run", "--quiet", "-p", "frnet_models", "--example", "training_sweeps"]
+    command = ["cargo", "run", "--quiet", "-p", "frnet_models", "--example", "sweeps"]
     command += [str(FIRST_SCENE * seed + first), str(recipe.most_beams)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
