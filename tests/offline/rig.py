@@ -47,11 +47,10 @@ def header(frame, stamp):
     return make("std_msgs/Header", make("builtin_interfaces/Time", *divmod(stamp, 10**9)), frame)
 
 
-def cloud(frame, stamp, points):
+def cloud(frame, stamp, points, names=("x", "y", "z", "intensity")):
     points = np.ascontiguousarray(points, "<f4")
-    names = ["x", "y", "z", "intensity"]
     fields = [make("sensor_msgs/PointField", name, 4 * k, 7, 1) for k, name in enumerate(names)]
-    shape = 1, len(points), fields, False, 16, points.nbytes
+    shape = 1, len(points), fields, False, 4 * len(names), points.nbytes
     data = points.ravel().view("u1")
     return make("sensor_msgs/PointCloud2", header(frame, stamp), *shape, data, True)
 

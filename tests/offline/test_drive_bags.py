@@ -29,6 +29,21 @@ def test_a_repeated_message_does_not_disturb_odometry(sweeps, tmp_path):
     assert places == pytest.approx(STEP * np.arange(4), abs=0.08)
 
 
+def test_labels_without_their_points_times_make_no_blurred_map(tmp_path):
+    def message(frame):
+        points, names = town.sweep(frame, is_skewed=True), ("x", "y", "z", "intensity", "time")
+        rows = np.stack([points[name] for name in names], axis=1)
+        return town.stamp(frame), "/top", rig.cloud("top", town.stamp(frame), rows, names)
+
+    bag, labelled = rig.write_bag(tmp_path / "bag", map(message, range(3))), tmp_path / "out.mcap"
+    mapping = "map", labelled, "--use-labels", "-o", tmp_path / "map.npy"
+    frnet("segment", bag, "-o", labelled, *MODEL)
+    assert "again with --keep-fields" in frnet(*mapping, status=1).stderr
+    frnet(*mapping, "--no-deskew")
+    frnet("segment", bag, "-o", labelled, "--keep-fields", *MODEL)
+    assert "removed the motion within 3 sweep(s)" in frnet(*mapping).stdout
+
+
 MOUNTINGS = {"top": rig.pose(0, 0, town.HEIGHT), "side": rig.pose(0, 0, town.HEIGHT, yaw=90)}
 LIDARS = "/**:\n  ros__parameters:\n    lidars: {top: {topic: /top}, side: {topic: /side}}\n"
 FRAMES = 5

@@ -19,6 +19,7 @@ from frnet.train.trainer import Trainer
 
 VEHICLES, PEDESTRIAN, IN_NO_GROUP = (5, 9), 17, 200  # the generator's ids
 VEHICLE, PERSON = 3, 4  # the new model's
+HARD = "--steps", 100, "--blend", 1, "--holdout", 0
 MORE_CLASSES = """
 person: {truth: [17], model: [pedestrian]}
 rack: {truth: [99], model: []}
@@ -122,13 +123,15 @@ def test_on_a_generated_street_the_loss_pulls_back_to_the_start_and_no_further(b
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "rate", [1, pytest.param(4, marks=pytest.mark.xfail(reason="it is lost, and the run says so"))]
-)
-def test_a_class_that_no_sweep_holds_outlasts_hard_training(rate, train, data, options, tmp_path):
-    hard = "--steps", 100, "--rate", rate, "--blend", 1, "--holdout", 0
-    train(data / "empty", *options, *hard, "--out", tmp_path, is_quick=False)
+def test_a_class_that_no_sweep_holds_outlasts_hard_training(train, data, options, tmp_path):
+    train(data / "empty", *options, *HARD, "--rate", 1, "--out", tmp_path, is_quick=False)
     assert person_iou(tmp_path, data) > 0.6 * person_iou("demo", data)
+
+
+@pytest.mark.slow
+def test_training_that_is_too_hard_for_it_fails(train, data, options, tmp_path):
+    with pytest.raises(ValueError, match=r"lost most of the IoU of .*person"):
+        train(data / "empty", *options, *HARD, "--rate", 4, "--out", tmp_path, is_quick=False)
 
 
 def test_a_run_that_loses_a_class_fails_and_keeps_its_work(

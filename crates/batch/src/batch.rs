@@ -172,7 +172,7 @@ impl Batch {
     /// With `--use-labels`, what the run that labelled the input lost. It also warns if a `.label`
     /// would not line up with the sweep.
     pub fn inherited_loss(&self, item: &Item) -> Option<String> {
-        let earlier = Provenance::read(&item.input).filter(|_| self.spec.use_labels)?;
+        let earlier = self.earlier_run(item)?;
         let has = |key: &str| earlier.options.keys().any(|name| name.ends_with(key));
         let kept_rows =
             has("keep_fields") && !["only", "without", "unlabelled"].into_iter().any(has);
@@ -183,6 +183,11 @@ impl Batch {
             );
         }
         earlier.lost
+    }
+
+    /// With `--use-labels`, the record of the run that labelled the input.
+    pub fn earlier_run(&self, item: &Item) -> Option<Provenance> {
+        self.spec.use_labels.then(|| Provenance::read(&item.input))?
     }
 
     /// With `--use-labels`, refuses an input whose ids stand for other classes than this run's,

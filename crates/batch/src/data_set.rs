@@ -80,6 +80,9 @@ pub fn write(batch: &Batch, item: &Item, format: DataSetFormat) -> Result<Outcom
     let refused = run.refused;
     let end = match written.and_then(|()| run.finish(&provenance)) {
         Ok(end) => end,
+        Err(error) if writer.is_replacing() => {
+            return Err(error.context("stopped, and left the earlier data set as it was"));
+        }
         // If writing is what failed, this fails too, and the manifest still says "incomplete".
         Err(error) => match writer.finish(&Provenance { partial: true, ..provenance }) {
             Ok(()) if !frames.is_empty() => {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use frnet_core::Classes;
 
+use super::draft::Draft;
 use super::format::DataSetFormat;
 use super::manifest::{MODEL_LABELLED, Manifest};
 use crate::error::{Error, Result, bail};
@@ -33,9 +34,15 @@ pub struct Files {
     pub options: DataSetOptions,
     pub legend: Legend,
     pub rule: OutputRule,
+    pub draft: Option<Draft>,
 }
 
 impl Files {
+    /// Where a file or folder of the data set is written.
+    pub fn place_of(&self, path: &Path) -> PathBuf {
+        self.draft.as_ref().map_or_else(|| path.into(), |draft| draft.place_of(path))
+    }
+
     /// The files of the data set in `folder`, if all may be replaced. The manifest is last, since
     /// it vouches for the others while they are removed.
     pub fn check_replaceable(&self, folder: &Path) -> Result<Vec<PathBuf>> {
@@ -100,30 +107,35 @@ impl Files {
     }
 
     pub fn write(&self, path: &Path, contents: &[u8]) -> Result<()> {
-        self.rule.claim(path)?.write_report(contents)
+        self.rule.claim(&self.place_of(path))?.write_report(contents)
     }
 
     pub fn write_labels(&self, path: &Path, contents: Vec<u8>) -> Result<()> {
         let provenance = Some(&self.options.provenance);
-        self.rule.claim(path)?.write(provenance, |_| Ok::<_, Error>(contents))
+        self.rule.claim(&self.place_of(path))?.write(provenance, |_| Ok::<_, Error>(contents))
     }
 
-    /// Also warns of files that `force` has left from before, which other tools would take for ours.
+    /// Warns of files that `force` has left from before, which other tools would take for ours.
+    pub fn warn_of_others(&self, folder: &Path) -> Result<()> {
+        let Some(manifest) = Manifest::at(folder)? else { return Ok(()) };
+        let others =
+            (self.options.format.files_in(folder).len() as u64).saturating_sub(manifest.files);
+        if others > 0 {
+            self.rule.hooks.warn(&format!(
+                "{} also holds {others} file(s) that this run did not write; remove them",
+                folder.display()
+            ));
+        }
+        Ok(())
+    }
+
     pub fn write_manifest(
         &self,
         folder: &Path,
         manifest: &Manifest,
         provenance: &Provenance,
     ) -> Result<()> {
-        let others =
-            (self.options.format.files_in(folder).len() as u64).saturating_sub(manifest.files);
-        if others > 0 && manifest.is_complete {
-            self.rule.hooks.warn(&format!(
-                "{} also holds {others} file(s) that this run did not write; remove them",
-                folder.display()
-            ));
-        }
-        let mut output = self.rule.claim(&folder.join(Manifest::NAME))?;
+        let mut output = self.rule.claim(&self.place_of(&folder.join(Manifest::NAME)))?;
         output.set_source(&self.options.input);
         let provenance = Provenance { partial: !manifest.is_complete, ..provenance.clone() };
         output.write(Some(&provenance), |_| Ok::<_, Error>(manifest.to_json()))
@@ -137,6 +149,7 @@ pub struct GrowingFile {
 }
 
 impl GrowingFile {
+    /// Takes what [`Files::place_of`] gave.
     pub fn create(path: PathBuf) -> Result<Self> {
         Ok(Self { pending: PendingFile::create(&path)?, path })
     }

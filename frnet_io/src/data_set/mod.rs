@@ -1,5 +1,6 @@
 //! A drive as a data set that other tools open, and what such a data set says of itself.
 
+mod draft;
 mod files;
 mod format;
 mod manifest;

@@ -54,6 +54,7 @@ impl Table {
 
 #[derive(Default)]
 pub struct NuScenes {
+    tables_folder: PathBuf,
     root: PathBuf,
     tables: BTreeMap<&'static str, Table>,
     /// `None` until the first sweep.
@@ -70,8 +71,12 @@ pub struct NuScenes {
 }
 
 impl NuScenes {
-    pub fn new(root: &Path) -> Self {
-        Self { root: root.into(), ..Self::default() }
+    pub fn new(root: &Path, files: &Files) -> Self {
+        Self {
+            tables_folder: files.place_of(&root.join(VERSION)),
+            root: root.into(),
+            ..Self::default()
+        }
     }
 
     fn table(&mut self, name: &'static str) -> Result<&mut Table> {
@@ -79,7 +84,7 @@ impl NuScenes {
         Ok(match self.tables.entry(name) {
             Entry::Occupied(table) => table.into_mut(),
             Entry::Vacant(place) => {
-                let file = GrowingFile::create(self.root.join(format!("{VERSION}/{name}.json")))?;
+                let file = GrowingFile::create(self.tables_folder.join(format!("{name}.json")))?;
                 place.insert(Table { file, is_empty: true, ends: BTreeMap::new() })
             }
         })
@@ -87,7 +92,7 @@ impl NuScenes {
 
     pub fn add(&mut self, files: &Files, sweep: &DataSetSweep, points: &[Point]) -> Result<()> {
         if self.frames.is_none() {
-            self.frames = Some(GrowingFile::create(self.root.join(FRAMES))?);
+            self.frames = Some(GrowingFile::create(files.place_of(&self.root.join(FRAMES)))?);
             files.write_manifest(&self.root, &files.new_manifest(), &files.options.provenance)?;
         }
         let (sensor, channel) = (sweep.sensor, channel(files, sweep.sensor));

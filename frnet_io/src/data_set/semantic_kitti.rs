@@ -49,7 +49,7 @@ impl SemanticKitti {
             Some(sequence) if sequence.facts.part == sweep.part => sequence,
             ended => {
                 self.closed.extend(ended.map(|ended| ended.close(files)).transpose()?);
-                Sequence::begin(self.next_folder(), name_of(&self.first), files, sweep)?
+                Sequence::begin(self.next_folder(files), name_of(&self.first), files, sweep)?
             }
         };
         let added = sequence.add(files, sweep, points);
@@ -57,7 +57,7 @@ impl SemanticKitti {
         added
     }
 
-    fn next_folder(&mut self) -> PathBuf {
+    fn next_folder(&mut self, files: &Files) -> PathBuf {
         let first = name_of(&self.first);
         let name = |step: u64| match self.may_count_on {
             true => format!("{step:02}"),
@@ -65,7 +65,8 @@ impl SemanticKitti {
         };
         let taken = (self.open.len() + self.closed.len()) as u64;
         let mut folders = (taken..).map(|step| self.first.with_file_name(name(step)));
-        self.spare.pop().or_else(|| folders.find(|folder| !folder.exists())).unwrap_or_default()
+        let is_free = |folder: &PathBuf| !folder.exists() && !files.place_of(folder).exists();
+        self.spare.pop().or_else(|| folders.find(is_free)).unwrap_or_default()
     }
 
     pub fn finish(mut self, files: &Files, provenance: &Provenance) -> Result<()> {
@@ -102,8 +103,9 @@ impl Sequence {
         let [calibration, poses, times, frames] = NOTES.map(|name| folder.join(name));
         let lines = CALIBRATED.map(|name| format!("{name}: {IDENTITY}\n"));
         files.write(&calibration, lines.concat().as_bytes())?;
-        let (poses, times) = (GrowingFile::create(poses)?, GrowingFile::create(times)?);
-        Ok(Self { folder, manifest, facts, poses, times, frames: GrowingFile::create(frames)? })
+        let [poses, times, frames] =
+            [poses, times, frames].map(|it| GrowingFile::create(files.place_of(&it)));
+        Ok(Self { folder, manifest, facts, poses: poses?, times: times?, frames: frames? })
     }
 
     fn add(&mut self, files: &Files, sweep: &DataSetSweep, points: &[Point]) -> Result<()> {

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use frnet_core::{Classes, Label};
 
+use super::draft::Draft;
 use super::files::{DataSetOptions, Files};
 use super::format::DataSetFormat;
 use super::nuscenes::NuScenes;
+use super::places::name_of;
 use super::semantic_kitti::SemanticKitti;
 use super::sweep::{DataSetSweep, Point};
 use crate::error::{Result, ensure, error};
@@ -25,8 +27,8 @@ enum Layout {
 pub struct DataSetWriter {
     files: Files,
     layout: Layout,
-    /// The files of the earlier data set, which go when the first sweep comes.
-    earlier: Vec<PathBuf>,
+    output: PathBuf,
+    is_empty: bool,
 }
 
 impl DataSetWriter {
@@ -43,27 +45,33 @@ impl DataSetWriter {
             format.name()
         );
         let legend = Legend::of_ids(&options.label_ids, &options.classes);
-        let files = Files { options, legend, rule };
+        let mut files = Files { options, legend, rule, draft: None };
         let folders = format.earlier_folders(output);
-        let mut earlier = Vec::new();
-        for folder in &folders {
-            earlier.extend(files.check_replaceable(folder)?);
+        if earlier_files(&files, output)?.iter().any(|file| file.exists()) {
+            let base = match format {
+                DataSetFormat::SemanticKitti => folders[0].parent().unwrap_or(output),
+                DataSetFormat::NuScenes => output,
+            };
+            files.draft = Some(Draft::new(base, &name_of(&folders[0])));
         }
         let layout = match format {
             DataSetFormat::SemanticKitti => {
                 Layout::SemanticKitti(SemanticKitti::new(output, folders))
             }
-            DataSetFormat::NuScenes => Layout::NuScenes(NuScenes::new(output).into()),
+            DataSetFormat::NuScenes => Layout::NuScenes(NuScenes::new(output, &files).into()),
         };
-        Ok(Self { files, layout, earlier })
+        Ok(Self { files, layout, output: output.into(), is_empty: true })
+    }
+
+    /// Whether there is an earlier data set, which stays unless this one is finished whole.
+    pub fn is_replacing(&self) -> bool {
+        self.files.draft.is_some()
     }
 
     /// Writes the sweep and its labels. Give each sensor's in order.
     pub fn add(&mut self, sweep: &DataSetSweep) -> Result<()> {
         let points = self.points_of(sweep)?;
-        for file in std::mem::take(&mut self.earlier) {
-            self.files.rule.claim(&file)?.remove_if_ours()?;
-        }
+        self.is_empty = false;
         match &mut self.layout {
             Layout::SemanticKitti(layout) => layout.add(&self.files, sweep, &points),
             Layout::NuScenes(layout) => layout.add(&self.files, sweep, &points),
@@ -71,13 +79,24 @@ impl DataSetWriter {
     }
 
     /// Writes the tables and the manifest, which says "incomplete" until then. `provenance` is the
-    /// run's, with its losses. After a cancellation, it leaves a data set of the sweeps so far.
-    pub fn finish(mut self, provenance: &Provenance) -> Result<()> {
-        self.files.rule.hooks = Hooks::default();
-        match self.layout {
-            Layout::SemanticKitti(layout) => layout.finish(&self.files, provenance),
-            Layout::NuScenes(layout) => layout.finish(&self.files, provenance),
+    /// run's, with its losses. A partial run leaves the earlier data set, or else the sweeps so far.
+    pub fn finish(self, provenance: &Provenance) -> Result<()> {
+        let Self { mut files, layout, output, is_empty } = self;
+        files.rule.hooks = Hooks::default();
+        match layout {
+            Layout::SemanticKitti(layout) => layout.finish(&files, provenance)?,
+            Layout::NuScenes(layout) => layout.finish(&files, provenance)?,
         }
+        let Some(draft) = files.draft.take().filter(|_| !provenance.partial && !is_empty) else {
+            return Ok(());
+        };
+        // Checked again, since a label may have been corrected during the run.
+        for file in earlier_files(&files, &output)? {
+            files.rule.claim(&file)?.remove_if_ours()?;
+        }
+        draft.publish()?;
+        let folders = files.options.format.earlier_folders(&output);
+        folders.iter().try_for_each(|folder| files.warn_of_others(folder))
     }
 
     fn points_of(&self, sweep: &DataSetSweep) -> Result<Vec<Point>> {
@@ -111,4 +130,11 @@ impl DataSetWriter {
         };
         Ok((0..rows).filter(is_measured).map(point).collect())
     }
+}
+
+/// Fails unless all may be replaced.
+fn earlier_files(files: &Files, output: &Path) -> Result<Vec<PathBuf>> {
+    let folders = files.options.format.earlier_folders(output);
+    let lists = folders.iter().map(|folder| files.check_replaceable(folder));
+    Ok(lists.collect::<Result<Vec<_>>>()?.concat())
 }

@@ -10,6 +10,7 @@ mod rule;
 mod seal;
 mod storage;
 
+pub(crate) use self::detached::HIDDEN_FOLDER;
 pub use self::input::{InputFiles, InputIdentity, sha256};
 pub use self::record::{FrameCounts, PlaceInBag, Provenance};
 pub use self::rule::{Output, OutputRule};

@@ -19,10 +19,20 @@ fn pose(metres: f64) -> [[f64; 4]; 3] {
     [[0.0, -1.0, 0.0, 5e5], [1.0, 0.0, 0.0, 4e6 + metres], [0.0, 0.0, 1.0, 0.0]]
 }
 
-/// Writes a sweep for each sensor and part that are given, a metre and 0.1 s apart.
 fn write(format: DataSetFormat, output: &Path, input: &str, sweeps: &[(usize, u32)]) -> Result<()> {
+    write_and(format, output, input, sweeps, |_| ())
+}
+
+/// Writes a sweep for each sensor and part that are given, a metre and 0.1 s apart.
+fn write_and(
+    format: DataSetFormat,
+    output: &Path,
+    input: &str,
+    sweeps: &[(usize, u32)],
+    before_the_end: impl FnOnce(&mut Provenance),
+) -> Result<()> {
     let classes = Classes::default();
-    let provenance = Provenance {
+    let mut provenance = Provenance {
         model_sha256: Some("0".into()),
         ..Provenance::new(InputIdentity::of_bytes(input, input.as_bytes()))
     };
@@ -55,6 +65,7 @@ fn write(format: DataSetFormat, output: &Path, input: &str, sweeps: &[(usize, u3
             boxes: &[car],
         })?;
     }
+    before_the_end(&mut provenance);
     writer.finish(&provenance)
 }
 
@@ -199,5 +210,34 @@ fn a_data_set_with_a_correction_or_of_another_input_stays_as_it_is() {
         assert!(rerun("a").contains("was changed after it was written"));
         assert_eq!(fs::read(&labels).unwrap(), corrected);
         assert!(format.is_whole(folder.path()) && is_model_labelled(&labels));
+    }
+}
+
+#[test]
+fn a_rerun_replaces_nothing_until_it_is_whole() {
+    for (format, sweep) in DataSetFormat::ALL
+        .into_iter()
+        .zip(["sequences/00/velodyne/000001.bin", "data/LIDAR_TOP/000001.pcd.bin"])
+    {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        let sweeps = || format.recorded_counts(root).unwrap().len();
+        let listing = || {
+            [root, &root.join("sequences")].map(|it| fs::read_dir(it).map_or(0, Iterator::count))
+        };
+        write(format, root, "a", &[(0, 0); 3]).unwrap();
+        let before = listing();
+        write_and(format, root, "a", &[(0, 0)], |run| run.partial = true).unwrap();
+        assert_eq!((sweeps(), format.is_whole(root), listing()), (3, true, before));
+
+        write(format, root, "a", &[(0, 0); 2]).unwrap();
+        assert_eq!((sweeps(), format.is_whole(root), listing()), (2, true, before));
+
+        let labels = find_labels(&root.join(sweep)).unwrap().unwrap();
+        let correct = |_: &mut _| fs::write(&labels, "corrected").unwrap();
+        let refusal = write_and(format, root, "a", &[(0, 0)], correct).unwrap_err().to_string();
+        assert!(refusal.contains("was changed after it was written"), "{refusal}");
+        assert_eq!((sweeps(), format.is_whole(root), listing()), (2, true, before));
+        assert_eq!(fs::read(labels).unwrap(), b"corrected");
     }
 }

@@ -82,11 +82,13 @@ pub fn label(batch: &Batch, item: &Item) -> Result<Outcome> {
         placements: BTreeMap::new(),
         refused: 0,
         was_misplaced: false,
+        dropped_times: batch.earlier_run(item).is_some_and(|earlier| earlier.dropped_times),
     };
     let passed = match spec.use_labels {
         true => pass.use_labels(&bag),
         false => pass.label_clouds(&bag, item, &engines),
     };
+    provenance.dropped_times = pass.dropped_times;
     let Pass { sink, advance, frames, placements, refused, was_misplaced, mut drive, .. } = pass;
     drop(advance);
     // Lets it reach the bag's end too.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use frnet_core::{Cloud, Error, PlacementReport, Segmentation};
+use frnet_core::{Cloud, Error, PlacementReport, PointTimes, Segmentation};
 use frnet_io::{
     Bag, BagTransforms, FrameCounts, Header, Message, PlaceInBag, Record, Sweep, printable,
 };
@@ -91,6 +91,8 @@ pub struct Pass<'a> {
     pub refused: u64,
     /// Whether a placement turned out wrong after frames had been labelled by it.
     pub was_misplaced: bool,
+    /// Whether a sensor's first cloud had times for its points, and its output has not.
+    pub dropped_times: bool,
     /// It reads the bag a second time, ahead of this pass, so that no record has to wait in memory.
     pub drive: Option<Run<'a>>,
 }
@@ -307,6 +309,11 @@ impl Pass<'_> {
             Ok(counts) => {
                 self.frames.push(counts);
                 if let Some(frame) = frame {
+                    if !settings.keep_fields && !self.placements.contains_key(&sensor) {
+                        let labels = frame.input_labels();
+                        let times = input.cloud.point_times(0, |row| labels[row].is_some());
+                        self.dropped_times |= matches!(times, PointTimes::Seconds(_));
+                    }
                     self.placements.entry(sensor).or_insert_with(|| frame.placement().clone());
                     self.was_misplaced |= frame.pose_warning().is_some();
                 }

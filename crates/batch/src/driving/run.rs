@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use frnet_core::wording::{option, turn_off};
 use frnet_core::{Error, PlacementReport};
 use frnet_io::{DataSetFormat, InputFiles, Provenance, Sweep, printable};
 use frnet_scene::{MapOptions, TileStore};
@@ -55,6 +56,13 @@ impl<'a> Run<'a> {
         store: Option<Box<dyn TileStore>>,
     ) -> Result<Self> {
         let spec = &batch.spec;
+        ensure!(
+            spec.drive.no_deskew || batch.earlier_run(item).is_none_or(|it| !it.dropped_times),
+            "its labelled clouds lack their points' times, so the motion within a sweep cannot be \
+             removed; label the bag again with {}, or {} to take them as they are",
+            option("keep_fields"),
+            turn_off("deskew")
+        );
         let tables = Tables::claim(batch, item, source)?;
         let (locator, stamps) = source.locate(batch)?;
         let settings = batch.sensors.iter().map(|sensor| batch.stream_settings(sensor, item));
