@@ -26,8 +26,10 @@ void kernel_main() {
                     engine.lend([&] { engine.combine(Combination::Multiply, op.scale.high, op.scale.low, op.scale.width); });
                     break;
                 case Kind::Blend: engine.lend([&] { PACK((blend(op.blend, block, engine.first_tile()))); }); break;
-                case Kind::Pack:
-                case Kind::Classify: engine.set_aside(op); break;
+                case Kind::Classify:
+                    engine.lend([&] { PACK((define_scratch_tiles(engine.first_tile()))); });
+                    [[fallthrough]];
+                case Kind::Pack: engine.set_aside(op); break;
                 case Kind::Maximum: reduce_rounds(engine, op.maximum); break;
                 case Kind::Clear: break;
             }

@@ -93,10 +93,17 @@ pub(super) fn first_proven<'a>(
     )))
 }
 
-/// The built-in sweep, thinned if it has too many points.
+/// The built-in sweep, thinned if it has too many points. Rounding does most harm to large values, so
+/// it is made as far-reaching and as bright as a real sweep may be.
 pub(super) fn proof_scan(sensor: &Sensor, intensity_max: f32, most_points: usize) -> Result<Scan> {
+    const REACH_METRES: f32 = 200.0;
+    const BRIGHTENING: f32 = 3.0;
     let mut points = built_in_sweep(sensor, 1).points;
-    points.iter_mut().for_each(|point| point[3] *= intensity_max / 255.0);
+    let scale = REACH_METRES / points.iter().map(|[x, y, ..]| x.hypot(*y)).fold(1.0, f32::max);
+    for point in &mut points {
+        point[..3].iter_mut().for_each(|metres| *metres *= scale);
+        point[3] = (point[3] * BRIGHTENING / 255.0).min(1.0) * intensity_max;
+    }
     loop {
         let scan = Scan::of_points(&points, sensor)?;
         if scan.points().len() <= most_points.max(1) {

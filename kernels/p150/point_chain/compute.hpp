@@ -7,6 +7,12 @@ namespace frnet {
 constexpr uint32_t kResultTile = 1, kSpareTile = 2;
 constexpr uint32_t kClassGroups = 8;
 
+// A cleared row stays undefined if its first write meets the clearing of the other half. So these
+// get theirs while the math thread waits.
+inline void define_scratch_tiles(uint32_t first_tile) {
+    each_vector(first_tile + kResultTile, 2, [](int at) __attribute__((always_inline)) { dst_reg[at] = 0.0f; });
+}
+
 inline uint32_t class_group(uint32_t quarter, uint32_t group) {
     return group / 4 * 16 + quarter / 2 * 8 + group % 4 * 2 + quarter % 2;
 }

@@ -15,6 +15,8 @@
 //! - The vector unit may read the accumulator too soon, so the matrix unit drains before a handover.
 //! - A cleared row of the accumulator is undefined for the vector unit until all its columns are
 //!   written. So no unwritten column is read, and no half-written row is packed.
+//! - Clearing one half loses the first write to a cleared row of the other in that cycle. So the vector
+//!   unit makes such writes only while the math thread waits, and nothing unpacks to the accumulator.
 //! - Two loads in a row from a semaphore or a "done" register can hang a RISC-V core. Our handshake
 //!   uses the coprocessor's instructions instead.
 //! - Fused instructions corrupt a replay buffer that is being loaded, and the data cache is not

@@ -1,8 +1,8 @@
 //! Finds a cheap set of convolutions that, with two terms, keep enough of a network's labels.
 //!
 //! An emulated frame takes minutes, so few are run. The layers are ranked first, on a fast fp32
-//! backend and a small sample: by how far rounding a layer's weights moves the probabilities, over
-//! what its second term would cost. Only how many of the best are needed is left to the emulator.
+//! backend and a small sample: by how far a layer's rounding moves the probabilities, over what its
+//! second term would cost. Only how many of the best are needed is left to the emulator.
 
 use frnet_core::{Label, Output, Plan, Want};
 use frnet_network::{Conv, Network};
@@ -16,7 +16,11 @@ use crate::{Options, Precision, open_emulated};
 type Result<T> = frnet_core::Result<T>;
 
 /// Sets of layers that are emulated, unless none of them has passed.
-const MOST_TRIALS: usize = 5;
+const MOST_TRIALS: usize = 7;
+/// How many of those follow a fitted line. The others halve what is left.
+const FITTED_TRIALS: usize = 4;
+/// The relative error of rounding to bf16 is spread evenly up to about this.
+const ROUNDING_ERROR: f32 = 0.75 / 256.0;
 /// No set is emulated for a saving under this share of what all second terms cost.
 const LEAST_SAVING: f64 = 0.05;
 
@@ -99,11 +103,13 @@ impl TermSearch<'_> {
         };
         let exact = probabilities(&network)?;
         log::info!("ranking {} layers on the CPU", graph.one_term_layers().count());
-        let mut layers = Vec::new();
+        let (mut layers, mut rng) = (Vec::new(), fastrand::Rng::with_seed(1));
         for (index, name) in graph.one_term_layers().map(str::to_owned).enumerate() {
             let mut coarser = network.clone();
             let weights = &mut convolutions(&mut coarser)[index].weights;
-            weights.iter_mut().for_each(|weight| *weight = widened(rounded(*weight)));
+            // The backend cannot round inputs, but an error of that size in the weights does as much.
+            let mut error = || 1.0 + ROUNDING_ERROR * (2.0 * rng.f32() - 1.0);
+            weights.iter_mut().for_each(|weight| *weight = widened(rounded(*weight)) * error());
             let moved = probabilities(&coarser)?;
             let harm = moved.iter().zip(&exact).map(|(a, b)| f64::from(a - b).powi(2)).sum();
             let finer = graph.clone().with_two_terms(std::slice::from_ref(&name));
@@ -157,15 +163,16 @@ fn fewest_that_pass(
     let mut other = (all, (1.0 + gate) / 2.0);
     for trial in 2.. {
         let ((x0, y0), (x1, y1)) = (point(failed), point(passed.unwrap_or(other)));
-        // The last trial is of use only if it passes, so it aims a little inside the gate.
-        let margin = if trial == MOST_TRIALS { 0.85 } else { 1.0 };
         let meets_gate = |&count: &usize| {
             let (x, allowed) = point((count, gate));
-            y0 + (y1 - y0) * (x - x0) / (x1 - x0) <= margin * allowed
+            y0 + (y1 - y0) * (x - x0) / (x1 - x0) <= allowed
         };
         let most = passed.map_or(all, |(count, _)| count);
-        let count = (failed.0 + 1..most).find(meets_gate).filter(|_| trial <= MOST_TRIALS);
-        let count = count.unwrap_or(most);
+        let count = match trial {
+            ..=FITTED_TRIALS => (failed.0 + 1..most).find(meets_gate).unwrap_or(most),
+            _ if trial <= MOST_TRIALS && passed.is_some() => (failed.0 + most).div_ceil(2),
+            _ => most,
+        };
         let saves_little = price(&ranked[count..most]) < LEAST_SAVING * price(ranked);
         if failed.0 == all || passed.is_some() && saves_little {
             break;

@@ -109,8 +109,9 @@ fn check(graph: &Graph, mut plan: DevicePlan, frames: &[Plan]) {
         for (index, points) in unsent.by_ref().take(DEPTH - queued.len()) {
             // Wanting half of the points cuts cells into two runs of rows.
             let first_points = (index % 2 == 0).then_some(points.points().len().div_ceil(2));
-            let wanted =
-                Wanted { probabilities: index == 0, first_points, ..Wanted::labels(&filter) };
+            // The cost model's counts leave probabilities out.
+            let probabilities = index == 0 || index + 1 < frames.len();
+            let wanted = Wanted { probabilities, first_points, ..Wanted::labels(&filter) };
             frame.rebuild(&plan, points, wanted).unwrap();
             card.submit(&frame).unwrap();
             queued.push_back(emulator.run(&frame));
@@ -222,7 +223,7 @@ fn heavy_lists_of_needed_blocks_that_cross_a_page_give_the_emulators_bits() {
     assert!(
         Tables::new(&plan, &frame, None).unwrap().blocks(table) * table.block_bytes() > PAGE_BYTES
     );
-    // The first frame gives probabilities too, which the cost model's counts leave out.
+    // Only a later frame's counts can be compared.
     check(&case.graph, plan, &[frame.clone(), frame]);
 }
 

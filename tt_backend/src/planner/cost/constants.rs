@@ -46,6 +46,7 @@ pub const SFPU_STEPS: f64 = SFPU_PASS / 4.0;
 /// Counted: SFPU cycles for each vector, with a second for a swap or a dependent multiply-add (ISA).
 /// `ROUND_TERM` is an upper bound: the kernels take fewer for one term, and for two no more than twice that.
 pub mod sfpu {
+    pub const STORE: usize = 1;
     pub const RELU: usize = 5;
     pub const HARD_SWISH: usize = 14;
     pub const SIGMOID: usize = 55;

@@ -61,6 +61,9 @@ impl Walk<'_> {
             }),
             Op::Blend { width, .. } => self.lend(|walk| walk.spend_sfpu(sfpu::BLEND, width)),
             Op::Pack { .. } | Op::Classify => {
+                if matches!(op, Op::Classify) {
+                    self.lend(|walk| walk.spend_sfpu(sfpu::STORE, 2));
+                }
                 self.set_up(OP_DECODE, OP_DECODE);
                 self.claim(&half);
                 self.pass_on(&half);
@@ -177,6 +180,9 @@ impl Walk<'_> {
     fn copy_to_quarter(&mut self, half: &Part, cycles: f64) -> Part {
         let quarter = self.accumulator.next_quarter(half);
         self.claim(&quarter);
+        // ISA, `Dst.md`: a half serves one unit at a time, so work on its other quarter stands still.
+        let beside = self.accumulator.free[quarter.start ^ 1] - self.core.compute;
+        self.core.spend_packing(Resource::Pack, beside.clamp(0.0, cycles));
         self.core.spend(Resource::Pack, cycles);
         self.hand_over(&quarter);
         quarter
