@@ -96,7 +96,7 @@ pub fn run(args: Args) -> Result<()> {
         let TwoTerms { layers, agreement } =
             search_two_terms(&network, &settings, parameters, scan)?;
         log::info!(
-            "the cheapest set that was seen to pass gives {} layers two terms, and keeps {} of the labels",
+            "the cheapest set that was seen to pass gives {} layer(s) two terms, and keeps {} of the labels",
             layers.len(),
             percent(agreement)
         );

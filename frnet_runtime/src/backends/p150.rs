@@ -145,6 +145,7 @@ mod tests {
     use frnet_network::seeded_network;
 
     use super::*;
+    use crate::backends::proof::proof_scan;
     use crate::{Model, WhenMissing};
 
     /// The card is the CPU, which at its `wrong` precisions swaps the classes.
@@ -190,11 +191,12 @@ mod tests {
     }
 
     #[test]
-    fn the_proofs_sweep_fits_any_capacity() {
-        let sensor = Parameters::default().settings().unwrap().sensor;
+    fn the_proofs_sweep_reaches_far_and_fits_any_capacity() {
+        let sensor = SensorModel::Qt128.sensor();
+        let whole = proof_scan(&sensor, 255.0, usize::MAX).unwrap();
+        assert!(whole.points().iter().filter(|[x, y, ..]| x.hypot(*y) > 100.0).count() > 2000);
         for most in [1, 5000] {
-            let points =
-                super::super::proof::proof_scan(&sensor, 255.0, most).unwrap().points().len();
+            let points = proof_scan(&sensor, 255.0, most).unwrap().points().len();
             assert!((most / 4 + 1..=most).contains(&points), "{points}");
         }
     }

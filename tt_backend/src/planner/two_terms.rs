@@ -247,15 +247,19 @@ mod tests {
             out.set_from(reference::probabilities(network, plan), network.classes(), want);
             Ok(out)
         };
-        let search = |gate| {
-            let options = &Options { point_capacity: 200, ..Options::default() };
-            let frames = &[(&frame, &want)];
-            TermSearch { network: &network, options, frames, sample: &frame, gate, fp32: &fp32 }
-                .run()
-        };
-        let plain = search(0.0).unwrap();
+        let options = &Options { point_capacity: 200, ..Options::default() };
+        let (frames, sample) = (&[(&frame, &want)], &frame);
+        let search =
+            |network, gate| TermSearch { network, options, frames, sample, gate, fp32: &fp32 };
+        let plain = search(&network, 0.0).run().unwrap();
         assert!(plain.layers.is_empty() && plain.agreement < 0.95, "{plain:?}");
-        let found = search(0.95).unwrap();
+        let found = search(&network, 0.95).run().unwrap();
         assert!(found.layers == ["stem.3"] && found.agreement >= 0.95, "{found:?}");
+
+        // Its inputs are rounded even if its weights need no rounding.
+        let mut exact = network.clone();
+        let weights = convolutions(&mut exact).into_iter().flat_map(|conv| &mut conv.weights);
+        weights.for_each(|weight| *weight = widened(rounded(*weight)));
+        assert_eq!(search(&exact, 0.95).ranked_layers().unwrap()[0].name, "stem.3");
     }
 }
