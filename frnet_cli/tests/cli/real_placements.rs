@@ -96,11 +96,11 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     let read = |name: &str| points_of(&public_data().join(format!("pcd/pcl_{name}.pcd")));
     check_refused(others.into_iter().map(|name| (name.to_owned(), read(name))));
     check_refused(merges(sweeps(&STREETS)));
-    for (name, mut points) in sweeps(&["street", "pandaset_002", "organized", "rellis"]) {
-        points.retain(|&[x, y, z, _]| z < 3.0 && x.hypot(y) < 50.0);
-        let inverted = Vec::from_iter(points.iter().map(|&[x, y, z, i]| [x, -y, -z, i]));
-        assert!(prepare(&inverted, SensorModel::Ot128).unwrap().placement().levelled, "{name}");
-    }
+    check_refused(close_halves(sweeps(&["street", "rellis", "indoor"])));
+    check_far_and_moving(sweeps(&["street"]));
+    check_fine_voxels(sweeps(&["close_range", "indoor", "street"]));
+    check_inverted(sweeps(&["street", "pandaset_002"]), 1.0, f32::INFINITY);
+    check_inverted(sweeps(&["street", "pandaset_002", "organized", "rellis"]), 3.0, 50.0);
     check_refused(CLIPS.into_iter().flat_map(|name| accumulated(name, &[2, 3, 5, 10])));
     let sizes = [0.2, 0.3].into_iter().cycle().zip(sweeps(&ALL));
     let thinned = sizes.map(|(size, (name, points))| (name + " in voxels", voxels(points, size)));
@@ -226,6 +226,41 @@ fn check_other_frames(sweeps: Vec<(String, Vec<Point>)>) {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
+/// They pass although their far rings are nearly those of a front and a rear sensor.
+fn check_far_and_moving(sweeps: Vec<(String, Vec<Point>)>) {
+    for (name, points) in sweeps {
+        for (nearest, metres) in [(15.0, 1.1), (11.0, 1.3)] {
+            let far = points.iter().filter(|&&[x, y, ..]| x.hypot(y) > nearest);
+            let driving = |&[x, y, z, intensity]: &Point| {
+                let time = (f64::from(y.atan2(x)) / TAU + 1.0).fract() - 0.5;
+                [x + metres * time as f32, y, z, intensity]
+            };
+            let sweep = prepare(&Vec::from_iter(far.map(driving)), SensorModel::Ot128);
+            assert_eq!(sweep.err(), None, "{name} beyond {nearest} m");
+        }
+    }
+}
+
+/// They pass although a voxel's centroid may lie between two rings.
+fn check_fine_voxels(sweeps: Vec<(String, Vec<Point>)>) {
+    for (name, points) in sweeps {
+        for size in [0.01, 0.02, 0.05, 0.1] {
+            let sweep = prepare(&centroids(&returns(&points), size), SensorModel::Ot128);
+            let origin = sweep.map(|sweep| sweep.placement().origin);
+            assert_eq!(origin, Ok([0.0; 3]), "{name} in voxels of {size} m");
+        }
+    }
+}
+
+/// They are turned over, although they are cropped to this height and reach.
+fn check_inverted(sweeps: Vec<(String, Vec<Point>)>, top: f32, reach: f32) {
+    for (name, mut points) in sweeps {
+        points.retain(|&[x, y, z, _]| z < top && x.hypot(y) < reach);
+        let inverted = Vec::from_iter(points.iter().map(|&[x, y, z, i]| [x, -y, -z, i]));
+        assert!(prepare(&inverted, SensorModel::Ot128).unwrap().placement().levelled, "{name}");
+    }
+}
+
 fn check_refused(clouds: impl Iterator<Item = (String, Vec<Point>)>) {
     let passed = clouds.filter(|(_, points)| {
         !matches!(prepare(points, SensorModel::Ot128), Err(Error::Placement(_)))
@@ -258,6 +293,16 @@ fn merges(streets: Vec<(String, Vec<Point>)>) -> impl Iterator<Item = (String, V
     })
 }
 
+/// Each sweep as a small robot's front and rear sensors.
+fn close_halves(sweeps: Vec<(String, Vec<Point>)>) -> impl Iterator<Item = (String, Vec<Point>)> {
+    sweeps.into_iter().flat_map(|(name, points)| {
+        [0.7, 1.0, 1.2].map(|apart: f32| {
+            let mounted = |&[x, y, z, i]: &Point| [x + (apart / 2.0).copysign(x), y, z + 1.8, i];
+            (format!("{name}, {apart} m apart"), returns(&points).iter().map(mounted).collect())
+        })
+    })
+}
+
 /// So many of a clip's sweeps: all their points, some of them, and as a map.
 fn accumulated(name: &str, counts: &[usize]) -> impl Iterator<Item = (String, Vec<Point>)> {
     let sweeps = clip(name);
@@ -273,6 +318,18 @@ fn accumulated(name: &str, counts: &[usize]) -> impl Iterator<Item = (String, Ve
         let kinds = kinds.into_iter().filter(move |(kind, _)| *kind != "ahead" || count < 10);
         kinds.map(move |(kind, points)| (format!("{count} of clip {name}, {kind}"), points))
     })
+}
+
+fn centroids(points: &[Point], size: f32) -> Vec<Point> {
+    let mut cells = std::collections::BTreeMap::<_, Vec<Point>>::new();
+    for point in points {
+        let cell = [0, 1, 2].map(|axis| (point[axis] / size).floor() as i32);
+        cells.entry(cell).or_default().push(*point);
+    }
+    let mean = |all: &Vec<Point>| {
+        [0, 1, 2, 3].map(|part| all.iter().map(|it| it[part]).sum::<f32>() / all.len() as f32)
+    };
+    cells.values().map(mean).collect()
 }
 
 fn voxels(mut points: Vec<Point>, size: f64) -> Vec<Point> {

@@ -6,6 +6,7 @@
 
 mod anchor;
 mod ballot;
+mod camera;
 mod checks;
 mod finding;
 mod report;

@@ -109,12 +109,14 @@ impl fmt::Display for PlacementReport {
             None => write!(f, "seen from ({x:.2}, {y:.2}, {z:.2}) m")?,
         }
         write!(f, " ({origin_from}); ")?;
-        match (self.tilt_deg, self.height) {
-            (None, _) => write!(f, "up is unknown")?,
-            (Some(tilt), None) => write!(f, "tilted by {tilt:.0} degrees ({up_from})")?,
-            (Some(tilt), Some(height)) => {
-                write!(f, "tilted by {tilt:.0} degrees and {height:.1} m high ({up_from})")?;
+        if let Some(tilt) = self.tilt_deg.map(f64::round) {
+            write!(f, "tilted by {tilt} degree{}", if tilt == 1.0 { "" } else { "s" })?;
+            if let Some(height) = self.height {
+                write!(f, " and {height:.1} m high")?;
             }
+            write!(f, " ({up_from})")?;
+        } else {
+            write!(f, "up is unknown")?;
         }
         if self.levelled {
             write!(f, ", levelled")?;

@@ -1,7 +1,7 @@
 //! Where one cloud was seen from, by the best evidence that there is.
 
-use super::Evidence;
 use super::unplaceable::Unplaceable;
+use super::{Evidence, camera};
 use crate::finder::{
     self, CLEAR_SUPPORT, Ground, LEVEL_DEGREES, NoSweep, Points, Position, Rings, check_viewpoint,
     degrees_between, origin_from_ranges,
@@ -37,6 +37,9 @@ impl Sighting {
         unit: f64,
     ) -> Result<Self, Unplaceable> {
         let rings = finder::examine(points)?;
+        if camera::has_pixels(points, placement, unit) {
+            return Err(NoSweep::DepthCamera.into());
+        }
         let by_ranges = origin_from_ranges(cloud, points);
         if let Some(rings) = rings.filter(|rings| rings.support > CLEAR_SUPPORT) {
             let seen = Self::of_rings(rings);
@@ -62,6 +65,9 @@ impl Sighting {
         });
         if let Some(rings) = exact {
             return Ok(Self::of_rings(rings));
+        }
+        if camera::has_its_view(points, placement, unit) {
+            return Err(NoSweep::DepthCamera.into());
         }
         let at = |origin, from| Self { origin, axis: Position::z(), from, is_sharp: true };
         let by_ranges = by_ranges.map(|origin| at(origin, Evidence::RangeField));

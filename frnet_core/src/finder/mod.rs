@@ -12,6 +12,7 @@ mod range_field;
 mod rays;
 mod rings;
 mod rival;
+mod standing;
 mod thinning;
 mod unit;
 mod viewpoint;
@@ -24,14 +25,16 @@ pub(crate) use range_field::origin_from_ranges;
 pub(crate) use rings::{CLEAR_SUPPORT, Rings};
 pub(crate) use thinning::check_thinning;
 pub(crate) use unit::{CENTIMETRE, DECIMETRE, FOOT, INCH, MILLIMETRE, UnclearUnit, find_unit};
-pub(crate) use viewpoint::check_viewpoint;
+pub(crate) use viewpoint::{
+    check_viewpoint, fill_a_frustum, is_narrow, is_pixel_grid, look_along_z,
+};
 
 /// The rings of a cloud of at least [`LEAST_POINTS`], if it has any.
 pub(crate) fn examine(points: &Points) -> Result<Option<Rings>, NoSweep> {
     if points.is_flat() {
         return Err(NoSweep::Flat);
     }
-    if viewpoint::is_pixel_grid(&points.rays(Position::zeros())) {
+    if is_pixel_grid(points.sample()) {
         return Err(NoSweep::DepthCamera);
     }
     Rings::find(points)

@@ -133,6 +133,10 @@ impl Points {
         self.middle + local.cast()
     }
 
+    pub(crate) fn sample(&self) -> impl Iterator<Item = Position> + Clone {
+        self.sample.iter().copied()
+    }
+
     /// The sample, as seen from `origin`.
     pub(crate) fn rays(&self, origin: Position) -> Vec<Position> {
         self.sample.iter().map(|point| point - origin).filter(|ray| ray.norm() > 0.0).collect()

@@ -22,10 +22,16 @@ const LEAST_SUPPORT: f64 = 0.2;
 /// Rings with less are believed only where nothing else explains the cloud.
 pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
 /// Degrees within which a driver's elevations are equal.
-const EXACT: f64 = 0.01;
+pub(super) const EXACT: f64 = 0.01;
 /// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
 const MOST: f64 = 0.95;
 const ALL: f64 = 0.99;
+/// Likewise for some exact rings. Chance gives 0.2.
+const SOME: f64 = 0.3;
+/// The [`Fit::evenness`] that shows voxels.
+const EVEN: f64 = 0.46;
+/// Coarser voxels leave a sweep more even and less exact, so that the two add up to this at least.
+const EVEN_AND_EXACT: f64 = 1.1;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Rings {
@@ -53,16 +59,25 @@ impl Rings {
             (points.position(fit.cones.apex), fit.cones.axis.cast::<f64>().normalize());
         let axis = axis * axis.z.signum();
         let at_fit = gathered(points, origin, axis);
+        let evenness = fit.evenness();
+        let is_in_voxels = at_fit > SOME && evenness > EVEN.max(EVEN_AND_EXACT - at_fit);
         if at_fit <= ALL {
             let rays = Rays::new(points, &fit.motion);
-            let gaps = rays.gaps();
+            // Voxels' centroids fill the gaps between close rings, so only a second origin counts.
+            let gaps = if is_in_voxels { Gaps::Unfilled } else { rays.gaps() };
             if gaps == Gaps::Overlaid {
                 return Err(NoSweep::Merged);
             }
-            let are_several = gaps == Gaps::FilledBesideRings || fit.shows_several(points, &rays);
+            let are_several =
+                gaps == Gaps::FilledBesideRings || fit.shows_several(points, &rays, at_fit > SOME);
             // A mirror's lines are nearly rings, about a wrong apex, and those of its lasers overlap.
             let may_be_lines = are_several || gaps == Gaps::Blurred;
-            if may_be_lines && viewpoint::is_narrow(&points.rays(Position::zeros())) {
+            // From a frame below it, a whole room is a narrow view.
+            let is_all_around = || at_fit > SOME && !viewpoint::look_one_way(&points.rays(origin));
+            if may_be_lines
+                && viewpoint::is_narrow(&points.rays(Position::zeros()))
+                && !is_all_around()
+            {
                 return Ok(None);
             } else if are_several {
                 return Err(NoSweep::Merged);
@@ -71,6 +86,8 @@ impl Rings {
         Ok(Some(match (at_origin, at_fit) {
             (MOST.., _) => Self::exact(Position::zeros(), Position::z()),
             (_, MOST..) => Self::exact(origin, axis),
+            // Voxels leave few neighbours on a ring, but its elevation still shows it.
+            _ if is_in_voxels => Self { origin, axis, support: fit.support.max(PLAIN_SUPPORT) },
             _ => Self { origin, axis, support: fit.support },
         }))
     }
@@ -139,13 +156,20 @@ impl Fit {
         (support > LEAST_SUPPORT).then_some(Self { cones, support, motion, neighbourhoods: found })
     }
 
-    fn shows_several(&self, points: &Points, rays: &Rays) -> bool {
+    /// The closest spacing over the usual one.
+    fn evenness(&self) -> f64 {
+        let spacing = |at| quantile(self.neighbourhoods.iter().map(Neighbourhood::spacing), at);
+        spacing(0.05) / spacing(0.5)
+    }
+
+    fn shows_several(&self, points: &Points, rays: &Rays, has_exact_rings: bool) -> bool {
         let is_seen_through = || {
             self.cones.travel == Local::zeros()
                 && rays.has_many_strays()
                 && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
         };
-        self.support > SPIRALS && has_rival(self.motion, rays, points, &self.neighbourhoods)
+        self.support > SPIRALS
+            && has_rival(self.motion, rays, points, &self.neighbourhoods, has_exact_rings)
             || is_seen_through()
     }
 }

@@ -10,7 +10,7 @@ use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points};
 use super::rays::Rays;
-use super::{Ground, find_unit};
+use super::{Ground, find_unit, standing};
 
 /// Steps in a turn.
 const STEPS: usize = 10;
@@ -34,6 +34,8 @@ const CROSSING: [f32; 2] = [0.02, 0.9];
 const LEAST_CHORDS: usize = 70;
 /// In metres. One sensor's beams start up to 0.2 m apart.
 const APART: f32 = 0.25;
+/// Likewise for sensors that each have a half of the turn.
+const HALVES_APART: f32 = 0.6;
 /// The sine of a tilt that is more than rough ground gives.
 const TILTED: f32 = 0.1;
 /// The factor by which a path that is fitted again must explain more, to be taken.
@@ -57,6 +59,7 @@ pub(super) fn has_rival(
     rays: &Rays,
     points: &Points,
     neighbourhoods: &[Neighbourhood],
+    has_exact_rings: bool,
 ) -> bool {
     let all = Chords::of(neighbourhoods);
     let width = points.width() as f32;
@@ -71,6 +74,22 @@ pub(super) fn has_rival(
         let is_tilted = other.axis.cross(&own.axis).norm() > TILTED;
         apart < 2.0 * width && (is_tilted || apart > metres && apart > metres * *metre)
     };
+    // The rings on flat ground are exact from any height.
+    let is_beside = |other: &Cones, own: &Cones| {
+        let apex = other.apex - own.axis * (other.apex - own.apex).dot(&own.axis);
+        is_elsewhere(&Cones { apex, ..*other }, own, HALVES_APART)
+    };
+    let has_second = || {
+        let strays = rays.strays();
+        let other = (strays.len() >= LEAST_STRAYS).then(|| standing::among(&strays, &motion));
+        other.flatten().is_some_and(|other| is_elsewhere(&other, &motion.cones, APART))
+    };
+    let is_standing = has_exact_rings && motion.cones.travel == Local::zeros();
+    if standing::in_two_sectors(&motion, points, neighbourhoods, is_beside)
+        || is_standing && rays.has_many_strays() && has_second()
+    {
+        return true;
+    }
     let unexplained = |motion: Motion, rays: &Rays| {
         // The path was fitted mostly to far points, and these are mostly near.
         let in_sector = |motion: Motion| in_a_sector(&motion, neighbourhoods, &is_elsewhere);

@@ -5,7 +5,7 @@ use super::NoSweep;
 use super::cones::Cones;
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
-use super::points::{Local, Points, Position, has_near_and_far, share, turns};
+use super::points::{Local, Points, Position, has_near_and_far, principal_axes, share, turns};
 use super::rays::{Gaps, Rays};
 use crate::quantile;
 
@@ -33,7 +33,7 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
     if !has_near_and_far(&ranges) {
         return Err(NoSweep::NoViewpoint);
     }
-    if share(rays.iter().map(|ray| ray.z > 0.6 * ray.norm())) > 0.98 {
+    if look_along_z(&rays) {
         return Err(NoSweep::DepthCamera);
     }
     let is_narrow = is_narrow(&rays);
@@ -69,7 +69,7 @@ fn shows_many_sweeps(points: &Points, origin: Position) -> bool {
 }
 
 /// Whether the rays fit the view of a sensor that looks one way.
-pub(super) fn is_narrow(rays: &[Position]) -> bool {
+pub(crate) fn is_narrow(rays: &[Position]) -> bool {
     look_one_way(rays) && has_near_and_far(&Vec::from_iter(rays.iter().map(Position::norm)))
 }
 
@@ -77,6 +77,20 @@ pub(super) fn is_narrow(rays: &[Position]) -> bool {
 pub(super) fn look_one_way(rays: &[Position]) -> bool {
     let ahead = rays.iter().map(Position::normalize).sum::<Position>().normalize();
     share(rays.iter().map(|ray| ray.dot(&ahead) > 0.26 * ray.norm())) > 0.99
+}
+
+/// Whether they do so as in a camera's optical frame.
+pub(crate) fn look_along_z(rays: &[Position]) -> bool {
+    share(rays.iter().map(|ray| ray.z > 0.6 * ray.norm())) > 0.98
+}
+
+/// Whether they span under 100 degrees, and over 32 each way. A dense LiDAR's view is a wide strip.
+pub(crate) fn fill_a_frustum(rays: &[Position]) -> bool {
+    let ways = Vec::from_iter(rays.iter().map(Position::normalize));
+    let [thin, _, ahead] = principal_axes(ways.iter().map(|way| way * way.transpose()).sum());
+    let ahead = ahead * ways.iter().sum::<Position>().dot(&ahead).signum();
+    share(ways.iter().map(|way| way.dot(&ahead) > 0.64)) > 0.95
+        && quantile(ways.iter().map(|way| way.dot(&thin).abs()), 0.9) > 0.25
 }
 
 /// The share of the points that lie behind nearer ones on all four sides. Foliage and fences
@@ -138,15 +152,15 @@ pub(super) fn gathered_share(values: impl Iterator<Item = f64>, tolerance: f64) 
 }
 
 /// Whether the points lie on the rows and columns of a pinhole camera that looks along x or z.
-pub(super) fn is_pixel_grid(rays: &[Position]) -> bool {
+pub(crate) fn is_pixel_grid(rays: impl Iterator<Item = Position> + Clone) -> bool {
     const PIXEL_TOLERANCE: f64 = 2e-5;
     [[0, 1, 2], [2, 0, 1]].into_iter().any(|[ahead, across, down]| {
         let is_on_lines = |side: usize| {
-            let tangents = rays.iter().map(|ray| ray[side] / ray[ahead]);
+            let tangents = rays.clone().map(|ray| ray[side] / ray[ahead]);
             gathered_share(tangents, PIXEL_TOLERANCE) > 0.9
         };
-        let is_ahead = rays.iter().all(|ray| ray[ahead] > 0.0);
-        let is_off_middle = |side: usize| rays.iter().any(|ray| ray[side] != 0.0);
+        let is_ahead = rays.clone().all(|ray| ray[ahead] > 0.0);
+        let is_off_middle = |side: usize| rays.clone().any(|ray| ray[side] != 0.0);
         is_ahead && [across, down].into_iter().all(|side| is_off_middle(side) && is_on_lines(side))
     })
 }

@@ -14,6 +14,15 @@ const LIDAR_NAMES: [&str; 12] = [
     "lidar", "laser", "velo", "hesai", "pandar", "ouster", "os_sensor", "os1", "livox", "robosense",
     "seyond", "innov",
 ];
+/// Likewise for a depth camera's.
+const CAMERA_NAMES: [&str; 6] = ["camera", "depth", "optical", "kinect", "realsense", "rgbd"];
+
+/// Whether the frame has a camera's name, and no LiDAR's.
+pub(crate) fn is_camera(frame: &str) -> bool {
+    let name = frame.rsplit('/').next().unwrap_or_default().to_lowercase();
+    FrameKind::of(frame, "") == FrameKind::Unknown
+        && CAMERA_NAMES.iter().any(|part| name.contains(part))
+}
 
 /// ROS 1 frames often begin with a slash, which TF ignores.
 pub(crate) fn bare(frame: &str) -> &str {

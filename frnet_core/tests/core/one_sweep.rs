@@ -1,5 +1,6 @@
 //! What tells one sensor's sweep from several, and what must not be taken for that.
 
+use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 
 use frnet_core::{PlacementStatus, Point};
@@ -57,6 +58,15 @@ fn merged_sensors_and_sweeps_are_refused() {
         ("thirds", thirds.map(|(middle, pose)| sector(middle, 120.0, pose)).into()),
         ("rear", vec![sector(0.0, 270.0, "0,0,0,0,0,0"), sector(180.0, 90.0, "-2,0,0,0,0,0")]),
         ("stacked", vec![street.clone(), moved(&other, "0,0,0.6,0,0,0")]),
+        (
+            "close ends",
+            vec![sector(0.0, 180.0, "0.35,0,2,0,0,0"), sector(180.0, 180.0, "-0.35,0,2,0,0,0")],
+        ),
+        (
+            "wide ends",
+            vec![sector(0.0, 200.0, "0.6,0,2,0,0,0"), sector(180.0, 200.0, "-0.6,0,2,0,0,0")],
+        ),
+        ("closely stacked", vec![street.clone(), moved(&street, "0,0,0.3,0,0,0.5")]),
         ("tilted", vec![street.clone(), moved(&other, "1,1,-0.5,0,0.65,1.57")]),
         ("blind spot", vec![street.clone(), moved(&blind_spot, "1,1,-0.5,0,0.65,1.57")]),
         ("two sweeps", (0..2).map(later).collect()),
@@ -85,9 +95,12 @@ fn motion_second_returns_and_crops_leave_one_sweep() {
     let street = dense_street();
     let seconds = street.iter().step_by(7).map(|&[x, y, z, i]| [1.1 * x, 1.1 * y, 1.1 * z, i]);
     let with_seconds = Vec::from_iter(street.iter().copied().chain(seconds));
-    let office = room((-30..31).step_by(2), [-5.0, -4.0, -1.8], [7.0, 5.0, 0.9]);
+    let office = room((-30..31_i8).step_by(2), [-5.0, -4.0, -1.8], [7.0, 5.0, 0.9]);
+    let far =
+        Vec::from_iter(street.iter().copied().filter(|point| point[0].hypot(point[1]) > 15.0));
     let overhead = Vec::from_iter(street.iter().copied().filter(|point| point[2] > 0.0));
     for (name, points) in [
+        ("at 10 m/s", driving(&street, 1.0)),
         ("at 30 m/s", driving(&street, 3.0)),
         ("with second returns", driving(&with_seconds, 1.0)),
         ("indoors at 14 m/s", driving(&office, 1.4)),
@@ -100,8 +113,38 @@ fn motion_second_returns_and_crops_leave_one_sweep() {
                 .collect(),
         ),
         ("a mirror's lines", zigzag()),
+        ("far away", driving(&far, 1.1)),
         ("above the sensor", driving(&overhead, 1.0)),
     ] {
         assert_eq!(place(&points, &[]).placement().origin, [0.0; 3], "{name}");
     }
+}
+
+/// The mean of each voxel's points.
+fn centroids(points: &[Point], size: f32) -> Vec<Point> {
+    let mut cells = BTreeMap::<_, Vec<Point>>::new();
+    for point in points {
+        let cell = [0, 1, 2].map(|axis| (point[axis] / size).floor() as i32);
+        cells.entry(cell).or_default().push(*point);
+    }
+    let mean = |all: &Vec<Point>| {
+        [0, 1, 2, 3].map(|part| all.iter().map(|it| it[part]).sum::<f32>() / all.len() as f32)
+    };
+    cells.values().map(mean).collect()
+}
+
+#[test]
+fn fine_voxels_that_join_close_rings_leave_one_sweep() {
+    // As an OT128 has them.
+    let beams = (0..128u8).map(f32::from).map(|beam| match beam {
+        ..32.0 => 0.6 * beam - 25.2,
+        ..96.0 => 0.125 * beam - 10.0,
+        _ => 0.4 * beam - 36.4,
+    });
+    let garage = room(beams, [-4.0, -3.0, -1.8], [6.0, 4.0, 1.0]);
+    for size in [0.02, 0.05, 0.1] {
+        assert_eq!(place(&centroids(&garage, size), &[]).placement().origin, [0.0; 3], "{size}");
+    }
+    let in_base = place(&centroids(&moved(&garage, "1,0,1.8,0,0,0"), 0.05), &[]);
+    assert!((in_base.placement().origin[0] - 1.0).abs() < 0.05, "{}", in_base.placement());
 }

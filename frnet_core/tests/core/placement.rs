@@ -272,6 +272,58 @@ fn what_is_not_one_sweep_is_refused_with_its_cause() {
     assert_eq!(place(&thinned(0.1), &[]).placement().status, PlacementStatus::Unchanged);
 }
 
+/// A room, as a depth camera with so many columns sees it, in its optical frame.
+fn depth_image(columns: u16) -> Vec<Point> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let pixels = (0..3 * columns / 4).flat_map(|row| (0..columns).map(move |at| [at, row]));
+    let hit = |pixel: [u16; 2]| {
+        let [u, v] = pixel.map(|at| 1.1 * f32::from(at) / f32::from(columns) - 0.503);
+        let depth = (1.0 / u.abs()).min(1.2 / v.abs()).min(5.0) * (1.0 + 0.01 * rng.f32());
+        [u * depth, v * depth, depth, 4.0]
+    };
+    pixels.map(hit).collect()
+}
+
+#[test]
+fn a_depth_camera_is_refused_in_another_frame_on_evidence() {
+    const POSE: &str = "0.2,0.1,0.3,-1.8,0,-1.4";
+    let pixels = moved(&depth_image(160), POSE);
+    let thinned = ringless(&pixels);
+    let (mut tf, no_tf) = (TransformBuffer::default(), TransformBuffer::default());
+    let mut mount = link("head", "eye", None, [0.2, 0.1, 0.3], 0.0);
+    let [(sx, cx), (sz, cz)] = [-0.9_f64, -0.7].map(f64::sin_cos);
+    mount.rotation = [sx * cz, sx * sz, cx * sz, cx * cz];
+    tf.insert(&mount).unwrap();
+    let with_viewpoint = |points: &[Point]| {
+        let mut stated = frnet_core::Stated::default();
+        stated.viewpoint = POSE.parse().ok();
+        try_to_place(&Cloud::from_points(points), &[], Placement::default().with_stated(stated))
+    };
+    let dense = moved(&depth_image(640), POSE);
+    for (evidence, result) in [
+        ("TF", place_in("head", &tf, &pixels, &[])),
+        ("VIEWPOINT", with_viewpoint(&pixels)),
+        ("VIEWPOINT, thinned", with_viewpoint(&thinned)),
+        ("name", place_in("camera_link", &no_tf, &thinned, &[])),
+        ("density", try_to_place(&Cloud::from_points(&dense), &[], None)),
+    ] {
+        let cause = result.err().map(|error| error.to_string()).unwrap_or_default();
+        assert!(cause.contains("depth camera"), "{evidence}: {cause}");
+    }
+    // A solid-state LiDAR may see the same, beside a camera or for a long time.
+    place_in("head", &tf, &thinned, &[]).unwrap();
+    place_in("livox_frame", &no_tf, &dense, &[]).unwrap();
+}
+
+#[test]
+fn one_degree_is_singular() {
+    let mut report = frnet_core::PlacementReport::default();
+    for (tilt, words) in [(0.2, "by 0 degrees "), (1.3, "by 1 degree "), (1.6, "by 2 degrees ")] {
+        report.tilt_deg = Some(tilt);
+        assert!(report.to_string().contains(words), "{report}");
+    }
+}
+
 #[test]
 fn a_cloud_that_shows_too_little_passes_as_unverified() {
     let few = moved(&Vec::from_iter(street(1).into_iter().step_by(47)), "1,0,2,0,0,0");
@@ -356,11 +408,15 @@ fn wild_returns_are_dropped_and_change_nothing() {
 }
 
 /// What a sensor with beams at these elevations sees of the box between two corners.
-pub fn room(beams: impl Iterator<Item = i8>, low: [f32; 3], high: [f32; 3]) -> Vec<Point> {
+pub fn room(
+    beams: impl Iterator<Item = impl Into<f32>>,
+    low: [f32; 3],
+    high: [f32; 3],
+) -> Vec<Point> {
     let mut rng = fastrand::Rng::with_seed(1);
-    let rays = beams.flat_map(|beam| (0..900u16).map(move |step| (beam, step)));
-    let hit = |(beam, step): (i8, u16)| {
-        let [up, turn] = [f32::from(beam), 0.4 * f32::from(step) + 0.1].map(f32::to_radians);
+    let rays = beams.map(Into::into).flat_map(|beam| (0..900u16).map(move |step| (beam, step)));
+    let hit = |(beam, step): (f32, u16)| {
+        let [up, turn] = [beam, 0.4 * f32::from(step) + 0.1].map(f32::to_radians);
         let ray = [up.cos() * turn.cos(), up.cos() * turn.sin(), up.sin()];
         let walls = [0, 1, 2].map(|axis| (low[axis] / ray[axis]).max(high[axis] / ray[axis]));
         let range = walls.into_iter().fold(f32::INFINITY, f32::min) + 0.04 * (rng.f32() - 0.5);
@@ -371,13 +427,13 @@ pub fn room(beams: impl Iterator<Item = i8>, low: [f32; 3], high: [f32; 3]) -> V
 
 #[test]
 fn a_ceiling_or_a_strip_of_wall_is_no_ground() {
-    let office = room((-15..16).step_by(2), [-5.0, -4.0, -1.8], [7.0, 5.0, 0.9]);
-    let corridor = room((-3..4).step_by(2), [-20.0, -1.1, -0.5], [30.0, 1.4, 2.1]);
-    let mut hall = room((-29..30).step_by(2), [-24.0, -18.0, -1.8], [36.0, 22.0, 4.2]);
+    let office = room((-15..16_i8).step_by(2), [-5.0, -4.0, -1.8], [7.0, 5.0, 0.9]);
+    let corridor = room((-3..4_i8).step_by(2), [-20.0, -1.1, -0.5], [30.0, 1.4, 2.1]);
+    let mut hall = room((-29..30_i8).step_by(2), [-24.0, -18.0, -1.8], [36.0, 22.0, 4.2]);
     hall.retain(|point| point[2] > -1.5);
-    let mut depot = room((-29..30).step_by(2), [-70.0, -50.0, -1.8], [100.0, 70.0, 1.4]);
+    let mut depot = room((-29..30_i8).step_by(2), [-70.0, -50.0, -1.8], [100.0, 70.0, 1.4]);
     depot.retain(|point| point[2] > -1.5);
-    let looking_up = room((-1..44).step_by(2), [-32.0, -22.0, -1.8], [48.0, 28.0, 1.0]);
+    let looking_up = room((-1..44_i8).step_by(2), [-32.0, -22.0, -1.8], [48.0, 28.0, 1.0]);
     for points in [office, corridor, hall, depot, looking_up] {
         let result = place(&points, &[]);
         assert!(!result.placement().levelled, "{}", result.placement());
@@ -394,8 +450,8 @@ fn what_stands_on_the_ground_shows_that_a_cropped_sweep_is_inverted() {
 
 #[test]
 fn a_dome_under_a_ceiling_and_four_beams_in_an_office_pass_as_unverified() {
-    let garage = room((-2..89).step_by(3), [-32.0, -22.0, -1.8], [48.0, 28.0, 1.0]);
-    let office = room((-3..4).step_by(2), [-4.8, -4.05, -1.8], [7.2, 4.95, 0.9]);
+    let garage = room((-2..89_i8).step_by(3), [-32.0, -22.0, -1.8], [48.0, 28.0, 1.0]);
+    let office = room((-3..4_i8).step_by(2), [-4.8, -4.05, -1.8], [7.2, 4.95, 0.9]);
     for points in [garage, office] {
         let result = place(&points, &[]);
         assert_eq!(result.placement().status, PlacementStatus::Unverified);
