@@ -96,7 +96,7 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     let read = |name: &str| points_of(&public_data().join(format!("pcd/pcl_{name}.pcd")));
     check_refused(others.into_iter().map(|name| (name.to_owned(), read(name))));
     check_refused(merges(sweeps(&STREETS)));
-    check_refused(close_halves(sweeps(&["street", "rellis", "indoor"])));
+    check_refused(close_halves(sweeps(&["street_a", "vls128", "rellis", "indoor"])));
     check_far_and_moving(sweeps(&["street"]));
     check_fine_voxels(sweeps(&["close_range", "indoor", "street"]));
     check_inverted(sweeps(&["street", "pandaset_002"]), 1.0, f32::INFINITY);

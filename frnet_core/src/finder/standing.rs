@@ -22,14 +22,14 @@ const FEWEST_IN_FLANK: usize = 12;
 /// Neighbourhoods to which a sector's cones are fitted, and the points of a turn that are judged.
 const FITTED: usize = 128;
 const JUDGED: usize = 8000;
-/// Shares of the telling elevations that are equal: for exact rings, and for flawless ones.
+/// The share of the telling elevations that must be equal.
 const LEAST_EXACT: f64 = 0.77;
-const FLAWLESS: f64 = 0.93;
 /// By how much the shares of two sensors must beat those of one path, together.
 const LEAST_GAIN: f64 = 0.4;
-/// In radians, how much the step between them must change a usual elevation, for each kind of rings.
-/// One apex misses a path by a thirtieth of that: at 0.003, a moving sensor's share is up to 0.84.
-const LEAST_PARALLAX: [f32; 2] = [0.0055, 0.0035];
+/// In radians, how much the step between them must change a usual elevation. Far points show no path.
+const LEAST_PARALLAX: f64 = 0.002;
+/// The share of the elevations that may be unequal, for each such radian. A path leaves 49 or more.
+const MOST_BLUR: f64 = 30.0;
 
 /// A sector with exact rings.
 struct Place {
@@ -39,7 +39,7 @@ struct Place {
     /// By how much that beats the path's.
     gain: f64,
     /// The usual [`parallax`].
-    parallax: f32,
+    parallax: f64,
 }
 
 /// Whether two sectors have exact rings, which `path` does not explain, about places that are apart.
@@ -75,19 +75,15 @@ pub(super) fn in_two_sectors(
         let share = exact_share(&Motion::at_rest(cones, 0.0), &judged);
         (share > LEAST_EXACT).then(|| {
             let parallax = quantile(judged.iter().map(|at| parallax(at, &cones).into()), 0.5);
-            Place {
-                cones,
-                share,
-                gain: share - exact_share(path, &judged),
-                parallax: parallax as f32,
-            }
+            Place { cones, share, gain: share - exact_share(path, &judged), parallax }
         })
     };
     let are_two = |own: &Place, other: &Place| {
-        let step = (other.cones.apex - own.cones.apex).norm();
-        let is_flawless = own.share.min(other.share) > FLAWLESS;
+        let step = f64::from((other.cones.apex - own.cones.apex).norm());
+        let parallax = step * own.parallax.min(other.parallax);
         own.gain + other.gain > LEAST_GAIN
-            && step * own.parallax.min(other.parallax) > LEAST_PARALLAX[usize::from(is_flawless)]
+            && parallax > LEAST_PARALLAX
+            && 1.0 - own.share.min(other.share) < MOST_BLUR * parallax
             && are_apart(&other.cones, &own.cones)
     };
     let places = Vec::from_iter((0..SECTORS).filter_map(in_sector));
