@@ -86,7 +86,12 @@ pub(super) fn in_two_sectors(
             && 1.0 - own.share.min(other.share) < MOST_BLUR * parallax
             && are_apart(&other.cones, &own.cones)
     };
-    let places = Vec::from_iter((0..SECTORS).filter_map(in_sector));
+    // One of two opposite sensors is in any half of the sectors, which spares most sweeps the rest.
+    let mut places = Vec::from_iter((0..SECTORS / 2).filter_map(in_sector));
+    if places.is_empty() {
+        return false;
+    }
+    places.extend((SECTORS / 2..SECTORS).filter_map(in_sector));
     places.iter().any(|own| places.iter().any(|other| are_two(own, other)))
 }
 
