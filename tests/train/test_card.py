@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 
 import pytest
 from runs import TINY, command, curve, description
@@ -14,12 +15,20 @@ from frnet.train.card import processor, usable_threads
 def test_the_card_has_the_scores_that_the_command_gives(tuned, classes, held_out):
     def score(*model):
         report = command("eval", *held_out, "--classes", classes, "--json", "--model", *model)
-        return json.loads(report.stdout)["mean_iou"]
+        return json.loads(report.stdout)
 
-    before = score("demo-small", "--intensity-scale", 255, "--no-level")
-    after = score(tuned, "--no-level")
+    reports = (
+        score("demo-small", "--intensity-scale", 255, "--no-level"),
+        score(tuned, "--no-level"),
+    )
+    before, after = (each["mean_iou"] for each in reports)
+    card = (tuned / "README.md").read_text()
     assert curve(tuned, "mean_iou")[-1] == pytest.approx(after, abs=1e-3)
-    assert f"| Mean | {before:.3f} | {after:.3f} |" in (tuned / "README.md").read_text()
+    assert f"| Mean | {before:.3f} | {after:.3f} |" in card
+    for name in reports[0]["iou"]:
+        shown = re.search(rf"`{name}` \| held-out.* ([\d.]+) % \| ([\d.]+) %", card).groups()
+        deleted = [100 * each["obstacles"]["deleted"][name] for each in reports]
+        assert list(map(float, shown)) == pytest.approx(deleted, abs=0.1)
     known = description(tuned)
     assert known["class_names"] == ["floor", "built", "plant", "vehicle"]
     assert known["obstacles.remove"] == known["filter.classes"] == ["floor"]

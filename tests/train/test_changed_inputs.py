@@ -1,6 +1,8 @@
 """An unfinished run goes on only with the sweeps, labels and classes that it has read."""
 
+import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,8 +11,10 @@ import pytest
 import rig
 from runs import TINY, description, interrupt
 
+import frnet
 from frnet.train import sources
 from frnet.train.checkpoint import Checkpoint
+from frnet.train.examples import Labeller
 from frnet.train.run import Run
 
 
@@ -22,11 +26,12 @@ def stop_before_the_end(train, *arguments):
 
 @pytest.fixture(scope="module")
 def stopped(train, streets, classes, tmp_path_factory):
-    """The sweep `b` is held out."""
+    """The sweep `b` is held out, and `e` is left out, since none of its points is in a group."""
     folder = tmp_path_factory.mktemp("stopped")
     (sweeps := folder / "run/sweeps").mkdir(parents=True)
-    for file in streets.glob("[abc]_*"):
+    for file in streets.glob("[abce]_*"):
         shutil.copy(file, sweeps)
+    (np.fromfile(sweeps / "e_0.label", "<u4") + 200).tofile(sweeps / "e_0.label")
     arguments = sweeps, "--validate", sweeps / "b_0.bin", "--classes", classes, *TINY, "--steps", 1
     arguments += "--out", folder / "run/out"
     stop_before_the_end(train, *arguments)
@@ -61,6 +66,7 @@ def add_a_sweep(_):
         ("a_0.bin", change_one_value),
         ("a_0.label", change_one_value),
         ("b_0.label", change_one_value),
+        ("e_0.label", change_one_value),
         ("c_0.bin", os.remove),
         ("d_0.bin", add_a_sweep),
     ],
@@ -73,13 +79,56 @@ def test_a_change_stops_it(name, change, train, unfinished):
 
 
 def test_it_goes_on_with_equal_copies_and_force_starts_again_only_after_a_change(
-    train, unfinished, monkeypatch
+    train, unfinished, monkeypatch, caplog
 ):
     monkeypatch.setattr(Run, "begin", lambda *_: 1 / 0)
     stop_before_the_end(train, *unfinished, "--force")
+    assert "discards" not in caplog.text
     change_one_value("sweeps/a_0.label")
     with pytest.raises(ZeroDivisionError):
         train(*unfinished, "--force")
+    assert "a_0.label has changed, come or gone since; --force discards" in caplog.text
+
+
+def test_a_change_while_the_sweeps_are_read_stops_it(train, unfinished, monkeypatch):
+    def targets(labeller, cloud, rows, read=Labeller.targets):
+        if cloud.name.endswith("c_0.bin"):
+            change_one_value("sweeps/a_0.label")
+        return read(labeller, cloud, rows)
+
+    shutil.rmtree("out")
+    monkeypatch.setattr(Labeller, "targets", targets)
+    stop_before_the_end(train, *unfinished)
+    with pytest.raises(ValueError, match="a_0.label has changed"):
+        train(*unfinished)
+
+
+@pytest.mark.parametrize(
+    "format, name",
+    [
+        ("semantickitti", "frnet.json"),
+        pytest.param("nuscenes", "category.json", marks=pytest.mark.slow),
+    ],
+)
+def test_a_change_of_a_data_sets_own_classes_stops_it(format, name, train, streets, tmp_path):
+    (drive := tmp_path / "drive").mkdir()
+    shutil.copy(streets / "a_0.bin", drive / "0.bin")
+    is_ground = np.fromfile(streets / "a_0.label", "<u4") < 3
+    np.where(is_ground, 40, 252).astype("<u4").tofile(drive / "0.label")
+    (poses := tmp_path / "poses.txt").write_text("1 0 0 0 0 1 0 0 0 0 1 0\n")
+    reading = {"use_labels": True, "input_ids": "semantickitti", "poses": poses}
+    frnet.segment(drive, tmp_path / "set", format=format, **reading)
+    arguments = tmp_path / "set", *TINY, "--steps", 1, "--out", tmp_path / "out"
+    stop_before_the_end(train, *arguments)
+
+    [file] = (tmp_path / "set").rglob(name)
+    text = file.read_text()
+    swapped = re.sub(r'car"|truck"', lambda it: 'truck"' if it[0] == 'car"' else 'car"', text)
+    file.write_text(swapped)
+    with pytest.raises(ValueError, match="data set's classes have changed.*--force"):
+        train(*arguments)
+    file.write_text(json.dumps(json.loads(text)))
+    stop_before_the_end(train, *arguments)
 
 
 def test_a_changed_bag_stops_it(train, streets, tmp_path):
@@ -101,11 +150,12 @@ def test_a_changed_bag_stops_it(train, streets, tmp_path):
 def test_a_run_of_the_first_release_goes_on_unless_a_file_is_newer(train, unfinished, stopped):
     work = stopped[0] / "run/out/.training"
     (work / sources.NOTES).unlink()
+    (work / sources.GROUPS).unlink()
     saved = Checkpoint.load(work / "checkpoint.pt")
     for name in "findable", "scarce", "streets", "checking_seconds":
         del saved.notes[name]
     for part in "training", "held_out":
-        for name in "losses", "points_by_sweep", "files":
+        for name in "losses", "points_by_sweep":
             del saved.notes[part][name]
     saved.save(work / "checkpoint.pt")
     os.utime(work / "options.json")

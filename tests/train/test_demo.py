@@ -8,8 +8,10 @@ from itertools import repeat
 import numpy as np
 import pytest
 import torch
+from runs import description
 
 import frnet
+from frnet.train.demo import __main__ as command
 from frnet.train.demo import network, sweeps, training
 from frnet.train.demo.forward import Grid, quick_features
 from frnet.train.demo.loss import CLASSES
@@ -87,6 +89,33 @@ def test_it_goes_on_from_a_checkpoint_of_the_released_layout(tmp_path, monkeypat
     assert all(weights[name].shape == each.shape for name, each in released.state_dict().items())
 
 
+@pytest.mark.parametrize(
+    "notes, options, is_taken",
+    [(None, ["--force"], False), (None, [], True), ({}, ["--force"], True)],
+)
+def test_force_discards_only_an_earlier_releases_checkpoint(
+    notes, options, is_taken, tmp_path, monkeypatch, capsys
+):
+    found = []
+    torch.save((200, {}, {}, {}, notes), tmp_path / "checkpoint_1.pt")
+    monkeypatch.setattr(command, "train", lambda _, __, path: found.append(path.exists()))
+    monkeypatch.setattr(command, "export", lambda *_: None)
+    monkeypatch.setattr(sys, "argv", ["demo", "--out", str(tmp_path), *options])
+    command.main()
+    assert found == [is_taken]
+    assert ("discards" in capsys.readouterr().out) != is_taken
+
+
+@pytest.mark.parametrize("name", ["demo-small", pytest.param("demo", marks=pytest.mark.slow)])
+def test_a_remade_model_has_the_built_in_ones_description(name, tmp_path):
+    recipe = RECIPES[name]
+    network.export(network.untrained_model(recipe)[0], recipe, tmp_path)
+    for file in recipe.files:
+        sensor = {} if recipe.own_sensor else {"sensor": file.removeprefix("demo_")[:-5]}
+        built_in = frnet.FRNet.from_pretrained(name, backend="cpu", **sensor)
+        assert description(tmp_path / file) == built_in.description
+
+
 def test_a_model_keeps_the_first_layers_of_the_demo_that_it_descends_from():
     model, _ = network.untrained_model(RECIPES["demo"])
     first = model.get_parameter("embed.0.0.weight")
@@ -104,7 +133,7 @@ def test_the_small_model_has_autowares_classes():
 @pytest.mark.slow
 def test_it_runs_as_a_module_and_replaces_no_model(tmp_path):
     (tmp_path / "demo_qt128.onnx").write_text("mine")
-    command = [sys.executable, "-m", "frnet.train.demo", "--steps", "0", "--out", tmp_path]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    words = [sys.executable, "-m", "frnet.train.demo", "--steps", "0", "--out", tmp_path]
+    run = subprocess.run(words, capture_output=True, text=True, check=False)
     assert run.returncode == 2 and "--force" in run.stderr.splitlines()[-1]
     assert (tmp_path / "demo_qt128.onnx").read_text() == "mine"

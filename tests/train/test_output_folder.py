@@ -41,6 +41,19 @@ def test_a_file_that_appears_during_a_run_is_not_replaced(
     assert (tmp_path / "model.onnx").exists()
 
 
+@pytest.mark.parametrize("option", ["--init", "--teacher"])
+@pytest.mark.parametrize("given", ["out", "out/model.onnx", "link.onnx", "out/.training"])
+def test_a_run_does_not_write_where_its_own_model_is(option, given, train, streets, tmp_path):
+    (tmp_path / "out/.training").mkdir(parents=True)
+    models = [tmp_path / "out/model.onnx", tmp_path / "out/.training/model.onnx"]
+    for model in models:
+        model.write_text("mine")
+    (tmp_path / "link.onnx").symlink_to(models[0])
+    with pytest.raises(ValueError, match=f"holds the model of {option}.*another --out"):
+        train(streets, option, tmp_path / given, "--out", tmp_path / "out", "--force")
+    assert [model.read_text() for model in models] == ["mine", "mine"]
+
+
 @pytest.mark.parametrize(
     "name, words", [("frnet_ot128.onnx", "in place of the new"), (".training/notes", "no run")]
 )

@@ -1,7 +1,10 @@
 """A class that the sweeps lack, or hardly hold, survives fine-tuning. If not, the run fails."""
 
+import os
 import re
 from itertools import count, islice
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +12,8 @@ import torch
 
 import frnet
 from frnet.evaluate import evaluate
+from frnet.train import card, deploy, survival
 from frnet.train import run as run_module
-from frnet.train import survival
 from frnet.train.batches import Batches
 from frnet.train.examples import Examples
 from frnet.train.mosaic import Mosaic
@@ -19,6 +22,7 @@ from frnet.train.trainer import Trainer
 
 VEHICLES, PEDESTRIAN, IN_NO_GROUP = (5, 9), 17, 200  # the generator's ids
 VEHICLE, PERSON = 3, 4  # the new model's
+DATA = os.environ.get("FRNET_TEST_DATA")
 HARD = "--steps", 100, "--blend", 1, "--holdout", 0
 MORE_CLASSES = """
 person: {truth: [17], model: [pedestrian]}
@@ -134,8 +138,27 @@ def test_training_that_is_too_hard_for_it_fails(train, data, options, tmp_path):
         train(data / "empty", *options, *HARD, "--rate", 4, "--out", tmp_path, is_quick=False)
 
 
-def test_a_run_that_loses_a_class_fails_and_keeps_its_work(
-    train, streets, data, tmp_path, monkeypatch
+@pytest.mark.slow
+@pytest.mark.skipif(not DATA, reason="set FRNET_TEST_DATA to the public recordings")
+def test_the_defaults_keep_real_pedestrians_that_no_sweep_held(train, tmp_path, caplog):
+    sweeps = Path(DATA).glob("labelled/semantickitti_0[!5]_*.bin")
+    options = "--init", "demo", "--classes", "semantickitti", "--out", tmp_path
+    train(*sorted(sweeps), *options, is_quick=False)
+    assert "not checked on real sweeps: pedestrian." in caplog.text
+    before, after = (
+        evaluate(
+            frnet.FRNet.from_pretrained(each, backend="cpu"), f"{DATA}/clips/05", "semantickitti"
+        )
+        for each in ("demo", tmp_path)
+    )
+    deleted = after.to_dict()["obstacles"]["deleted"]["pedestrian"]
+    print(before.iou, after.iou, deleted)
+    assert after.iou["pedestrian"] > 0.8 * before.iou["pedestrian"] > 0.4
+    assert deleted < 0.04
+
+
+def test_a_run_that_loses_a_class_fails_and_keeps_its_work_and_the_earlier_model(
+    train, streets, data, tmp_path, monkeypatch, caplog
 ):
     def forgetful(model, start, share, blended=run_module.blended):
         result = blended(model, start, share)
@@ -151,23 +174,61 @@ def test_a_run_that_loses_a_class_fails_and_keeps_its_work(
     arguments = *tmp_path.glob("*.bin"), "--init", "demo-small", "--classes", data / "classes.yaml"
     arguments += "--intensity-scale", 255, "--no-check-pose", "--steps", 1, "--out", tmp_path
     least_harmful = 0.25
+    (tmp_path / "model.onnx").write_text("earlier")
     with pytest.raises(
         ValueError, match=r"lost most of the IoU of vehicle \(0\.\d+ to 0.000 on gen"
     ):
-        train(*arguments, "--no-strict")
-    card = (tmp_path / "README.md").read_text()
-    assert re.search(r"`vehicle` \| generated streets \| 0\.\d+ \| 0.000 \| \*\*Lost", card)
-    assert "| `vehicle` | not scored | not scored |" in card
-    assert re.search(r"`rack` \| nothing.*Not checked", card)
-    assert "vehicle" in frnet.FRNet.from_pretrained(tmp_path, backend="cpu").class_names
+        train(*arguments, "--no-strict", "--force")
+    assert (tmp_path / "model.onnx").read_text() == "earlier"
+    assert not (tmp_path / "README.md").exists()
+    work = tmp_path / ".training"
+    text = (work / "README.md").read_text()
+    assert re.search(r"`vehicle` \| generated streets \| 0\.\d+ \| 0.000 \|.*\*\*Lost", text)
+    assert "| `vehicle` | not scored | not scored |" in text
+    assert re.search(r"`rack` \| nothing.*Not checked", text)
+    assert "vehicle" in frnet.FRNet.from_pretrained(work, backend="cpu").class_names
 
     # With no further step, it now finds a smaller blend that keeps the class.
     least_harmful = 0.5
     monkeypatch.delattr(Trainer, "step")
+    caplog.clear()
     train(*arguments, "--force")
-    card = (tmp_path / "README.md").read_text()
-    assert "with 0.25 of training's change" in card and "**Lost" not in card
-    assert not (tmp_path / ".training").exists()
+    text = (tmp_path / "README.md").read_text()
+    assert "with 0.25 of training's change" in text and "**Lost" not in text
+    assert re.search(r"`vehicle` \| generated streets.*Not checked on real sweeps", text)
+    assert "not checked on real sweeps: vehicle" in caplog.text
+    assert re.search("not checked, for lack of points.*rack", caplog.text)
+    assert not work.exists()
+
+
+@pytest.mark.parametrize(
+    "held_out, streets, after, verdict",
+    [
+        (0.005, 0.5, 0.0, "**Lost**"),
+        (0.06, 0.5, 0.02, "**Lost**"),
+        (0.005, 0.5, 0.5, "**Not checked on real sweeps**"),
+        (0.005, 0.02, 0.0, "**Not checked**: hardly found before"),
+        (0.5, 0.5, 0.5, ""),
+    ],
+)
+def test_sweeps_cover_a_class_only_if_the_start_finds_it_there(
+    held_out, streets, after, verdict, monkeypatch
+):
+    def scores(iou):
+        return {"iou": {"person": iou}, "points": [154], "deleted": {"person": 0.0}}
+
+    record = SimpleNamespace(
+        description={"class_names": ["person"]},
+        init_scores=scores(held_out),
+        findable={survival.GENERATED: scores(streets)},
+        scarce=[0],
+        streets=vars(Streets([], 255, 1)),
+    )
+    monkeypatch.setattr(deploy, "score", lambda *_: scores(after))
+    checks = survival.checks(None, None, scores(after), record)
+    assert len(checks) == (2 if verdict else 1)
+    assert card.check_table(record, checks)[-2].endswith(f" % | {verdict} |")
+    assert bool(survival.caveats(checks, ["person"])) == bool(verdict)
 
 
 @pytest.mark.parametrize(

@@ -18,18 +18,18 @@ def main() -> int:
         run = Run(given, work)
         run.train()
         run.finish()
-        publish(given, work)
         if run.lost:
             falls = (
-                f"{name} ({old:.3f} to {new:.3f} on {sweeps})"
-                for name, sweeps, old, new in run.lost
+                f"{each.name} ({each.before:.3f} to {each.after:.3f} on {each.sweeps})"
+                for each in run.lost
             )
             raise ValueError(
-                f"the model in {given.out} has lost most of the IoU of {', '.join(falls)}. To keep "
-                "less of the change without training again, add --force and a --blend under "
-                f"{run.record.blend:g}. Or check those labels, delete {work}, and start again "
-                "with a lower --rate or more such points"
+                f"the new model has lost most of the IoU of {', '.join(falls)}, so it stays in "
+                f"{work}, with its card. To keep less of the change without training again, repeat "
+                f"the command with a --blend under {run.record.blend:g}. Or check those labels, "
+                "delete that folder, and start again with a lower --rate or more such points"
             )
+        publish(given, work)
     log.info("wrote %s; use it with --model", given.out)
     if (losses := run.losses()) and given.strict:
         raise ValueError(

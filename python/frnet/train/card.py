@@ -11,7 +11,7 @@ from typing import NamedTuple
 from frnet.train.card_text import code, command_line, private_path
 from frnet.train.record import Reading, Record, Scores
 from frnet.train.shapes import Size
-from frnet.train.survival import HELD_OUT, Check
+from frnet.train.survival import GENERATED, HELD_OUT, Check, coverage
 
 MOST_RECORDINGS_NAMED = 12
 CHART_WIDTH, CHART_HEIGHT = 520, 130
@@ -140,20 +140,33 @@ def score_table(options: Namespace, record: Record, scores: Scores | None) -> li
 def check_table(record: Record, checks: list[Check]) -> list[str]:
     lines = [
         "Whether the model still finds what the starting model could. A class is lost if its IoU",
-        f"has more than halved. Only the {HELD_OUT} show how well it is found.",
+        f"has more than halved. Only the {HELD_OUT} show how well it is found. Training rehearses",
+        f"{GENERATED}, so a class can pass there and still be lost on real sweeps.",
+        "*Deleted* is the share of its points that are left out of `obstacles`.",
         "",
-        "| Class | Checked on | Before | This model | |",
-        "|---|---|---|---|---|",
+        "| Class | Checked on | Before | This model | Deleted before | Deleted now | |",
+        "|---|---|---|---|---|---|---|",
     ]
     for name in record.description["class_names"]:
         own = [each for each in checks if each.name == name]
         for each in own:
-            figures = f"{each.before:.3f} | {each.after:.3f}"
-            verdict = "**Lost**" if each.is_lost() else ""
-            lines.append(f"| {code(name)} | {each.sweeps} | {figures} | {verdict} |")
+            shares = each.deleted_before, each.deleted_after
+            cells = [code(name), each.sweeps, f"{each.before:.3f}", f"{each.after:.3f}"]
+            cells += ["" if share is None else f"{100 * share:.1f} %" for share in shares]
+            lines.append(f"| {' | '.join(cells)} | {verdict(each, coverage(checks, name))} |")
         if not own:
-            lines.append(f"| {code(name)} | nothing, for lack of points | | | **Not checked** |")
+            lines.append(
+                f"| {code(name)} | nothing, for lack of points | | | | | **Not checked** |"
+            )
     return [*lines, ""]
+
+
+def verdict(check: Check, covering: set[str]) -> str:
+    if check.is_lost():
+        return "**Lost**"
+    if not check.covers():
+        return "Hardly found before" if covering else "**Not checked**: hardly found before"
+    return "**Not checked on real sweeps**" if covering == {GENERATED} else ""
 
 
 def usable_threads() -> int:

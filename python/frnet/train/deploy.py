@@ -82,8 +82,16 @@ def scores_of(counts: NDArray[np.int64], class_names: list[str]) -> Scores:
     }
 
 
+def deleted(engine: frnet.FRNet, counts: NDArray[np.int64], class_names: list[str]) -> Scores:
+    """The share of each true class that `engine`, whose labels are counted, takes for no obstacle."""
+    is_removed = np.isin(engine.class_names, engine.description["obstacles.remove"])
+    shares = counts[:, np.flatnonzero(is_removed)].sum(1) / np.maximum(counts.sum(1), 1)
+    return {"deleted": dict(zip(class_names, shares.tolist(), strict=False))}
+
+
 def score(engine: frnet.FRNet, examples: Examples | Streets, class_names: list[str]) -> Scores:
-    return scores_of(confusion(engine, examples), class_names)
+    counts = confusion(engine, examples)
+    return scores_of(counts, class_names) | deleted(engine, counts, class_names)
 
 
 def frame_ms(engine: frnet.FRNet, points: NDArray[np.float32]) -> float:

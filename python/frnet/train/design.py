@@ -19,8 +19,8 @@ from frnet.train.examples import Labeller
 from frnet.train.mosaic import Example
 from frnet.train.network import depths_of, network_of, new_network
 from frnet.train.onnx_import import import_weights
-from frnet.train.recordings import find_inputs
 from frnet.train.shapes import PRESETS, Size
+from frnet.train.sources import inputs_of
 
 log = logging.getLogger("frnet.train")
 
@@ -87,9 +87,9 @@ class Design:
 
     def groups(self) -> Groups:
         options = self.options
-        inputs = find_inputs([*options.inputs, *(options.validate or [])], options.out)
+        inputs = inputs_of(options)
         try:
-            sweeps = labelled_sweeps(path for path, _ in inputs.values())
+            sweeps = labelled_sweeps(inputs)
         except ValueError as error:
             remedy = "" if options.classes else ". To learn without labels, give --teacher"
             raise ValueError(f"{error}{remedy}") from None

@@ -7,6 +7,7 @@ import hashlib
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -89,7 +90,6 @@ class Examples:
     point_hashes: list[str] = field(default_factory=list)  # one for each sweep, to find copies
     losses: list[str] = field(default_factory=list)  # what could not be read, and why
     points_by_sweep: list[list[int]] = field(default_factory=list)  # and by class
-    files: list[str] = field(default_factory=list)  # each sweep's, or its bag
 
     def __len__(self) -> int:
         return len(self.names)
@@ -141,7 +141,6 @@ class Examples:
         counts = np.bincount(targets[targets[:, 1, 0] > 0, 0, 0], None, len(self.points_by_class))
         self.points_by_class = (counts + self.points_by_class).tolist()
         self.points_by_sweep.append(counts.tolist())
-        self.files.append(str(frame.file))
 
 
 def gather(
@@ -152,6 +151,7 @@ def gather(
     columns: int | str | None,
     most: int,
     seconds: float,
+    before_reading: Callable[[Path], None] = lambda _: None,
 ) -> Examples:
     """Up to `most` sweeps, evenly spread, and fewer if they would take over `seconds`."""
     examples = Examples(folder, points_by_class=[0] * len(labeller.class_names))
@@ -161,11 +161,14 @@ def gather(
     credit = 1.0  # a sweep is taken whenever this reaches 1
     failures = []
     for recording in recordings:
+        if recording.topic:  # a bag is read before it gives a frame, and may give none
+            before_reading(recording.files[0])
         for frame in recording.readers(columns, examples.losses.append):
             now = time.monotonic()
             if len(examples) >= most or (examples and now > started + seconds):
                 break
             if credit >= 1:
+                before_reading(frame.file)
                 try:
                     examples.add(recording.name, frame, labeller)
                     credit -= 1

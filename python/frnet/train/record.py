@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 Scores = dict[str, Any]
-"""`iou` by name, the true `points` by class id, `mean_iou` and `accuracy`."""
+"""`iou` by name, the true `points` by class id, `mean_iou`, `accuracy`, and `deleted` by name."""
 
 
 class Reading(NamedTuple):

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 import frnet
 from frnet import _native
+from frnet.evaluate import Groups
 from frnet.reference_model import Config, FRNet
 from frnet.train import card, deploy, recordings, survival
 from frnet.train.blend import BLENDS, RETREATS, best_blend, blended
@@ -28,7 +29,7 @@ from frnet.train.design import Design, size_of
 from frnet.train.examples import Examples, gather
 from frnet.train.network import network_of
 from frnet.train.record import Reading, Record, Scores
-from frnet.train.sources import note_sources
+from frnet.train.sources import Sources
 from frnet.train.survival import Check
 from frnet.train.trainer import Trainer
 from frnet.train.workspace import CHECKPOINT
@@ -135,6 +136,7 @@ class Run:
     def read_inputs(self, design: Design) -> tuple[int, str | None]:
         """Returns `Record.sweeps_found`, of which `training` may have fewer, and `Record.leak`."""
         options = self.options
+        sources = Sources(options)
         inputs = recordings.find_inputs(options.inputs, options.out)
         chosen = recordings.find_inputs(options.validate or [], options.out)
         inputs = {real: entry for real, entry in inputs.items() if real not in chosen}
@@ -146,13 +148,19 @@ class Run:
             training, held_out = recordings.split(training, options.holdout, options.seed)
 
         def examples(part: list[recordings.Recording], most: int, share: float) -> Examples:
-            seconds, columns = share * self.budget.seconds, options.columns
-            labeller = design.labeller
-            return gather(part, labeller, self.work, columns=columns, most=most, seconds=seconds)
+            return gather(
+                part,
+                design.labeller,
+                self.work,
+                columns=options.columns,
+                most=most,
+                seconds=share * self.budget.seconds,
+                before_reading=sources.note,
+            )
 
         self.held_out = examples(held_out, MOST_HELD_OUT_SWEEPS, HELD_OUT_SWEEPS_SHARE)
         self.training = examples(training, options.max_sweeps, TRAINING_SWEEPS_SHARE)
-        note_sources(options, self.work, self.training.files + self.held_out.files)
+        sources.save(self.work, design.source if isinstance(design.source, Groups) else None)
         found = sum(len(recording.frames) for recording in training)
         log.info("training on %d of %d sweeps", len(self.training), found)
         if self.held_out:
@@ -318,6 +326,9 @@ class Run:
             log.info("taking --blend %g", record.blend)
         if scores and (unscored := [name for name, iou in scores["iou"].items() if iou is None]):
             log.warning("no held-out point is %s, which is not scored", " or ".join(unscored))
+        if self.options.init and not self.options.teacher:
+            for warning in survival.caveats(checks, record.description["class_names"]):
+                log.warning("%s", warning)
         log.info("a sweep of %d points takes %.1f ms", speed.points, speed.milliseconds)
         if self.options.frame_ms and speed.milliseconds > self.options.frame_ms:
             log.warning("that is over --frame-ms; if the machine is not busy, ask for less")

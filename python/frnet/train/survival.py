@@ -16,6 +16,8 @@ SCARCE_SHARE = 0.01
 # Fewer points than this, or a smaller fall of the IoU, tell nothing.
 LEAST_POINTS = 50
 LEAST_FALL = 0.05
+# Under this IoU, the starting model has too little to lose for a halving to show.
+LEAST_FOUND = 2 * LEAST_FALL
 CHECKED_STREETS = 6
 # Of a class's points, the share that must have one label for that to count as the same class.
 LEAST_MATCH = 0.15
@@ -23,12 +25,17 @@ HELD_OUT, TRAINING, GENERATED = "held-out sweeps", "training sweeps", "generated
 
 
 class Check(NamedTuple):
-    """A class's IoU on some sweeps."""
+    """A class's IoU on some sweeps, and the share of it that is deleted from the obstacles."""
 
     name: str
     sweeps: str
     before: float
     after: float
+    deleted_before: float | None = None  # the first release's checkpoints lack it
+    deleted_after: float | None = None
+
+    def covers(self) -> bool:
+        return self.before >= LEAST_FOUND or self.is_lost()
 
     def is_lost(self) -> bool:
         return self.after < min(self.before / 2, self.before - LEAST_FALL)
@@ -53,10 +60,10 @@ def study_start(
         for label, name in enumerate(start.class_names):
             if name in names:
                 translation[label] = names.index(name)
-    record.findable[TRAINING] = deploy.scores_of(counts @ merger(translation), names)
+    record.findable[TRAINING] = start_scores(start, counts, translation, names)
     if held_out:
         counts = deploy.confusion(start, held_out)
-        record.init_scores = deploy.scores_of(counts @ merger(translation), names)
+        record.init_scores = start_scores(start, counts, translation, names)
     return translation
 
 
@@ -69,15 +76,26 @@ def plan_reminders(
     """
     record.scarce = np.flatnonzero(training.shares() < SCARCE_SHARE).tolist()
     streets = Streets(list(range(deploy.IDS)), start.description["intensity_max"], CHECKED_STREETS)
-    counts = deploy.confusion(start, streets) @ merger(translation)
-    classes = matches(counts)
+    counts = deploy.confusion(start, streets)
+    merged = counts @ merger(translation)
+    classes = matches(merged)
     for kind, name in enumerate(frnet.classes("demo").names):
         if name in start.class_names:
             classes[kind] = translation[start.class_names.index(name)]
-    if (classes[counts.any(1)] != frnet.NO_LABEL).any():
+    if (classes[merged.any(1)] != frnet.NO_LABEL).any():
         record.streets = vars(streets) | {"classes": classes.tolist()}
         names = record.description["class_names"]
-        record.findable[GENERATED] = deploy.scores_of(merger(classes).T @ counts, names)
+        record.findable[GENERATED] = start_scores(
+            start, merger(classes).T @ counts, translation, names
+        )
+
+
+def start_scores(
+    start: frnet.FRNet, counts: NDArray[np.int64], translation: NDArray[np.uint8], names: list[str]
+) -> Scores:
+    """`counts` has a row for each new class, and a column for each of `start`'s own."""
+    scores = deploy.scores_of(counts @ merger(translation), names)
+    return scores | deploy.deleted(start, counts, names)
 
 
 def merger(classes: NDArray[np.uint8]) -> NDArray[np.int64]:
@@ -96,7 +114,10 @@ def matches(counts: NDArray[np.int64]) -> NDArray[np.uint8]:
 def checks(
     model: frnet.FRNet, training: Examples, held_out: Scores | None, record: Record
 ) -> list[Check]:
-    """Each class is checked on all sweeps that hold it. Generated ones stand in for held-out ones."""
+    """Each class is checked on all real sweeps that hold it.
+
+    For a scarce class, generated ones stand in for held-out ones that do not cover it.
+    """
     names = record.description["class_names"]
     after = {HELD_OUT: held_out} if held_out else {}
     if TRAINING in record.findable:
@@ -106,9 +127,36 @@ def checks(
     before = record.findable | {HELD_OUT: record.init_scores}
     found = []
     for index, name in enumerate(names):
-        holders = [each for each in after if after[each]["points"][index] >= LEAST_POINTS]
-        for sweeps in holders:
-            is_needed = sweeps != GENERATED or (index in record.scarce and HELD_OUT not in holders)
-            if is_needed and (scores := before[sweeps]):
-                found.append(Check(name, sweeps, scores["iou"][name], after[sweeps]["iou"][name]))
+        needs_streets = index in record.scarce
+        for sweeps, new in after.items():
+            old = before[sweeps]
+            if not old or new["points"][index] < LEAST_POINTS:
+                continue
+            deleted = old.get("deleted", {}).get(name), new["deleted"][name]
+            check = Check(name, sweeps, old["iou"][name], new["iou"][name], *deleted)
+            if sweeps != GENERATED or needs_streets:
+                found.append(check)
+            if sweeps == HELD_OUT and check.covers():
+                needs_streets = False
+    return found
+
+
+def coverage(checks: list[Check], name: str) -> set[str]:
+    """The sweeps on which a loss of this class would show."""
+    return {each.sweeps for each in checks if each.name == name and each.covers()}
+
+
+def caveats(checks: list[Check], names: list[str]) -> list[str]:
+    """What passing the checks does not show."""
+    found = []
+    if generated := [name for name in names if coverage(checks, name) == {GENERATED}]:
+        found.append(
+            f"not checked on real sweeps: {', '.join(generated)}. Training rehearses generated "
+            "streets, so a class can pass there and still be lost on yours; --validate on sweeps "
+            "in which the starting model finds it"
+        )
+    if unchecked := [name for name in names if not coverage(checks, name)]:
+        found.append(
+            "not checked, for lack of points that the starting model finds: " + ", ".join(unchecked)
+        )
     return found

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import json
+import logging
 import os
 import shutil
 from argparse import Namespace
@@ -12,7 +13,9 @@ from pathlib import Path
 
 from frnet import _model
 from frnet.reference_model import SENSORS
-from frnet.train.sources import changed_source
+from frnet.train.sources import changed_source, have_groups_changed
+
+log = logging.getLogger("frnet.train")
 
 # The model comes last, so that a folder with a model has the rest.
 RESULTS = ("README.md", "curves.csv", "curves.svg", "ml_package_model.param.yaml", "model.onnx")
@@ -46,6 +49,11 @@ def workspace(options: Namespace) -> Iterator[Path]:
                 f"{out} has a {name}, which --model would take in place of the new model; give "
                 "another --out"
             )
+    for option, model in ("--init", options.init), ("--teacher", options.teacher):
+        if holds(out, model) or holds(work, model):
+            raise ValueError(
+                f"{out} holds the model of {option}, which a run must not change; give another --out"
+            )
     refuse_to_replace(options, "give another --out, or --force")
     is_new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
@@ -61,6 +69,13 @@ def workspace(options: Namespace) -> Iterator[Path]:
                     out.rmdir()
             raise
         shutil.rmtree(work)
+
+
+def holds(folder: Path, model: str | None) -> bool:
+    """Whether one of the model's files is there, or is a link to a file there."""
+    files = [file for file in model_files(model) if file.is_file()]
+    homes = [home for file in files for home in (file.parent, file.resolve().parent)]
+    return folder.is_dir() and any(map(folder.samefile, homes))
 
 
 def publish(options: Namespace, work: Path) -> None:
@@ -105,27 +120,28 @@ def claim(options: Namespace, work: Path) -> None:
     if not before and work.exists() and set(work.iterdir()) - {record.with_suffix(".partial")}:
         raise ValueError(f"{work} holds no run of this command; move it, or give another --out")
     changed = [name for name in now | before if now.get(name) != before.get(name)]
+    # Until its first checkpoint, a run reads its inputs anew.
     has_trained = (work / CHECKPOINT).exists()
-    if not changed:
-        # Until its first checkpoint, a run reads its inputs anew.
-        if not has_trained or not (source := changed_source(options, work, record.stat().st_mtime)):
-            return
+    if not changed and not has_trained:
+        return
+    if has_trained:
+        if not changed:
+            if source := changed_source(options, work, record.stat().st_mtime):
+                why = f"but {source} has changed, come or gone since"
+                remedy = "put the sweeps and labels back"
+            elif have_groups_changed(options, work):
+                why, remedy = "but its data set's classes have changed since", "put them back"
+            else:
+                return
+        elif all(name in hashes for name in changed):
+            why, remedy = f"but the files of {changed[0]} have changed since", "put them back"
+        else:
+            why = f"whose `{changed[0]}` was {before.get(changed[0], 'not given')!s:.200}"
+            remedy = "repeat its command"
+        found = f"{options.out} holds an unfinished run, {why}"
         if not options.force:
-            raise ValueError(
-                f"{options.out} holds an unfinished run, but {source} has changed, come or gone "
-                "since; put the sweeps and labels back to go on, or add --force to start again"
-            )
-    if has_trained and not options.force:
-        if all(name in hashes for name in changed):
-            raise ValueError(
-                f"{options.out} holds an unfinished run, but the files of {changed[0]} have changed "
-                "since; put them back to go on, or add --force to start again"
-            )
-        raise ValueError(
-            f"{options.out} holds an unfinished run, whose `{changed[0]}` was "
-            f"{before.get(changed[0], 'not given')!s:.200}; repeat its command to go on, or add "
-            "--force to start again"
-        )
+            raise ValueError(f"{found}; {remedy} to go on, or add --force to start again")
+        log.warning("%s; --force discards its checkpoint and starts again", found)
     if work.exists():
         shutil.rmtree(work)
     work.mkdir()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from frnet.train.checkpoint import Checkpoint
 from frnet.train.demo.network import export
 from frnet.train.demo.recipes import RECIPES
 from frnet.train.demo.training import train
@@ -19,7 +20,11 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="by default, as many as the shipped model took")
     parser.add_argument("--seed", type=int, default=1, choices=range(1, 1000), metavar="1..999")
     parser.add_argument("--out", type=Path, required=True, metavar="FOLDER")
-    parser.add_argument("--force", action="store_true", help="replace the models in --out")
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="replace the models in --out, and an earlier release's checkpoint",
+    )
     args = parser.parse_args()
     recipe = RECIPES[args.model]
     if args.steps is not None:
@@ -32,6 +37,10 @@ def main() -> None:
     torch.set_num_threads(1)  # more would make the sums, and so the weights, vary between runs
     torch.set_flush_denormal(True)
     checkpoint = args.out / f"checkpoint{args.model.removeprefix('demo')}_{args.seed}.pt"
+    # Its weights come from another recipe, so going on from them would not give this seed's model.
+    if args.force and checkpoint.exists() and Checkpoint.load(checkpoint).notes is None:
+        print(f"--force discards {checkpoint}, which is an earlier release's")
+        checkpoint.unlink()
     export(train(recipe, args.seed, checkpoint), recipe, args.out)
     checkpoint.unlink(missing_ok=True)
 

@@ -24,6 +24,8 @@ AUTOWARE_CLASSES = """
     noise+ghost_point unknown
 """
 THIN = "pixel_neck.0.0.weight"
+# Of the sensors in models/src/scene. The engine assumes them only for the shipped files' bytes.
+MOUNTING = {"trained_tilt_deg": 6.0, "trained_heights": [0.3, 3.5]}
 
 
 def untrained_model(recipe: Recipe) -> tuple[FRNet, FrontEnd | None]:
@@ -112,15 +114,14 @@ def deployed_weights(model: FRNet) -> dict[str, Tensor]:
 def export(model: FRNet, recipe: Recipe, folder: Path) -> None:
     for name, config in recipe.files.items():
         export_onnx(network_of(config, deployed_weights(model)), folder / name)
+        description = {"fov_up_deg": config.fov_up, "fov_down_deg": config.fov_down, **MOUNTING}
         if sensor := recipe.own_sensor:
-            description = {
-                "fov_up_deg": sensor.fov_up_deg,
-                "fov_down_deg": sensor.fov_down_deg,
+            description |= {
                 "interpolation_height": sensor.interpolation[0],
                 "interpolation_width": sensor.interpolation[1],
                 "class_names": AUTOWARE_CLASSES.split(),
             }
-            contents = onnx.load(folder / name)
-            entries = {f"frnet.{key}": json.dumps(value) for key, value in description.items()}
-            onnx.helper.set_model_props(contents, entries)
-            onnx.save(contents, folder / name)
+        contents = onnx.load(folder / name)
+        entries = {f"frnet.{key}": json.dumps(value) for key, value in description.items()}
+        onnx.helper.set_model_props(contents, entries)
+        onnx.save(contents, folder / name)
