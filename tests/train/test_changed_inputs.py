@@ -117,12 +117,15 @@ def test_a_change_of_a_data_sets_own_classes_stops_it(format, name, train, stree
     np.where(is_ground, 40, 252).astype("<u4").tofile(drive / "0.label")
     (poses := tmp_path / "poses.txt").write_text("1 0 0 0 0 1 0 0 0 0 1 0\n")
     reading = {"use_labels": True, "input_ids": "semantickitti", "poses": poses}
-    frnet.segment(drive, tmp_path / "set", format=format, **reading)
+    frnet.segment(drive, tmp_path / "made", format=format, **reading)
+    # Without the files' provenance or a known data set's name, this file says what the ids mean.
+    shutil.copytree(tmp_path / "made", tmp_path / "set", ignore=shutil.ignore_patterns(".*"))
+    [file] = (tmp_path / "set").rglob(name)
+    text = file.read_text().replace('"label_ids": "semantickitti"', '"label_ids": null')
+    file.write_text(text)
     arguments = tmp_path / "set", *TINY, "--steps", 1, "--out", tmp_path / "out"
     stop_before_the_end(train, *arguments)
 
-    [file] = (tmp_path / "set").rglob(name)
-    text = file.read_text()
     swapped = re.sub(r'car"|truck"', lambda it: 'truck"' if it[0] == 'car"' else 'car"', text)
     file.write_text(swapped)
     with pytest.raises(ValueError, match="data set's classes have changed.*--force"):
