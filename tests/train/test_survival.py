@@ -154,7 +154,7 @@ def test_the_defaults_keep_real_pedestrians_that_no_sweep_held(train, tmp_path, 
     deleted = after.to_dict()["obstacles"]["deleted"]["pedestrian"]
     print(before.iou, after.iou, deleted)
     assert after.iou["pedestrian"] > 0.8 * before.iou["pedestrian"] > 0.4
-    assert deleted < 0.04
+    assert deleted < 0.04  # 0.033, against 0.012 before
 
 
 def test_a_run_that_loses_a_class_fails_and_keeps_its_work_and_the_earlier_model(
@@ -219,7 +219,7 @@ def test_sweeps_cover_a_class_only_if_the_start_finds_it_there(
 
     record = SimpleNamespace(
         description={"class_names": ["person"]},
-        init_scores=scores(held_out),
+        init_scores={"iou": {"person": held_out}},  # the first release noted no deleted shares
         findable={survival.GENERATED: scores(streets)},
         scarce=[0],
         streets=vars(Streets([], 255, 1)),
