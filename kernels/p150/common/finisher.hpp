@@ -81,7 +81,15 @@ static void activate(const Activate& op, uint32_t first_tile) {
         case Activation::None: break;
         case Activation::Relu: apply([](vFloat x) __attribute__((always_inline)) { return relu(x); }); break;
         case Activation::HardSwish: apply([](vFloat x) __attribute__((always_inline)) { return hard_swish(x); }); break;
-        case Activation::Sigmoid: apply([](vFloat x) __attribute__((always_inline)) { return sigmoid(x); }); break;
+        case Activation::Sigmoid:
+            each_vector(first_tile, op.width, [](int at) __attribute__((always_inline)) {
+                if (at % 2 == 0) {
+                    const Pair result = sigmoid({dst_reg[at], dst_reg[at + 1]});
+                    dst_reg[at] = result.a;
+                    dst_reg[at + 1] = result.b;
+                }
+            });
+            break;
     }
 }
 

@@ -22,24 +22,45 @@ sfpi_inline vInt shifted_down(vInt v, int bits) { return sfpi::as<vInt>(sfpi::as
 // To the nearest bf16, ties away from zero. The packer would round alike, but Wolfpine's truncates.
 sfpi_inline vFloat rounded(vFloat v) { return sfpi::convert<sfpi::vFloat16b>(v, sfpi::RoundMode::Nearest); }
 
+// Two vectors that take each step in turn. They share its constant, and neither waits for its own
+// multiply-add, which takes two cycles.
+struct Pair {
+    vFloat a, b;
+    sfpi_inline Pair(vFloat a, vFloat b) : a(a), b(b) {}
+    sfpi_inline Pair(float both) : a(both), b(a) {}
+    sfpi_inline Pair operator-() const { return {-a, -b}; }
+};
+
+sfpi_inline Pair mad(Pair x, Pair y, Pair z) { return {mad(x.a, y.a, z.a), mad(x.b, y.b, z.b)}; }
+sfpi_inline Pair larger(Pair x, float y) { return {larger(x.a, y), larger(x.b, y)}; }
+
+// x * 2^n, where n is in the low bits of `shifted`.
+sfpi_inline vFloat doubled(vFloat x, vFloat shifted) { return from_bits(bits_of(x) + (bits_of(shifted) << 23)); }
+sfpi_inline Pair doubled(Pair x, Pair shifted) { return {doubled(x.a, shifted.a), doubled(x.b, shifted.b)}; }
+
+sfpi_inline vFloat rough_reciprocal(vFloat x) { return from_bits(vInt(0x7EF311C7) - bits_of(x)); }
+sfpi_inline Pair rough_reciprocal(Pair x) { return {rough_reciprocal(x.a), rough_reciprocal(x.b)}; }
+
 // e^x for x of at most 80.
-sfpi_inline vFloat exponential(vFloat x) {
-    const vFloat power = mad(larger(x, -80.0f), 1.442695f, 0.0f);
+template <class Vectors>
+sfpi_inline Vectors exponential(Vectors x) {
+    const Vectors power = mad(larger(x, -80.0f), 1.442695f, 0.0f);
     // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-    const vFloat shifted = mad(power, 1.0f, 12582912.0f);
-    const vFloat fraction = mad(mad(shifted, 1.0f, -12582912.0f), -1.0f, power);
-    vFloat series = mad(fraction, 0.0013400432f, 0.009676037f);
+    const Vectors shifted = mad(power, 1.0f, 12582912.0f);
+    const Vectors fraction = mad(mad(shifted, 1.0f, -12582912.0f), -1.0f, power);
+    Vectors series = mad(fraction, 0.0013400432f, 0.009676037f);
     series = mad(series, fraction, 0.05550327f);
     series = mad(series, fraction, 0.24022107f);
     series = mad(series, fraction, 0.6931472f);
     series = mad(series, fraction, 1.0f);
-    return from_bits(bits_of(series) + (bits_of(shifted) << 23));
+    return doubled(series, shifted);
 }
 
 // 1 / x for positive x: a guess from its bits, and three Newton steps.
-sfpi_inline vFloat reciprocal(vFloat x) {
-    vFloat guess = from_bits(vInt(0x7EF311C7) - bits_of(x));
-    const vFloat negated = -x;
+template <class Vectors>
+sfpi_inline Vectors reciprocal(Vectors x) {
+    Vectors guess = rough_reciprocal(x);
+    const Vectors negated = -x;
     for (int step = 0; step < 3; step++) {
         guess = mad(mad(negated, guess, 1.0f), guess, guess);
     }
@@ -62,7 +83,7 @@ sfpi_inline vFloat relu(vFloat x) { return larger(x, 0.0f); }
 
 sfpi_inline vFloat hard_swish(vFloat x) { return mad(x, smaller(larger(mad(x, 1.0f / 6, 0.5f), 0.0f), 1.0f), 0.0f); }
 
-sfpi_inline vFloat sigmoid(vFloat x) { return reciprocal(mad(exponential(-larger(x, -80.0f)), 1.0f, 1.0f)); }
+sfpi_inline Pair sigmoid(Pair x) { return reciprocal(mad(exponential(-larger(x, -80.0f)), 1.0f, 1.0f)); }
 
 // Runs `body` with dst_reg[0] at the first vector of a tile.
 template <class Body>

@@ -53,7 +53,7 @@ __attribute__((noinline)) static void classify_quarter(uint32_t quarter, uint32_
         return raised;
     };
     dst_reg[entropy] = over_classes(0.0f, raise, sum);
-    dst_reg[score] = reciprocal(dst_reg[entropy]);
+    dst_reg[score] = reciprocal<vFloat>(dst_reg[entropy]);
     // The entropy is the logarithm of the sum, less the powers' mean under the probabilities.
     dst_reg[entropy] = logarithm(dst_reg[entropy]);
     const vFloat weighted = over_classes(0.0f, [=](uint32_t group) -> vFloat { return dst_reg[spare(group)]; }, sum);

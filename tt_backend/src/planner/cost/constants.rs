@@ -49,7 +49,7 @@ pub mod sfpu {
     pub const STORE: usize = 1;
     pub const RELU: usize = 5;
     pub const HARD_SWISH: usize = 14;
-    pub const SIGMOID: usize = 55;
+    pub const SIGMOID: usize = 39;
     pub const COMBINE: usize = 10;
     pub const BLEND: usize = 9;
     pub const ROUND_TERM: usize = 7;
