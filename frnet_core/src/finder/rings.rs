@@ -7,7 +7,7 @@ use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, draw, has_near_and_far};
 use super::rays::{Gaps, Rays};
 use super::rival::has_rival;
-use super::viewpoint::{self, MOST_HIDDEN, gathered_share, hidden_share};
+use super::viewpoint::{self, EXACT, MOST_HIDDEN, gathered_share, hidden_share};
 use crate::quantile;
 
 /// Points among which neighbours are sought. Thinning at random leaves the rings as they are.
@@ -21,8 +21,6 @@ const CHANCE: f64 = 0.1;
 const LEAST_SUPPORT: f64 = 0.2;
 /// Rings with less are believed only where nothing else explains the cloud.
 pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
-/// Degrees within which a driver's elevations are equal.
-pub(super) const EXACT: f64 = 0.01;
 /// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
 const MOST: f64 = 0.95;
 const ALL: f64 = 0.99;

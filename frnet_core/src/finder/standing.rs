@@ -9,8 +9,7 @@ use super::cones::{Chords, Cones, SPIRALS};
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points};
-use super::rings::EXACT;
-use super::viewpoint::gathered_share;
+use super::viewpoint::{EXACT, gathered_share};
 use crate::quantile;
 
 /// Sectors of 120 degrees, so many that one lies within any half.

@@ -9,6 +9,8 @@ use super::points::{Local, Points, Position, has_near_and_far, principal_axes, s
 use super::rays::{Gaps, Rays};
 use crate::quantile;
 
+/// Degrees within which a driver's elevations are equal.
+pub(super) const EXACT: f64 = 0.01;
 /// Cells of about half a degree.
 const ROWS: usize = 230;
 const COLUMNS: usize = 720;
