@@ -80,6 +80,18 @@ fn every_public_kind_of_sweep_is_placed_and_its_merges_are_refused() {
 }
 
 #[test]
+#[ignore = "needs FRNET_TEST_DATA"]
+fn every_public_sector_of_a_moving_sweep_keeps_its_origin() {
+    let [(_, points)] = &sweeps(&["_front"])[..] else { panic!() };
+    for pose in [[1.2, 0.0, 1.9, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 0.0873, 0.4363, 0.0]] {
+        let moved = moved(points, Pose::from_numbers(&pose).unwrap(), 1.0);
+        let placement = prepare(&moved, SensorModel::Ot128).unwrap().placement().clone();
+        let [x, y, z] = [0, 1, 2].map(|axis| placement.origin[axis] - pose[axis]);
+        assert!(x.hypot(y).hypot(z) < 0.5 && !placement.levelled, "{placement}");
+    }
+}
+
+#[test]
 #[ignore = "is slow, and needs FRNET_TEST_DATA"]
 fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     const CLIPS: [&str; 3] = ["00", "01", "05"];

@@ -5,7 +5,7 @@ use super::report::rounded;
 use super::sighting::Sighting;
 use super::unplaceable::Unplaceable;
 use super::upright::{Stance, Upright};
-use super::{Evidence, PlacementReport, PlacementStatus};
+use super::{Evidence, PlacementReport, PlacementStatus, camera};
 use crate::finder::{
     Ground, Intensity, LEAST_POINTS, NoSweep, Points, Position, UnclearUnit, check_thinning,
     degrees_between, find_unit,
@@ -127,6 +127,9 @@ impl Finding {
             unit => unit.map_err(Unplaceable::Unit)?,
         };
 
+        if seen.from == Evidence::Assumed && camera::has_its_view(&points, placement, unit.0) {
+            return Err(NoSweep::DepthCamera.into());
+        }
         // The steps of rounded coordinates can pass for rings.
         if let Some(rounded) =
             rounding(cloud, &points, unit.0).filter(|_| seen.from == Evidence::Rings)

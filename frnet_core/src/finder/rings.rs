@@ -147,7 +147,12 @@ impl Fit {
             motion = whole;
         }
         // In a room, a path that is long beside the walls' distance leaves no one apex any rings.
-        if motion.support > PLAIN_SUPPORT.max(FAR_BETTER * whole.support) {
+        // But a sector with clear rings says too little of where the rest of a path lies.
+        let is_clear_sector = || {
+            whole.support > CLEAR_SUPPORT
+                && viewpoint::look_one_way(&points.rays(points.position(whole.cones.apex)))
+        };
+        if motion.support > PLAIN_SUPPORT.max(FAR_BETTER * whole.support) && !is_clear_sector() {
             whole = motion;
         }
         let Motion { cones, support, .. } = whole;

@@ -300,11 +300,13 @@ fn a_depth_camera_is_refused_in_another_frame_on_evidence() {
         try_to_place(&Cloud::from_points(points), &[], Placement::default().with_stated(stated))
     };
     let dense = moved(&depth_image(640), POSE);
+    let in_mm = Vec::from_iter(dense.iter().map(|&[x, y, z, i]| [x * 1e3, y * 1e3, z * 1e3, i]));
     for (evidence, result) in [
         ("TF", place_in("head", &tf, &pixels, &[])),
         ("VIEWPOINT", with_viewpoint(&pixels)),
         ("VIEWPOINT, thinned", with_viewpoint(&thinned)),
         ("name", place_in("camera_link", &no_tf, &thinned, &[])),
+        ("density, in mm", try_to_place(&Cloud::from_points(&in_mm), &[], None)),
         ("density", try_to_place(&Cloud::from_points(&dense), &[], None)),
     ] {
         let cause = result.err().map(|error| error.to_string()).unwrap_or_default();
