@@ -40,6 +40,11 @@ def test_labels_without_their_points_times_make_no_blurred_map(tmp_path):
     frnet("segment", bag, "-o", labelled, *MODEL)
     assert "again with --keep-fields" in frnet(*mapping, status=1).stderr
     frnet(*mapping, "--no-deskew")
+    frnet("segment", labelled, "--use-labels", "-o", tmp_path / "frames", "--format", "pcd")
+    assert (
+        "lack their points' times"
+        in frnet("map", tmp_path / "frames", *mapping[2:], status=1).stderr
+    )
     frnet("segment", bag, "-o", labelled, "--keep-fields", *MODEL)
     assert "removed the motion within 3 sweep(s)" in frnet(*mapping).stdout
 

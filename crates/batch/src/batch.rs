@@ -1,6 +1,7 @@
 //! What every item of a run has in common: the options, the models and their engines.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -172,7 +173,7 @@ impl Batch {
     /// With `--use-labels`, what the run that labelled the input lost. It also warns if a `.label`
     /// would not line up with the sweep.
     pub fn inherited_loss(&self, item: &Item) -> Option<String> {
-        let earlier = self.earlier_run(item)?;
+        let earlier = self.earlier_run(&item.input)?;
         let has = |key: &str| earlier.options.keys().any(|name| name.ends_with(key));
         let kept_rows =
             has("keep_fields") && !["only", "without", "unlabelled"].into_iter().any(has);
@@ -186,8 +187,8 @@ impl Batch {
     }
 
     /// With `--use-labels`, the record of the run that labelled the input.
-    pub fn earlier_run(&self, item: &Item) -> Option<Provenance> {
-        self.spec.use_labels.then(|| Provenance::read(&item.input))?
+    pub fn earlier_run(&self, input: &Path) -> Option<Provenance> {
+        self.spec.use_labels.then(|| Provenance::read(input))?
     }
 
     /// With `--use-labels`, refuses an input whose ids stand for other classes than this run's,

@@ -4,7 +4,8 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use frnet_core::{Cloud, Segmentation};
+use frnet_core::wording::option;
+use frnet_core::{Cloud, PlacementReport, Segmentation};
 use frnet_io::{
     DataSetBox, DataSetFormat, DataSetOptions, DataSetSweep, DataSetWriter, FrameCounts,
     Provenance, Sweep, is_model_labelled,
@@ -18,9 +19,6 @@ use crate::driving::{Run, Source};
 use crate::output;
 use crate::status::{Outcome, Status};
 use crate::work::Item;
-
-/// The ranges that sensors give intensity in.
-const INTENSITY_RANGES: [f32; 3] = [1.0, 255.0, 65535.0];
 
 /// `Skipped` if the data set is whole and was made as a run would make it now. Corrections to its
 /// labels do not outdate it.
@@ -71,13 +69,19 @@ pub fn write(batch: &Batch, item: &Item, format: DataSetFormat) -> Result<Outcom
     };
     let rule = output::rule(batch.spec.force, batch.spec.observer.is_cancelled);
     let writer = DataSetWriter::create(&item.output, options, rule)?;
-    let mut sink = Sink { batch, writer, frames: Vec::new(), own_intensity_max: None };
+    let placement = source.earlier_run(batch, item).and_then(|earlier| earlier.placement);
+    let had_intensity = placement.is_some_and(|it| it.intensity_field.is_some());
+    let mut sink = Sink { batch, writer, frames: Vec::new(), had_intensity };
     let mut run = Run::new(batch, item, &source, None)?;
     let written = std::iter::from_fn(|| run.next().transpose()).try_for_each(|it| sink.take(&it?));
     let Sink { writer, frames, .. } = sink;
 
     run.take_stock(inherited, &files, &mut provenance);
     let refused = run.refused;
+    let written = written.and_then(|()| match writer.is_replacing() && !batch.spec.force {
+        true => check_none_would_go(item, format, &provenance, frames.len()),
+        false => Ok(()),
+    });
     let end = match written.and_then(|()| run.finish(&provenance)) {
         Ok(end) => end,
         Err(error) if writer.is_replacing() => {
@@ -104,8 +108,8 @@ struct Sink<'a> {
     batch: &'a Batch,
     writer: DataSetWriter,
     frames: Vec<FrameCounts>,
-    /// With `--use-labels`, the top of the input's range, once a sweep has shown it.
-    own_intensity_max: Option<f32>,
+    /// With `--use-labels`, whether the sweeps had intensity when they were labelled.
+    had_intensity: bool,
 }
 
 impl Sink<'_> {
@@ -114,11 +118,15 @@ impl Sink<'_> {
         let (arrival, origin) = (&driven.arrival, driven.origin);
         let (Some(pose), Some(counts)) = (driven.pose, driven.counts()) else { return Ok(()) };
         let cloud = &arrival.sweep.cloud;
+        ensure!(
+            !self.had_intensity || cloud.intensity_field().is_some(),
+            "its labelled clouds lack their intensity; label the input again with {}",
+            option("keep_fields")
+        );
+        let most = self.batch.sensors[arrival.sensor].settings.intensity_max;
         let intensities = match &arrival.labels {
-            Labels::Model(frame) => {
-                intensities_of(frame, self.batch.sensors[arrival.sensor].settings.intensity_max)
-            }
-            _ => self.own_intensities(cloud)?,
+            Labels::Model(frame) => intensities_of(frame, most),
+            _ => placed_intensities(cloud, &arrival.placement, most)?,
         };
         // Both data sets have the sensor at the origin. A missing return stays recognisable.
         let from_sensor = |[x, y, z, _]: [f64; 4]| match [x, y, z] {
@@ -153,18 +161,6 @@ impl Sink<'_> {
         self.frames.push(counts);
         Ok(())
     }
-
-    /// No model has said what their range is, so it is the least that holds 99 % of a sweep's.
-    fn own_intensities(&mut self, cloud: &Cloud) -> Result<Vec<f32>> {
-        let values = Vec::from_iter(cloud.reader()?.values().map(|point| point[3] as f32));
-        let count_above = |most: f32| values.iter().filter(|&&value| value > most).count();
-        if self.own_intensity_max.is_none() && count_above(0.0) > 0 {
-            let holds = |&most: &f32| 100 * count_above(most) <= values.len();
-            self.own_intensity_max = INTENSITY_RANGES.into_iter().find(holds);
-        }
-        let most = self.own_intensity_max.unwrap_or(INTENSITY_RANGES[2]);
-        Ok(values.iter().map(|value| value / most).collect())
-    }
 }
 
 /// As the network saw them, from 0 to 1. A point that it did not see has 0.
@@ -174,4 +170,31 @@ fn intensities_of(frame: &Segmentation, most: f32) -> Vec<f32> {
         intensities[row as usize] = point[3] / most;
     }
     intensities
+}
+
+/// As the network would see them, from 0 to 1.
+fn placed_intensities(cloud: &Cloud, placement: &PlacementReport, most: f32) -> Result<Vec<f32>> {
+    let Some(field) = &placement.intensity_field else { return Ok(Vec::new()) };
+    let offset = f64::from(placement.intensity_offset);
+    let scale = f64::from(placement.intensity_scale) / f64::from(most);
+    let values = cloud.values_of(field)?.into_iter().flatten();
+    Ok(values.map(|value| ((value + offset) * scale) as f32).collect())
+}
+
+/// A sweep that the input has lost may be in the earlier data set alone.
+fn check_none_would_go(
+    item: &Item,
+    format: DataSetFormat,
+    run: &Provenance,
+    sweeps: usize,
+) -> Result<()> {
+    let earlier = Provenance::read(&format.manifest(&item.output));
+    let is_same_input = earlier.is_some_and(|it| it.input.sha256 == run.input.sha256);
+    let before = format.recorded_counts(&item.output).map_or(0, |counts| counts.len());
+    ensure!(
+        sweeps >= before || is_same_input && run.lost.is_none(),
+        "the input now gives {sweeps} of its {before} sweeps; choose another output, or give {}",
+        option("force")
+    );
+    Ok(())
 }

@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use frnet_core::{Cloud, Error, Label, Segmentation, Selection, Settings, TransformBuffer};
+use frnet_core::{
+    Cloud, Error, Label, PointTimes, Segmentation, Selection, Settings, TransformBuffer,
+};
 use frnet_io::{
     Format, FrameCounts, Georeference, InputFiles, Output, Provenance, WriteOptions, read_stated,
 };
@@ -77,6 +79,14 @@ pub fn label(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
 }
 
 impl Labelled<'_> {
+    /// Whether the input has times for its points, and the output has not.
+    pub fn drops_times(&self) -> bool {
+        self.frame.filter(|_| !self.settings.keep_fields).is_some_and(|frame| {
+            let labels = frame.input_labels();
+            matches!(self.input.point_times(0, |row| labels[row].is_some()), PointTimes::Seconds(_))
+        })
+    }
+
     pub fn counts(&self) -> Result<FrameCounts> {
         if let Some(frame) = self.frame {
             return Ok(FrameCounts::of(frame, self.settings.publish_interpolated));

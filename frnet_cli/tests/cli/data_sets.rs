@@ -120,3 +120,35 @@ fn labels_of_unknown_origin_are_not_called_a_models_and_own_classes_need_their_o
     let report = scratch.run("eval t4 --predictions t4 --json").json();
     assert_eq!(report["iou"], json!({"rack": 1.0}));
 }
+
+#[test]
+fn a_rerun_keeps_the_sweeps_that_its_input_has_lost() {
+    let scratch = with_a_drive();
+    let export = |options| scratch.segment(&format!("in -o set --format semantickitti {options}"));
+    export("").succeeds();
+    let before = scratch.contents_below("set");
+    scratch.write("in/08/velodyne/2.bin", [0; 5]);
+    export("--no-strict").fails_with("gives 2 of its 3 sweeps");
+    assert!(scratch.contents_below("set") == before);
+    export("--no-strict --force").succeeds();
+    assert!(!scratch.path("set/sequences/08/velodyne/000002.bin").exists());
+}
+
+#[test]
+fn stored_labels_give_the_intensity_that_the_model_saw() {
+    let scratch = with_a_drive();
+    let photons = Vec::from_iter(street().iter().map(|&[x, y, z, i]| [x, y, z, 19.0 * i]));
+    let sweep = |frame: i64| (1_000_000_000 + frame * 100_000_000, Cloud::from_points(&photons));
+    scratch.write_bag("drive.mcap", &[0, 1, 2].map(sweep));
+    let export = "--format semantickitti --poses poses.txt";
+    scratch.segment(&format!("drive.mcap -o direct {export}")).succeeds();
+    let stored = || scratch.run(&format!("segment labelled.mcap --use-labels -o stored {export}"));
+    scratch.segment("drive.mcap -o labelled.mcap").succeeds();
+    stored().fails_with("lack their intensity");
+    scratch.segment("drive.mcap -o labelled.mcap --keep-fields").succeeds();
+    stored().succeeds();
+    let [direct, stored] = ["direct", "stored"]
+        .map(|set| scratch.cloud(&format!("{set}/sequences/00/velodyne/000001.bin")));
+    let mut pairs = direct.reader().unwrap().values().zip(stored.reader().unwrap().values());
+    assert!(pairs.all(|(direct, stored)| (direct[3] - stored[3]).abs() < 1e-6));
+}

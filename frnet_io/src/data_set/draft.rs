@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::manifest::Manifest;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output::write_error;
 use crate::provenance::HIDDEN_FOLDER;
 
@@ -30,13 +30,13 @@ impl Draft {
     }
 
     pub fn publish(self) -> Result<()> {
-        let moved = move_entries(&self.hidden, &self.base);
-        let moved = moved.map_err(|error| write_error(&self.base, &error));
-        if moved.is_err() {
-            // The earlier data set has gone, so these files must stay.
-            std::mem::forget(self);
-        }
-        moved
+        let Err(cause) = move_entries(&self.hidden, &self.base) else { return Ok(()) };
+        let (cause, hidden) = (write_error(&self.base, &cause), self.hidden.display());
+        let error =
+            Error::new(cause.kind(), format_args!("{cause}; its other files are in {hidden}"));
+        // The earlier data set has gone, so these files must stay.
+        std::mem::forget(self);
+        Err(error)
     }
 }
 
@@ -57,9 +57,17 @@ fn move_entries(from: &Path, to: &Path) -> io::Result<()> {
             // The pieces of two records must not mix.
             fs::remove_dir_all(&target).ok();
         }
-        match source.is_dir() && target.is_dir() {
-            true => move_entries(&source, &target)?,
-            false => fs::rename(source, target)?,
+        if source.is_dir() {
+            fs::create_dir_all(&target)?;
+            move_entries(&source, &target)?;
+            continue;
+        }
+        match fs::rename(&source, &target) {
+            // A folder of the data set may be a link to another disk.
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                fs::copy(source, target)?;
+            }
+            moved => moved?,
         }
     }
     Ok(())

@@ -47,13 +47,12 @@ impl DataSetWriter {
         let legend = Legend::of_ids(&options.label_ids, &options.classes);
         let mut files = Files { options, legend, rule, draft: None };
         let folders = format.earlier_folders(output);
-        if earlier_files(&files, output)?.iter().any(|file| file.exists()) {
-            let base = match format {
-                DataSetFormat::SemanticKitti => folders[0].parent().unwrap_or(output),
-                DataSetFormat::NuScenes => output,
-            };
-            files.draft = Some(Draft::new(base, &name_of(&folders[0])));
-        }
+        let is_replacing = earlier_files(&files, output)?.iter().any(|file| file.exists());
+        let base = match format {
+            DataSetFormat::SemanticKitti => folders[0].parent().unwrap_or(output),
+            DataSetFormat::NuScenes => output,
+        };
+        files.draft = Some(Draft::new(base, &name_of(&folders[0]))).filter(|_| is_replacing);
         let layout = match format {
             DataSetFormat::SemanticKitti => {
                 Layout::SemanticKitti(SemanticKitti::new(output, folders))

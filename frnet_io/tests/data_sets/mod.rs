@@ -241,3 +241,21 @@ fn a_rerun_replaces_nothing_until_it_is_whole() {
         assert_eq!(fs::read(labels).unwrap(), b"corrected");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_rerun_follows_a_link_to_another_disk() {
+    let format = DataSetFormat::SemanticKitti;
+    for linked in ["sequences/00", "sequences/00/velodyne"] {
+        let (root, disk) =
+            (tempfile::tempdir().unwrap(), tempfile::tempdir_in("/dev/shm").unwrap());
+        let link = root.path().join(linked);
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(disk.path(), &link).unwrap();
+        for sweeps in [3, 2] {
+            write(format, root.path(), "a", &vec![(0, 0); sweeps]).unwrap();
+            assert_eq!(format.recorded_counts(root.path()).unwrap().len(), sweeps);
+            assert!(format.is_whole(root.path()) && link.is_symlink());
+        }
+    }
+}

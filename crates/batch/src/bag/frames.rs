@@ -69,8 +69,9 @@ impl<'a> FrameFolder<'a> {
         options.title =
             format!("{}, frame {}, stamp {} ns", place.topic, place.frame, place.stamp_ns);
         let placement = labelled.frame.map(|frame| frame.placement().clone());
-        let provenance =
+        let mut provenance =
             Provenance { counts: vec![counts.clone()], placement, ..self.provenance.clone() };
+        provenance.dropped_times |= labelled.drops_times();
         let claimed = output::claim_for(batch, item, &path).and_then(|output| {
             output::refuse_collision(batch, item, &output, &provenance.input, &[&place.topic])?;
             Ok(output)

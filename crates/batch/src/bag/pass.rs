@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use frnet_core::{Cloud, Error, PlacementReport, PointTimes, Segmentation};
+use frnet_core::{Cloud, Error, PlacementReport, Segmentation};
 use frnet_io::{
     Bag, BagTransforms, FrameCounts, Header, Message, PlaceInBag, Record, Sweep, printable,
 };
@@ -309,11 +309,8 @@ impl Pass<'_> {
             Ok(counts) => {
                 self.frames.push(counts);
                 if let Some(frame) = frame {
-                    if !settings.keep_fields && !self.placements.contains_key(&sensor) {
-                        let labels = frame.input_labels();
-                        let times = input.cloud.point_times(0, |row| labels[row].is_some());
-                        self.dropped_times |= matches!(times, PointTimes::Seconds(_));
-                    }
+                    self.dropped_times |=
+                        !self.placements.contains_key(&sensor) && labelled.drops_times();
                     self.placements.entry(sensor).or_insert_with(|| frame.placement().clone());
                     self.was_misplaced |= frame.pose_warning().is_some();
                 }

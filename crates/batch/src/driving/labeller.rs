@@ -21,10 +21,16 @@ pub enum Labeller {
 }
 
 impl Labeller {
-    /// With no `engines`, no model runs.
-    pub fn new(engines: Vec<Engine>, settings: Vec<Settings>) -> Result<Self> {
+    /// With no `engines`, no model runs, and the intensity's scale is found only if it is wanted.
+    pub fn new(
+        engines: Vec<Engine>,
+        settings: Vec<Settings>,
+        wants_intensity: bool,
+    ) -> Result<Self> {
         if engines.is_empty() {
-            return Ok(Self::Stored(settings.into_iter().map(Preprocessor::for_placing).collect()));
+            let placer =
+                if wants_intensity { Preprocessor::new } else { Preprocessor::for_placing };
+            return Ok(Self::Stored(settings.into_iter().map(placer).collect()));
         }
         let streams = engines.iter().zip(settings).map(|(engine, own)| engine.stream(own));
         Ok(Self::Model(Box::new(Vehicle::new(streams.collect::<Result<_, _>>()?))))

@@ -57,7 +57,8 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         let spec = &batch.spec;
         ensure!(
-            spec.drive.no_deskew || batch.earlier_run(item).is_none_or(|it| !it.dropped_times),
+            spec.drive.no_deskew
+                || source.earlier_run(batch, item).is_none_or(|it| !it.dropped_times),
             "its labelled clouds lack their points' times, so the motion within a sweep cannot be \
              removed; label the bag again with {}, or {} to take them as they are",
             option("keep_fields"),
@@ -69,7 +70,8 @@ impl<'a> Run<'a> {
         let mut settings = Vec::from_iter(settings);
         settings.iter_mut().for_each(|settings| settings.keep_entropy |= spec.segmented);
         let drive = Drive::new(settings.clone(), locator, wanted(batch), store)?;
-        let mut labeller = Labeller::new(batch.engines()?, settings)?;
+        let is_data_set = matches!(item.form, Form::DataSet { .. });
+        let mut labeller = Labeller::new(batch.engines()?, settings, is_data_set)?;
         let readings = labeller.settle(batch.sensors.len(), source.read(batch))?;
         let mut run = Self {
             batch,

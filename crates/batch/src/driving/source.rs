@@ -118,6 +118,14 @@ impl Source {
         Ok(inherited)
     }
 
+    /// With `--use-labels`, the record of the run that labelled it.
+    pub fn earlier_run(&self, batch: &Batch, item: &Item) -> Option<Provenance> {
+        match self {
+            Self::Bag { .. } => batch.earlier_run(&item.input),
+            Self::Folder(folder) => batch.earlier_run(folder.sweeps.first()?),
+        }
+    }
+
     /// Its files as they are now, and its identity. Call it before the sweeps are read.
     pub fn identify(&self, batch: &Batch) -> Result<(InputFiles, InputIdentity)> {
         let files = match self {
