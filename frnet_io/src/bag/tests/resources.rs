@@ -21,7 +21,7 @@ fn capped(test: impl FnOnce()) {
     let scratch = TempDir::new().unwrap();
     let mut child = Command::new("sh");
     child.args(["-c", caps, "sh"]).arg(std::env::current_exe().unwrap());
-    child.args(["--exact", std::thread::current().name().unwrap()]);
+    child.args(["--include-ignored", "--exact", std::thread::current().name().unwrap()]);
     let output = child.env(MARK, "1").env("TMPDIR", scratch.path()).output().unwrap();
     let log = [output.stdout, output.stderr].concat();
     let log = String::from_utf8_lossy(&log);
