@@ -67,6 +67,19 @@ fn is_blurred(name: &str) -> bool {
     ["kitti", "nuscenes", "pandaset"].iter().any(|part| name.contains(part))
 }
 
+/// With the motion removed of a sensor that goes this far ahead in a turn.
+fn driving(points: &[Point], metres: f32) -> Vec<Point> {
+    let time = |x: f32, y: f32| ((f64::from(y.atan2(x)) / TAU + 1.0).fract() - 0.5) as f32;
+    points.iter().map(|&[x, y, z, i]| [x + metres * time(x, y), y, z, i]).collect()
+}
+
+/// So many of them, at random.
+fn some(mut points: Vec<Point>, count: usize) -> Vec<Point> {
+    fastrand::Rng::with_seed(1).shuffle(&mut points);
+    points.truncate(count);
+    points
+}
+
 fn returns(points: &[Point]) -> Vec<Point> {
     points.iter().filter(|point| point[..3] != [0.0; 3]).copied().collect()
 }
@@ -92,6 +105,12 @@ fn every_public_sector_of_a_moving_sweep_keeps_its_origin() {
 }
 
 #[test]
+#[ignore = "needs FRNET_TEST_DATA"]
+fn every_public_merge_shows_in_few_of_its_points() {
+    check_thinned_pairs(sweeps(&FEW[..1]));
+}
+
+#[test]
 #[ignore = "is slow, and needs FRNET_TEST_DATA"]
 fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     const CLIPS: [&str; 3] = ["00", "01", "05"];
@@ -107,8 +126,13 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     let others = ["office1", "office1_keypoints", "car6", "lamppost", "colored_cloud"];
     let read = |name: &str| points_of(&public_data().join(format!("pcd/pcl_{name}.pcd")));
     check_refused(others.into_iter().map(|name| (name.to_owned(), read(name))));
+    let office = Vec::from_iter(read("office1").into_iter().filter(|point| point[2] > 0.0));
+    let in_base = moved(&office, "0.3,0,1.2,-1.57,0,-1.57".parse().unwrap(), 1.0);
+    let cameras = [("some", some(in_base.clone(), 10_000)), ("voxels", centroids(&in_base, 0.05))];
+    check_refused(cameras.into_iter().map(|(kind, points)| (format!("office, {kind}"), points)));
     check_refused(merges(sweeps(&STREETS)));
     check_refused(close_halves(sweeps(&["street_a", "vls128", "rellis", "indoor"])));
+    check_thinned_pairs(sweeps(&["pandar64", "00_000000", "01_000009", "pandaset_001"]));
     check_far_and_moving(sweeps(&["street"]));
     check_fine_voxels(sweeps(&["close_range", "indoor", "street"]));
     check_inverted(sweeps(&["street", "pandaset_002"]), 1.0, f32::INFINITY);
@@ -242,13 +266,23 @@ fn check_other_frames(sweeps: Vec<(String, Vec<Point>)>) {
 fn check_far_and_moving(sweeps: Vec<(String, Vec<Point>)>) {
     for (name, points) in sweeps {
         for (nearest, metres) in [(15.0, 1.1), (11.0, 1.3)] {
-            let far = points.iter().filter(|&&[x, y, ..]| x.hypot(y) > nearest);
-            let driving = |&[x, y, z, intensity]: &Point| {
-                let time = (f64::from(y.atan2(x)) / TAU + 1.0).fract() - 0.5;
-                [x + metres * time as f32, y, z, intensity]
-            };
-            let sweep = prepare(&Vec::from_iter(far.map(driving)), SensorModel::Ot128);
+            let far = points.iter().copied().filter(|&[x, y, ..]| x.hypot(y) > nearest);
+            let sweep = prepare(&driving(&Vec::from_iter(far), metres), SensorModel::Ot128);
             assert_eq!(sweep.err(), None, "{name} beyond {nearest} m");
+        }
+    }
+}
+
+/// Two sensors at a vehicle's ends are refused, where as few points of a fast one pass.
+fn check_thinned_pairs(sweeps: Vec<(String, Vec<Point>)>) {
+    for (name, points) in sweeps {
+        let ends =
+            ["3,0,2,0,0,0", "-1,0,2,0,0,3"].map(|at| moved(&points, at.parse().unwrap(), 1.0));
+        check_refused([(name.clone(), some(ends.concat(), 20_000))].into_iter());
+        let metres = if is_blurred(&name) { 0.0 } else { 3.0 };
+        for count in [1200, 5000, 10_000, 20_000] {
+            let fast = driving(&some(points.clone(), count), metres);
+            assert_eq!(prepare(&fast, SensorModel::Ot128).err(), None, "{count} of {name}");
         }
     }
 }

@@ -23,11 +23,12 @@ const STARTS: usize = 48;
 const LEAST_STARTS: usize = 16;
 /// Directions in which a second sensor is guessed to be tilted.
 const BEARINGS: usize = 8;
+const GOLDEN_ANGLE: f32 = 2.399_963;
 /// Chords on which a guess is improved, and those on which it is then judged.
 const TO_IMPROVE: usize = 96 * NEIGHBOURS;
 const TO_JUDGE: usize = 320 * NEIGHBOURS;
 /// The steepest chord that speaks for a guess.
-const FLAT: f32 = 0.008;
+pub(super) const FLAT: f32 = 0.008;
 /// The sine of the elevation at which a chord counts half.
 const HORIZON: f32 = 0.06;
 
@@ -136,6 +137,21 @@ impl Cones {
         });
         let others = guesses(neighbourhoods).take(LEAST_STARTS).chain(tilted).filter(|_| widely);
         Self::best_of([self.at(0.0); 3].into_iter().chain(others), chords)
+    }
+
+    /// Likewise for an upright second sensor, up to about `reach` from this one.
+    pub fn search_around(&self, chords: &[Chords], reach: f32) -> Self {
+        let [ahead, aside] = self.sides();
+        // A sunflower's seeds, which lie closer near the middle.
+        let around = (0..STARTS).map(|start| {
+            let (sine, cosine) = (GOLDEN_ANGLE * start as f32).sin_cos();
+            let away = reach * start as f32 / STARTS as f32;
+            Self::at_rest(self.apex + (ahead * cosine + aside * sine) * away, self.axis)
+        });
+        let few = Chords::first(chords, TO_JUDGE);
+        let improved = around.map(|guess| guess.refine(few, [0.04, FLAT], 8));
+        let judged = improved.map(|cones| (cones.support(few), cones));
+        judged.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(*self, |(_, cones)| cones)
     }
 
     fn best_of(guesses: impl Iterator<Item = Self>, chords: &[Chords]) -> Self {

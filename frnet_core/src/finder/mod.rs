@@ -2,6 +2,7 @@
 //! they are not one sweep at all. Each finding is a pure function of the set of points.
 
 mod cones;
+mod disparity;
 mod ground;
 mod intensity;
 mod motion;
@@ -37,7 +38,12 @@ pub(crate) fn examine(points: &Points) -> Result<Option<Rings>, NoSweep> {
     if is_pixel_grid(points.sample()) {
         return Err(NoSweep::DepthCamera);
     }
-    Rings::find(points)
+    let rings = Rings::find(points);
+    let are_clear = matches!(rings, Ok(Some(rings)) if rings.support > CLEAR_SUPPORT);
+    if !are_clear && disparity::has_layers(points) {
+        return Err(NoSweep::DepthCamera);
+    }
+    rings
 }
 
 /// How much some points look like one sweep of one LiDAR, from least to most.

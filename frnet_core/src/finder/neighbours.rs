@@ -6,6 +6,8 @@ use super::points::Local;
 pub(super) const NEIGHBOURS: usize = 6;
 /// Points that are searched one by one.
 const LEAF: usize = 48;
+/// The cosine between two chords of one line.
+const STRAIGHT: f32 = 0.99;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Neighbourhood {
@@ -30,6 +32,12 @@ impl Neighbourhood {
     /// The centre with each of the others.
     pub fn pairs(&self) -> [[Local; 2]; NEIGHBOURS] {
         self.others.map(|other| [self.centre, other])
+    }
+
+    /// For each of the others, whether it lies on a line through the centre and a third point.
+    pub fn are_in_line(&self) -> [bool; NEIGHBOURS] {
+        let ways = self.others.map(|other| (other - self.centre).normalize());
+        ways.map(|way| ways.iter().filter(|other| other.dot(&way).abs() > STRAIGHT).count() > 1)
     }
 
     /// How far apart the points lie here.

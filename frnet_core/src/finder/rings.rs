@@ -6,13 +6,15 @@ use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, draw, has_near_and_far};
 use super::rays::{Gaps, Rays};
-use super::rival::has_rival;
+use super::rival::{Clarity, has_rival};
 use super::viewpoint::{self, EXACT, MOST_HIDDEN, gathered_share, hidden_share};
 use crate::quantile;
 
 /// Points among which neighbours are sought. Thinning at random leaves the rings as they are.
 const SEARCHED: usize = 56_000;
 const FEW: usize = 8_000;
+/// Fewer points do not tell a fast sensor's path from two places.
+const SPARSE: usize = 10_000;
 /// Neighbourhoods that are found, and those of them that are fitted.
 const CENTRES: usize = 2000;
 const FITTED: usize = 1400;
@@ -76,6 +78,8 @@ impl Rings {
                 && viewpoint::is_narrow(&points.rays(Position::zeros()))
                 && !is_all_around()
             {
+                return Ok(None);
+            } else if are_several && gaps < Gaps::FilledBesideRings && fit.is_doubtful(points) {
                 return Ok(None);
             } else if are_several {
                 return Err(NoSweep::Merged);
@@ -165,14 +169,22 @@ impl Fit {
         spacing(0.05) / spacing(0.5)
     }
 
+    /// Whether a second origin may only show that the first was fitted badly.
+    fn is_doubtful(&self, points: &Points) -> bool {
+        self.support < PLAIN_SUPPORT && points.len() < SPARSE
+    }
+
     fn shows_several(&self, points: &Points, rays: &Rays, has_exact_rings: bool) -> bool {
         let is_seen_through = || {
             self.cones.travel == Local::zeros()
                 && rays.has_many_strays()
                 && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
         };
-        self.support > SPIRALS
-            && has_rival(self.motion, rays, points, &self.neighbourhoods, has_exact_rings)
-            || is_seen_through()
+        let clarity = match self.support > SPIRALS {
+            true if has_exact_rings => Clarity::Exact,
+            true => Clarity::Clear,
+            false => Clarity::Faint,
+        };
+        has_rival(self.motion, rays, points, &self.neighbourhoods, clarity) || is_seen_through()
     }
 }

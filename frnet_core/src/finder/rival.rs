@@ -1,11 +1,11 @@
 //! Seeks a second sensor: cones that stand elsewhere, and explain rings that the first one's do not.
 //!
 //! A sensor that fills in a part of the turn has a sector to itself. One that shares the view leaves
-//! lines among the points that are on no ring.
+//! lines among the points that are on no ring. Where the rings are faint, only chords show it.
 
 use std::cell::LazyCell;
 
-use super::cones::{Chords, Cones, SPIRALS};
+use super::cones::{Chords, Cones, FLAT, SPIRALS};
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points};
@@ -26,12 +26,15 @@ const CENTRES: usize = 1000;
 /// Strays are no sensor's if they are fewer, or under one point in so many.
 const LEAST_STRAYS: usize = 300;
 const RARE: usize = 50;
-/// The cosine between two chords of one line.
-const STRAIGHT: f32 = 0.99;
 /// The slopes of lines that cross the rings. Steeper ones are the columns of a wall.
 const CROSSING: [f32; 2] = [0.02, 0.9];
 /// Chords of such lines that must lie on the second cones. Twigs and wires give a few dozen.
 const LEAST_CHORDS: usize = 70;
+/// Neighbourhoods off the rings that must hold a line.
+const LEAST_OFF_RINGS: usize = 100;
+/// Their chords that must lie on the second cones: at least, and for those on the first. Chance
+/// gives up to 50, and a bump in the road bends some of a sweep's rings off its path.
+const LEAST_ON_SECOND: (f64, f64) = (100.0, 0.06);
 /// In metres. One sensor's beams start up to 0.2 m apart.
 const APART: f32 = 0.25;
 /// Likewise for sensors that each have a half of the turn.
@@ -40,6 +43,8 @@ const HALVES_APART: f32 = 0.6;
 const TILTED: f32 = 0.1;
 /// The factor by which a path that is fitted again must explain more, to be taken.
 const BETTER: f64 = 1.02;
+/// The share of faint rings' chords that it must keep, or else it has only moved to another sensor.
+const KEPT: f64 = 0.97;
 const MOST_FITS: usize = 2;
 
 /// Whether other cones are tilted or some metres from these, and yet may be on the same vehicle.
@@ -53,13 +58,22 @@ struct Sector {
     gain: f64,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Clarity {
+    /// Spirals give as much.
+    Faint,
+    Clear,
+    /// Some of the elevations are equal.
+    Exact,
+}
+
 /// Whether no one path explains the points. `rays` are seen from this one.
 pub(super) fn has_rival(
     mut motion: Motion,
     rays: &Rays,
     points: &Points,
     neighbourhoods: &[Neighbourhood],
-    has_exact_rings: bool,
+    clarity: Clarity,
 ) -> bool {
     let all = Chords::of(neighbourhoods);
     let width = points.width() as f32;
@@ -84,8 +98,9 @@ pub(super) fn has_rival(
         let other = (strays.len() >= LEAST_STRAYS).then(|| standing::among(&strays, &motion));
         other.flatten().is_some_and(|other| is_elsewhere(&other, &motion.cones, APART))
     };
-    let is_standing = has_exact_rings && motion.cones.travel == Local::zeros();
-    if standing::in_two_sectors(&motion, points, neighbourhoods, is_beside)
+    let is_standing = clarity == Clarity::Exact && motion.cones.travel == Local::zeros();
+    let are_clear = clarity != Clarity::Faint;
+    if are_clear && standing::in_two_sectors(&motion, points, neighbourhoods, is_beside)
         || is_standing && rays.has_many_strays() && has_second()
     {
         return true;
@@ -93,8 +108,12 @@ pub(super) fn has_rival(
     let unexplained = |motion: Motion, rays: &Rays| {
         // The path was fitted mostly to far points, and these are mostly near.
         let in_sector = |motion: Motion| in_a_sector(&motion, neighbourhoods, &is_elsewhere);
-        let found = in_sector(motion).and_then(|_| in_sector(motion.settle(&all)));
-        found.or_else(|| among_strays(&motion, rays, points, &is_elsewhere))
+        let by_clear_rings = || {
+            let found = in_sector(motion).and_then(|_| in_sector(motion.settle(&all)));
+            found.or_else(|| among_strays(&motion, rays, points, &is_elsewhere))
+        };
+        let found = are_clear.then(by_clear_rings).flatten();
+        found.or_else(|| off_the_rings(&motion, neighbourhoods, points, is_beside))
     };
     let mut left = unexplained(motion, rays);
     // The path may only have been fitted badly, so it gets turns to explain those chords too.
@@ -104,7 +123,8 @@ pub(super) fn has_rival(
         let mixed = mixed.flat_map(|(own, other)| own.iter().chain([other]));
         let again = motion.improve(&Vec::from_iter(mixed.copied()));
         let both = [&all[..], chords].concat();
-        if again.count_on(&both) < BETTER * motion.count_on(&both) {
+        let gain = |chords| again.count_on(chords) / motion.count_on(chords);
+        if gain(&both) < BETTER || !are_clear && gain(&all) < KEPT {
             break;
         }
         (motion, left) = (again, unexplained(again, &Rays::new(points, &again)));
@@ -157,16 +177,13 @@ fn among_strays(
     let shortest = 10.0 * points.rounding() as f32;
     let (mut on_lines, mut pairs) = (vec![], vec![]);
     for around in Neighbourhood::of_first(CENTRES, &strays[..strays.len().min(SEARCHED)]) {
-        let ways = around.others.map(|other| (other - around.centre).normalize());
-        let is_straight =
-            |way: &Local| ways.iter().filter(|other| other.dot(way).abs() > STRAIGHT).count() > 1;
         // The path is not quite straight, which slants the nearest rings.
         let slant = 0.1 * motion.cones.travel.norm() / (around.centre - motion.cones.apex).norm();
         let slopes = CROSSING[0] + slant..CROSSING[1];
         let crosses = |&[a, b]: &[Local; 2]| {
             (b - a).norm() > shortest && slopes.contains(&motion.slope(a, b))
         };
-        let straight = around.pairs().into_iter().zip(ways).filter(|(_, way)| is_straight(way));
+        let straight = around.pairs().into_iter().zip(around.are_in_line()).filter(|it| it.1);
         let crossing = Vec::from_iter(straight.map(|(pair, _)| pair).filter(crosses));
         if crossing.len() > 1 {
             on_lines.push(around);
@@ -179,10 +196,41 @@ fn among_strays(
     let chords = Chords::between(&pairs);
     let other =
         motion.cones.search_beside(&on_lines, &chords, rays.has_many_strays()).polish(&chords);
-    // These points may be from any part of the turn, or from beyond a seam that was misjudged.
-    let mut path = (-15..=15_i8).map(|step| motion.cones.at(f32::from(step) / 20.0));
     let is_rival = other.support(&chords) > 0.0
         && other.count_on(&chords) > LEAST_CHORDS as f64
-        && path.all(|own| is_elsewhere(&other, &own, APART));
+        && path(motion).all(|own| is_elsewhere(&other, &own, APART));
     is_rival.then_some(chords)
+}
+
+/// The chords of the neighbourhoods that have none on the rings, if many lie on other cones.
+fn off_the_rings(
+    motion: &Motion,
+    neighbourhoods: &[Neighbourhood],
+    points: &Points,
+    is_beside: impl Fn(&Cones, &Cones) -> bool,
+) -> Option<Vec<Chords>> {
+    let is_off =
+        |around: &Neighbourhood| around.pairs().iter().all(|&[a, b]| motion.slope(a, b) > FLAT);
+    let left = neighbourhoods.iter().copied().filter(is_off);
+    let (on_lines, others): (Vec<_>, Vec<_>) =
+        left.partition(|around| around.are_in_line().contains(&true));
+    if on_lines.len() < LEAST_OFF_RINGS {
+        return None;
+    }
+    // The search sees only the first of them.
+    let chords = Chords::of(&[on_lines, others].concat());
+    let other = motion.cones.search_around(&chords, points.width() as f32 / 2.0).polish(&chords);
+    let ((least, share), on_first) =
+        (LEAST_ON_SECOND, motion.support * neighbourhoods.len() as f64);
+    // A spiral's turns are tilted cones about one apex, so only the distance counts.
+    let is_apart = |own: Cones| is_beside(&Cones { axis: own.axis, ..other }, &own);
+    let is_rival = other.support(&chords) > 0.0
+        && other.count_on(&chords) > least.max(share * on_first)
+        && path(motion).all(is_apart);
+    is_rival.then_some(chords)
+}
+
+/// The cones in every part of the turn, and beyond a seam that was misjudged.
+fn path(motion: &Motion) -> impl Iterator<Item = Cones> {
+    (-15..=15_i8).map(|step| motion.cones.at(f32::from(step) / 20.0))
 }

@@ -9,6 +9,7 @@ mod one_sweep;
 mod outputs;
 mod parameters;
 mod placement;
+mod refusals;
 mod scores;
 mod settling;
 mod support;
