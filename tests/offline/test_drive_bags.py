@@ -41,10 +41,12 @@ def test_labels_without_their_points_times_make_no_blurred_map(tmp_path):
     assert "again with --keep-fields" in frnet(*mapping, status=1).stderr
     frnet(*mapping, "--no-deskew")
     frnet("segment", labelled, "--use-labels", "-o", tmp_path / "frames", "--format", "pcd")
-    assert (
-        "lack their points' times"
-        in frnet("map", tmp_path / "frames", *mapping[2:], status=1).stderr
-    )
+    frnet("segment", tmp_path / "frames", "--use-labels", "-o", tmp_path / "copied")
+    frnet("segment", bag, "-o", tmp_path / "whole", "--format", "pcd", *MODEL)
+    frnet("segment", tmp_path / "whole", "-o", tmp_path / "bare", "--no-keep-fields", *MODEL)
+    for folder in ("frames", "copied", "bare"):
+        result = frnet("map", tmp_path / folder, *mapping[2:], status=1)
+        assert "lack their points' times" in result.stderr, folder
     frnet("segment", bag, "-o", labelled, "--keep-fields", *MODEL)
     assert "removed the motion within 3 sweep(s)" in frnet(*mapping).stdout
 

@@ -1,8 +1,7 @@
 //! What every item of a run has in common: the options, the models and their engines.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use frnet_core::{Classes, Lidar, Selection, Settings};
@@ -186,6 +185,11 @@ impl Batch {
         earlier.lost
     }
 
+    /// With `--use-labels`, whether the run that labelled the input dropped its points' times.
+    pub fn has_lost_times(&self, item: &Item) -> bool {
+        self.earlier_run(&item.input).is_some_and(|earlier| earlier.dropped_times)
+    }
+
     /// With `--use-labels`, the record of the run that labelled the input.
     pub fn earlier_run(&self, input: &Path) -> Option<Provenance> {
         self.spec.use_labels.then(|| Provenance::read(input))?
@@ -218,6 +222,7 @@ impl Batch {
             backend: engine.map(|engine| engine.backend_name().into()),
             arithmetic: engine.map(|engine| engine.arithmetic().into()),
             options: self.recorded_options(item),
+            dropped_times: self.has_lost_times(item),
             ..Provenance::new(input)
         }
     }

@@ -63,12 +63,13 @@ pub fn label(batch: &Batch, item: &Item, format: Format) -> Result<Outcome> {
     let lost = identity.sha256.is_none().then(|| LOST_TO_A_CHANGE.to_owned());
     let lost = lost.or_else(|| batch.inherited_loss(item));
     let lost = lost.or_else(|| labelled.frame.and(frames[0].loss()));
-    let provenance = Provenance {
+    let mut provenance = Provenance {
         counts: frames,
         lost,
         placement: frame.as_ref().map(|frame| frame.placement().clone()),
         ..batch.provenance(item, identity, engine.as_ref())
     };
+    provenance.dropped_times |= labelled.drops_times();
     let mut options = sensor.write_options.clone();
     options.title.clone_from(&provenance.input.name);
     let is_moved = frame.as_ref().is_some_and(Segmentation::is_moved);

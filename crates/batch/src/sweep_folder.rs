@@ -139,6 +139,7 @@ fn save(
     let counts = labelled.counts()?;
     let mut provenance = Provenance { counts: vec![counts.clone()], ..provenance.clone() };
     provenance.placement = Some(arrival.placement.clone());
+    provenance.dropped_times = batch.has_lost_times(sweep) || labelled.drops_times();
     provenance.input.name.clone_from(&arrival.source);
     let mut options = sensor.write_options.clone();
     options.title.clone_from(&arrival.source);

@@ -52,7 +52,9 @@ impl DataSetWriter {
             DataSetFormat::SemanticKitti => folders[0].parent().unwrap_or(output),
             DataSetFormat::NuScenes => output,
         };
-        files.draft = Some(Draft::new(base, &name_of(&folders[0]))).filter(|_| is_replacing);
+        // It is made in any case, since that removes a killed run's.
+        let draft = Draft::new(base, &name_of(&folders[0]));
+        files.draft = is_replacing.then_some(draft);
         let layout = match format {
             DataSetFormat::SemanticKitti => {
                 Layout::SemanticKitti(SemanticKitti::new(output, folders))

@@ -39,7 +39,7 @@ pub struct Provenance {
     /// Whether the user changed the labels before they were saved, so no run can make them again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub edited: bool,
-    /// Whether a bag's labelled clouds lack the times that their points had in the input.
+    /// Whether the labelled clouds lack the times that their points had in the input.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dropped_times: bool,
     /// Kept so that a later run can report on a finished output without labelling it again.

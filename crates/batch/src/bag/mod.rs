@@ -63,7 +63,6 @@ pub fn label(batch: &Batch, item: &Item) -> Result<Outcome> {
     let mut provenance = batch.provenance(item, identity, engines.first());
     let source = spec.drive.is_on().then(|| Source::of_bag(batch, bag.clone(), &all_topics));
     let source = source.transpose()?;
-    provenance.dropped_times = batch.earlier_run(&item.input).is_some_and(|it| it.dropped_times);
     let drive = source.as_ref().map(|source| Run::new(batch, item, source, None)).transpose()?;
     let mut pass = Pass {
         batch,

@@ -60,7 +60,7 @@ impl<'a> Run<'a> {
             spec.drive.no_deskew
                 || source.earlier_run(batch, item).is_none_or(|it| !it.dropped_times),
             "its labelled clouds lack their points' times, so the motion within a sweep cannot be \
-             removed; label the bag again with {}, or {} to take them as they are",
+             removed; label the drive again with {}, or {} to take them as they are",
             option("keep_fields"),
             turn_off("deskew")
         );
