@@ -139,36 +139,3 @@ fn rounded_outputs(cloud: &Cloud, frame: &Segmentation, settings: &Settings) -> 
         )
     })
 }
-
-#[cfg(test)]
-mod tests {
-    use frnet_models::{Lidar, street_sweep};
-
-    use super::*;
-    use crate::{Parameters, Point, Preprocessor};
-
-    fn hints(points: &[Point]) -> Vec<String> {
-        let (cloud, settings) =
-            (Cloud::from_points(points), Parameters::default().settings().unwrap());
-        let frame = Preprocessor::new(settings.clone()).prepare(&cloud, None).unwrap().result;
-        CHECKS.iter().filter_map(|check| check(&cloud, &frame, &settings)).collect()
-    }
-
-    #[test]
-    fn each_suspicious_input_is_named_and_ordinary_input_never() {
-        let street = |lidar: Lidar| street_sweep(&lidar.with_azimuth_steps(200), 1).points;
-        let points = street(Lidar::ot128());
-        assert_eq!(hints(&points), [""; 0]);
-        for (points, words) in [
-            (street(Lidar::qt128()), "outside the model's field of view"),
-            ([&points[..], &[[4300.0, 0.0, 0.0, 1.0]]].concat(), "1 point(s) over 1000 m"),
-            (points.iter().map(|&[x, y, z, _]| [x, y, z, 0.0]).collect(), "no intensity"),
-            (
-                points.iter().step_by(40).map(|&[x, y, z, i]| [x, y, z, i / 255.0]).collect(),
-                "to 255",
-            ),
-        ] {
-            assert!(matches!(&hints(&points)[..], [hint] if hint.contains(words)), "{words}");
-        }
-    }
-}

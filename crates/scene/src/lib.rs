@@ -17,8 +17,6 @@ mod rays;
 mod review;
 mod sweep;
 mod tally;
-#[cfg(test)]
-mod tests;
 mod trajectory;
 mod votes;
 

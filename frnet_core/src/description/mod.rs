@@ -8,8 +8,6 @@ mod metadata;
 mod resolved;
 mod shapes;
 mod stated;
-#[cfg(test)]
-mod tests;
 
 pub use resolved::Description;
 pub use stated::{Origin, StatedValues};

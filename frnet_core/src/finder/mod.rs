@@ -76,6 +76,3 @@ impl Likeness {
         }
     }
 }
-
-#[cfg(test)]
-mod tests;

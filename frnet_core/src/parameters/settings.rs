@@ -81,6 +81,11 @@ impl Settings {
         self.selection.narrowed(self.roles.iter().map(ClassRole::is_ground))
     }
 
+    /// Each class's id in the `segmented` cloud.
+    pub fn segmented_ids(&self) -> Vec<u8> {
+        self.roles.iter().map(|role| role.autoware_id).collect()
+    }
+
     /// For whoever writes the `segmented` cloud: the classes that it cannot name, with the remedy.
     pub fn segmented_warning(&self) -> Option<String> {
         let classes = (0..=u8::MAX).zip(self.classes.names()).zip(&self.roles);

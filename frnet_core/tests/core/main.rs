@@ -1,7 +1,9 @@
-//! The library through its public interface.
+//! The library through its public interface. A unit test would optimise again all that it reaches.
 
 mod clouds;
+mod descriptions;
 mod frames;
+mod hints;
 mod kept_fields;
 mod lidars;
 mod merged;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 
-use frnet_core::{PlacementStatus, Point};
+use frnet_core::{Likeness, PlacementStatus, Point};
 use frnet_models::{Lidar, street_sweep};
 
 use crate::placement::{moved, pitched, place, refusal, room, street};
@@ -147,4 +147,20 @@ fn fine_voxels_that_join_close_rings_leave_one_sweep() {
     }
     let in_base = place(&centroids(&moved(&garage, "1,0,1.8,0,0,0"), 0.05), &[]);
     assert!((in_base.placement().origin[0] - 1.0).abs() < 0.05, "{}", in_base.placement());
+}
+
+#[test]
+fn only_the_right_reading_of_a_thinned_sweep_has_plain_rings() {
+    let mut points = street_sweep(&Lidar::ot128().with_azimuth_steps(600), 1).points;
+    fastrand::Rng::with_seed(1).shuffle(&mut points);
+    let numbers = points[..2400].as_flattened();
+    let read_as = |columns: usize| {
+        let rows = numbers.chunks_exact(columns).map(|row| [0, 1, 2].map(|at| row[at].into()));
+        Likeness::of(&Vec::from_iter(rows))
+    };
+    assert_eq!(read_as(4), Likeness::Rings(f64::INFINITY));
+    for columns in [3, 5, 6] {
+        assert!(read_as(columns) < Likeness::Rings(1.0), "{columns}");
+    }
+    assert_eq!(read_as(12), Likeness::TooFew);
 }

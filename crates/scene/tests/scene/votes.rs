@@ -1,5 +1,5 @@
-use super::street::*;
-use crate::{Break, Location, Options, Sweep};
+use crate::street::*;
+use frnet_scene::{Break, Location, Options, Sweep};
 
 const VOTE: Options = Options { vote: true, objects: false, map: None, checked_sensor: None };
 

@@ -1,5 +1,9 @@
-use super::*;
-use crate::{Grid, Label, Parameters, Result, SensorModel, Settings, Value};
+//! What a model states, and who overrules whom.
+
+use frnet_core::{
+    Description, Grid, Label, Origin, Parameters, Result, SensorModel, Settings, StatedValues,
+    Value,
+};
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
 /// Rows, columns and classes.
@@ -15,11 +19,7 @@ const OWN: Pairs = &[
 ];
 
 fn given(values: Pairs) -> Parameters {
-    let mut parameters = Parameters::default();
-    for (name, value) in values {
-        parameters.set(name, &value.parse().unwrap()).unwrap();
-    }
-    parameters
+    crate::support::parameters(values).unwrap()
 }
 
 /// `file` is the inside of an `ml_package` file's section, if there is such a file.
@@ -101,7 +101,7 @@ fn every_key_is_taken_from_the_metadata_and_no_default_hides_it() {
     assert_eq!((settings.classes.colours()[2], settings.classes.no_label()), ([7, 8, 9], 2));
     assert_eq!((settings.filter.classes.len(), settings.filter.threshold), (0, 0.5));
     assert_eq!(Vec::from_iter(settings.removed_from_obstacles()), ["shelf"]);
-    assert_eq!(settings.roles[2].autoware_id, 9);
+    assert_eq!(settings.segmented_ids()[2], 9);
     assert_eq!((settings.intensity_scale, settings.intensity_max), (0.5, 1.0));
     let frames = settings.frames;
     assert_eq!((frames.model_height, frames.trained_heights), (0.4, [0.3, 0.5]));
@@ -137,7 +137,7 @@ fn the_known_shapes_run_and_say_what_was_assumed() {
         );
         assert_eq!(found, expected, "{shape:?}");
         assert_eq!(Vec::from_iter(settings.removed_from_obstacles()).join(" "), ground);
-        let has_no_id = |id: &usize| settings.roles[*id].autoware_id == 255;
+        let has_no_id = |id: &usize| settings.segmented_ids()[*id] == 255;
         let mut without_id = (0..shape.2).filter(has_no_id);
         assert!(without_id.all(|id| id == usize::from(classes.no_label())), "{shape:?}");
         assert_eq!(std::collections::HashSet::<_>::from_iter(classes.colours()).len(), shape.2);
@@ -168,7 +168,7 @@ fn what_a_description_leaves_out_follows_from_the_rest_with_a_warning() {
     let description = describe(OWN_SHAPE, &[], file, &given(&[])).unwrap();
     let settings = description.settings().unwrap();
     assert_eq!(settings.sensor.interpolation, Grid::new(16, 256));
-    assert_eq!((settings.classes.no_label(), settings.roles[2].autoware_id), (Label::NO_CLASS, 5));
+    assert_eq!((settings.classes.no_label(), settings.segmented_ids()[2]), (Label::NO_CLASS, 5));
     let warnings = description.warnings().join("\n");
     for words in ["interpolation_width 256", "filter.classes removes", "obstacles.remove removes"] {
         assert!(warnings.contains(words), "{warnings}");

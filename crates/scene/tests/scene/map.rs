@@ -2,8 +2,8 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::street::*;
-use crate::{
+use crate::street::*;
+use frnet_scene::{
     Drive, Error, Location, MapOptions, MapPoint, MemoryStore, Options, Sweep, TileKey, TileStore,
 };
 

@@ -1,8 +1,7 @@
 use std::collections::BTreeSet;
 
-use super::street::*;
-use crate::pose::Vector;
-use crate::{Finished, Location, Object, Options, Pose, Sweep};
+use crate::street::*;
+use frnet_scene::{Finished, Location, Object, Options, Pose, Sweep};
 
 const OBJECTS: Options = Options { vote: false, objects: true, map: None, checked_sensor: None };
 
@@ -90,7 +89,7 @@ fn specks_from_both_ends_of_a_car_do_not_send_its_track_astray() {
 #[test]
 fn boxes_are_upright_in_a_world_whose_z_is_not() {
     let level = LIDAR.drive(&[car([9.0, 4.0], [6.0, 0.0])], straight(2.0), 6);
-    let camera = Pose::new(Vector::new(4e5, 5e6, 30.0), Vector::new(1.2, -1.2, 1.2));
+    let camera = turned([4e5, 5e6, 30.0], Vector::new(1.2, -1.2, 1.2));
     let mut tilted = level.clone();
     for (index, sweep) in tilted.iter_mut().enumerate() {
         sweep.location = Location::Given(camera * straight(2.0)(index as f64 * 0.1));

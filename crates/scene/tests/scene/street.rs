@@ -2,8 +2,9 @@
 
 use std::f64::consts::TAU;
 
-use crate::pose::Vector;
-use crate::{Drive, Finished, Kinds, Location, MapOptions, MapPoint, Options, Pose, Sweep};
+use frnet_scene::{Drive, Finished, Kinds, Location, MapOptions, MapPoint, Options, Pose, Sweep};
+
+pub type Vector = nalgebra::Vector3<f64>;
 
 pub const ROAD: u8 = 0;
 pub const WALL: u8 = 1;
@@ -23,7 +24,12 @@ pub fn everything() -> Options {
 }
 
 pub fn pose(x: f64, y: f64, yaw: f64) -> Pose {
-    Pose::new(Vector::new(x, y, 0.0), Vector::z() * yaw)
+    turned([x, y, 0.0], Vector::z() * yaw)
+}
+
+/// `turn` is the rotation's axis times its angle.
+pub fn turned(translation: [f64; 3], turn: Vector) -> Pose {
+    Pose::from_parts(translation, nalgebra::UnitQuaternion::new(turn).coords.into()).unwrap()
 }
 
 pub fn distance(a: [f64; 3], b: [f64; 3]) -> f64 {
@@ -103,7 +109,7 @@ impl Lidar {
         let (time, mut random) = (index as f64 * 0.1, fastrand::Rng::with_seed(index as u64));
         let mut sweep = Sweep::new(vec![], vec![], index as i64 * 100_000_000);
         sweep.location = Location::Given(path(time));
-        let here = path(time).position();
+        let here = Vector::from(path(time).translation());
         let is_near =
             |solid: &&Solid| (solid.centre_at(time)[0] - here.x).abs() < 45.0 + solid.size[0];
         let near: Vec<_> = solids.iter().filter(is_near).map(|it| (it, it.yaw.sin_cos())).collect();
@@ -114,7 +120,8 @@ impl Lidar {
             for beam in 0..self.beams {
                 let slope = -0.3 + 0.4 * (f64::from(beam) + 0.3) / f64::from(self.beams);
                 let own = Vector::new(cos, sin, slope).normalize();
-                let (from, ray) = (pose.position(), pose.0.rotation * own);
+                let (from, ray) =
+                    (Vector::from(pose.translation()), Vector::from(pose.rotate(own.into())));
                 let ground = (ray.z < 0.0).then(|| (-(HEIGHT + from.z) / ray.z, ROAD));
                 let hit =
                     |&(it, turn): &(&Solid, _)| Some((it.range(from, ray, time, turn)?, it.class));

@@ -1,5 +1,5 @@
-use super::street::*;
-use crate::{Break, Location, Odometry, Options, Pose, Step, Sweep, Trajectory};
+use crate::street::*;
+use frnet_scene::{Break, Location, Odometry, Options, Pose, Step, Sweep, Trajectory};
 
 fn steps(sweeps: &[Sweep]) -> Vec<Step> {
     let mut odometry = Odometry::new(kinds());

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
-use super::street::*;
-use crate::{Break, Drive, Error, Kind, Location, Pose, Sweep};
+use crate::street::*;
+use frnet_scene::{Break, Drive, Error, Kind, Location, Pose, Sweep};
 
 /// The most that a drive held, and the most sweeps that it was behind.
 fn peaks(count: usize, sweep: impl Fn(usize) -> Sweep) -> (usize, usize) {

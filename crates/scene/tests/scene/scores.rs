@@ -1,4 +1,4 @@
-use crate::{Doubt, Panoptic, PanopticScore, Review, Segment};
+use frnet_scene::{Doubt, Panoptic, PanopticScore, Review, Segment};
 
 /// A number of points, their true class and instance, and their predicted ones. Class 0 is none.
 type Run = (usize, (u16, u32), (u16, u32));
