@@ -86,7 +86,7 @@ fn no_intensity(cloud: &Cloud, frame: &Segmentation, _: &Settings) -> Option<Str
     };
     is_absent.then(|| {
         format!(
-            "the cloud has no intensity, so the model sees 0 and labels may suffer; its fields are \
+            "the cloud has no intensity, or only zeros, and labels may suffer; its fields are \
              [{}], so name one with {}, or set the driver to publish it",
             cloud.field_names(),
             setting("intensity_field")
