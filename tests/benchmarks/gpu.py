@@ -1,6 +1,7 @@
 """The backend `cuda`: the least time that each card could take and, on a GPU, what it does take."""
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -72,6 +73,15 @@ def at_least(title: str, value: float, least: float, unit: str) -> Row:
     return title, f"{value:,.2f} {unit}", f"at least {least} {unit}: {verdict(value >= least)}"
 
 
+def beside_pytorch(title: str, own: float, cloud: Path, sensor: str) -> Row:
+    try:
+        peer = run_json(sys.executable, "-m", "benchmarks.gpu_peer", cloud, sensor, RUNS)["ms"]
+    except subprocess.CalledProcessError:
+        return title, "PyTorch failed", verdict(False)
+    _, theirs, _, ratio, target = faster(title, peer, own, 2)
+    return title, f"{ratio} its {theirs}", target
+
+
 def targets(cloud: Path) -> Iterator[Row]:
     for sensor in SENSORS:
         if not (measured := profile(cloud, sensor)["measured"]):
@@ -79,15 +89,20 @@ def targets(cloud: Path) -> Iterator[Row]:
             return
         name = f"{sensor} on {measured['card']}"
         own = measured["graph_ms"]
-        peer = run_json(sys.executable, "-m", "benchmarks.gpu_peer", cloud, sensor, RUNS)["ms"]
         options = cloud, "--model", full_size(sensor), "--backend", "cuda", "--json"
-        report = run_json(FRNET, "verify", *options, "--against", "cpu", "--quiet", check=False)
+        verify = FRNET, "verify", *options, "--against", "cpu", "--quiet"
+        report = run_json(*verify, check=False)
         yield at_most(f"{name}: the network", own, NETWORK_TARGETS[sensor], "ms")
-        title, theirs, _, ratio, target = faster(f"{name}: beside PyTorch", peer, own, 2)
-        yield title, f"{ratio} its {theirs}", target
-        yield at_most(f"{name}: device memory", measured["bytes"] / 1e6, 1000, "MB")
+        yield beside_pytorch(f"{name}: beside PyTorch", own, cloud, sensor)
+        yield at_most(
+            f"{name}: device memory that we allocate", measured["bytes"] / 1e6, 1000, "MB"
+        )
         title = f"{name}: labels of {report['arithmetic']} that equal the CPU's"
         yield at_least(title, 100 * report["agreement"], 99, "%")
+        difference = run_json(*verify, "--precision", "precise", check=False)["largest_difference"]
+        yield at_most(
+            f"{name}: the largest error of `precise`", 1000 * difference, 1, "thousandths"
+        )
         is_repeatable = measured["is_repeatable"]
         yield f"{name}: the same bytes on every run", str(is_repeatable), verdict(is_repeatable)
         yield f"{name}: the host's time to submit", f"{measured['submit_ms']:.2f} ms", ""

@@ -170,6 +170,15 @@ def test_without_a_gpu_auto_takes_the_cpu_in_silence(run, tiny, sweep):
     assert "CUDA_VISIBLE_DEVICES" in refusal
 
 
+@pytest.mark.parametrize("status, remedy", [(34, "lib64/stubs"), (3, "`spawn`")])
+def test_a_driver_that_does_not_start_is_no_absent_gpu(run, tiny, sweep, tmp_path, status, remedy):
+    source = f"int cuInit(unsigned flags) {{ return {status}; }}"
+    compiler = "cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so"
+    subprocess.run(compiler, input=source, text=True, check=True)
+    report, log = bench(run, sweep, tiny, LD_LIBRARY_PATH=str(tmp_path))
+    assert report["backend"] == "cpu" and "warning: backend" in log and remedy in log
+
+
 def test_doctor_checks_the_card_that_is_chosen(run, tiny):
     def checks(device, status):
         options = "--model", tiny, "--backend", "cuda", "--cuda-device-id", device, "--json"

@@ -10,6 +10,17 @@ pub enum Error {
          pass the GPU through, as with `docker run --gpus all`"
     )]
     NoDriver,
+    #[error(
+        "the libcuda.so that was found is the CUDA toolkit's stub, and not NVIDIA's driver; take its \
+         folder, such as lib64/stubs, out of LD_LIBRARY_PATH"
+    )]
+    StubDriver,
+    /// The driver says the same after a fork from any other library's use of CUDA.
+    #[error(
+        "NVIDIA's driver did not start; if this process was forked from one that had used CUDA, use \
+         multiprocessing's `spawn` or `forkserver`, and otherwise check `nvidia-smi`"
+    )]
+    NotStarted,
     #[error("NVIDIA's driver shows no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES")]
     NoCard,
     #[error(

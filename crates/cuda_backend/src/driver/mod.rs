@@ -117,8 +117,8 @@ fn start() -> Result<(i32, i32), Error> {
     // SAFETY: it takes no pointer.
     match unsafe { sys::cuInit(0) } {
         CUresult::CUDA_ERROR_NO_DEVICE => return Err(Error::NoCard),
-        // The toolkit has a library of this name to link against.
-        CUresult::CUDA_ERROR_STUB_LIBRARY => return Err(Error::NoDriver),
+        CUresult::CUDA_ERROR_STUB_LIBRARY => return Err(Error::StubDriver),
+        CUresult::CUDA_ERROR_NOT_INITIALIZED => return Err(Error::NotStarted),
         status => check("cuInit", status)?,
     }
     // SAFETY: it writes only the value that it is given.

@@ -88,8 +88,9 @@ fn open(network: &Network, traits: &str, precision: Precision) -> CudaBackend {
     let options = options(traits, precision);
     let mut card = Card::find(options.device_id).unwrap();
     // A real card too must run every tile, and Turing's code, which later ones can load.
-    let stated =
-        |name: &str| traits.strip_prefix(name).map(|number| number.parse::<u16>().unwrap());
+    let stated = |name: &str| {
+        traits.split(' ').find_map(|word| word.strip_prefix(name)?.parse::<u16>().ok())
+    };
     card.multiprocessors = stated("processors=").map_or(2, usize::from);
     if let Some(number) = stated("capability=").map(i32::from) {
         card.capability = (number / 10, number % 10);

@@ -257,9 +257,12 @@ fn each_kernel_equals_its_plain_version() {
         (Grid::new(8, 24), 120, "processors=2"),
         (Grid::new(32, 56), 12, "processors=999"),
     ];
-    for precision in BOTH {
+    // Turing's code has tiles of its own, which the emulator does not build.
+    let generations = if is_on_a_gpu() { &["", " capability=75"][..] } else { &[""] };
+    for (generation, precision) in generations.iter().flat_map(|it| BOTH.map(|each| (it, each))) {
         let mut checked = BTreeSet::new();
         for (grid, width, traits) in cases {
+            let traits = format!("{traits}{generation}");
             let network = seeded_network(grid, width, &[1, 1, 1, 1], 27, 1);
             let pixels = [
                 vec![25; 300],
@@ -267,7 +270,7 @@ fn each_kernel_equals_its_plain_version() {
                 vec![grid.pixels() as u32 - 1],
             ];
             let plan = frnet_core::testing::plan_in_pixels(grid, &pixels.concat(), 1);
-            checked.extend(check_each_node(&network, &plan, traits, precision));
+            checked.extend(check_each_node(&network, &plan, &traits, precision));
         }
         let entries = precision.ptx((8, 0)).split(".entry ").skip(1);
         let all = BTreeSet::from_iter(entries.map(|text| text.split('(').next().unwrap()));
