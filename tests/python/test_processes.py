@@ -62,7 +62,7 @@ def test_threads_share_a_model_and_each_gets_its_own_answer(model, points):
 @pytest.mark.slow
 def test_three_threads_give_the_bytes_of_three_runs_in_little_more_memory_than_one(sweep):
     source = """
-        import hashlib, resource, sys
+        import hashlib, re, sys
         from concurrent.futures import ThreadPoolExecutor
         import numpy as np
         import frnet
@@ -71,12 +71,15 @@ def test_three_threads_give_the_bytes_of_three_runs_in_little_more_memory_than_o
             result = model.stream()(points + np.float32(shift))
             return hashlib.sha256(result.labels.tobytes() + result.scores.tobytes()).hexdigest()
 
+        def peak():  # getrusage's starts at that of the parent process
+            return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+
         points = np.fromfile(sys.argv[2], "<f4").reshape(-1, 4)
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        before = peak()
         model = frnet.FRNet.from_pretrained(sys.argv[1], backend="cpu", check_pose=False)
         with ThreadPoolExecutor(3) as pool:
             print(*pool.map(digest, sys.argv[3:]))
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+        print(peak() - before)
     """
     model = Path(os.environ["FRNET_STAND_INS"]) / "full_qt128.onnx"
     alone = [program(source, model, sweep, shift).stdout.split() for shift in range(3)]
