@@ -111,6 +111,19 @@ fn every_public_merge_shows_in_few_of_its_points() {
 }
 
 #[test]
+#[ignore = "needs FRNET_TEST_DATA"]
+fn every_public_street_in_centimetre_steps_shows_its_origin() {
+    for (name, points) in sweeps(&["00_000000", "street_b", "rellis"]) {
+        let pose = [312.4, -87.1, 14.2, 0.0, 0.0, 2.1];
+        let mut points = moved(&returns(&points), Pose::from_numbers(&pose).unwrap(), 1.0);
+        points.as_flattened_mut().iter_mut().for_each(|it| *it = (*it * 100.0).round() / 100.0);
+        let placement = prepare(&points, SensorModel::Ot128).unwrap().placement().clone();
+        let [x, y, z] = [0, 1, 2].map(|axis| placement.origin[axis] - pose[axis]);
+        assert!(x.hypot(y).hypot(z) < 0.5, "{name}: {placement}");
+    }
+}
+
+#[test]
 #[ignore = "is slow, and needs FRNET_TEST_DATA"]
 fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     const CLIPS: [&str; 3] = ["00", "01", "05"];

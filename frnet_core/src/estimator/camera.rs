@@ -1,6 +1,8 @@
 //! Notices a depth camera's cloud that was moved to another frame, or thinned.
 
-use crate::finder::{Points, Position, fill_a_frustum, is_narrow, is_pixel_grid, look_along_z};
+use crate::finder::{
+    Points, Position, fill_a_frustum, has_layers, is_narrow, is_pixel_grid, look_along_z,
+};
 use crate::frames::{FrameKind, is_camera};
 use crate::{Placement, Pose, quantile};
 
@@ -21,6 +23,7 @@ pub(super) fn has_pixels(points: &Points, placement: &Placement, unit: f64) -> b
 
 /// Whether a cloud without rings has a camera's short and narrow view. A solid-state LiDAR's is
 /// like that indoors, so the `VIEWPOINT`, the frame's name or the density must say so too.
+/// A stereo camera's layers need no view.
 pub(super) fn has_its_view(points: &Points, placement: &Placement, unit: f64) -> bool {
     let short_view = |to_frame| {
         let rays = Vec::from_iter(rays(points, to_frame, unit).filter(|ray| ray.norm() > 0.0));
@@ -30,6 +33,7 @@ pub(super) fn has_its_view(points: &Points, placement: &Placement, unit: f64) ->
     let is_dense = points.len() > DENSE && placement.frame_kind != FrameKind::Mounted;
     to_viewpoint(placement).and_then(short_view).is_some_and(|rays| look_along_z(&rays))
         || short_view(Pose::IDENTITY).is_some_and(|it| is_named || is_dense && fill_a_frustum(&it))
+        || points.width() * unit < REACH / 2.0 && has_layers(points)
 }
 
 fn to_viewpoint(placement: &Placement) -> Option<Pose> {

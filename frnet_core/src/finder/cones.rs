@@ -29,6 +29,9 @@ const TO_IMPROVE: usize = 96 * NEIGHBOURS;
 const TO_JUDGE: usize = 320 * NEIGHBOURS;
 /// The steepest chord that speaks for a guess.
 pub(super) const FLAT: f32 = 0.008;
+/// The rise that rounding gives a chord, in its steps, and the most by which that may lengthen it.
+const BLUR: f32 = 0.6;
+const MOST_STRETCH: f32 = 4.0;
 /// The sine of the elevation at which a chord counts half.
 const HORIZON: f32 = 0.06;
 
@@ -57,14 +60,20 @@ pub(super) struct Chords {
 
 impl Chords {
     pub fn of(neighbourhoods: &[Neighbourhood]) -> Vec<Self> {
-        Self::between(&Vec::from_iter(neighbourhoods.iter().flat_map(Neighbourhood::pairs)))
+        let rounding = neighbourhoods.first().map_or(0.0, |around| around.rounding);
+        Self::between(&pairs(neighbourhoods), rounding)
     }
 
-    pub fn between(pairs: &[[Local; 2]]) -> Vec<Self> {
+    /// With no allowance for rounding, which would let a search drift off to a distant apex.
+    pub fn as_given(neighbourhoods: &[Neighbourhood]) -> Vec<Self> {
+        Self::between(&pairs(neighbourhoods), 0.0)
+    }
+
+    pub fn between(pairs: &[[Local; 2]], rounding: f32) -> Vec<Self> {
         let pack = |pairs: &[[Local; 2]; LANES]| {
             let part = |end: usize, axis| std::array::from_fn(|lane| pairs[lane][end][axis]);
             let ends = [0, 1].map(|end| [0, 1, 2].map(|axis: usize| part(end, axis)));
-            let length = pairs.map(|[a, b]| (b - a).norm() + f32::MIN_POSITIVE);
+            let length = pairs.map(|[a, b]| run(a, b, rounding) + f32::MIN_POSITIVE);
             Self { ends, length, times: [[0.0; LANES]; 2] }
         };
         pairs.as_chunks().0.iter().map(pack).collect()
@@ -83,6 +92,20 @@ impl Chords {
     /// About `count` of them.
     pub fn first(all: &[Self], count: usize) -> &[Self] {
         &all[..all.len().min(count / LANES)]
+    }
+}
+
+fn pairs(neighbourhoods: &[Neighbourhood]) -> Vec<[Local; 2]> {
+    neighbourhoods.iter().flat_map(Neighbourhood::pairs).collect()
+}
+
+/// The length over which a chord's rise counts. Rounding tilts a short one, so that counts as longer.
+pub(super) fn run(from: Local, to: Local, rounding: f32) -> f32 {
+    let length = (to - from).norm();
+    if rounding == 0.0 {
+        length
+    } else {
+        length.hypot(BLUR * rounding / FLAT).min(MOST_STRETCH * length)
     }
 }
 

@@ -17,12 +17,13 @@ const WITHIN: f32 = 2e-3;
 /// The most between the depths of a layer's points, as a part of the cloud's width.
 const THICKNESS: f64 = 5e-5;
 const LEAST_IN_LAYER: usize = 8;
-const LEAST_GAPS: usize = 24;
-/// The part by which a gap may differ from the next, and the factor by which they grow in all.
-const EVENLY: f64 = 0.1;
-const LEAST_GROWTH: f64 = 1.3;
+const LEAST_LAYERS: usize = 24;
+/// The share of the points that they must hold. A simulator's scan lines on a plane hold few.
+const LEAST_HELD: f64 = 0.25;
+/// The part by which each gap is wider than the last.
+const GROWTH: std::ops::Range<f64> = 0.002..0.1;
 
-pub(super) fn has_layers(points: &Points) -> bool {
+pub(crate) fn has_layers(points: &Points) -> bool {
     let searched = points.first(SEARCHED);
     let Some(normal) = commonest_normal(&Neighbourhood::of_first(CENTRES, searched)) else {
         return false;
@@ -31,16 +32,15 @@ pub(super) fn has_layers(points: &Points) -> bool {
     depths.sort_unstable_by(f64::total_cmp);
     let thickness = THICKNESS * points.width();
     let runs = depths.chunk_by(|near, far| far - near < thickness);
-    let layers = runs.filter(|run| run.len() >= LEAST_IN_LAYER).map(|run| run[run.len() / 2]);
-    let layers = Vec::from_iter(layers);
-    let gaps = Vec::from_iter(layers.windows(2).map(|pair| pair[1] - pair[0]));
-    if gaps.len() < LEAST_GAPS {
-        return false;
-    }
-    let are_even = gaps.windows(2).map(|pair| (pair[1] / pair[0]).ln().abs() < EVENLY);
-    let (first, last) = (&gaps[..gaps.len() / 3], &gaps[gaps.len() - gaps.len() / 3..]);
-    let [first, last] = [first, last].map(|third| quantile(third.iter().copied(), 0.25));
-    share(are_even) > 0.5 && first.max(last) > LEAST_GROWTH * first.min(last)
+    let layers = Vec::from_iter(runs.filter(|run| run.len() >= LEAST_IN_LAYER));
+    let middles = Vec::from_iter(layers.iter().map(|layer| layer[layer.len() / 2]));
+    let gaps = Vec::from_iter(middles.windows(2).map(|pair| pair[1] - pair[0]));
+    let growths = Vec::from_iter(gaps.windows(2).map(|pair| (pair[1] / pair[0]).ln()));
+    let even = |sign: f64| share(growths.iter().map(|growth| GROWTH.contains(&(sign * growth))));
+    // A wall may be one layer, which would hold most of any sensor's points.
+    let usual = quantile(layers.iter().map(|layer| layer.len() as f64), 0.5);
+    let held = usual * layers.len() as f64 / depths.len() as f64;
+    layers.len() >= LEAST_LAYERS && held > LEAST_HELD && even(1.0).max(even(-1.0)) > 0.4
 }
 
 /// That of the plane to which most chords are parallel.

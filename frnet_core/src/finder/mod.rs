@@ -18,6 +18,7 @@ mod thinning;
 mod unit;
 mod viewpoint;
 
+pub(crate) use disparity::has_layers;
 pub(crate) use ground::{Ground, LEVEL_DEGREES, degrees_between};
 pub(crate) use intensity::Intensity;
 pub(crate) use no_sweep::NoSweep;
@@ -38,12 +39,7 @@ pub(crate) fn examine(points: &Points) -> Result<Option<Rings>, NoSweep> {
     if is_pixel_grid(points.sample()) {
         return Err(NoSweep::DepthCamera);
     }
-    let rings = Rings::find(points);
-    let are_clear = matches!(rings, Ok(Some(rings)) if rings.support > CLEAR_SUPPORT);
-    if !are_clear && disparity::has_layers(points) {
-        return Err(NoSweep::DepthCamera);
-    }
-    rings
+    Rings::find(points)
 }
 
 /// How much some points look like one sweep of one LiDAR, from least to most.

@@ -14,6 +14,8 @@ pub(super) struct Neighbourhood {
     pub centre: Local,
     /// Nearest first.
     pub others: [Local; NEIGHBOURS],
+    /// The step to which the points were rounded, where their chords allow for that. Otherwise 0.
+    pub rounding: f32,
 }
 
 impl Neighbourhood {
@@ -79,7 +81,7 @@ impl Tree {
     fn around(&self, centre: Local) -> Neighbourhood {
         let mut nearest = [(f32::INFINITY, centre); NEIGHBOURS];
         self.search(&self.points, 1, centre, &mut nearest);
-        Neighbourhood { centre, others: nearest.map(|(_, point)| point) }
+        Neighbourhood { centre, others: nearest.map(|(_, point)| point), rounding: 0.0 }
     }
 
     fn search(&self, points: &[Local], node: usize, centre: Local, nearest: &mut Nearest) {

@@ -15,6 +15,12 @@ const SEARCHED: usize = 56_000;
 const FEW: usize = 8_000;
 /// Fewer points do not tell a fast sensor's path from two places.
 const SPARSE: usize = 10_000;
+/// Rounding by more than this part of the cloud's width is coarse, as centimetres in a street are.
+const COARSE: f64 = 2.5e-4;
+const FINE: f64 = 0.001;
+/// Steps of rounding that the usual spacing must span. Allowing for it would put shorter chords on
+/// any cones.
+const LEAST_STEPS: f64 = 20.0;
 /// Neighbourhoods that are found, and those of them that are fitted.
 const CENTRES: usize = 2000;
 const FITTED: usize = 1400;
@@ -23,6 +29,8 @@ const CHANCE: f64 = 0.1;
 const LEAST_SUPPORT: f64 = 0.2;
 /// Rings with less are believed only where nothing else explains the cloud.
 pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
+/// The z of an axis that is tilted by 60 degrees.
+const SIDEWAYS: f64 = 0.5;
 /// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
 const MOST: f64 = 0.95;
 const ALL: f64 = 0.99;
@@ -49,10 +57,7 @@ impl Rings {
         if at_origin > ALL {
             return Ok(Some(Self::exact(Position::zeros(), Position::z())));
         }
-        // Fewer points give longer chords, which coarse coordinates do not tilt as much.
-        let thinned = || Fit::new(points, FEW).filter(|fit| fit.support > 2.5 * LEAST_SUPPORT);
-        let fit = Fit::new(points, SEARCHED).or_else(|| (points.len() > 2 * FEW).then(thinned)?);
-        let Some(fit) = fit else {
+        let Some(fit) = Fit::best(points) else {
             return Ok((at_origin > MOST).then(|| Self::exact(Position::zeros(), Position::z())));
         };
         let (origin, axis) =
@@ -71,12 +76,14 @@ impl Rings {
             let are_several =
                 gaps == Gaps::FilledBesideRings || fit.shows_several(points, &rays, at_fit > SOME);
             // A mirror's lines are nearly rings, about a wrong apex, and those of its lasers overlap.
-            let may_be_lines = are_several || gaps == Gaps::Blurred;
+            // Its columns are rings about a level axis.
+            let may_be_lines = are_several || gaps == Gaps::Blurred || axis.z < SIDEWAYS;
             // From a frame below it, a whole room is a narrow view.
             let is_all_around = || at_fit > SOME && !viewpoint::look_one_way(&points.rays(origin));
-            if may_be_lines
-                && viewpoint::is_narrow(&points.rays(Position::zeros()))
+            let is_no_viewpoint = || viewpoint::check_viewpoint(points, origin).is_err();
+            if viewpoint::is_narrow(&points.rays(Position::zeros()))
                 && !is_all_around()
+                && (may_be_lines || is_no_viewpoint())
             {
                 return Ok(None);
             } else if are_several && gaps < Gaps::FilledBesideRings && fit.is_doubtful(points) {
@@ -126,8 +133,28 @@ struct Fit {
 }
 
 impl Fit {
-    fn new(points: &Points, searched: usize) -> Option<Self> {
-        let found = Neighbourhood::of_first(CENTRES, points.first(searched));
+    /// Fewer points give longer chords, which coarse coordinates do not tilt as much.
+    fn best(points: &Points) -> Option<Self> {
+        let (step, has_many) = (points.rounding(), points.len() > 2 * FEW);
+        let plain = || Self::new(points, SEARCHED, 0.0);
+        if has_many && step > COARSE * points.width() {
+            // Coarser steps give the shortest chords false rings.
+            let clear =
+                (step <= FINE).then(plain).flatten().filter(|fit| fit.support > CLEAR_SUPPORT);
+            let fits =
+                [FEW, SEARCHED / 3].into_iter().filter_map(|count| Self::new(points, count, step));
+            return clear.or_else(|| fits.max_by(|a, b| a.support.total_cmp(&b.support)));
+        }
+        let thinned =
+            || Self::new(points, FEW, 0.0).filter(|fit| fit.support > 2.5 * LEAST_SUPPORT);
+        plain().or_else(|| has_many.then(thinned)?)
+    }
+
+    fn new(points: &Points, searched: usize, rounding: f64) -> Option<Self> {
+        let mut found = Neighbourhood::of_first(CENTRES, points.first(searched));
+        if quantile(found.iter().map(Neighbourhood::spacing), 0.5) > LEAST_STEPS * rounding {
+            found.iter_mut().for_each(|around| around.rounding = rounding as f32);
+        }
         // Wide ones count for more, so that clutter beside the sensor does not outvote the scene.
         let wide = quantile(found.iter().map(Neighbourhood::spacing), 0.75);
         let neighbourhoods = draw(&found, |around| around.spacing().min(wide), FITTED);
@@ -137,7 +164,7 @@ impl Fit {
         let mut cones = own.refine(&chords[..chords.len() / 4], [0.04, 0.01], 6);
         let support = cones.support(&chords);
         if support < PLAIN_SUPPORT {
-            let other = Cones::search(&neighbourhoods, &chords);
+            let other = Cones::search(&neighbourhoods, &Chords::as_given(&neighbourhoods));
             cones = if other.support(&chords) > support { other } else { cones };
         }
         let cones = cones.polish(&chords);
@@ -171,7 +198,8 @@ impl Fit {
 
     /// Whether a second origin may only show that the first was fitted badly.
     fn is_doubtful(&self, points: &Points) -> bool {
-        self.support < PLAIN_SUPPORT && points.len() < SPARSE
+        self.support < PLAIN_SUPPORT
+            && (points.len() < SPARSE || viewpoint::look_one_way(&points.rays(Position::zeros())))
     }
 
     fn shows_several(&self, points: &Points, rays: &Rays, has_exact_rings: bool) -> bool {

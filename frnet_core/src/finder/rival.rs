@@ -5,7 +5,7 @@
 
 use std::cell::LazyCell;
 
-use super::cones::{Chords, Cones, FLAT, SPIRALS};
+use super::cones::{Chords, Cones, FLAT, SPIRALS, run};
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points};
@@ -193,7 +193,7 @@ fn among_strays(
     if pairs.len() < LEAST_CHORDS {
         return None;
     }
-    let chords = Chords::between(&pairs);
+    let chords = Chords::between(&pairs, 0.0);
     let other =
         motion.cones.search_beside(&on_lines, &chords, rays.has_many_strays()).polish(&chords);
     let is_rival = other.support(&chords) > 0.0
@@ -209,8 +209,12 @@ fn off_the_rings(
     points: &Points,
     is_beside: impl Fn(&Cones, &Cones) -> bool,
 ) -> Option<Vec<Chords>> {
-    let is_off =
-        |around: &Neighbourhood| around.pairs().iter().all(|&[a, b]| motion.slope(a, b) > FLAT);
+    let is_off = |around: &Neighbourhood| {
+        around
+            .pairs()
+            .iter()
+            .all(|&[a, b]| motion.slope(a, b) * (b - a).norm() > FLAT * run(a, b, around.rounding))
+    };
     let left = neighbourhoods.iter().copied().filter(is_off);
     let (on_lines, others): (Vec<_>, Vec<_>) =
         left.partition(|around| around.are_in_line().contains(&true));
@@ -218,8 +222,12 @@ fn off_the_rings(
         return None;
     }
     // The search sees only the first of them.
-    let chords = Chords::of(&[on_lines, others].concat());
-    let other = motion.cones.search_around(&chords, points.width() as f32 / 2.0).polish(&chords);
+    let left = [on_lines, others].concat();
+    let chords = Chords::of(&left);
+    let other = motion
+        .cones
+        .search_around(&Chords::as_given(&left), points.width() as f32 / 2.0)
+        .polish(&chords);
     let ((least, share), on_first) =
         (LEAST_ON_SECOND, motion.support * neighbourhoods.len() as f64);
     // A spiral's turns are tilted cones about one apex, so only the distance counts.

@@ -27,10 +27,14 @@ fn rocking(points: &[Point]) -> Vec<Point> {
 
 /// A yard, as four lasers see it whose mirror swings from side to side while it slowly rises.
 fn zigzag() -> Vec<Point> {
+    yard(|time, laser| [60.0 * (time * TAU * 19.0).sin(), 30.0 * time - 15.0 + 0.2 * laser])
+}
+
+/// `aim` gives the degrees of azimuth and elevation, from the time in frames and the laser's index.
+fn yard(aim: fn(f32, f32) -> [f32; 2]) -> Vec<Point> {
     let hit = |shot: u16| {
-        let time = f32::from(shot) / 60_000.0;
-        let azimuth = (60.0 * (time * TAU * 19.0).sin()).to_radians();
-        let slope = (30.0 * time - 15.0 + 0.2 * f32::from(shot % 4)).to_radians().tan();
+        let angles = aim(f32::from(shot) / 60_000.0, f32::from(shot % 4));
+        let (azimuth, slope) = (angles[0].to_radians(), angles[1].to_radians().tan());
         let (y, x) = azimuth.sin_cos();
         let ground = if slope < 0.0 { -1.7 / slope } else { f32::MAX };
         let range = ground.min(8.0 / y.abs()).min(40.0 / x);
@@ -113,6 +117,10 @@ fn motion_second_returns_and_crops_leave_one_sweep() {
                 .collect(),
         ),
         ("a mirror's lines", zigzag()),
+        (
+            "a mirror's figures",
+            yard(|time, _| [35.0 * (time * TAU * 7.0).sin(), 12.0 * (time * TAU * 37.0).sin()]),
+        ),
         ("far away", driving(&far, 1.1)),
         ("above the sensor", driving(&overhead, 1.0)),
     ] {
