@@ -81,12 +81,11 @@ impl Rings {
             // From a frame below it, a whole room is a narrow view.
             let is_all_around = || at_fit > SOME && !viewpoint::look_one_way(&points.rays(origin));
             let is_no_viewpoint = || viewpoint::check_viewpoint(points, origin).is_err();
-            if viewpoint::is_narrow(&points.rays(Position::zeros()))
+            let are_lines = viewpoint::is_narrow(&points.rays(Position::zeros()))
                 && !is_all_around()
-                && (may_be_lines || is_no_viewpoint())
+                && (may_be_lines || is_no_viewpoint());
+            if are_lines || are_several && gaps < Gaps::FilledBesideRings && fit.is_doubtful(points)
             {
-                return Ok(None);
-            } else if are_several && gaps < Gaps::FilledBesideRings && fit.is_doubtful(points) {
                 return Ok(None);
             } else if are_several {
                 return Err(NoSweep::Merged);

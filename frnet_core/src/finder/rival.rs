@@ -34,7 +34,8 @@ const LEAST_CHORDS: usize = 70;
 const LEAST_OFF_RINGS: usize = 100;
 /// Their chords that must lie on the second cones: at least, and for those on the first. Chance
 /// gives up to 50, and a bump in the road bends some of a sweep's rings off its path.
-const LEAST_ON_SECOND: (f64, f64) = (100.0, 0.06);
+const LEAST_ON_SECOND: f64 = 100.0;
+const LEAST_SHARE: f64 = 0.06;
 /// In metres. One sensor's beams start up to 0.2 m apart.
 const APART: f32 = 0.25;
 /// Likewise for sensors that each have a half of the turn.
@@ -210,10 +211,8 @@ fn off_the_rings(
     is_beside: impl Fn(&Cones, &Cones) -> bool,
 ) -> Option<Vec<Chords>> {
     let is_off = |around: &Neighbourhood| {
-        around
-            .pairs()
-            .iter()
-            .all(|&[a, b]| motion.slope(a, b) * (b - a).norm() > FLAT * run(a, b, around.rounding))
+        let rise = |a: Local, b: Local| motion.slope(a, b) * (b - a).norm();
+        around.pairs().iter().all(|&[a, b]| rise(a, b) > FLAT * run(a, b, around.rounding))
     };
     let left = neighbourhoods.iter().copied().filter(is_off);
     let (on_lines, others): (Vec<_>, Vec<_>) =
@@ -224,16 +223,13 @@ fn off_the_rings(
     // The search sees only the first of them.
     let left = [on_lines, others].concat();
     let chords = Chords::of(&left);
-    let other = motion
-        .cones
-        .search_around(&Chords::as_given(&left), points.width() as f32 / 2.0)
-        .polish(&chords);
-    let ((least, share), on_first) =
-        (LEAST_ON_SECOND, motion.support * neighbourhoods.len() as f64);
+    let reach = points.width() as f32 / 2.0;
+    let other = motion.cones.search_around(&Chords::as_given(&left), reach).polish(&chords);
+    let on_first = motion.support * neighbourhoods.len() as f64;
     // A spiral's turns are tilted cones about one apex, so only the distance counts.
     let is_apart = |own: Cones| is_beside(&Cones { axis: own.axis, ..other }, &own);
     let is_rival = other.support(&chords) > 0.0
-        && other.count_on(&chords) > least.max(share * on_first)
+        && other.count_on(&chords) > LEAST_ON_SECOND.max(LEAST_SHARE * on_first)
         && path(motion).all(is_apart);
     is_rival.then_some(chords)
 }
