@@ -30,10 +30,8 @@ const RARE: usize = 50;
 const CROSSING: [f32; 2] = [0.02, 0.9];
 /// Chords of such lines that must lie on the second cones. Twigs and wires give a few dozen.
 const LEAST_CHORDS: usize = 70;
-/// Neighbourhoods off the rings that must hold a line.
-const LEAST_OFF_RINGS: usize = 100;
-/// Their chords that must lie on the second cones: at least, and for those on the first. Chance
-/// gives up to 50, and a bump in the road bends some of a sweep's rings off its path.
+/// Chords off the rings that must lie on the second cones: at least, and for those on the first.
+/// Chance gives up to 50, and a bump in the road bends some of a sweep's rings off its path.
 const LEAST_ON_SECOND: f64 = 100.0;
 const LEAST_SHARE: f64 = 0.06;
 /// In metres. One sensor's beams start up to 0.2 m apart.
@@ -217,7 +215,9 @@ fn off_the_rings(
     let left = neighbourhoods.iter().copied().filter(is_off);
     let (on_lines, others): (Vec<_>, Vec<_>) =
         left.partition(|around| around.are_in_line().contains(&true));
-    if on_lines.len() < LEAST_OFF_RINGS {
+    let least = LEAST_ON_SECOND.max(LEAST_SHARE * motion.support * neighbourhoods.len() as f64);
+    // Each line gives about one chord, so this spares most sweeps the search.
+    if (on_lines.len() as f64) < least {
         return None;
     }
     // The search sees only the first of them.
@@ -225,11 +225,10 @@ fn off_the_rings(
     let chords = Chords::of(&left);
     let reach = points.width() as f32 / 2.0;
     let other = motion.cones.search_around(&Chords::as_given(&left), reach).polish(&chords);
-    let on_first = motion.support * neighbourhoods.len() as f64;
     // A spiral's turns are tilted cones about one apex, so only the distance counts.
     let is_apart = |own: Cones| is_beside(&Cones { axis: own.axis, ..other }, &own);
     let is_rival = other.support(&chords) > 0.0
-        && other.count_on(&chords) > LEAST_ON_SECOND.max(LEAST_SHARE * on_first)
+        && other.count_on(&chords) > least
         && path(motion).all(is_apart);
     is_rival.then_some(chords)
 }
