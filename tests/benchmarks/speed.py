@@ -25,6 +25,7 @@ from benchmarks.measure import (
     print_tables,
     run_json,
     smaller,
+    verdict,
 )
 from benchmarks.p150_estimates import HEADING as P150_HEADING
 from benchmarks.p150_estimates import p150_estimates
@@ -37,6 +38,8 @@ MODELS = [
     ("Width-16 ot128", "narrow_ot128", "ot128", 15, 7, 5),
 ]
 SIZES = (35_000, 100_000, 300_000, 1_000_000)
+# Sums that the compiler keeps in memory, and not in registers, leave 30 % on a Zen 5.
+LEAST_OF_PEAK = 0.5
 COMPARISON = "Stage | Peer | Ours | Ratio | Target"
 
 
@@ -88,8 +91,14 @@ def families(cloud: Path) -> Iterator[Row]:
     result = run_json(PROFILE, "families", stand_in("full_ot128"), cloud, THREADS)
     costs, peak = result["families"], result["peak"]
     total = [sum(column) for column in zip(*costs.values(), strict=True)]
-    for name, (seconds, work) in {**costs, f"all (peak {peak / 1e9:.0f} GMAC/s)": total}.items():
-        yield name, f"{seconds / total[0]:.0%}", f"{work / 1e9:.1f}", f"{work / seconds / peak:.0%}"
+
+    def cells(seconds: float, work: float) -> Row:
+        return f"{seconds / total[0]:.0%}", f"{work / 1e9:.1f}", f"{work / seconds / peak:.0%}"
+
+    yield from ((name, *cells(*cost), "") for name, cost in costs.items())
+    is_met = total[1] / total[0] / peak >= LEAST_OF_PEAK
+    target = f"{LEAST_OF_PEAK:.0%}: {verdict(is_met)}"
+    yield f"all (peak {peak / 1e9:.0f} GMAC/s)", *cells(*total), target
 
 
 def generated_sweep(folder: Path) -> Path:
@@ -105,7 +114,7 @@ def tables(
     """By name, each table's heading and rows."""
     sweeps = [cloud, *(sweep.resolve() for sweep in args.sweep)]
     sizes = "Points | Interpolated | Pre | Post | Width 16 | Full size | Its memory"
-    work = "Full-size ot128 | Time | GMAC done | Of the FMA peak"
+    work = "Full-size ot128 | Time | GMAC done | Of the FMA peak | Target"
     labels = "Labels of `fast` that are ONNX Runtime's | On each sweep | Target"
     return {
         "peers": (COMPARISON, partial(against_onnx_runtime, cloud)),

@@ -255,14 +255,21 @@ impl<'a> Product<'a> {
             };
         }
         // Runs `$body` for each sum, with `$address` as the start of its row, which `$next` gives.
+        // The rows are spelt out: one loop that stayed rolled would keep the sums in memory, and
+        // storing them after each multiply-add more than halves the speed.
+        const { assert!(ROWS <= 12) };
         macro_rules! each {
-            ($address:ident = $next:expr, |$row:ident, $column:ident| $body:expr) => {
-                for $row in 0..ROWS {
+            ($address:ident = $next:expr, |$row:ident, $column:ident| $body:expr) => {{
+                each!(0 1 2 3 4 5 6 7 8 9 10 11: $address = $next, |$row, $column| $body);
+            }};
+            ($($nth:literal)*: $address:ident = $next:expr, |$row:ident, $column:ident| $body:expr) => {
+                $(if const { $nth < ROWS } {
+                    let $row: usize = $nth;
                     let $address = $next;
                     for $column in 0..WIDTH {
                         $body;
                     }
-                }
+                })*
             };
         }
         // Likewise, with the address of the values that the row's sums start from.
