@@ -38,6 +38,8 @@ MODELS = [
     ("Width-16 ot128", "narrow_ot128", "ot128", 15, 7, 5),
 ]
 SIZES = (35_000, 100_000, 300_000, 1_000_000)
+# A sweep that is repeated with noise would be refused as no sweep.
+UNCHECKED = "-p", "check_pose:=false"
 # Sums that the compiler keeps in memory, and not in registers, leave 30 % on a Zen 5.
 LEAST_OF_PEAK = 0.5
 COMPARISON = "Stage | Peer | Ours | Ratio | Target"
@@ -80,8 +82,8 @@ def size_scaling(cloud: Path, folder: Path) -> Iterator[Row]:
         chosen = points[np.sort(rng.choice(len(points), size, replace=size > len(points)))]
         chosen[:, :3] += rng.normal(0, 0.02 * (size > len(points)), (size, 3))
         chosen.tofile(sized := folder / "sized.bin")
-        narrow = bench(sized, stand_in("narrow_ot128"), 10)
-        full = bench(sized, stand_in("full_ot128"), 2)
+        narrow = bench(sized, stand_in("narrow_ot128"), 10, *UNCHECKED)
+        full = bench(sized, stand_in("full_ot128"), 3, *UNCHECKED)
         times = [narrow[f"{stage}_ms"] for stage in ("preprocess", "postprocess", "inference")]
         cells = [f"{ms:,.1f} ms" for ms in (*times, full["inference_ms"])]
         yield f"{size:,}", f"{full['points']:,}", *cells, megabytes(full)
