@@ -80,6 +80,11 @@ fn some(mut points: Vec<Point>, count: usize) -> Vec<Point> {
     points
 }
 
+fn in_centimetre_steps(mut points: Vec<Point>) -> Vec<Point> {
+    points.as_flattened_mut().iter_mut().for_each(|it| *it = (*it * 100.0).round() / 100.0);
+    points
+}
+
 fn returns(points: &[Point]) -> Vec<Point> {
     points.iter().filter(|point| point[..3] != [0.0; 3]).copied().collect()
 }
@@ -113,11 +118,11 @@ fn every_public_merge_shows_in_few_of_its_points() {
 #[test]
 #[ignore = "needs FRNET_TEST_DATA"]
 fn every_public_street_in_centimetre_steps_shows_its_origin() {
-    for (name, points) in sweeps(&["00_000000", "street_b", "rellis"]) {
+    for (name, points) in sweeps(&["00_000000", "street_b", "rellis", "vls128", "xt16"]) {
         let pose = [312.4, -87.1, 14.2, 0.0, 0.0, 2.1];
-        let mut points = moved(&returns(&points), Pose::from_numbers(&pose).unwrap(), 1.0);
-        points.as_flattened_mut().iter_mut().for_each(|it| *it = (*it * 100.0).round() / 100.0);
-        let placement = prepare(&points, SensorModel::Ot128).unwrap().placement().clone();
+        let points = moved(&returns(&points), Pose::from_numbers(&pose).unwrap(), 1.0);
+        let placement =
+            prepare(&in_centimetre_steps(points), SensorModel::Ot128).unwrap().placement().clone();
         let [x, y, z] = [0, 1, 2].map(|axis| placement.origin[axis] - pose[axis]);
         assert!(x.hypot(y).hypot(z) < 0.5, "{name}: {placement}");
     }
@@ -144,6 +149,9 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     let cameras = [("some", some(in_base.clone(), 10_000)), ("voxels", centroids(&in_base, 0.05))];
     check_refused(cameras.into_iter().map(|(kind, points)| (format!("office, {kind}"), points)));
     check_refused(merges(sweeps(&STREETS)));
+    // Rounding may hide a sensor that has only a quarter of the turn.
+    let wide = merges(sweeps(&STREETS)).filter(|(name, _)| !name.ends_with("rear"));
+    check_refused(wide.map(|(name, points)| (name + ", rounded", in_centimetre_steps(points))));
     check_refused(close_halves(sweeps(&["street_a", "vls128", "rellis", "indoor"])));
     check_thinned_pairs(sweeps(&["pandar64", "00_000000", "01_000009", "pandaset_001"]));
     check_far_and_moving(sweeps(&["street"]));

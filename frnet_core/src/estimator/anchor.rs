@@ -6,8 +6,6 @@ use crate::finder::{Ground, Position, degrees_between};
 use crate::frames::{FrameKind, Mount};
 use crate::{Placement, Pose};
 
-/// An axis that is closer to a frame's z is taken to be that.
-const SAME_AXIS_DEGREES: f64 = 1.5;
 /// What a frame may be off by, as when it has a sensor's nominal mounting.
 const MATCHING_AXIS_DEGREES: f64 = 3.0;
 /// In metres. No vehicle's frame lies farther from its sensors, so such a frame is a world's.
@@ -58,8 +56,7 @@ impl Located {
         // A robot's sensor may stand lower than beams start above a frame.
         let is_on_ground = ground.is_some_and(|g| seen.origin.dot(&g.up) > g.height / 2.0);
         let is_at_origin = seen.may_be_at(Position::zeros(), unit) && !is_on_ground;
-        let is_along_z = degrees_between(&seen.axis, &Position::z()) < SAME_AXIS_DEGREES;
-        let is_own = is_at_origin && is_along_z;
+        let is_own = is_at_origin && seen.is_along_z();
         let is_world = placement.frame_kind == FrameKind::World;
         if is_own && !is_world {
             return Self { anchor: Anchor::Fixed(None), to_sensor: None, from: seen.from };
@@ -78,7 +75,7 @@ impl Located {
         let to_vehicle = placement.to_vehicle_at_stamp();
         let origin = if is_at_origin { Position::zeros() } else { seen.origin * unit };
         let up = ground.map(|ground| ground.up).or(to_vehicle.map(|pose| pose.z_axis()));
-        let top = match is_along_z {
+        let top = match seen.is_along_z() {
             true => Position::z(),
             false => seen.axis * up.map_or(1.0, |up| up.dot(&seen.axis).signum()),
         };

@@ -127,7 +127,9 @@ impl Finding {
             unit => unit.map_err(Unplaceable::Unit)?,
         };
 
-        if seen.from == Evidence::Assumed && camera::has_its_view(&points, placement, unit.0) {
+        // The sighting has tried the assumed unit.
+        let may_be_camera = seen.from == Evidence::Assumed && unit.0 != assumed_unit;
+        if may_be_camera && camera::has_its_view(&points, placement, unit.0) {
             return Err(NoSweep::DepthCamera.into());
         }
         // The steps of rounded coordinates can pass for rings.

@@ -4,7 +4,7 @@ use super::unplaceable::Unplaceable;
 use super::{Evidence, camera};
 use crate::finder::{
     self, CLEAR_SUPPORT, Ground, LEVEL_DEGREES, NoSweep, Points, Position, Rings, check_viewpoint,
-    degrees_between, origin_from_ranges,
+    degrees_between, is_narrow, origin_from_ranges,
 };
 use crate::frames::{FrameKind, Mount};
 use crate::{Cloud, Placement, Pose};
@@ -15,6 +15,8 @@ const LOWEST_SENSOR: f64 = 0.25;
 const LOWEST_IN_VEHICLE_FRAME: f64 = 0.7;
 /// In metres. Frames that are closer, such as a sensor's and its base's, are one place.
 const SAME_PLACE: f64 = 0.2;
+/// An axis that is closer to a frame's z is taken to be that.
+const SAME_AXIS_DEGREES: f64 = 1.5;
 /// The most frames at which exact rings are sought.
 const MOST_TRIED: usize = 16;
 
@@ -36,7 +38,7 @@ impl Sighting {
         placement: &Placement,
         unit: f64,
     ) -> Result<Self, Unplaceable> {
-        let rings = finder::examine(points)?;
+        let rings = finder::examine(points)?.filter(|&it| !are_lines(it, points, placement, unit));
         if camera::has_pixels(points, placement, unit) {
             return Err(NoSweep::DepthCamera.into());
         }
@@ -115,10 +117,31 @@ impl Sighting {
         along.abs() < 0.3 && (offset - self.axis * along).norm() < self.leeway()
     }
 
+    pub fn is_along_z(&self) -> bool {
+        degrees_between(&self.axis, &Position::z()) < SAME_AXIS_DEGREES
+    }
+
     /// How far the origin may be off sideways, in metres.
     pub fn leeway(&self) -> f64 {
         if self.is_sharp { 0.15 } else { 2.0 }
     }
+}
+
+/// Whether the rings may be a mirror's lines. In a tunnel those fit cones anywhere along it, and
+/// bowed ones fit a leaning axis. Were the rings true, the view would still be level and as high.
+fn are_lines(rings: Rings, points: &Points, placement: &Placement, unit: f64) -> bool {
+    let (seen, own, z) = (Sighting::of_rings(rings), Position::zeros(), Position::z());
+    let rays = points.rays(own);
+    let is_doubtful = || match seen.may_be_at(own, unit) {
+        true if seen.is_along_z() => false,
+        true => Ground::find(&rays, &[z])
+            .is_some_and(|it| degrees_between(&it.up, &z) < degrees_between(&it.up, &seen.axis)),
+        false => (seen.origin.z * unit).abs() < SAME_PLACE,
+    };
+    !seen.is_sharp
+        && is_narrow(&rays)
+        && is_doubtful()
+        && check_own_frame(points, placement, unit).is_ok()
 }
 
 /// Whether a cloud without rings can be taken as its sensor's own.

@@ -29,9 +29,9 @@ const TO_IMPROVE: usize = 96 * NEIGHBOURS;
 const TO_JUDGE: usize = 320 * NEIGHBOURS;
 /// The steepest chord that speaks for a guess.
 pub(super) const FLAT: f32 = 0.008;
-/// The rise that rounding gives a chord, in its steps, and the most by which that may lengthen it.
-const BLUR: f32 = 0.6;
-const MOST_STRETCH: f32 = 4.0;
+/// The usual rise that rounding gives a chord, in its steps, and the most slope that is put down to it.
+const BLUR: f32 = 0.4;
+const MOST_BLUR: f32 = 4.0 * FLAT;
 /// The sine of the elevation at which a chord counts half.
 const HORIZON: f32 = 0.06;
 
@@ -54,6 +54,8 @@ pub(super) struct Cones {
 pub(super) struct Chords {
     ends: [[Lanes; 3]; 2],
     length: Lanes,
+    /// See [`blur`].
+    blur: Lanes,
     /// When each end was seen, in turns from the sweep's middle.
     times: [Lanes; 2],
 }
@@ -61,20 +63,21 @@ pub(super) struct Chords {
 impl Chords {
     pub fn of(neighbourhoods: &[Neighbourhood]) -> Vec<Self> {
         let rounding = neighbourhoods.first().map_or(0.0, |around| around.rounding);
-        Self::between(&pairs(neighbourhoods), rounding)
-    }
-
-    /// With no allowance for rounding, which would let a search drift off to a distant apex.
-    pub fn as_given(neighbourhoods: &[Neighbourhood]) -> Vec<Self> {
-        Self::between(&pairs(neighbourhoods), 0.0)
+        let pairs = neighbourhoods.iter().flat_map(Neighbourhood::pairs);
+        Self::between(&Vec::from_iter(pairs), rounding)
     }
 
     pub fn between(pairs: &[[Local; 2]], rounding: f32) -> Vec<Self> {
         let pack = |pairs: &[[Local; 2]; LANES]| {
             let part = |end: usize, axis| std::array::from_fn(|lane| pairs[lane][end][axis]);
             let ends = [0, 1].map(|end| [0, 1, 2].map(|axis: usize| part(end, axis)));
-            let length = pairs.map(|[a, b]| run(a, b, rounding) + f32::MIN_POSITIVE);
-            Self { ends, length, times: [[0.0; LANES]; 2] }
+            let length = pairs.map(|[a, b]| (b - a).norm() + f32::MIN_POSITIVE);
+            Self {
+                ends,
+                length,
+                blur: length.map(|it| blur(it, rounding)),
+                times: [[0.0; LANES]; 2],
+            }
         };
         pairs.as_chunks().0.iter().map(pack).collect()
     }
@@ -95,18 +98,9 @@ impl Chords {
     }
 }
 
-fn pairs(neighbourhoods: &[Neighbourhood]) -> Vec<[Local; 2]> {
-    neighbourhoods.iter().flat_map(Neighbourhood::pairs).collect()
-}
-
-/// The length over which a chord's rise counts. Rounding tilts a short one, so that counts as longer.
-pub(super) fn run(from: Local, to: Local, rounding: f32) -> f32 {
-    let length = (to - from).norm();
-    if rounding == 0.0 {
-        length
-    } else {
-        length.hypot(BLUR * rounding / FLAT).min(MOST_STRETCH * length)
-    }
+/// The slope that rounding to this step may give a chord.
+pub(super) fn blur(length: f32, rounding: f32) -> f32 {
+    (BLUR * rounding / length).min(MOST_BLUR)
 }
 
 /// How a chord lies to the cones.
@@ -241,9 +235,10 @@ impl Cones {
                 for chords in chords {
                     for (lane, excess) in excess.iter_mut().enumerate() {
                         let climb = self.climb(chords, lane);
+                        let flat = (FLAT * FLAT + chords.blur[lane].powi(2)).sqrt();
                         let is_within = |most: f32| f32::from(climb.slope.abs() < most);
                         let weight = climb.telling(HORIZON);
-                        *excess += weight * (1.5 * is_within(FLAT) - 0.5 * is_within(3.0 * FLAT));
+                        *excess += weight * (1.5 * is_within(flat) - 0.5 * is_within(3.0 * flat));
                     }
                 }
             },
@@ -312,9 +307,12 @@ impl Cones {
                 for chords in chords {
                     for lane in 0..LANES {
                         let climb = self.climb(chords, lane);
-                        let misfit = 1.0 + (climb.slope * per_tolerance).powi(2);
+                        // A chord that rounding blurs gets a wider tolerance, and so less say.
+                        let sharpness = 1.0 / (1.0 + (chords.blur[lane] * per_tolerance).powi(2));
+                        let misfit = 1.0 + (climb.slope * per_tolerance).powi(2) * sharpness;
                         // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
-                        let weight = (climb.range * per_scale).min(1.0) * climb.telling(horizon);
+                        let weight =
+                            (climb.range * per_scale).min(1.0) * climb.telling(horizon) * sharpness;
                         (slopes[lane], weights[lane]) = (climb.slope, weight / (misfit * misfit));
                         for (row, change) in rows.iter_mut().zip(&climb.changes) {
                             row[lane] = *change;

@@ -15,6 +15,7 @@ mod rings;
 mod rival;
 mod standing;
 mod thinning;
+mod tracing;
 mod unit;
 mod viewpoint;
 

@@ -25,9 +25,7 @@ impl Neighbourhood {
     }
 
     pub fn each(points: &[Local]) -> impl Iterator<Item = Self> {
-        let mut tree = Tree { points: points.to_vec(), cuts: vec![] };
-        tree.cuts.resize(2 * points.len().div_ceil(LEAF).next_power_of_two(), (0, 0.0));
-        cut(&mut tree.points, 1, &mut tree.cuts);
+        let tree = Tree::new(points.to_vec());
         points.iter().map(move |&centre| tree.around(centre))
     }
 
@@ -48,7 +46,7 @@ impl Neighbourhood {
     }
 }
 
-struct Tree {
+pub(super) struct Tree {
     points: Vec<Local>,
     /// The axis and the value that halve each node. Node `n` has the halves `2n` and `2n + 1`.
     cuts: Vec<(usize, f32)>,
@@ -78,7 +76,13 @@ fn ordered(value: f32) -> i32 {
 }
 
 impl Tree {
-    fn around(&self, centre: Local) -> Neighbourhood {
+    pub fn new(mut points: Vec<Local>) -> Self {
+        let mut cuts = vec![(0, 0.0); 2 * points.len().div_ceil(LEAF).next_power_of_two()];
+        cut(&mut points, 1, &mut cuts);
+        Self { points, cuts }
+    }
+
+    pub fn around(&self, centre: Local) -> Neighbourhood {
         let mut nearest = [(f32::INFINITY, centre); NEIGHBOURS];
         self.search(&self.points, 1, centre, &mut nearest);
         Neighbourhood { centre, others: nearest.map(|(_, point)| point), rounding: 0.0 }

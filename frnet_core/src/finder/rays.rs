@@ -3,8 +3,10 @@
 //! One sensor puts each point on a ring, and leaves a gap beside that ring, however few points are
 //! left of it. A second sensor or a later sweep puts its points anywhere.
 
+use nalgebra::Vector3;
+
 use super::motion::{Motion, Sight};
-use super::points::{Local, Points};
+use super::points::{Local, Points, share};
 use crate::projection::vectorized;
 use crate::quantile;
 
@@ -25,6 +27,8 @@ const FAR: [f64; 2] = [0.7, 0.95];
 /// Points that are judged there, and how many of them may have a neighbour in their gap.
 const JUDGED: usize = 3000;
 const MOST_FILLED: usize = JUDGED / 24;
+/// The sharpness of the rings that have filled gaps: mirrors seldom give 100, and five sweeps over 200.
+const OVERLAID: f32 = 110.0;
 /// A sensor that shares the view leaves more than one point in so many off the rings.
 const MANY: usize = 28;
 
@@ -76,7 +80,8 @@ impl<'a> Rays<'a> {
         );
         rays.retain(|ray| ray.range > 0.0);
         rays.sort_unstable_by_key(|ray| ray.cell);
-        Self { points: taken, rounding: points.rounding(), strays: strays(&rays), rays }
+        let rounding = points.rounding();
+        Self { points: taken, rounding, strays: strays(&rays, rounding as f32), rays }
     }
 
     pub fn len(&self) -> usize {
@@ -89,39 +94,53 @@ impl<'a> Rays<'a> {
 
     /// `None` if so many points show a trace of rings that may be chance.
     fn judge_gaps(&self, judged: usize) -> Option<Gaps> {
-        let fair = (judged as f64 / (FAR[1] - FAR[0])) as u32;
-        let sample = Vec::from_iter(self.rays.iter().filter(|ray| ray.point < fair));
-        let [near, far] = FAR.map(|at| quantile(sample.iter().map(|ray| ray.range.into()), at));
-        if (self.rounding / near).to_degrees() > FRINGE.into() {
-            return Some(Gaps::Unfilled);
-        }
+        let ranges = || self.rays.iter().step_by(8).map(|ray| f64::from(ray.range));
+        let [usual, far] = FAR.map(|at| quantile(ranges(), at));
+        // Rounding blurs the farthest rings least.
+        let sharp = self.rounding / f64::from(FRINGE).to_radians();
+        let depths = if sharp > usual { sharp..f64::INFINITY } else { usual..far };
+        let blur = (self.rounding / depths.start).to_degrees() as f32;
+        let (ring, fringe) = (RING + 0.4 * blur, FRINGE + blur / 3.0);
+        let fair = (judged as f64 / share(ranges().map(|range| depths.contains(&range)))) as u32;
         // Flat ground lies at the horizon of a point in it, and looks like one ring from there.
-        let is_judged = |ray: &&&Ray| {
-            (near..far).contains(&ray.range.into()) && ray.degrees_up.abs() > 2.0 * GAP
+        let is_judged = |ray: &&Ray| {
+            ray.point < fair
+                && depths.contains(&ray.range.into())
+                && ray.degrees_up.abs() > 2.0 * GAP
         };
-        let mut counts = [0.0; 3];
+        // The neighbours on a ring, in its fringe and in its gap.
+        let [mut counts, mut of_filled] = [Vector3::<f32>::zeros(); 2];
         let (mut filled, mut close_in_gap) = (0, 0.0);
-        for centre in sample.iter().filter(is_judged) {
-            let before = counts[2];
+        for centre in self.rays.iter().filter(is_judged) {
+            let mut own = Vector3::zeros();
             for other in self.neighbours(centre) {
                 let rise = (other.degrees_up - centre.degrees_up).abs();
                 let aside = (other.cell % COLUMNS).abs_diff(centre.cell % COLUMNS);
                 if rise < GAP {
-                    counts[usize::from(rise >= RING) + usize::from(rise >= FRINGE)] += 1.0;
-                    close_in_gap += f32::from(rise >= FRINGE && aside < BESIDE / 4);
+                    own[usize::from(rise >= ring) + usize::from(rise >= fringe)] += 1.0;
+                    close_in_gap += f32::from(rise >= fringe && aside < BESIDE / 4);
                 }
             }
-            filled += usize::from(counts[2] > before);
+            counts += own;
+            if own[2] > 0.0 {
+                filled += 1;
+                of_filled += own;
+            }
         }
-        let [on_ring, fringe, gap] = counts;
         // A voxel's centroid may lie in a gap too, but keeps its distance. By chance a quarter are close.
-        if filled <= MOST_FILLED || close_in_gap < gap / 8.0 {
+        if filled <= MOST_FILLED || close_in_gap < counts[2] / 8.0 {
             return Some(Gaps::Unfilled);
         }
         // A blurred ring fades ever faster, so its fringe and the gap bound what its middle can hold.
-        let if_blurred = RING * (fringe / (FRINGE - RING)).powi(2) / (gap / (GAP - FRINGE));
-        match (on_ring - 1.1 * if_blurred) / if_blurred.sqrt() {
-            100.0.. if filled > 3 * MOST_FILLED => Some(Gaps::Overlaid),
+        let sharpness = |counts: Vector3<f32>| {
+            let if_blurred =
+                ring * (counts[1] / (fringe - ring)).powi(2) / (counts[2] / (GAP - fringe));
+            (counts[0] - 1.1 * if_blurred) / if_blurred.sqrt()
+        };
+        // A mirror's lines are level in one part of its view, and slant into their gaps in another.
+        let is_overlaid = filled > 3 * MOST_FILLED && sharpness(of_filled) > OVERLAID;
+        match sharpness(counts) {
+            100.0.. if is_overlaid => Some(Gaps::Overlaid),
             6.0.. => Some(Gaps::FilledBesideRings),
             3.0.. => None,
             _ => Some(Gaps::Blurred),
@@ -151,14 +170,15 @@ impl<'a> Rays<'a> {
     }
 }
 
-fn strays(rays: &[Ray]) -> Vec<u32> {
+fn strays(rays: &[Ray], rounding: f32) -> Vec<u32> {
     const SOUGHT: usize = 3;
     let mut strays = vec![];
     for (at, ray) in rays.iter().enumerate() {
         let around = &rays[at.saturating_sub(SOUGHT)..rays.len().min(at + SOUGHT + 1)];
+        let width = 1.5 * RING + (rounding / ray.range).to_degrees();
         let on_ring = around.iter().filter(|other| {
             (other.cell.abs_diff(ray.cell) < 2 * BESIDE)
-                & ((other.degrees_up - ray.degrees_up).abs() < 1.5 * RING)
+                & ((other.degrees_up - ray.degrees_up).abs() < width)
         });
         if on_ring.count() < 3 {
             strays.push(ray.point);

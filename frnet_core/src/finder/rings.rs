@@ -7,6 +7,7 @@ use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, draw, has_near_and_far};
 use super::rays::{Gaps, Rays};
 use super::rival::{Clarity, has_rival};
+use super::tracing::along_lines;
 use super::viewpoint::{self, EXACT, MOST_HIDDEN, gathered_share, hidden_share};
 use crate::quantile;
 
@@ -21,14 +22,17 @@ const FINE: f64 = 0.001;
 /// Steps of rounding that the usual spacing must span. Allowing for it would put shorter chords on
 /// any cones.
 const LEAST_STEPS: f64 = 20.0;
-/// Neighbourhoods that are found, and those of them that are fitted.
+/// Neighbourhoods that are sought, that are fitted, and that a fit needs.
 const CENTRES: usize = 2000;
 const FITTED: usize = 1400;
+const LEAST_CENTRES: usize = 200;
 /// In the terms of [`Cones::support`].
 const CHANCE: f64 = 0.1;
 const LEAST_SUPPORT: f64 = 0.2;
 /// Rings with less are believed only where nothing else explains the cloud.
 pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
+/// In widths of the cloud.
+const LONGEST_PATH: f64 = 3.0;
 /// The z of an axis that is tilted by 60 degrees.
 const SIDEWAYS: f64 = 0.5;
 /// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
@@ -122,6 +126,19 @@ fn gathered(points: &Points, origin: Position, axis: Position) -> f64 {
     if is_near { gathered_share(telling, EXACT) } else { 0.0 }
 }
 
+/// Neighbourhoods whose chords allow for this rounding, if they are long enough.
+fn nearest(points: &[Local], rounding: f64) -> Vec<Neighbourhood> {
+    let mut found = Neighbourhood::of_first(CENTRES, points);
+    if are_long(&found, rounding) {
+        found.iter_mut().for_each(|around| around.rounding = rounding as f32);
+    }
+    found
+}
+
+fn are_long(neighbourhoods: &[Neighbourhood], rounding: f64) -> bool {
+    quantile(neighbourhoods.iter().map(Neighbourhood::spacing), 0.5) > LEAST_STEPS * rounding
+}
+
 /// Cones that explain far more chords than chance would.
 struct Fit {
     /// Those that stand for the whole turn.
@@ -132,27 +149,33 @@ struct Fit {
 }
 
 impl Fit {
-    /// Fewer points give longer chords, which coarse coordinates do not tilt as much.
+    /// Coarse coordinates tilt short chords. Lines give long ones, and so do fewer points.
     fn best(points: &Points) -> Option<Self> {
         let (step, has_many) = (points.rounding(), points.len() > 2 * FEW);
-        let plain = || Self::new(points, SEARCHED, 0.0);
-        if has_many && step > COARSE * points.width() {
-            // Coarser steps give the shortest chords false rings.
-            let clear =
-                (step <= FINE).then(plain).flatten().filter(|fit| fit.support > CLEAR_SUPPORT);
-            let fits =
-                [FEW, SEARCHED / 3].into_iter().filter_map(|count| Self::new(points, count, step));
-            return clear.or_else(|| fits.max_by(|a, b| a.support.total_cmp(&b.support)));
+        let among = |count, rounding| Self::new(points, nearest(points.first(count), rounding));
+        let plain = || among(SEARCHED, 0.0);
+        if step <= COARSE * points.width() {
+            let thinned = || among(FEW, 0.0).filter(|fit| fit.support > 2.5 * LEAST_SUPPORT);
+            return plain().or_else(|| has_many.then(thinned)?);
         }
-        let thinned =
-            || Self::new(points, FEW, 0.0).filter(|fit| fit.support > 2.5 * LEAST_SUPPORT);
-        plain().or_else(|| has_many.then(thinned)?)
+        // Coarser steps give the shortest chords false rings.
+        let clear = (step <= FINE).then(plain).flatten().filter(|fit| fit.support > CLEAR_SUPPORT);
+        // One walk's chords are much alike, so chance gives them more support.
+        let traced = || {
+            let found = along_lines(CENTRES, &points.all, step as f32);
+            let fit = are_long(&found, step).then(|| Self::new(points, found))?;
+            fit.filter(|fit| fit.support > PLAIN_SUPPORT)
+        };
+        let thinned = || {
+            let fits = [FEW, SEARCHED / 3].into_iter().filter_map(|count| among(count, step));
+            fits.max_by(|a, b| a.support.total_cmp(&b.support))
+        };
+        clear.or_else(traced).or_else(|| if has_many { thinned() } else { plain() })
     }
 
-    fn new(points: &Points, searched: usize, rounding: f64) -> Option<Self> {
-        let mut found = Neighbourhood::of_first(CENTRES, points.first(searched));
-        if quantile(found.iter().map(Neighbourhood::spacing), 0.5) > LEAST_STEPS * rounding {
-            found.iter_mut().for_each(|around| around.rounding = rounding as f32);
+    fn new(points: &Points, found: Vec<Neighbourhood>) -> Option<Self> {
+        if found.len() < LEAST_CENTRES {
+            return None;
         }
         // Wide ones count for more, so that clutter beside the sensor does not outvote the scene.
         let wide = quantile(found.iter().map(Neighbourhood::spacing), 0.75);
@@ -163,7 +186,7 @@ impl Fit {
         let mut cones = own.refine(&chords[..chords.len() / 4], [0.04, 0.01], 6);
         let support = cones.support(&chords);
         if support < PLAIN_SUPPORT {
-            let other = Cones::search(&neighbourhoods, &Chords::as_given(&neighbourhoods));
+            let other = Cones::search(&neighbourhoods, &chords);
             cones = if other.support(&chords) > support { other } else { cones };
         }
         let cones = cones.polish(&chords);
@@ -182,7 +205,9 @@ impl Fit {
             whole.support > CLEAR_SUPPORT
                 && viewpoint::look_one_way(&points.rays(points.position(whole.cones.apex)))
         };
-        if motion.support > PLAIN_SUPPORT.max(FAR_BETTER * whole.support) && !is_clear_sector() {
+        let is_far_better = motion.support > PLAIN_SUPPORT.max(FAR_BETTER * whole.support);
+        let is_in_scene = || f64::from(motion.cones.travel.norm()) < LONGEST_PATH * points.width();
+        if is_far_better && is_in_scene() && !is_clear_sector() {
             whole = motion;
         }
         let Motion { cones, support, .. } = whole;

@@ -5,7 +5,7 @@
 
 use std::cell::LazyCell;
 
-use super::cones::{Chords, Cones, FLAT, SPIRALS, run};
+use super::cones::{Chords, Cones, FLAT, SPIRALS, blur};
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points};
@@ -169,18 +169,21 @@ fn among_strays(
     is_elsewhere: IsElsewhere,
 ) -> Option<Vec<Chords>> {
     let strays = rays.strays();
-    if strays.len() < LEAST_STRAYS.max(rays.len() / RARE) {
+    // If nearly all points are strays, the rings are only sparse, and their columns would count.
+    if !(LEAST_STRAYS.max(rays.len() / RARE)..rays.len() * 5 / 6).contains(&strays.len()) {
         return None;
     }
     // Rounded coordinates lie on short lines of their own.
-    let shortest = 10.0 * points.rounding() as f32;
+    let rounding = points.rounding() as f32;
+    let shortest = 10.0 * rounding;
     let (mut on_lines, mut pairs) = (vec![], vec![]);
     for around in Neighbourhood::of_first(CENTRES, &strays[..strays.len().min(SEARCHED)]) {
         // The path is not quite straight, which slants the nearest rings.
         let slant = 0.1 * motion.cones.travel.norm() / (around.centre - motion.cones.apex).norm();
-        let slopes = CROSSING[0] + slant..CROSSING[1];
         let crosses = |&[a, b]: &[Local; 2]| {
-            (b - a).norm() > shortest && slopes.contains(&motion.slope(a, b))
+            let length = (b - a).norm();
+            let least = CROSSING[0] + slant + blur(length, rounding);
+            length > shortest && (least..CROSSING[1]).contains(&motion.slope(a, b))
         };
         let straight = around.pairs().into_iter().zip(around.are_in_line()).filter(|it| it.1);
         let crossing = Vec::from_iter(straight.map(|(pair, _)| pair).filter(crosses));
@@ -192,7 +195,7 @@ fn among_strays(
     if pairs.len() < LEAST_CHORDS {
         return None;
     }
-    let chords = Chords::between(&pairs, 0.0);
+    let chords = Chords::between(&pairs, rounding);
     let other =
         motion.cones.search_beside(&on_lines, &chords, rays.has_many_strays()).polish(&chords);
     let is_rival = other.support(&chords) > 0.0
@@ -209,8 +212,8 @@ fn off_the_rings(
     is_beside: impl Fn(&Cones, &Cones) -> bool,
 ) -> Option<Vec<Chords>> {
     let is_off = |around: &Neighbourhood| {
-        let rise = |a: Local, b: Local| motion.slope(a, b) * (b - a).norm();
-        around.pairs().iter().all(|&[a, b]| rise(a, b) > FLAT * run(a, b, around.rounding))
+        let flat = |a: Local, b: Local| FLAT.hypot(blur((b - a).norm(), around.rounding));
+        around.pairs().iter().all(|&[a, b]| motion.slope(a, b) > flat(a, b))
     };
     let left = neighbourhoods.iter().copied().filter(is_off);
     let (on_lines, others): (Vec<_>, Vec<_>) =
@@ -224,7 +227,7 @@ fn off_the_rings(
     let left = [on_lines, others].concat();
     let chords = Chords::of(&left);
     let reach = points.width() as f32 / 2.0;
-    let other = motion.cones.search_around(&Chords::as_given(&left), reach).polish(&chords);
+    let other = motion.cones.search_around(&chords, reach).polish(&chords);
     // A spiral's turns are tilted cones about one apex, so only the distance counts.
     let is_apart = |own: Cones| is_beside(&Cones { axis: own.axis, ..other }, &own);
     let is_rival = other.support(&chords) > 0.0

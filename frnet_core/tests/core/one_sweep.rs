@@ -87,6 +87,58 @@ fn merged_sensors_and_sweeps_are_refused() {
     }
 }
 
+/// As a LAS file may hold them.
+fn in_centimetre_steps(mut points: Vec<Point>) -> Vec<Point> {
+    points.as_flattened_mut().iter_mut().for_each(|it| *it = (*it * 100.0).round() / 100.0);
+    points
+}
+
+#[test]
+fn rounding_hides_neither_a_second_sensor_nor_a_room_s_origin() {
+    let street = dense_street();
+    let sides = street.iter().map(|&[x, y, z, i]| [x + 1.0, y + y.signum(), z + 2.0, i]);
+    let later = moved(&street, "0.7,0,0,0,0.001,0");
+    for (name, points) in
+        [("sides", sides.collect()), ("two sweeps", [&street[..], &later].concat())]
+    {
+        let cause = refusal(&in_centimetre_steps(points));
+        assert!(cause.contains("merged"), "{name}: {cause}");
+    }
+    let office = room((-15..16_i8).step_by(2), [-3.0, -2.5, -1.0], [4.0, 3.0, 1.5]);
+    let sweep = place(&in_centimetre_steps(moved(&office, "312.4,-87.1,14.2,0,0,2.1")), &[]);
+    let [x, y, z] = sweep.placement().origin;
+    assert!((x - 312.4).hypot(y + 87.1).hypot(z - 14.2) < 0.1, "{}", sweep.placement());
+}
+
+/// A tunnel, as a mirror sees it in overlapping panes of bowed lines, which are rolled apart.
+fn panes() -> Vec<Point> {
+    let shot = |shot: u16| {
+        let [across, up] = [shot % 125, shot / 125].map(|step| 0.2 * f32::from(step) - 12.4);
+        let (y, x) = across.to_radians().sin_cos();
+        [x, y, (up + 0.004 * across * across).to_radians().tan(), 4.0]
+    };
+    let pane = Vec::from_iter((0..125 * 125).map(shot));
+    let rays = [-1.0, 0.0, 1.0]
+        .into_iter()
+        .flat_map(|side: f32| moved(&pane, &format!("0,0,0,{},0,{}", 0.052 * side, 0.419 * side)));
+    let hits = rays.filter_map(|[x, y, z, intensity]| {
+        let range = (if z < 0.0 { 1.8 } else { 4.2 } / z.abs()).min(4.5 / y.abs());
+        (range < 120.0).then_some([range * x, range * y, range * z, intensity])
+    });
+    hits.collect()
+}
+
+#[test]
+fn a_mirror_s_lines_move_nothing() {
+    let bowed = yard(|time, _| {
+        let azimuth = 120.0 * (time * 100.0).fract() - 60.0;
+        [azimuth, 25.0 * time - 15.0 + 2.0 * (1.5 * azimuth).to_radians().cos()]
+    });
+    for (name, points) in [("bowed", bowed), ("three panes", panes())] {
+        assert_ne!(place(&points, &[]).placement().status, PlacementStatus::Corrected, "{name}");
+    }
+}
+
 #[test]
 fn a_merged_cloud_that_is_too_sparse_to_show_it_is_unverified() {
     let mut points = [dense_street(), moved(&street(2), "2,0.5,-0.3,0,0.1,0")].concat();
