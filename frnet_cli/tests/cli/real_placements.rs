@@ -149,8 +149,9 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     let cameras = [("some", some(in_base.clone(), 10_000)), ("voxels", centroids(&in_base, 0.05))];
     check_refused(cameras.into_iter().map(|(kind, points)| (format!("office, {kind}"), points)));
     check_refused(merges(sweeps(&STREETS)));
-    // Rounding may hide a sensor that has only a quarter of the turn.
-    let wide = merges(sweeps(&STREETS)).filter(|(name, _)| !name.ends_with("rear"));
+    // Rounding may hide a sensor that has only a quarter of the turn, or half among 128 beams.
+    let may_hide = |name: &str| name.ends_with("rear") || name.ends_with("128_street.pcd, sides");
+    let wide = merges(sweeps(&STREETS)).filter(|(name, _)| !may_hide(name));
     check_refused(wide.map(|(name, points)| (name + ", rounded", in_centimetre_steps(points))));
     check_refused(close_halves(sweeps(&["street_a", "vls128", "rellis", "indoor"])));
     check_thinned_pairs(sweeps(&["pandar64", "00_000000", "01_000009", "pandaset_001"]));
