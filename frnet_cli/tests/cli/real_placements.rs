@@ -129,6 +129,21 @@ fn every_public_street_in_centimetre_steps_shows_its_origin() {
 }
 
 #[test]
+#[ignore = "needs FRNET_TEST_DATA"]
+fn every_public_sweep_that_is_rounded_or_halved_keeps_its_own_origin() {
+    let turned = |part, degrees: f64| {
+        let pose = Pose::from_numbers(&[0.0, 0.0, 0.0, 0.0, 0.0, degrees.to_radians()]).unwrap();
+        moved(&returns(&sweeps(&[part])[0].1), pose, 1.0)
+    };
+    let highway = turned("01_000009", 0.0).into_iter().filter(|point| point[0] < 0.0).collect();
+    for points in [turned("nuscenes", 40.0), turned("xt16", 0.0), turned("xt16", 180.0), highway] {
+        let (count, sweep) =
+            (points.len(), prepare(&in_centimetre_steps(points), SensorModel::Ot128));
+        assert_eq!(sweep.map(|sweep| sweep.placement().origin), Ok([0.0; 3]), "{count} points");
+    }
+}
+
+#[test]
 #[ignore = "is slow, and needs FRNET_TEST_DATA"]
 fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     const CLIPS: [&str; 3] = ["00", "01", "05"];

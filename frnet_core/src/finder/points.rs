@@ -19,6 +19,7 @@ const SAMPLE: usize = 4000;
 const WILD: f64 = 1000.0;
 /// More equal points than a beam has returns.
 const LEAST_PILE: usize = 20;
+const DWARFING: usize = 5;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Points {
@@ -51,9 +52,7 @@ impl Points {
             }
         }
         order.sort_unstable();
-        let largest = order.chunk_by(are_alike).max_by_key(|keys| keys.len());
-        let pile = largest.filter(|keys| keys.len() >= LEAST_PILE);
-        let pile = pile.map(|keys| position(index(keys[0])).into());
+        let pile = only_pile(&order).map(|key| position(index(key)).into());
         // Where two points happen to share a key, their coordinates decide which one stays.
         order.dedup_by(|next, kept| {
             let bits = |key| position(index(key)).map(f64::to_bits);
@@ -148,6 +147,14 @@ const INDEX: u64 = crate::MAX_POINTS as u64 - 1;
 
 fn are_alike(a: &u64, b: &u64) -> bool {
     (a ^ b) <= INDEX
+}
+
+/// A key that far more points share than any other. Rounding leaves many piles near a sensor.
+fn only_pile(order: &[u64]) -> Option<u64> {
+    let mut piles = Vec::from_iter(order.chunk_by(are_alike).filter(|keys| keys.len() > 1));
+    let largest = piles.swap_remove((0..piles.len()).max_by_key(|&at| piles[at].len())?);
+    let dwarfs = piles.iter().all(|other| DWARFING * other.len() < largest.len());
+    (largest.len() >= LEAST_PILE && dwarfs).then_some(largest[0])
 }
 
 fn index(key: u64) -> usize {

@@ -18,6 +18,8 @@ const FEW: usize = 8_000;
 const SPARSE: usize = 10_000;
 /// Rounding by more than this part of the cloud's width is coarse, as centimetres in a street are.
 const COARSE: f64 = 2.5e-4;
+/// Likewise for centimetres in a room.
+const IN_A_ROOM: f64 = 2.5e-3;
 const FINE: f64 = 0.001;
 /// Steps of rounding that the usual spacing must span. Allowing for it would put shorter chords on
 /// any cones.
@@ -31,7 +33,9 @@ const CHANCE: f64 = 0.1;
 const LEAST_SUPPORT: f64 = 0.2;
 /// Rings with less are believed only where nothing else explains the cloud.
 pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
-/// In widths of the cloud.
+/// In widths of the cloud: how far from its origin the rings of a sensor's own frame are fitted, and
+/// how far a sensor moves in a turn.
+const OWN_FRAME: f64 = 0.1;
 const LONGEST_PATH: f64 = 3.0;
 /// The z of an axis that is tilted by 60 degrees.
 const SIDEWAYS: f64 = 0.5;
@@ -222,8 +226,13 @@ impl Fit {
 
     /// Whether a second origin may only show that the first was fitted badly.
     fn is_doubtful(&self, points: &Points) -> bool {
-        self.support < PLAIN_SUPPORT
-            && (points.len() < SPARSE || viewpoint::look_one_way(&points.rays(Position::zeros())))
+        let (rays, width) = (points.rays(Position::zeros()), points.width());
+        let is_faint = self.support < PLAIN_SUPPORT
+            && (points.len() < SPARSE || viewpoint::look_one_way(&rays));
+        // Half a turn shows a fast sensor's path badly, and rounding rules level lines on near walls.
+        let misleads =
+            || viewpoint::look_to_one_side(&rays) || points.rounding() > IN_A_ROOM * width;
+        is_faint || points.position(self.cones.apex).norm() < OWN_FRAME * width && misleads()
     }
 
     fn shows_several(&self, points: &Points, rays: &Rays, has_exact_rings: bool) -> bool {

@@ -81,7 +81,18 @@ pub(super) fn look_one_way(rays: &[Position]) -> bool {
     share(rays.iter().map(|ray| ray.dot(&ahead) > 0.26 * ray.norm())) > 0.99
 }
 
-/// Whether they do so as in a camera's optical frame.
+/// Whether they leave 150 degrees or more around z empty.
+pub(super) fn look_to_one_side(rays: &[Position]) -> bool {
+    const STEPS: usize = 24;
+    let mut counts = [0; STEPS];
+    for ray in rays {
+        counts[(turns(ray.x as f32, ray.y as f32) * STEPS as f32) as usize % STEPS] += 1;
+    }
+    let within = |first: usize| (first..first + 10).map(|step| counts[step % STEPS]).sum::<usize>();
+    (0..STEPS).any(|first| 100 * within(first) < rays.len())
+}
+
+/// Whether they span a narrow view along z, as in a camera's optical frame.
 pub(crate) fn look_along_z(rays: &[Position]) -> bool {
     share(rays.iter().map(|ray| ray.z > 0.6 * ray.norm())) > 0.98
 }
