@@ -99,15 +99,16 @@ impl Points {
         self.usual_range(self.middle)
     }
 
-    /// Whether they lie in one plane that runs through the origin, as a 2D scanner's do.
+    /// Whether they lie in one plane that runs through the origin, as a 2D scanner's and any line's do.
     pub(super) fn is_flat(&self) -> bool {
         let centre = self.sample.iter().sum::<Position>() / self.sample.len() as f64;
         let rays = self.rays(centre);
-        let [normal, ..] = principal_axes(rays.iter().map(|ray| ray * ray.transpose()).sum());
-        let thickness = quantile(rays.iter().map(|ray| ray.dot(&normal).abs()), 0.99);
+        let [normal, across, _] =
+            principal_axes(rays.iter().map(|ray| ray * ray.transpose()).sum());
+        let extent = |axis| quantile(rays.iter().map(|ray| ray.dot(&axis).abs()), 0.99);
         let origin_apart = centre.dot(&normal).abs();
         let width = quantile(rays.iter().map(Position::norm), 0.5);
-        thickness.max(origin_apart) < 1e-3 * width
+        extent(normal).max(origin_apart).min(extent(across)) < 1e-3 * width
     }
 
     /// The decimal step to which the coordinates were rounded, as in text or LAS, or else 0.

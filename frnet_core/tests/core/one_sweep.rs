@@ -110,6 +110,13 @@ fn rounding_hides_neither_a_second_sensor_nor_a_room_s_origin() {
     assert!((x - 312.4).hypot(y + 87.1).hypot(z - 14.2) < 0.1, "{}", sweep.placement());
 }
 
+#[test]
+fn a_rounded_line_is_no_sweep() {
+    let line = (0..20_000_u16).map(f32::from).map(|at| [0.01 * at, 1.0 + 0.003 * at, 1.0, 4.0]);
+    let cause = refusal(&in_centimetre_steps(line.collect()));
+    assert!(cause.contains("plane"), "{cause}");
+}
+
 /// A tunnel, as a mirror sees it in overlapping panes of bowed lines, which are rolled apart.
 fn panes() -> Vec<Point> {
     let shot = |shot: u16| {
