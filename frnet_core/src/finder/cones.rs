@@ -37,6 +37,7 @@ const HORIZON: f32 = 0.06;
 
 /// Chords that are worked on at once.
 const LANES: usize = 16;
+const QUARTERS: usize = LANES / 4;
 type Lanes = [f32; LANES];
 
 #[derive(Debug, Clone, Copy)]
@@ -318,14 +319,14 @@ impl Cones {
                             row[lane] = *change;
                         }
                     }
-                    for quarter in 0..LANES / 4 {
-                        let four = |lanes: &Lanes| Four::from(lanes.as_chunks().0[quarter]);
-                        for i in 0..N {
-                            let weighted = four(&rows[i]) * four(&weights);
-                            gradient[i] += weighted * four(&slopes);
-                            for j in 0..i + 1 {
-                                normal[i][j] += weighted * four(&rows[j]);
-                            }
+                    for i in 0..N {
+                        let mut weighted = [Four::splat(0.0); QUARTERS];
+                        for (at, weighted) in weighted.iter_mut().enumerate() {
+                            *weighted = quarter(&rows[i], at) * quarter(&weights, at);
+                        }
+                        add_products(&mut gradient[i], &weighted, &slopes);
+                        for j in 0..i + 1 {
+                            add_products(&mut normal[i][j], &weighted, &rows[j]);
                         }
                     }
                 }
@@ -355,6 +356,19 @@ impl Cones {
 #[inline(always)]
 fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+#[inline(always)]
+fn quarter(lanes: &Lanes, at: usize) -> Four {
+    Four::from(lanes.as_chunks().0[at])
+}
+
+/// All quarters at once, since there are more sums than registers.
+#[inline(always)]
+fn add_products(sum: &mut Four, factors: &[Four; QUARTERS], lanes: &Lanes) {
+    for (at, &factor) in factors.iter().enumerate() {
+        *sum += factor * quarter(lanes, at);
+    }
 }
 
 fn total(four: Four) -> f64 {
