@@ -6,8 +6,8 @@
 use std::f32::consts::TAU;
 
 use fastrand::Rng;
-use nalgebra::{SMatrix, SVector, SimdValue, Vector3};
-use simba::simd::WideF32x4 as Four;
+use nalgebra::{SMatrix, SVector, Vector3};
+use pulp::{Arch, Simd, WithSimd};
 
 use super::neighbours::{NEIGHBOURS, Neighbourhood};
 use super::points::{Local, has_near_and_far, principal_axes};
@@ -37,7 +37,6 @@ const HORIZON: f32 = 0.06;
 
 /// Chords that are worked on at once.
 const LANES: usize = 16;
-const QUARTERS: usize = LANES / 4;
 type Lanes = [f32; LANES];
 
 #[derive(Debug, Clone, Copy)]
@@ -298,40 +297,8 @@ impl Cones {
         horizon: f32,
     ) -> Option<Self> {
         let scale = quantile(self.ranges(chords).take(32), 0.5) as f32;
-        let (per_scale, per_tolerance) = (1.0 / scale, 1.0 / tolerance);
-        let mut normal = [[Four::splat(0.0); N]; N];
-        let mut gradient = [Four::splat(0.0); N];
-        vectorized(
-            #[inline(always)]
-            || {
-                let ([mut slopes, mut weights], mut rows) = ([[0.0; LANES]; 2], [[0.0; LANES]; N]);
-                for chords in chords {
-                    for lane in 0..LANES {
-                        let climb = self.climb(chords, lane);
-                        // A chord that rounding blurs gets a wider tolerance, and so less say.
-                        let sharpness = 1.0 / (1.0 + (chords.blur[lane] * per_tolerance).powi(2));
-                        let misfit = 1.0 + (climb.slope * per_tolerance).powi(2) * sharpness;
-                        // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
-                        let weight =
-                            (climb.range * per_scale).min(1.0) * climb.telling(horizon) * sharpness;
-                        (slopes[lane], weights[lane]) = (climb.slope, weight / (misfit * misfit));
-                        for (row, change) in rows.iter_mut().zip(&climb.changes) {
-                            row[lane] = *change;
-                        }
-                    }
-                    for i in 0..N {
-                        let mut weighted = [Four::splat(0.0); QUARTERS];
-                        for (at, weighted) in weighted.iter_mut().enumerate() {
-                            *weighted = quarter(&rows[i], at) * quarter(&weights, at);
-                        }
-                        add_products(&mut gradient[i], &weighted, &slopes);
-                        for j in 0..i + 1 {
-                            add_products(&mut normal[i][j], &weighted, &rows[j]);
-                        }
-                    }
-                }
-            },
-        );
+        let equations = Equations::<N> { cones: self, chords, scale, tolerance, horizon };
+        let (normal, gradient) = Arch::new().dispatch(equations);
         // Lengths count in usual ranges, so that they compare with angles.
         let unit = |i: usize| if i / 3 % 2 == 1 { 1.0 } else { f64::from(scale) };
         let entry =
@@ -358,21 +325,62 @@ fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-#[inline(always)]
-fn quarter(lanes: &Lanes, at: usize) -> Four {
-    Four::from(lanes.as_chunks().0[at])
+/// The normal equations of one step, summed in each lane apart, so that every CPU gives the same.
+struct Equations<'a, const N: usize> {
+    cones: &'a Cones,
+    chords: &'a [Chords],
+    /// The usual range.
+    scale: f32,
+    tolerance: f32,
+    horizon: f32,
 }
 
-/// All quarters at once, since there are more sums than registers.
-#[inline(always)]
-fn add_products(sum: &mut Four, factors: &[Four; QUARTERS], lanes: &Lanes) {
-    for (at, &factor) in factors.iter().enumerate() {
-        *sum += factor * quarter(lanes, at);
+impl<const N: usize> WithSimd for Equations<'_, N> {
+    /// The lower triangle of the matrix, and the gradient.
+    type Output = ([[Lanes; N]; N], [Lanes; N]);
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let (per_scale, per_tolerance) = (1.0 / self.scale, 1.0 / self.tolerance);
+        let (mut normal, mut gradient) = ([[[0.0; LANES]; N]; N], [[0.0; LANES]; N]);
+        let (mut slopes, [mut rows, mut weighted]) = ([0.0; LANES], [[[0.0; LANES]; N]; 2]);
+        for chords in self.chords {
+            for lane in 0..LANES {
+                let climb = self.cones.climb(chords, lane);
+                // A chord that rounding blurs gets a wider tolerance, and so less say.
+                let sharpness = 1.0 / (1.0 + (chords.blur[lane] * per_tolerance).powi(2));
+                let misfit = 1.0 + (climb.slope * per_tolerance).powi(2) * sharpness;
+                // Near chords would otherwise decide alone, and no beam starts exactly at the apex.
+                let weight =
+                    (climb.range * per_scale).min(1.0) * climb.telling(self.horizon) * sharpness;
+                let weight = weight / (misfit * misfit);
+                slopes[lane] = climb.slope;
+                for i in 0..N {
+                    (rows[i][lane], weighted[i][lane]) =
+                        (climb.changes[i], climb.changes[i] * weight);
+                }
+            }
+            for i in 0..N {
+                add_products(simd, &mut gradient[i], &weighted[i], &slopes);
+                for j in 0..i + 1 {
+                    add_products(simd, &mut normal[i][j], &weighted[i], &rows[j]);
+                }
+            }
+        }
+        (normal, gradient)
     }
 }
 
-fn total(four: Four) -> f64 {
-    <[f32; 4]>::from(four).iter().sum::<f32>().into()
+#[inline(always)]
+fn add_products<S: Simd>(simd: S, sums: &mut Lanes, a: &Lanes, b: &Lanes) {
+    let (a, b) = (S::as_simd_f32s(a).0, S::as_simd_f32s(b).0);
+    for (sum, (&a, &b)) in S::as_mut_simd_f32s(sums).0.iter_mut().zip(a.iter().zip(b)) {
+        *sum = simd.add_f32s(*sum, simd.mul_f32s(a, b));
+    }
+}
+
+fn total(lanes: Lanes) -> f64 {
+    lanes.iter().sum::<f32>().into()
 }
 
 /// The middle of the densest points.

@@ -1,11 +1,13 @@
-//! Each point's nearest neighbours, from a k-d tree that is only an order of the points.
+//! Each point's nearest neighbours, from a k-d tree.
+
+use std::ops::Range;
 
 use super::points::Local;
 
 /// Enough that one of them lies on the point's own ring, even where the rings are close.
 pub(super) const NEIGHBOURS: usize = 6;
 /// Points that are searched one by one.
-const LEAF: usize = 48;
+const LEAF: usize = 40;
 /// The cosine between two chords of one line.
 const STRAIGHT: f32 = 0.99;
 
@@ -48,65 +50,101 @@ impl Neighbourhood {
 
 pub(super) struct Tree {
     points: Vec<Local>,
-    /// The axis and the value that halve each node. Node `n` has the halves `2n` and `2n + 1`.
-    cuts: Vec<(usize, f32)>,
+    root: Node,
 }
 
-/// Squared distances and their points, nearest first.
-type Nearest = [(f32, Local); NEIGHBOURS];
+enum Node {
+    /// Indices of points.
+    Leaf(Range<usize>),
+    /// The halves lie below and above `value` on this axis.
+    Cut { axis: usize, value: f32, halves: Box<[Node; 2]> },
+}
 
-fn cut(points: &mut [Local], node: usize, cuts: &mut [(usize, f32)]) {
-    if points.len() <= LEAF {
-        return;
+/// Nearest first, each with the bits of its squared distance above its index.
+type Nearest = [u64; NEIGHBOURS];
+
+impl Node {
+    /// Reorders `points`, which begin at the index `first`.
+    fn new(points: &mut [Local], first: usize, spare: &mut [Local]) -> Self {
+        if points.len() <= LEAF {
+            return Self::Leaf(first..first + points.len());
+        }
+        // A few points tell well enough along which axis the node is longest, and where its middle is.
+        let mut few: [Local; 11] = std::array::from_fn(|at| points[at * (points.len() / 11)]);
+        let (low, high) = few.iter().fold((few[0], few[0]), |(a, b), p| (a.inf(p), b.sup(p)));
+        let axis = (high - low).imax();
+        let median = |points: &mut [Local]| {
+            points.select_nth_unstable_by(points.len() / 2, |a, b| a[axis].total_cmp(&b[axis])).1
+                [axis]
+        };
+        let mut value = median(&mut few);
+        let mut below = partition(points, axis, value, spare);
+        // Equal coordinates could otherwise make the tree as deep as it has points.
+        if below.min(points.len() - below) < points.len() / 8 {
+            (value, below) = (median(points), points.len() / 2);
+        }
+        let (lower, upper) = points.split_at_mut(below);
+        let halves =
+            Box::new([Self::new(lower, first, spare), Self::new(upper, first + below, spare)]);
+        Self::Cut { axis, value, halves }
     }
-    // A few points tell well enough along which axis the node is longest.
-    let few = points.iter().step_by(points.len() / 12);
-    let (low, high) = few.fold((points[0], points[0]), |(low, high), p| (low.inf(p), high.sup(p)));
-    let (axis, half) = ((high - low).imax(), points.len() / 2);
-    cuts[node] = (axis, points.select_nth_unstable_by_key(half, |p| ordered(p[axis])).1[axis]);
-    let (below, above) = points.split_at_mut(half);
-    cut(below, 2 * node, cuts);
-    cut(above, 2 * node + 1, cuts);
 }
 
-/// An integer that sorts as the number does, and faster.
-fn ordered(value: f32) -> i32 {
-    let bits = value.to_bits() as i32;
-    bits ^ (bits >> 31 & i32::MAX)
+/// Moves the points below `value` to the front, with no branch to mispredict, and counts them.
+fn partition(points: &mut [Local], axis: usize, value: f32, spare: &mut [Local]) -> usize {
+    let mut below = 0;
+    for at in 0..points.len() {
+        let (point, is_below) = (points[at], points[at][axis] < value);
+        (points[below], spare[at - below]) = (point, point);
+        below += usize::from(is_below);
+    }
+    let above = &mut points[below..];
+    above.copy_from_slice(&spare[..above.len()]);
+    below
 }
 
 impl Tree {
     pub fn new(mut points: Vec<Local>) -> Self {
-        let mut cuts = vec![(0, 0.0); 2 * points.len().div_ceil(LEAF).next_power_of_two()];
-        cut(&mut points, 1, &mut cuts);
-        Self { points, cuts }
+        let mut spare = points.clone();
+        Self { root: Node::new(&mut points, 0, &mut spare), points }
     }
 
     pub fn around(&self, centre: Local) -> Neighbourhood {
-        let mut nearest = [(f32::INFINITY, centre); NEIGHBOURS];
-        self.search(&self.points, 1, centre, &mut nearest);
-        Neighbourhood { centre, others: nearest.map(|(_, point)| point), rounding: 0.0 }
+        let mut nearest = [u64::MAX; NEIGHBOURS];
+        self.search(&self.root, centre, &mut nearest);
+        let others = nearest.map(|key| *self.points.get(key as u32 as usize).unwrap_or(&centre));
+        Neighbourhood { centre, others, rounding: 0.0 }
     }
 
-    fn search(&self, points: &[Local], node: usize, centre: Local, nearest: &mut Nearest) {
-        if points.len() <= LEAF {
-            for &point in points {
-                let distance = (point - centre).norm_squared();
-                if distance < nearest[NEIGHBOURS - 1].0 && distance > 0.0 {
-                    let place = nearest.partition_point(|&(other, _)| other <= distance);
-                    nearest.copy_within(place..NEIGHBOURS - 1, place + 1);
-                    nearest[place] = (distance, point);
+    fn search(&self, node: &Node, centre: Local, nearest: &mut Nearest) {
+        match node {
+            Node::Leaf(indices) => self.search_leaf(indices.clone(), centre, nearest),
+            Node::Cut { axis, value, halves } => {
+                let beyond = centre[*axis] - value;
+                let own = usize::from(beyond >= 0.0);
+                self.search(&halves[own], centre, nearest);
+                if key(beyond * beyond, 0) < nearest[NEIGHBOURS - 1] {
+                    self.search(&halves[1 - own], centre, nearest);
                 }
             }
-            return;
-        }
-        let (axis, value) = self.cuts[node];
-        let halves = <[_; 2]>::from(points.split_at(points.len() / 2));
-        let beyond = centre[axis] - value;
-        let own = usize::from(beyond >= 0.0);
-        self.search(halves[own], 2 * node + own, centre, nearest);
-        if beyond * beyond < nearest[NEIGHBOURS - 1].0 {
-            self.search(halves[1 - own], 2 * node + 1 - own, centre, nearest);
         }
     }
+
+    fn search_leaf(&self, indices: Range<usize>, centre: Local, nearest: &mut Nearest) {
+        let (mut nearer, mut count) = ([0; LEAF], 0);
+        for (index, point) in indices.clone().zip(&self.points[indices]) {
+            let distance = (point - centre).norm_squared();
+            nearer[count] = key(distance, index);
+            count += usize::from((nearer[count] < nearest[NEIGHBOURS - 1]) & (distance > 0.0));
+        }
+        for mut key in nearer.into_iter().take(count) {
+            for kept in nearest.iter_mut() {
+                (*kept, key) = (key.min(*kept), key.max(*kept));
+            }
+        }
+    }
+}
+
+fn key(squared_distance: f32, index: usize) -> u64 {
+    u64::from(squared_distance.to_bits()) << 32 | index as u64
 }

@@ -51,7 +51,9 @@ impl Points {
                 }
             }
         }
-        order.sort_unstable();
+        // Few keys share their first three bytes.
+        radsort::sort_by_key(&mut order, |key| (key >> 40) as u32);
+        order.chunk_by_mut(|a, b| (a ^ b) >> 40 == 0).for_each(<[u64]>::sort_unstable);
         let pile = only_pile(&order).map(|key| position(index(key)).into());
         // Where two points happen to share a key, their coordinates decide which one stays.
         order.dedup_by(|next, kept| {
@@ -68,11 +70,17 @@ impl Points {
         let middle = Position::from_fn(|axis, _| median(&|point| point[axis]));
         let limit = (WILD * median(&|point| (point - middle).amax())).min(1e12);
         let is_tame = |local: &Local| f64::from(local.amax()) <= limit;
-        // With nothing else in this loop, many points are fetched from memory at once.
         let local = |[x, y, z]: [f64; 3]| {
             Local::new((x - middle.x) as f32, (y - middle.y) as f32, (z - middle.z) as f32)
         };
-        let mut all = Vec::from_iter(sources().map(|at| local(position(at))));
+        // Reading in order and writing at random waits less for memory than the reverse.
+        let (mut places, mut all) = (vec![u32::MAX; count], vec![Local::zeros(); order.len()]);
+        sources().zip(0..).for_each(|(source, place)| places[source] = place);
+        for (source, &place) in places.iter().enumerate() {
+            if let Some(point) = all.get_mut(place as usize) {
+                *point = local(position(source));
+            }
+        }
         let first = sources().zip(first).zip(&all).filter(|(_, at)| is_tame(at));
         let (sources, sample) = first.map(|(point, _)| point).unzip();
         all.retain(is_tame);

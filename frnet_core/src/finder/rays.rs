@@ -79,7 +79,7 @@ impl<'a> Rays<'a> {
             },
         );
         rays.retain(|ray| ray.range > 0.0);
-        rays.sort_unstable_by_key(|ray| ray.cell);
+        radsort::sort_by_key(&mut rays, |ray| ray.cell);
         let rounding = points.rounding();
         Self { points: taken, rounding, strays: strays(&rays, rounding as f32), rays }
     }
