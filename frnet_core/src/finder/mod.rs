@@ -3,6 +3,7 @@
 
 mod cones;
 mod disparity;
+mod gaps;
 mod ground;
 mod intensity;
 mod motion;

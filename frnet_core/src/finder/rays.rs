@@ -1,9 +1,7 @@
 //! The points as the sensor saw them, by elevation and azimuth.
-//!
-//! One sensor puts each point on a ring, and leaves a gap beside that ring, however few points are
-//! left of it. A second sensor or a later sweep puts its points anywhere.
 
-use nalgebra::Vector3;
+use std::cell::OnceCell;
+use std::ops::Range;
 
 use super::motion::{Motion, Sight};
 use super::points::{Local, Points, share};
@@ -17,18 +15,17 @@ const FRINGE: f32 = 0.03;
 const GAP: f32 = 0.07;
 /// Thinning at random leaves rings and gaps as they are, but a dense sensor's need more points.
 const TAKEN: [usize; 2] = [56_000, 100_000];
+const ROWS: u32 = (182.0 / GAP) as u32;
 /// Steps of azimuth in a turn, and those within which points are neighbours: about a degree.
 const COLUMNS: u32 = 1 << 16;
 const BESIDE: u32 = COLUMNS / 360;
 /// The part by which two ranges may differ. An error in the apex then moves both points alike.
 const DEPTH: f32 = 0.025;
-/// The quantiles of range between which gaps are judged. Noise and fine voxels blur nearer rings.
-const FAR: [f64; 2] = [0.7, 0.95];
-/// Points that are judged there, and how many of them may have a neighbour in their gap.
-const JUDGED: usize = 3000;
-const MOST_FILLED: usize = JUDGED / 24;
-/// The sharpness of the rings that have filled gaps: mirrors seldom give 100, and five sweeps over 200.
-const OVERLAID: f32 = 110.0;
+/// The steps within which two points lie on one beam. A VLS-128's shots come as close as six.
+const ONE_BEAM: u32 = 3;
+/// The parts by which their ranges differ if the beam was fired twice. One pulse's two returns are
+/// equal, or half a metre apart at least.
+const REPEATED: Range<f32> = 0.002..0.01;
 /// A sensor that shares the view leaves more than one point in so many off the rings.
 const MANY: usize = 28;
 
@@ -41,24 +38,66 @@ struct Ray {
     point: u32,
 }
 
-#[derive(PartialEq, PartialOrd)]
-pub(super) enum Gaps {
-    Unfilled,
-    /// Points lie everywhere alike, as with noise or a sensor that has no rings.
-    Blurred,
-    /// The overlapping lines of a mirror's lasers can give this too.
-    FilledBesideRings,
-    /// Many are filled, beside rings that are sharper than a mirror draws them.
-    Overlaid,
+/// How many neighbours a point has at about its own range, or their sums for many points.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub on_ring: f32,
+    pub in_fringe: f32,
+    pub in_gap: f32,
+    /// Those in the gap that are in the nearest quarter by azimuth.
+    pub close_in_gap: f32,
+    /// Those on the ring that a second shot along the point's own beam would give.
+    pub repeats: f32,
+}
+
+impl Tally {
+    pub fn sum<'a>(all: impl IntoIterator<Item = &'a Judged>) -> Self {
+        all.into_iter().fold(Self::default(), |sum, Judged { tally, .. }| Self {
+            on_ring: sum.on_ring + tally.on_ring,
+            in_fringe: sum.in_fringe + tally.in_fringe,
+            in_gap: sum.in_gap + tally.in_gap,
+            close_in_gap: sum.close_in_gap + tally.close_in_gap,
+            repeats: sum.repeats + tally.repeats,
+        })
+    }
+}
+
+pub(super) struct Judged {
+    /// From the seam.
+    pub degrees_around: f32,
+    pub degrees_up: f32,
+    pub tally: Tally,
+}
+
+/// The ranges at which points are judged, and the bounds of elevation that suit them.
+pub(super) struct Band {
+    ranges: Range<f64>,
+    ring: f32,
+    fringe: f32,
+}
+
+impl Band {
+    /// By how many of its deviations the count on the ring beats that of a blurred one.
+    pub fn sharpness(&self, tally: Tally) -> f32 {
+        let Self { ring, fringe, .. } = *self;
+        // A blurred ring fades ever faster, so its fringe and the gap bound what its middle can hold.
+        let if_blurred =
+            ring * (tally.in_fringe / (fringe - ring)).powi(2) / (tally.in_gap / (GAP - fringe));
+        (tally.on_ring - 1.1 * if_blurred) / if_blurred.sqrt()
+    }
 }
 
 /// In the order of their cells.
 pub(super) struct Rays<'a> {
     points: &'a [Local],
+    /// The share of the cloud's points that those are.
+    pub taken: f32,
     rounding: f64,
     rays: Vec<Ray>,
+    /// The index at which each row begins.
+    rows: Vec<usize>,
     /// The indices of the points that have no two others beside them on their ring, in order.
-    strays: Vec<u32>,
+    strays: OnceCell<Vec<u32>>,
 }
 
 impl<'a> Rays<'a> {
@@ -81,92 +120,97 @@ impl<'a> Rays<'a> {
         rays.retain(|ray| ray.range > 0.0);
         radsort::sort_by_key(&mut rays, |ray| ray.cell);
         let rounding = points.rounding();
-        Self { points: taken, rounding, strays: strays(&rays, rounding as f32), rays }
+        let start = |row: u32| rays.partition_point(|ray| ray.cell / COLUMNS < row);
+        let rows = (0..=ROWS).map(start).collect();
+        let share = taken.len() as f32 / points.len() as f32;
+        Self { points: taken, taken: share, rounding, rays, rows, strays: OnceCell::new() }
     }
 
     pub fn len(&self) -> usize {
         self.rays.len()
     }
 
-    pub fn gaps(&self) -> Gaps {
-        self.judge_gaps(JUDGED).or_else(|| self.judge_gaps(4 * JUDGED)).unwrap_or(Gaps::Blurred)
-    }
-
-    /// `None` if so many points show a trace of rings that may be chance.
-    fn judge_gaps(&self, judged: usize) -> Option<Gaps> {
-        let ranges = || self.rays.iter().step_by(8).map(|ray| f64::from(ray.range));
-        let [usual, far] = FAR.map(|at| quantile(ranges(), at));
+    /// That between two quantiles of range.
+    pub fn band(&self, quantiles: [f64; 2]) -> Band {
+        let [near, far] = quantiles.map(|at| quantile(self.ranges(), at));
         // Rounding blurs the farthest rings least.
         let sharp = self.rounding / f64::from(FRINGE).to_radians();
-        let depths = if sharp > usual { sharp..f64::INFINITY } else { usual..far };
-        let blur = (self.rounding / depths.start).to_degrees() as f32;
-        let (ring, fringe) = (RING + 0.4 * blur, FRINGE + blur / 3.0);
-        let fair = (judged as f64 / share(ranges().map(|range| depths.contains(&range)))) as u32;
+        self.band_of(if sharp > near { sharp..f64::INFINITY } else { near..far })
+    }
+
+    /// Likewise, however rounding blurs it.
+    pub fn plain_band(&self, quantiles: [f64; 2]) -> Band {
+        let [near, far] = quantiles.map(|at| quantile(self.ranges(), at));
+        self.band_of(near..far)
+    }
+
+    /// A fair sample of about `count` points of the band.
+    pub fn judge(&self, band: &Band, count: usize) -> Vec<Judged> {
+        let fair = (count as f64 / share(self.ranges().map(|it| band.ranges.contains(&it)))) as u32;
         // Flat ground lies at the horizon of a point in it, and looks like one ring from there.
         let is_judged = |ray: &&Ray| {
             ray.point < fair
-                && depths.contains(&ray.range.into())
+                && band.ranges.contains(&ray.range.into())
                 && ray.degrees_up.abs() > 2.0 * GAP
         };
-        // The neighbours on a ring, in its fringe and in its gap.
-        let [mut counts, mut of_filled] = [Vector3::<f32>::zeros(); 2];
-        let (mut filled, mut close_in_gap) = (0, 0.0);
-        for centre in self.rays.iter().filter(is_judged) {
-            let mut own = Vector3::zeros();
-            for other in self.neighbours(centre) {
-                let rise = (other.degrees_up - centre.degrees_up).abs();
-                let aside = (other.cell % COLUMNS).abs_diff(centre.cell % COLUMNS);
-                if rise < GAP {
-                    own[usize::from(rise >= ring) + usize::from(rise >= fringe)] += 1.0;
-                    close_in_gap += f32::from(rise >= fringe && aside < BESIDE / 4);
-                }
-            }
-            counts += own;
-            if own[2] > 0.0 {
-                filled += 1;
-                of_filled += own;
-            }
-        }
-        // A voxel's centroid may lie in a gap too, but keeps its distance. By chance a quarter are close.
-        if filled <= MOST_FILLED || close_in_gap < counts[2] / 8.0 {
-            return Some(Gaps::Unfilled);
-        }
-        // A blurred ring fades ever faster, so its fringe and the gap bound what its middle can hold.
-        let sharpness = |counts: Vector3<f32>| {
-            let if_blurred =
-                ring * (counts[1] / (fringe - ring)).powi(2) / (counts[2] / (GAP - fringe));
-            (counts[0] - 1.1 * if_blurred) / if_blurred.sqrt()
+        let judged = |centre: &Ray| Judged {
+            degrees_around: (centre.cell % COLUMNS) as f32 * (360.0 / COLUMNS as f32),
+            degrees_up: centre.degrees_up,
+            tally: self.tally(centre, band),
         };
-        // A mirror's lines are level in one part of its view, and slant into their gaps in another.
-        let is_overlaid = filled > 3 * MOST_FILLED && sharpness(of_filled) > OVERLAID;
-        match sharpness(counts) {
-            100.0.. if is_overlaid => Some(Gaps::Overlaid),
-            6.0.. => Some(Gaps::FilledBesideRings),
-            3.0.. => None,
-            _ => Some(Gaps::Blurred),
-        }
+        self.rays.iter().filter(is_judged).map(judged).collect()
     }
 
     /// The points that are on no ring.
     pub fn strays(&self) -> Vec<Local> {
-        self.strays.iter().map(|&point| self.points[point as usize]).collect()
+        self.stray_indices().iter().map(|&point| self.points[point as usize]).collect()
     }
 
     pub fn has_many_strays(&self) -> bool {
-        MANY * self.strays.len() > self.rays.len()
+        MANY * self.stray_indices().len() > self.rays.len()
     }
 
-    /// The other rays that are beside this one, and as long.
-    fn neighbours(&self, centre: &Ray) -> impl Iterator<Item = &Ray> {
+    fn stray_indices(&self) -> &[u32] {
+        self.strays.get_or_init(|| strays(&self.rays, self.rounding as f32))
+    }
+
+    /// Those of some of the rays.
+    fn ranges(&self) -> impl Iterator<Item = f64> {
+        self.rays.iter().step_by(8).map(|ray| f64::from(ray.range))
+    }
+
+    fn band_of(&self, ranges: Range<f64>) -> Band {
+        let blur = (self.rounding / ranges.start).to_degrees() as f32;
+        Band { ranges, ring: RING + 0.4 * blur, fringe: FRINGE + blur / 3.0 }
+    }
+
+    fn tally(&self, centre: &Ray, band: &Band) -> Tally {
         /// More than any sensor has in one row, so that no cloud takes long.
         const MOST: usize = 64;
-        let middles = [centre.cell.saturating_sub(COLUMNS), centre.cell, centre.cell + COLUMNS];
-        let beside = middles.into_iter().flat_map(|middle| {
-            let first = self.rays.partition_point(|ray| ray.cell + BESIDE < middle);
-            self.rays[first..].iter().take(MOST).take_while(move |ray| ray.cell <= middle + BESIDE)
-        });
-        let as_long = beside.filter(|ray| (ray.range - centre.range).abs() < DEPTH * centre.range);
-        as_long.filter(|ray| ray.point != centre.point)
+        let mut tally = Tally::default();
+        for middle in [centre.cell.saturating_sub(COLUMNS), centre.cell, centre.cell + COLUMNS] {
+            let row = (middle / COLUMNS).min(ROWS - 1) as usize;
+            let row = &self.rays[self.rows[row]..self.rows[row + 1]];
+            let from = &row[row.partition_point(|ray| ray.cell + BESIDE < middle)..];
+            for other in from.iter().take(MOST).take_while(|ray| ray.cell <= middle + BESIDE) {
+                let rise = (other.degrees_up - centre.degrees_up).abs();
+                let depth = (other.range - centre.range).abs() / centre.range;
+                if depth >= DEPTH || rise >= GAP || other.point == centre.point {
+                    continue;
+                }
+                let aside = other.cell.abs_diff(middle);
+                if rise < band.ring {
+                    tally.on_ring += 1.0;
+                    tally.repeats += f32::from(aside <= ONE_BEAM && REPEATED.contains(&depth));
+                } else if rise < band.fringe {
+                    tally.in_fringe += 1.0;
+                } else {
+                    tally.in_gap += 1.0;
+                    tally.close_in_gap += f32::from(aside < BESIDE / 4);
+                }
+            }
+        }
+        tally
     }
 }
 

@@ -2,10 +2,11 @@
 
 use super::NoSweep;
 use super::cones::{Chords, Cones, PLAIN_SUPPORT, SPIRALS};
+use super::gaps::{Gaps, is_seen_twice};
 use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, draw, has_near_and_far};
-use super::rays::{Gaps, Rays};
+use super::rays::Rays;
 use super::rival::{Clarity, has_rival};
 use super::tracing::along_lines;
 use super::viewpoint::{self, EXACT, MOST_HIDDEN, gathered_share, hidden_share};
@@ -37,6 +38,8 @@ pub(crate) const CLEAR_SUPPORT: f64 = 0.8;
 /// how far a sensor moves in a turn.
 const OWN_FRAME: f64 = 0.1;
 const LONGEST_PATH: f64 = 3.0;
+/// Likewise for a path so short that it hides few points from its own middle.
+const SHORT_PATH: f64 = 0.15;
 /// The z of an axis that is tilted by 60 degrees.
 const SIDEWAYS: f64 = 0.5;
 /// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
@@ -63,7 +66,7 @@ impl Rings {
     pub fn find(points: &Points) -> Result<Option<Self>, NoSweep> {
         let at_origin = gathered(points, Position::zeros(), Position::z());
         if at_origin > ALL {
-            return Ok(Some(Self::exact(Position::zeros(), Position::z())));
+            return Self::of_one_turn(points, Position::zeros(), Position::z()).map(Some);
         }
         let Some(fit) = Fit::best(points) else {
             return Ok((at_origin > MOST).then(|| Self::exact(Position::zeros(), Position::z())));
@@ -72,12 +75,15 @@ impl Rings {
             (points.position(fit.cones.apex), fit.cones.axis.cast::<f64>().normalize());
         let axis = axis * axis.z.signum();
         let at_fit = gathered(points, origin, axis);
+        if at_fit > ALL {
+            Self::of_one_turn(points, origin, axis)?;
+        }
         let evenness = fit.evenness();
         let is_in_voxels = at_fit > SOME && evenness > EVEN.max(EVEN_AND_EXACT - at_fit);
         if at_fit <= ALL {
             let rays = Rays::new(points, &fit.motion);
             // Voxels' centroids fill the gaps between close rings, so only a second origin counts.
-            let gaps = if is_in_voxels { Gaps::Unfilled } else { rays.gaps() };
+            let gaps = if is_in_voxels { Gaps::Unfilled } else { Gaps::of(&rays) };
             if gaps == Gaps::Overlaid {
                 return Err(NoSweep::Merged);
             }
@@ -111,6 +117,15 @@ impl Rings {
     /// The rings about this origin and axis, if all elevations gather on exact values.
     pub fn exactly_at(points: &Points, origin: Position, axis: Position) -> Option<Self> {
         (gathered(points, origin, axis) > MOST).then(|| Self::exact(origin, axis))
+    }
+
+    /// Exact rings leave no room for a second sensor, but for a second sweep.
+    fn of_one_turn(points: &Points, origin: Position, axis: Position) -> Result<Self, NoSweep> {
+        let standing = Motion::at_rest(Cones::at_rest(points.local(origin), axis.cast()), 0.0);
+        match is_seen_twice(&Rays::new(points, &standing)) {
+            true => Err(NoSweep::Merged),
+            false => Ok(Self::exact(origin, axis)),
+        }
     }
 
     fn exact(origin: Position, axis: Position) -> Self {
@@ -237,7 +252,7 @@ impl Fit {
 
     fn shows_several(&self, points: &Points, rays: &Rays, has_exact_rings: bool) -> bool {
         let is_seen_through = || {
-            self.cones.travel == Local::zeros()
+            f64::from(self.cones.travel.norm()) < SHORT_PATH * points.width()
                 && rays.has_many_strays()
                 && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
         };

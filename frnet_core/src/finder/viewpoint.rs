@@ -3,10 +3,11 @@
 
 use super::NoSweep;
 use super::cones::Cones;
+use super::gaps::Gaps;
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, has_near_and_far, principal_axes, share, turns};
-use super::rays::{Gaps, Rays};
+use super::rays::Rays;
 use crate::quantile;
 
 /// Degrees within which a driver's elevations are equal.
@@ -25,7 +26,8 @@ const LEAST_SMOOTH: f64 = 0.25;
 pub(super) const MOST_HIDDEN: f64 = 0.2;
 /// Sensors that look all around without rings are sparse, and so have next to no hidden points.
 const MOST_HIDDEN_ALL_AROUND: f64 = 0.1;
-const MOST_POINTS_ALL_AROUND: usize = 300_000;
+/// A frame of a rosette or a mirror has under 160,000. Noise can take a denser sensor's rings away.
+const MOST_POINTS: usize = 250_000;
 const LEAST_DIVERGENCE: f64 = 0.25;
 
 /// Whether a sensor without rings could have seen the points from `origin`.
@@ -41,7 +43,7 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
     let is_narrow = is_narrow(&rays);
     let most_hidden = match is_narrow {
         true => MOST_HIDDEN,
-        false if points.len() > MOST_POINTS_ALL_AROUND => return Err(NoSweep::NoViewpoint),
+        false if points.len() > MOST_POINTS => return Err(NoSweep::NoViewpoint),
         false => MOST_HIDDEN_ALL_AROUND,
     };
     // Many sweeps together leave only a trace of their rings. A mirror's lines leave one too.
@@ -60,7 +62,7 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
 
 fn shows_many_sweeps(points: &Points, origin: Position) -> bool {
     let gaps_from = |apex: Local| {
-        Rays::new(points, &Motion::at_rest(Cones::at_rest(apex, Local::z()), 0.0)).gaps()
+        Gaps::of(&Rays::new(points, &Motion::at_rest(Cones::at_rest(apex, Local::z()), 0.0)))
     };
     let origin = points.local(origin);
     match gaps_from(origin) {
