@@ -21,19 +21,20 @@ const OVERLAID: f32 = 110.0;
 /// The quantiles of range of the closer look, and those at which voxels would show.
 const MOST_RANGES: [f64; 2] = [0.4, 1.0];
 const NEAR: [f64; 2] = [0.1, 0.3];
-/// Points of a glance, those with a clash that earn the closer look, and the points of that.
-const GLANCED: usize = 1500;
-const LEAST_CLASHES: usize = 8;
-const LOOKED_AT: usize = 12_000;
+/// Points of a glance, the columns with a clash that earn the closer look, and the points of that.
+const GLANCED: usize = 2500;
+const LEAST_GLANCED: usize = 4;
+const LOOKED_AT: usize = 50_000;
 /// The neighbours in the fringe, for each on a ring, beyond which noise may have made any clash.
 const BLURRED: f32 = 0.2;
 /// The share of the points whose beam may seem to be fired twice. Real sweeps give none.
 const MOST_REPEATS: f32 = 0.035;
 /// Degrees around and up of a patch of the view, and the patches with a clash that mark a column.
+/// Two beams that are close mark none.
 const PATCH: [f32; 2] = [3.0, 0.35];
 const LEAST_IN_COLUMN: usize = 3;
 /// Marked columns. The two ends of a turn overlap in up to six.
-const MOST_COLUMNS: usize = 11;
+const MOST_COLUMNS: usize = 8;
 
 #[derive(PartialEq, PartialOrd)]
 pub(super) enum Gaps {
@@ -86,18 +87,19 @@ impl Gaps {
 /// share few surfaces, and those of one sensor share their rings, so they fill few gaps.
 pub(super) fn is_seen_twice(rays: &Rays) -> bool {
     let touches = |&Judged { tally, .. }: &Judged| {
-        tally.on_ring > 0.0 && tally.in_fringe == 0.0 && tally.in_gap > 0.0
+        tally.on_ring > 1.0 && tally.in_fringe == 0.0 && tally.in_gap > 1.0
     };
     let is_repeated = |point: &Judged| point.tally.repeats > 0.0;
     let band = rays.band(MOST_RANGES);
     let glance = rays.judge(&band, GLANCED);
-    if glance.iter().filter(|point| touches(point) || is_repeated(point)).count() < LEAST_CLASHES {
+    let clashes = glance.iter().filter(|point| touches(point) || is_repeated(point));
+    if columns(clashes, 1) < LEAST_GLANCED {
         return false;
     }
     let judged = rays.judge(&band, LOOKED_AT);
     let all = Tally::sum(&judged);
     let is_wide = |clashes: &dyn Fn(&Judged) -> bool| {
-        columns(judged.iter().filter(|point| clashes(point))) > MOST_COLUMNS
+        columns(judged.iter().filter(|point| clashes(point)), LEAST_IN_COLUMN) > MOST_COLUMNS
     };
     // A centroid of two close rings lies midway, and voxels take most from the nearest rings.
     let may_be_voxels = || {
@@ -115,13 +117,13 @@ fn density(judged: &[Judged]) -> f32 {
     (all.on_ring + all.in_fringe + all.in_gap) / judged.len() as f32
 }
 
-/// The columns of the view that these points mark. Two beams that are close mark none.
-fn columns<'a>(points: impl Iterator<Item = &'a Judged>) -> usize {
+/// The columns of the view in which these points lie in at least so many patches.
+fn columns<'a>(points: impl Iterator<Item = &'a Judged>, least: usize) -> usize {
     let patch = |point: &Judged| {
         [point.degrees_around / PATCH[0], point.degrees_up / PATCH[1]].map(|at| at.floor() as i32)
     };
     let mut patches = Vec::from_iter(points.map(patch));
     patches.sort_unstable();
     patches.dedup();
-    patches.chunk_by(|a, b| a[0] == b[0]).filter(|column| column.len() >= LEAST_IN_COLUMN).count()
+    patches.chunk_by(|a, b| a[0] == b[0]).filter(|column| column.len() >= least).count()
 }

@@ -15,6 +15,8 @@ use crate::quantile;
 /// Points among which neighbours are sought. Thinning at random leaves the rings as they are.
 const SEARCHED: usize = 56_000;
 const FEW: usize = 8_000;
+/// More points may be two sweeps, although they lie on the rings.
+const DENSE: usize = 150_000;
 /// Fewer points do not tell a fast sensor's path from two places.
 const SPARSE: usize = 10_000;
 /// Rounding by more than this part of the cloud's width is coarse, as centimetres in a street are.
@@ -242,18 +244,21 @@ impl Fit {
     /// Whether a second origin may only show that the first was fitted badly.
     fn is_doubtful(&self, points: &Points) -> bool {
         let (rays, width) = (points.rays(Position::zeros()), points.width());
-        let is_faint = self.support < PLAIN_SUPPORT
-            && (points.len() < SPARSE || viewpoint::look_one_way(&rays));
+        let apex = points.position(self.cones.apex);
+        // A path through the cloud's origin stays at its height.
+        let may_be_path = points.len() < SPARSE && apex.z.abs() < OWN_FRAME * width;
+        let is_faint =
+            self.support < PLAIN_SUPPORT && (may_be_path || viewpoint::look_one_way(&rays));
         // Half a turn shows a fast sensor's path badly, and rounding rules level lines on near walls.
         let misleads =
             || viewpoint::look_to_one_side(&rays) || points.rounding() > IN_A_ROOM * width;
-        is_faint || points.position(self.cones.apex).norm() < OWN_FRAME * width && misleads()
+        is_faint || apex.norm() < OWN_FRAME * width && misleads()
     }
 
     fn shows_several(&self, points: &Points, rays: &Rays, has_exact_rings: bool) -> bool {
         let is_seen_through = || {
             f64::from(self.cones.travel.norm()) < SHORT_PATH * points.width()
-                && rays.has_many_strays()
+                && (rays.has_many_strays() || points.len() > DENSE)
                 && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
         };
         let clarity = match self.support > SPIRALS {

@@ -42,8 +42,10 @@ const HALVES_APART: f32 = 0.6;
 const TILTED: f32 = 0.1;
 /// The factor by which a path that is fitted again must explain more, to be taken.
 const BETTER: f64 = 1.02;
-/// The share of faint rings' chords that it must keep, or else it has only moved to another sensor.
+/// The share of faint or exact rings' chords that it must keep, or else it has only moved to another sensor.
 const KEPT: f64 = 0.97;
+/// In metres a turn, which is 180 km/h at 10 Hz.
+const FASTEST: f32 = 5.0;
 const MOST_FITS: usize = 2;
 
 /// Whether other cones are tilted or some metres from these, and yet may be on the same vehicle.
@@ -123,7 +125,8 @@ pub(super) fn has_rival(
         let again = motion.improve(&Vec::from_iter(mixed.copied()));
         let both = [&all[..], chords].concat();
         let gain = |chords| again.count_on(chords) / motion.count_on(chords);
-        if gain(&both) < BETTER || !are_clear && gain(&all) < KEPT {
+        let is_too_fast = again.cones.travel.norm() > FASTEST * *metre;
+        if gain(&both) < BETTER || is_too_fast || clarity != Clarity::Clear && gain(&all) < KEPT {
             break;
         }
         (motion, left) = (again, unexplained(again, &Rays::new(points, &again)));

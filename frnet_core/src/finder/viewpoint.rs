@@ -28,6 +28,12 @@ pub(super) const MOST_HIDDEN: f64 = 0.2;
 const MOST_HIDDEN_ALL_AROUND: f64 = 0.1;
 /// A frame of a rosette or a mirror has under 160,000. Noise can take a denser sensor's rings away.
 const MOST_POINTS: usize = 250_000;
+/// A narrow view with more points has not been thinned, and so shows its scanner's pattern.
+const MOST_POINTS_AT_RANDOM: usize = 100_000;
+/// The shares of the points whose two nearest lie in lines, or are about equally near. Chance gives
+/// 0.17 and 0.51.
+const MOST_IN_LINE: f64 = 0.22;
+const MOST_EVEN: f64 = 0.56;
 const LEAST_DIVERGENCE: f64 = 0.25;
 
 /// Whether a sensor without rings could have seen the points from `origin`.
@@ -46,6 +52,9 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
         false if points.len() > MOST_POINTS => return Err(NoSweep::NoViewpoint),
         false => MOST_HIDDEN_ALL_AROUND,
     };
+    if is_narrow && points.len() > MOST_POINTS_AT_RANDOM && lie_at_random(points, origin) {
+        return Err(NoSweep::NoViewpoint);
+    }
     // Many sweeps together leave only a trace of their rings. A mirror's lines leave one too.
     if !is_narrow && shows_many_sweeps(points, origin) {
         return Err(NoSweep::Merged);
@@ -58,6 +67,19 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
         false if hidden_share(points, origin) < most_hidden => Ok(()),
         _ => Err(NoSweep::NoViewpoint),
     }
+}
+
+/// Whether their directions have no pattern. Noise and rough surfaces move a point along its ray, so
+/// a pattern shows from its sensor alone.
+fn lie_at_random(points: &Points, origin: Position) -> bool {
+    let origin = points.local(origin);
+    let ways = points.all.iter().filter_map(|point| (point - origin).try_normalize(0.0));
+    let all = Neighbourhood::of_first(3000, &Vec::from_iter(ways));
+    let is_even = |Neighbourhood { centre, others, .. }: &Neighbourhood| {
+        (others[0] - centre).norm() > 0.7 * (others[1] - centre).norm()
+    };
+    share(all.iter().map(|around| around.are_in_line()[..2] == [true; 2])) < MOST_IN_LINE
+        && share(all.iter().map(is_even)) < MOST_EVEN
 }
 
 fn shows_many_sweeps(points: &Points, origin: Position) -> bool {
