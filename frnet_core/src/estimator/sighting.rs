@@ -131,6 +131,9 @@ impl Sighting {
 /// bowed ones fit a leaning axis. Were the rings true, the view would still be level and as high.
 fn are_lines(rings: Rings, points: &Points, placement: &Placement, unit: f64) -> bool {
     let (seen, own, z) = (Sighting::of_rings(rings), Position::zeros(), Position::z());
+    if seen.is_sharp {
+        return false;
+    }
     let rays = points.rays(own);
     let is_doubtful = || match seen.may_be_at(own, unit) {
         true if seen.is_along_z() => false,
@@ -138,10 +141,7 @@ fn are_lines(rings: Rings, points: &Points, placement: &Placement, unit: f64) ->
             .is_some_and(|it| degrees_between(&it.up, &z) < degrees_between(&it.up, &seen.axis)),
         false => (seen.origin.z * unit).abs() < SAME_PLACE,
     };
-    !seen.is_sharp
-        && is_narrow(&rays)
-        && is_doubtful()
-        && check_own_frame(points, placement, unit).is_ok()
+    is_narrow(&rays) && is_doubtful() && check_own_frame(points, placement, unit).is_ok()
 }
 
 /// Whether a cloud without rings can be taken as its sensor's own.

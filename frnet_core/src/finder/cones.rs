@@ -28,7 +28,7 @@ const GOLDEN_ANGLE: f32 = 2.399_963;
 const TO_IMPROVE: usize = 96 * NEIGHBOURS;
 const TO_JUDGE: usize = 320 * NEIGHBOURS;
 /// The steepest chord that speaks for a guess.
-pub(super) const FLAT: f32 = 0.008;
+const FLAT: f32 = 0.008;
 /// The usual rise that rounding gives a chord, in its steps, and the most slope that is put down to it.
 const BLUR: f32 = 0.4;
 const MOST_BLUR: f32 = 4.0 * FLAT;
@@ -103,6 +103,12 @@ pub(super) fn blur(length: f32, rounding: f32) -> f32 {
     (BLUR * rounding / length).min(MOST_BLUR)
 }
 
+/// The steepest slope of a chord with this [`blur`] that still lies on the cones.
+#[inline(always)]
+pub(super) fn flat(blur: f32) -> f32 {
+    (FLAT * FLAT + blur * blur).sqrt()
+}
+
 /// How a chord lies to the cones.
 struct Climb {
     /// The rise across the cone for each unit of the chord's length.
@@ -135,15 +141,16 @@ impl Cones {
 
     /// The cones on which most chords lie, searched from scattered guesses.
     pub fn search(neighbourhoods: &[Neighbourhood], chords: &[Chords]) -> Self {
-        Self::best_of(guesses(neighbourhoods), chords)
+        Self::best_of(guesses(neighbourhoods), chords, |_| true)
     }
 
-    /// Likewise for a second sensor on this one's vehicle. If `widely`, it may be tilted any way.
+    /// Likewise for a second sensor within `reach` of this one. If `widely`, it may be tilted any way.
     pub fn search_beside(
         &self,
         neighbourhoods: &[Neighbourhood],
         chords: &[Chords],
         widely: bool,
+        reach: f32,
     ) -> Self {
         let (centre, [ahead, aside]) = (densest(neighbourhoods), self.sides());
         let drop = self.axis * (self.apex - centre).dot(&self.axis);
@@ -153,25 +160,32 @@ impl Cones {
             [centre + drop * 0.5, centre.lerp(&self.apex, 0.6)].map(|at| Self::at_rest(at, axis))
         });
         let others = guesses(neighbourhoods).take(LEAST_STARTS).chain(tilted).filter(|_| widely);
-        Self::best_of([self.at(0.0); 3].into_iter().chain(others), chords)
+        let is_near = |other: &Self| (other.apex - self.apex).norm() < reach;
+        Self::best_of([self.at(0.0); 3].into_iter().chain(others), chords, is_near)
     }
 
-    /// Likewise for an upright second sensor, up to about `reach` from this one.
+    /// Likewise for an upright one, which is guessed to be in the nearest quarter of that.
     pub fn search_around(&self, chords: &[Chords], reach: f32) -> Self {
         let [ahead, aside] = self.sides();
         // A sunflower's seeds, which lie closer near the middle.
         let around = (0..STARTS).map(|start| {
             let (sine, cosine) = (GOLDEN_ANGLE * start as f32).sin_cos();
-            let away = reach * start as f32 / STARTS as f32;
+            let away = reach / 4.0 * start as f32 / STARTS as f32;
             Self::at_rest(self.apex + (ahead * cosine + aside * sine) * away, self.axis)
         });
         let few = Chords::first(chords, TO_JUDGE);
         let improved = around.map(|guess| guess.refine(few, [0.04, FLAT], 8));
-        let judged = improved.map(|cones| (cones.support(few), cones));
+        // A fit may run off, since every flat surface lies on cones from far enough away.
+        let near = improved.filter(|other| (other.apex - self.apex).norm() < reach);
+        let judged = near.map(|cones| (cones.support(few), cones));
         judged.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(*self, |(_, cones)| cones)
     }
 
-    fn best_of(guesses: impl Iterator<Item = Self>, chords: &[Chords]) -> Self {
+    fn best_of(
+        guesses: impl Iterator<Item = Self>,
+        chords: &[Chords],
+        is_near: impl Fn(&Self) -> bool,
+    ) -> Self {
         let [few, more] = [TO_IMPROVE, TO_JUDGE].map(|count| Chords::first(chords, count));
         // A wide tolerance reaches far, but lets the chords between close rings lead it astray.
         let improved = guesses
@@ -180,7 +194,7 @@ impl Cones {
         let mut best = (f64::MIN, Self::at_rest(Local::zeros(), Vector3::z()));
         for (tried, cones) in (1..).zip(improved) {
             let support = cones.support(more);
-            best = if support >= best.0 { (support, cones) } else { best };
+            best = if support >= best.0 && is_near(&cones) { (support, cones) } else { best };
             if tried >= LEAST_STARTS && best.0 > PLAIN_SUPPORT {
                 break;
             }
@@ -235,7 +249,7 @@ impl Cones {
                 for chords in chords {
                     for (lane, excess) in excess.iter_mut().enumerate() {
                         let climb = self.climb(chords, lane);
-                        let flat = (FLAT * FLAT + chords.blur[lane].powi(2)).sqrt();
+                        let flat = flat(chords.blur[lane]);
                         let is_within = |most: f32| f32::from(climb.slope.abs() < most);
                         let weight = climb.telling(HORIZON);
                         *excess += weight * (1.5 * is_within(flat) - 0.5 * is_within(3.0 * flat));

@@ -33,6 +33,7 @@ pub(crate) struct Points {
     /// The least x, y and z of the whole cloud.
     pub(super) corner: Position,
     pile: Option<Position>,
+    width: f64,
 }
 
 impl Points {
@@ -82,9 +83,10 @@ impl Points {
             }
         }
         let first = sources().zip(first).zip(&all).filter(|(_, at)| is_tame(at));
-        let (sources, sample) = first.map(|(point, _)| point).unzip();
+        let (sources, sample): (_, Vec<_>) = first.map(|(point, _)| point).unzip();
         all.retain(is_tame);
-        Self { all, sample, sources, middle, corner, pile }
+        let width = quantile(sample.iter().map(|point| (point - middle).norm()), 0.5);
+        Self { all, sample, sources, middle, corner, pile, width }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -104,7 +106,7 @@ impl Points {
 
     /// The median distance from the points' own middle.
     pub(crate) fn width(&self) -> f64 {
-        self.usual_range(self.middle)
+        self.width
     }
 
     /// Whether they lie in one plane that runs through the origin, as a 2D scanner's and any line's do.

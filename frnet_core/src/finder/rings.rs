@@ -42,7 +42,8 @@ const OWN_FRAME: f64 = 0.1;
 const LONGEST_PATH: f64 = 3.0;
 /// Likewise for a path so short that it hides few points from its own middle.
 const SHORT_PATH: f64 = 0.15;
-/// The z of an axis that is tilted by 60 degrees.
+/// The z of an axis that is tilted by 8 degrees, and by 60.
+const UPRIGHT: f64 = 0.99;
 const SIDEWAYS: f64 = 0.5;
 /// Shares of the elevations that are equal: for exact rings, and for no room for a second sensor.
 const MOST: f64 = 0.95;
@@ -94,11 +95,10 @@ impl Rings {
             // A mirror's lines are nearly rings, about a wrong apex, and those of its lasers overlap.
             // Its columns are rings about a level axis.
             let may_be_lines = are_several || gaps == Gaps::Blurred || axis.z < SIDEWAYS;
-            // From a frame below it, a whole room is a narrow view.
-            let is_all_around = || at_fit > SOME && !viewpoint::look_one_way(&points.rays(origin));
+            let is_spinning = || at_fit > SOME && fit.is_no_mirror(points, origin, axis);
             let is_no_viewpoint = || viewpoint::check_viewpoint(points, origin).is_err();
             let are_lines = viewpoint::is_narrow(&points.rays(Position::zeros()))
-                && !is_all_around()
+                && !is_spinning()
                 && (may_be_lines || is_no_viewpoint());
             if are_lines || are_several && gaps < Gaps::FilledBesideRings && fit.is_doubtful(points)
             {
@@ -180,7 +180,10 @@ impl Fit {
             return plain().or_else(|| has_many.then(thinned)?);
         }
         // Coarser steps give the shortest chords false rings.
-        let clear = (step <= FINE).then(plain).flatten().filter(|fit| fit.support > CLEAR_SUPPORT);
+        let fine = match (step <= FINE).then(plain) {
+            Some(Some(fit)) if fit.support > CLEAR_SUPPORT => return Some(fit),
+            faint => faint,
+        };
         // One walk's chords are much alike, so chance gives them more support.
         let traced = || {
             let found = along_lines(CENTRES, &points.all, step as f32);
@@ -191,7 +194,7 @@ impl Fit {
             let fits = [FEW, SEARCHED / 3].into_iter().filter_map(|count| among(count, step));
             fits.max_by(|a, b| a.support.total_cmp(&b.support))
         };
-        clear.or_else(traced).or_else(|| if has_many { thinned() } else { plain() })
+        traced().or_else(|| if has_many { thinned() } else { fine.unwrap_or_else(plain) })
     }
 
     fn new(points: &Points, found: Vec<Neighbourhood>) -> Option<Self> {
@@ -239,6 +242,14 @@ impl Fit {
     fn evenness(&self) -> f64 {
         let spacing = |at| quantile(self.neighbourhoods.iter().map(Neighbourhood::spacing), at);
         spacing(0.05) / spacing(0.5)
+    }
+
+    /// Whether no mirror at the cloud's origin could draw the rings. From a frame below it, a whole
+    /// room is a narrow view.
+    fn is_no_mirror(&self, points: &Points, origin: Position, axis: Position) -> bool {
+        let stands_above = axis.z > UPRIGHT && origin.z > OWN_FRAME * points.width();
+        stands_above && self.support > PLAIN_SUPPORT
+            || !viewpoint::look_one_way(&points.rays(origin))
     }
 
     /// Whether a second origin may only show that the first was fitted badly.

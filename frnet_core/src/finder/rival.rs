@@ -5,7 +5,7 @@
 
 use std::cell::LazyCell;
 
-use super::cones::{Chords, Cones, FLAT, SPIRALS, blur};
+use super::cones::{Chords, Cones, SPIRALS, blur, flat};
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points};
@@ -42,7 +42,7 @@ const HALVES_APART: f32 = 0.6;
 const TILTED: f32 = 0.1;
 /// The factor by which a path that is fitted again must explain more, to be taken.
 const BETTER: f64 = 1.02;
-/// The share of faint or exact rings' chords that it must keep, or else it has only moved to another sensor.
+/// The share of faint or exact rings' chords that it must keep, or else it has moved to another sensor.
 const KEPT: f64 = 0.97;
 /// In metres a turn, which is 180 km/h at 10 Hz.
 const FASTEST: f32 = 5.0;
@@ -77,17 +77,17 @@ pub(super) fn has_rival(
     clarity: Clarity,
 ) -> bool {
     let all = Chords::of(neighbourhoods);
-    let width = points.width() as f32;
+    let reach = reach(points);
     // The unit is not yet known, and few sweeps need it here.
     let origin = points.position(motion.cones.apex);
     let metre = LazyCell::new(move || {
         let ground = Ground::find(&points.rays(origin), &[motion.cones.axis.cast()]);
-        find_unit(points, origin, ground).map_or(width / 2.0, |unit| 1.0 / unit as f32)
+        find_unit(points, origin, ground).map_or(reach / 4.0, |unit| 1.0 / unit as f32)
     });
     let is_elsewhere = |other: &Cones, own: &Cones, metres: f32| {
         let apart = (other.apex - own.apex).norm();
         let is_tilted = other.axis.cross(&own.axis).norm() > TILTED;
-        apart < 2.0 * width && (is_tilted || apart > metres && apart > metres * *metre)
+        apart < reach && (is_tilted || apart > metres && apart > metres * *metre)
     };
     // The rings on flat ground are exact from any height.
     let is_beside = |other: &Cones, own: &Cones| {
@@ -96,7 +96,8 @@ pub(super) fn has_rival(
     };
     let has_second = || {
         let strays = rays.strays();
-        let other = (strays.len() >= LEAST_STRAYS).then(|| standing::among(&strays, &motion));
+        let other =
+            (strays.len() >= LEAST_STRAYS).then(|| standing::among(&strays, &motion, reach));
         other.flatten().is_some_and(|other| is_elsewhere(&other, &motion.cones, APART))
     };
     let is_standing = clarity == Clarity::Exact && motion.cones.travel == Local::zeros();
@@ -125,8 +126,8 @@ pub(super) fn has_rival(
         let again = motion.improve(&Vec::from_iter(mixed.copied()));
         let both = [&all[..], chords].concat();
         let gain = |chords| again.count_on(chords) / motion.count_on(chords);
-        let is_too_fast = again.cones.travel.norm() > FASTEST * *metre;
-        if gain(&both) < BETTER || is_too_fast || clarity != Clarity::Clear && gain(&all) < KEPT {
+        let has_left = || clarity != Clarity::Clear && gain(&all) < KEPT;
+        if gain(&both) < BETTER || has_left() || again.cones.travel.norm() > FASTEST * *metre {
             break;
         }
         (motion, left) = (again, unexplained(again, &Rays::new(points, &again)));
@@ -199,8 +200,10 @@ fn among_strays(
         return None;
     }
     let chords = Chords::between(&pairs, rounding);
-    let other =
-        motion.cones.search_beside(&on_lines, &chords, rays.has_many_strays()).polish(&chords);
+    let other = motion
+        .cones
+        .search_beside(&on_lines, &chords, rays.has_many_strays(), reach(points))
+        .polish(&chords);
     let is_rival = other.support(&chords) > 0.0
         && other.count_on(&chords) > LEAST_CHORDS as f64
         && path(motion).all(|own| is_elsewhere(&other, &own, APART));
@@ -215,7 +218,7 @@ fn off_the_rings(
     is_beside: impl Fn(&Cones, &Cones) -> bool,
 ) -> Option<Vec<Chords>> {
     let is_off = |around: &Neighbourhood| {
-        let flat = |a: Local, b: Local| FLAT.hypot(blur((b - a).norm(), around.rounding));
+        let flat = |a: Local, b: Local| flat(blur((b - a).norm(), around.rounding));
         around.pairs().iter().all(|&[a, b]| motion.slope(a, b) > flat(a, b))
     };
     let left = neighbourhoods.iter().copied().filter(is_off);
@@ -229,14 +232,18 @@ fn off_the_rings(
     // The search sees only the first of them.
     let left = [on_lines, others].concat();
     let chords = Chords::of(&left);
-    let reach = points.width() as f32 / 2.0;
-    let other = motion.cones.search_around(&chords, reach).polish(&chords);
+    let other = motion.cones.search_around(&chords, reach(points)).polish(&chords);
     // A spiral's turns are tilted cones about one apex, so only the distance counts.
     let is_apart = |own: Cones| is_beside(&Cones { axis: own.axis, ..other }, &own);
     let is_rival = other.support(&chords) > 0.0
         && other.count_on(&chords) > least
         && path(motion).all(is_apart);
     is_rival.then_some(chords)
+}
+
+/// How far apart the sensors of one vehicle may be.
+fn reach(points: &Points) -> f32 {
+    2.0 * points.width() as f32
 }
 
 /// The cones in every part of the turn, and beyond a seam that was misjudged.

@@ -95,12 +95,12 @@ pub(super) fn in_two_sectors(
 }
 
 /// Other cones, about which the points that are off the rings of `own` have exact ones.
-pub(super) fn among(strays: &[Local], own: &Motion) -> Option<Cones> {
+pub(super) fn among(strays: &[Local], own: &Motion, reach: f32) -> Option<Cones> {
     let strays = &strays[..strays.len().min(JUDGED)];
     let judged = telling(strays.to_vec(), &own.cones);
     let neighbourhoods = Neighbourhood::of_first(3 * FITTED, strays);
     let chords = Chords::of(&neighbourhoods);
-    let cones = own.cones.search_beside(&neighbourhoods, &chords, true).polish(&chords);
+    let cones = own.cones.search_beside(&neighbourhoods, &chords, true, reach).polish(&chords);
     let cones = sharpened(cones, &chords);
     let share = exact_share(&Motion::at_rest(cones, 0.0), &judged);
     let is_second = share > LEAST_EXACT.max(exact_share(own, &judged) + LEAST_GAIN);
