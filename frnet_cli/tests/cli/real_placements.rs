@@ -169,6 +169,10 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     let wide = merges(sweeps(&STREETS)).filter(|(name, _)| !may_hide(name));
     check_refused(wide.map(|(name, points)| (name + ", rounded", in_centimetre_steps(points))));
     check_refused(close_halves(sweeps(&["street_a", "vls128", "rellis", "indoor"])));
+    check_refused(sweeps(&["semantickitti"]).into_iter().map(|(name, points)| {
+        let twins = ["0,0.3,1,0,0,0", "0,-0.3,1,0,0,0.4"].map(|at| at.parse().unwrap());
+        (name + ", twins", twins.map(|pose| moved(&points, pose, 1.0)).concat())
+    }));
     check_thinned_pairs(sweeps(&["pandar64", "00_000000", "01_000009", "pandaset_001"]));
     check_far_and_moving(sweeps(&["street"]));
     check_fine_voxels(sweeps(&["close_range", "indoor", "street"]));
@@ -386,7 +390,7 @@ fn close_halves(sweeps: Vec<(String, Vec<Point>)>) -> impl Iterator<Item = (Stri
     })
 }
 
-/// So many of a clip's sweeps: all their points, some of them, and as a map.
+/// So many of a clip's sweeps: all their points, some of them, as a map, and without their poses.
 fn accumulated(name: &str, counts: &[usize]) -> impl Iterator<Item = (String, Vec<Point>)> {
     let sweeps = clip(name);
     counts.iter().flat_map(move |&count| {
@@ -395,11 +399,11 @@ fn accumulated(name: &str, counts: &[usize]) -> impl Iterator<Item = (String, Ve
         fastrand::Rng::with_seed(1).shuffle(&mut all);
         let some = all[..50_000].to_vec();
         let ahead = Vec::from_iter(all.iter().copied().filter(|&[x, y, ..]| x > y.abs()));
+        let unposed = sweeps[..count].iter().flat_map(|(points, _)| points.clone()).collect();
+        let map = voxels(all.clone(), 0.1);
         let kinds =
-            [("some", some), ("ahead", ahead), ("a map", voxels(all.clone(), 0.1)), ("all", all)];
-        // Ten sweeps of a narrow view leave no rings.
-        let kinds = kinds.into_iter().filter(move |(kind, _)| *kind != "ahead" || count < 10);
-        kinds.map(move |(kind, points)| (format!("{count} of clip {name}, {kind}"), points))
+            [("some", some), ("ahead", ahead), ("a map", map), ("all", all), ("unposed", unposed)];
+        kinds.map(|(kind, points)| (format!("{count} of clip {name}, {kind}"), points))
     })
 }
 

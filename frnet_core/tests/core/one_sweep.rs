@@ -30,17 +30,21 @@ fn zigzag() -> Vec<Point> {
     yard(|time, laser| [60.0 * (time * TAU * 19.0).sin(), 30.0 * time - 15.0 + 0.2 * laser])
 }
 
-/// `aim` gives the degrees of azimuth and elevation, from the time in frames and the laser's index.
 fn yard(aim: fn(f32, f32) -> [f32; 2]) -> Vec<Point> {
-    let hit = |shot: u16| {
-        let angles = aim(f32::from(shot) / 60_000.0, f32::from(shot % 4));
+    yard_of(60_000, aim)
+}
+
+/// `aim` gives the degrees of azimuth and elevation, from the time in frames and the laser's index.
+fn yard_of(shots: u32, aim: fn(f32, f32) -> [f32; 2]) -> Vec<Point> {
+    let hit = |shot: u32| {
+        let angles = aim(shot as f32 / shots as f32, (shot % 4) as f32);
         let (azimuth, slope) = (angles[0].to_radians(), angles[1].to_radians().tan());
         let (y, x) = azimuth.sin_cos();
         let ground = if slope < 0.0 { -1.7 / slope } else { f32::MAX };
         let range = ground.min(8.0 / y.abs()).min(40.0 / x);
         [range * x, range * y, range * slope, 4.0]
     };
-    (0..60_000).map(hit).collect()
+    (0..shots).map(hit).collect()
 }
 
 #[test]
@@ -85,6 +89,38 @@ fn merged_sensors_and_sweeps_are_refused() {
         let cause = refusal(&parts.concat());
         assert!(cause.contains("merged"), "{name}: {cause}");
     }
+}
+
+#[test]
+fn sweeps_that_were_joined_without_their_poses_are_refused() {
+    let office = |x: f32| room(-15..16_i8, [-5.0 - x, -4.0, -1.8], [7.0 - x, 5.0, 0.9]);
+    let joined = [office(0.0), office(0.04)].concat();
+    for points in [moved(&joined, "1,0,1.8,0,0,0"), joined] {
+        let cause = refusal(&points);
+        assert!(cause.contains("merged"), "{cause}");
+    }
+    // A driver repeats a beam's only return as its second.
+    assert_eq!(place(&office(0.0).repeat(2), &[]).placement().origin, [0.0; 3]);
+}
+
+#[test]
+fn two_beams_that_are_close_leave_one_sweep() {
+    let beams = (-15..16_i8).step_by(2).map(f32::from).chain([3.05]);
+    let office = driving(&room(beams, [-9.0, -8.0, -1.8], [12.0, 9.0, 3.0]), 0.5);
+    assert_eq!(place(&office, &[]).placement().origin, [0.0; 3]);
+}
+
+#[test]
+fn a_dense_narrow_view_passes_only_with_its_scanner_s_pattern() {
+    let lines = |time: f32, _| {
+        let azimuth = 100.0 * (time * 150.0).fract() - 50.0;
+        [azimuth, 25.0 * time - 15.0 + 2.0 * (1.5 * azimuth).to_radians().cos()]
+    };
+    assert_eq!(place(&yard_of(150_000, lines), &[]).placement().origin, [0.0; 3]);
+    let frame = yard_of(15_000, lines);
+    let later = |step: u8| moved(&frame, &format!("0.{step},0.0{step},0,0,0.00{step},0"));
+    let cause = refusal(&Vec::from_iter((0..10).flat_map(later)));
+    assert!(cause.contains("merged"), "{cause}");
 }
 
 /// As a LAS file may hold them.
