@@ -25,8 +25,8 @@ const NEAR: [f64; 2] = [0.1, 0.3];
 const GLANCED: usize = 2500;
 const LEAST_GLANCED: usize = 4;
 const LOOKED_AT: usize = 50_000;
-/// The neighbours in the fringe, for each on a ring, beyond which noise may have made any clash.
-const BLURRED: f32 = 0.2;
+/// The neighbours in the fringe, for each on a ring, beyond which noise may fill gaps, or give repeats.
+const BLURRED: [f32; 2] = [0.2, 0.5];
 /// The share of the points whose beam may seem to be fired twice. Real sweeps give none.
 const MOST_REPEATS: f32 = 0.035;
 /// Degrees around and up of a patch of the view, and the patches with a clash that mark a column.
@@ -107,8 +107,9 @@ pub(super) fn is_seen_twice(rays: &Rays) -> bool {
         all.in_fringe < 0.3 * all.in_gap || density(&near) < 0.9 * density(&judged)
     };
     let has_repeats = all.repeats > MOST_REPEATS * rays.taken * judged.len() as f32;
-    all.in_fringe < BLURRED * all.on_ring
-        && (has_repeats && is_wide(&is_repeated) || is_wide(&touches) && !may_be_voxels())
+    let [shows_gaps, shows_beams] = BLURRED.map(|most| all.in_fringe < most * all.on_ring);
+    shows_beams && has_repeats && is_wide(&is_repeated)
+        || shows_gaps && is_wide(&touches) && !may_be_voxels()
 }
 
 /// The neighbours of a point, on average.

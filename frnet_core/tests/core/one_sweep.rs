@@ -118,7 +118,7 @@ fn a_dense_narrow_view_passes_only_with_its_scanner_s_pattern() {
     };
     assert_eq!(place(&yard_of(150_000, lines), &[]).placement().origin, [0.0; 3]);
     let frame = yard_of(15_000, lines);
-    let later = |step: u8| moved(&frame, &format!("0.{step},0.0{step},0,0,0.00{step},0"));
+    let later = |step: u8| moved(&frame, &format!("0.{step},0,0,0.0{},0,0.0{step}", step * 7 % 10));
     let cause = refusal(&Vec::from_iter((0..10).flat_map(later)));
     assert!(cause.contains("merged"), "{cause}");
 }
