@@ -173,6 +173,9 @@ fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
         let twins = ["0,0.3,1,0,0,0", "0,-0.3,1,0,0,0.4"].map(|at| at.parse().unwrap());
         (name + ", twins", twins.map(|pose| moved(&points, pose, 1.0)).concat())
     }));
+    let whole = sweeps(&["semantickitti", "pandaset", "street", "nuscenes"]);
+    let pairs = whole.iter().zip(&whole[3..]);
+    check_refused(pairs.map(|(a, b)| (format!("{} and {}", a.0, b.0), [&a.1[..], &b.1].concat())));
     check_thinned_pairs(sweeps(&["pandar64", "00_000000", "01_000009", "pandaset_001"]));
     check_far_and_moving(sweeps(&["street"]));
     check_fine_voxels(sweeps(&["close_range", "indoor", "street"]));

@@ -59,7 +59,11 @@ impl Unplaceable {
             }
             Self::NoSweep(NoSweep::Merged) => format!(
                 "the cloud is merged from several sensors or sweeps, since its rings have no one \
-                 origin; {one_at_a_time}"
+                 origin; {one_at_a_time}, or if it is one, {state_origin}"
+            ),
+            Self::NoSweep(NoSweep::TooDense) => format!(
+                "the cloud is merged from several sensors or sweeps, since it has more points than \
+                 a LiDAR gives in a turn; {one_at_a_time}, or if it is one, {state_origin}"
             ),
             Self::NoSweep(NoSweep::NoViewpoint) => format!(
                 "the cloud has no rings and was not seen from its origin, as with a map, an object \

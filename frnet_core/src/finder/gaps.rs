@@ -25,10 +25,13 @@ const NEAR: [f64; 2] = [0.1, 0.3];
 const GLANCED: usize = 2500;
 const LEAST_GLANCED: usize = 4;
 const LOOKED_AT: usize = 50_000;
-/// The neighbours in the fringe, for each on a ring, beyond which noise may fill gaps, or give repeats.
-const BLURRED: [f32; 2] = [0.2, 0.5];
+/// The neighbours in the fringe for each on a ring: the fewest that a mirror's crossing lines give,
+/// and those beyond which noise may fill gaps, or give repeats.
+const SHARP: f32 = 0.015;
+const BLURS_GAPS: f32 = 0.2;
+const BLURS_BEAMS: f32 = 0.5;
 /// The share of the points whose beam may seem to be fired twice. Real sweeps give none.
-const MOST_REPEATS: f32 = 0.035;
+const MOST_REPEATS: f32 = 0.03;
 /// Degrees around and up of a patch of the view, and the patches with a clash that mark a column.
 /// Two beams that are close mark none.
 const PATCH: [f32; 2] = [3.0, 0.35];
@@ -43,7 +46,7 @@ pub(super) enum Gaps {
     Blurred,
     /// The overlapping lines of a mirror's lasers can give this too.
     FilledBesideRings,
-    /// Many are filled, beside rings that are sharper than a mirror draws them.
+    /// Many are filled, or beams repeated, beside rings that are sharper than a mirror draws them.
     Overlaid,
 }
 
@@ -51,7 +54,7 @@ impl Gaps {
     pub fn of(rays: &Rays) -> Self {
         let far = Self::judge(rays, JUDGED).or_else(|| Self::judge(rays, 4 * JUDGED));
         match far.unwrap_or(Self::Blurred) {
-            Self::Unfilled if is_seen_twice(rays) => Self::FilledBesideRings,
+            Self::Unfilled => by_clashes(rays),
             gaps => gaps,
         }
     }
@@ -83,9 +86,9 @@ impl Gaps {
     }
 }
 
-/// Whether beams are fired twice, or sharp lines touch, in much of the view. Sweeps of two places
+/// By beams that are fired twice, or sharp lines that touch, in much of the view. Sweeps of two places
 /// share few surfaces, and those of one sensor share their rings, so they fill few gaps.
-pub(super) fn is_seen_twice(rays: &Rays) -> bool {
+pub(super) fn by_clashes(rays: &Rays) -> Gaps {
     let touches = |&Judged { tally, .. }: &Judged| {
         tally.on_ring > 1.0 && tally.in_fringe == 0.0 && tally.in_gap > 1.0
     };
@@ -94,7 +97,7 @@ pub(super) fn is_seen_twice(rays: &Rays) -> bool {
     let glance = rays.judge(&band, GLANCED);
     let clashes = glance.iter().filter(|point| touches(point) || is_repeated(point));
     if columns(clashes, 1) < LEAST_GLANCED {
-        return false;
+        return Gaps::Unfilled;
     }
     let judged = rays.judge(&band, LOOKED_AT);
     let all = Tally::sum(&judged);
@@ -106,10 +109,14 @@ pub(super) fn is_seen_twice(rays: &Rays) -> bool {
         let near = rays.judge(&rays.plain_band(NEAR), GLANCED);
         all.in_fringe < 0.3 * all.in_gap || density(&near) < 0.9 * density(&judged)
     };
-    let has_repeats = all.repeats > MOST_REPEATS * rays.taken * judged.len() as f32;
-    let [shows_gaps, shows_beams] = BLURRED.map(|most| all.in_fringe < most * all.on_ring);
-    shows_beams && has_repeats && is_wide(&is_repeated)
-        || shows_gaps && is_wide(&touches) && !may_be_voxels()
+    let has_repeats =
+        all.repeats > MOST_REPEATS * rays.taken * judged.len() as f32 && is_wide(&is_repeated);
+    match all.in_fringe / all.on_ring {
+        ..SHARP if has_repeats => Gaps::Overlaid,
+        ..BLURS_BEAMS if has_repeats => Gaps::FilledBesideRings,
+        ..BLURS_GAPS if is_wide(&touches) && !may_be_voxels() => Gaps::FilledBesideRings,
+        _ => Gaps::Unfilled,
+    }
 }
 
 /// The neighbours of a point, on average.

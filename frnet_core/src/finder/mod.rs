@@ -17,6 +17,7 @@ mod rival;
 mod standing;
 mod thinning;
 mod tracing;
+mod two_grounds;
 mod unit;
 mod viewpoint;
 
@@ -33,6 +34,9 @@ pub(crate) use viewpoint::{
     check_viewpoint, fill_a_frustum, is_narrow, is_pixel_grid, look_along_z,
 };
 
+/// More distinct points than 128 beams give at 5 Hz, with second returns.
+const MOST_IN_A_TURN: f64 = 750_000.0;
+
 /// The rings of a cloud of at least [`LEAST_POINTS`], if it has any.
 pub(crate) fn examine(points: &Points) -> Result<Option<Rings>, NoSweep> {
     if points.is_flat() {
@@ -41,7 +45,12 @@ pub(crate) fn examine(points: &Points) -> Result<Option<Rings>, NoSweep> {
     if is_pixel_grid(points.sample()) {
         return Err(NoSweep::DepthCamera);
     }
-    Rings::find(points)
+    let rings = Rings::find(points)?;
+    let is_all_around = |rings: Rings| !viewpoint::look_one_way(&points.rays(rings.origin));
+    match points.in_all() > MOST_IN_A_TURN && rings.is_some_and(is_all_around) {
+        true => Err(NoSweep::TooDense),
+        false => Ok(rings),
+    }
 }
 
 /// How much some points look like one sweep of one LiDAR, from least to most.

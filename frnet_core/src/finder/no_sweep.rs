@@ -11,6 +11,8 @@ pub(crate) enum NoSweep {
     Flat,
     /// Its rings are those of several sensors, or of several sweeps.
     Merged,
+    /// It has rings, but more points than one turn gives.
+    TooDense,
     /// It has no rings, and was not seen from its origin.
     NoViewpoint,
 }

@@ -34,12 +34,15 @@ pub(crate) struct Points {
     pub(super) corner: Position,
     pile: Option<Position>,
     width: f64,
+    /// The share of a large cloud's points that were kept.
+    kept: f64,
 }
 
 impl Points {
     /// Takes the finite positions, but for (0, 0, 0), which stands for a missing return.
     pub(crate) fn new(count: usize, position: impl Fn(usize) -> [f64; 3]) -> Self {
-        let bound = (u32::MAX as f64 * MOST_POINTS as f64 / count as f64) as u32;
+        let kept = (MOST_POINTS as f64 / count as f64).min(1.0);
+        let bound = (u32::MAX as f64 * kept) as u32;
         let mut corner = Position::repeat(f64::INFINITY);
         let mut order = Vec::with_capacity(count.min(MOST_POINTS));
         for index in 0..count {
@@ -86,11 +89,16 @@ impl Points {
         let (sources, sample): (_, Vec<_>) = first.map(|(point, _)| point).unzip();
         all.retain(is_tame);
         let width = quantile(sample.iter().map(|point| (point - middle).norm()), 0.5);
-        Self { all, sample, sources, middle, corner, pile, width }
+        Self { all, sample, sources, middle, corner, pile, width, kept }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.all.len()
+    }
+
+    /// About how many distinct points the whole cloud has.
+    pub(super) fn in_all(&self) -> f64 {
+        self.len() as f64 / self.kept
     }
 
     /// Where many points coincide. A driver's missing returns do, at the sensor, once their cloud

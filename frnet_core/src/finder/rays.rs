@@ -23,9 +23,10 @@ const BESIDE: u32 = COLUMNS / 360;
 const DEPTH: f32 = 0.025;
 /// The steps within which two points lie on one beam. A VLS-128's shots come as close as six.
 const ONE_BEAM: u32 = 3;
-/// The parts by which their ranges differ if the beam was fired twice. One pulse's two returns are
-/// equal, or half a metre apart at least.
+/// The parts by which their ranges differ if the beam was fired twice.
 const REPEATED: Range<f32> = 0.002..0.01;
+/// One pulse's two returns are equal, or more metres apart than this, and so more of any lesser unit.
+const ONE_PULSE: f32 = 0.3;
 /// A sensor that shares the view leaves more than one point in so many off the rings.
 const MANY: usize = 28;
 
@@ -201,7 +202,8 @@ impl<'a> Rays<'a> {
                 let aside = other.cell.abs_diff(middle);
                 if rise < band.ring {
                     tally.on_ring += 1.0;
-                    tally.repeats += f32::from(aside <= ONE_BEAM && REPEATED.contains(&depth));
+                    let is_close = REPEATED.contains(&depth) && depth * centre.range < ONE_PULSE;
+                    tally.repeats += f32::from(aside <= ONE_BEAM && is_close);
                 } else if rise < band.fringe {
                     tally.in_fringe += 1.0;
                 } else {

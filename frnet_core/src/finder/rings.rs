@@ -2,13 +2,14 @@
 
 use super::NoSweep;
 use super::cones::{Chords, Cones, PLAIN_SUPPORT, SPIRALS};
-use super::gaps::{Gaps, is_seen_twice};
+use super::gaps::{Gaps, by_clashes};
 use super::motion::{FAR_BETTER, Motion};
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, draw, has_near_and_far};
 use super::rays::Rays;
 use super::rival::{Clarity, has_rival};
 use super::tracing::along_lines;
+use super::two_grounds::has_two_grounds;
 use super::viewpoint::{self, EXACT, MOST_HIDDEN, gathered_share, hidden_share};
 use crate::quantile;
 
@@ -124,9 +125,9 @@ impl Rings {
     /// Exact rings leave no room for a second sensor, but for a second sweep.
     fn of_one_turn(points: &Points, origin: Position, axis: Position) -> Result<Self, NoSweep> {
         let standing = Motion::at_rest(Cones::at_rest(points.local(origin), axis.cast()), 0.0);
-        match is_seen_twice(&Rays::new(points, &standing)) {
-            true => Err(NoSweep::Merged),
-            false => Ok(Self::exact(origin, axis)),
+        match by_clashes(&Rays::new(points, &standing)) {
+            Gaps::Unfilled => Ok(Self::exact(origin, axis)),
+            _ => Err(NoSweep::Merged),
         }
     }
 
@@ -269,14 +270,17 @@ impl Fit {
     fn shows_several(&self, points: &Points, rays: &Rays, has_exact_rings: bool) -> bool {
         let is_seen_through = || {
             f64::from(self.cones.travel.norm()) < SHORT_PATH * points.width()
-                && (rays.has_many_strays() || points.len() > DENSE)
                 && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
+        };
+        let shows_two_places = || {
+            (rays.has_many_strays() || points.len() > DENSE)
+                && (is_seen_through() || has_two_grounds(points, &self.cones))
         };
         let clarity = match self.support > SPIRALS {
             true if has_exact_rings => Clarity::Exact,
             true => Clarity::Clear,
             false => Clarity::Faint,
         };
-        has_rival(self.motion, rays, points, &self.neighbourhoods, clarity) || is_seen_through()
+        has_rival(self.motion, rays, points, &self.neighbourhoods, clarity) || shows_two_places()
     }
 }

@@ -26,10 +26,10 @@ const LEAST_SMOOTH: f64 = 0.25;
 pub(super) const MOST_HIDDEN: f64 = 0.2;
 /// Sensors that look all around without rings are sparse, and so have next to no hidden points.
 const MOST_HIDDEN_ALL_AROUND: f64 = 0.1;
-/// A frame of a rosette or a mirror has under 160,000. Noise can take a denser sensor's rings away.
-const MOST_POINTS: usize = 250_000;
-/// A narrow view with more points has not been thinned, and so shows its scanner's pattern.
-const MOST_POINTS_AT_RANDOM: usize = 100_000;
+/// Noise can take a dense sensor's rings away.
+const MOST_POINTS_ALL_AROUND: usize = 250_000;
+/// Few rosettes or mirrors give more in a frame, so a narrow view with more must show its pattern.
+const MOST_POINTS_AT_RANDOM: usize = 160_000;
 /// The shares of the points whose two nearest lie in lines, or are about equally near. Chance gives
 /// 0.17 and 0.51.
 const MOST_IN_LINE: f64 = 0.22;
@@ -49,7 +49,7 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
     let is_narrow = is_narrow(&rays);
     let most_hidden = match is_narrow {
         true => MOST_HIDDEN,
-        false if points.len() > MOST_POINTS => return Err(NoSweep::NoViewpoint),
+        false if points.len() > MOST_POINTS_ALL_AROUND => return Err(NoSweep::NoViewpoint),
         false => MOST_HIDDEN_ALL_AROUND,
     };
     if is_narrow && points.len() > MOST_POINTS_AT_RANDOM && lie_at_random(points, origin) {

@@ -99,8 +99,23 @@ fn sweeps_that_were_joined_without_their_poses_are_refused() {
         let cause = refusal(&points);
         assert!(cause.contains("merged"), "{cause}");
     }
+    let parked = (0..30_u8)
+        .map(|turn| moved(&office(0.0), &format!("0,0,0,0,0,{}", 2.3e-4 * f32::from(turn))));
+    let cause = refusal(&Vec::from_iter(parked.flatten()));
+    assert!(cause.contains("more points than a LiDAR"), "{cause}");
     // A driver repeats a beam's only return as its second.
     assert_eq!(place(&office(0.0).repeat(2), &[]).placement().origin, [0.0; 3]);
+}
+
+#[test]
+fn close_second_returns_far_away_leave_one_sweep() {
+    let hall = room(-15..16_i8, [-70.0, -60.0, -20.0], [80.0, 65.0, 20.0]);
+    let seconds = hall.iter().step_by(4).map(|&[x, y, z, i]| {
+        let farther = 1.0 + 0.5 / x.hypot(y).hypot(z);
+        [x * farther, y * farther, z * farther, i]
+    });
+    let points = Vec::from_iter(hall.iter().copied().chain(seconds));
+    assert_eq!(place(&points, &[("unit_scale", "1")]).placement().origin, [0.0; 3]);
 }
 
 #[test]
@@ -116,8 +131,8 @@ fn a_dense_narrow_view_passes_only_with_its_scanner_s_pattern() {
         let azimuth = 100.0 * (time * 150.0).fract() - 50.0;
         [azimuth, 25.0 * time - 15.0 + 2.0 * (1.5 * azimuth).to_radians().cos()]
     };
-    assert_eq!(place(&yard_of(150_000, lines), &[]).placement().origin, [0.0; 3]);
-    let frame = yard_of(15_000, lines);
+    assert_eq!(place(&yard_of(200_000, lines), &[]).placement().origin, [0.0; 3]);
+    let frame = yard_of(20_000, lines);
     let later = |step: u8| moved(&frame, &format!("0.{step},0,0,0.0{},0,0.0{step}", step * 7 % 10));
     let cause = refusal(&Vec::from_iter((0..10).flat_map(later)));
     assert!(cause.contains("merged"), "{cause}");
