@@ -269,18 +269,20 @@ impl Fit {
 
     fn shows_several(&self, points: &Points, rays: &Rays, has_exact_rings: bool) -> bool {
         let is_seen_through = || {
-            f64::from(self.cones.travel.norm()) < SHORT_PATH * points.width()
+            rays.has_many_strays()
+                && f64::from(self.cones.travel.norm()) < SHORT_PATH * points.width()
                 && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
         };
         let shows_two_places = || {
-            (rays.has_many_strays() || points.len() > DENSE)
-                && (is_seen_through() || has_two_grounds(points, &self.cones))
+            (rays.has_many_strays() || points.len() > DENSE) && has_two_grounds(points, &self.cones)
         };
         let clarity = match self.support > SPIRALS {
             true if has_exact_rings => Clarity::Exact,
             true => Clarity::Clear,
             false => Clarity::Faint,
         };
-        has_rival(self.motion, rays, points, &self.neighbourhoods, clarity) || shows_two_places()
+        has_rival(self.motion, rays, points, &self.neighbourhoods, clarity)
+            || is_seen_through()
+            || shows_two_places()
     }
 }

@@ -108,6 +108,16 @@ fn sweeps_that_were_joined_without_their_poses_are_refused() {
 }
 
 #[test]
+fn one_ground_above_another_is_refused() {
+    let lot = |height: f32| {
+        let beams = (0..90_u8).map(|beam| -6.0 - 0.25 * f32::from(beam));
+        driving(&room(beams, [-90.0, -90.0, -height], [90.0; 3]), 0.5)
+    };
+    let cause = refusal(&[lot(1.8), lot(1.95)].concat());
+    assert!(cause.contains("merged"), "{cause}");
+}
+
+#[test]
 fn close_second_returns_far_away_leave_one_sweep() {
     let hall = room(-15..16_i8, [-70.0, -60.0, -20.0], [80.0, 65.0, 20.0]);
     let seconds = hall.iter().step_by(4).map(|&[x, y, z, i]| {
