@@ -144,6 +144,22 @@ fn every_public_sweep_that_is_rounded_or_halved_keeps_its_own_origin() {
 }
 
 #[test]
+#[ignore = "needs FRNET_TEST_DATA"]
+fn every_public_railing_is_no_second_sensor() {
+    for (name, points) in sweeps(&["00_000000", "01_000009"]) {
+        // Bars run 2 m to each side. KITTI's beams start 0.18 m above its origin.
+        let stopped = |&[x, y, z, i]: &Point| {
+            let part = 2.0 / y.abs();
+            let height = (z - 0.18) * part + 1.73;
+            let is_bar = part < 1.0 && (0.2..2.5).contains(&height) && height % 0.2 < 0.05;
+            if is_bar { [x * part, y * part, height - 1.55, i] } else { [x, y, z, i] }
+        };
+        let sweep = prepare(&Vec::from_iter(points.iter().map(stopped)), SensorModel::Ot128);
+        assert_eq!(sweep.map(|sweep| sweep.placement().origin), Ok([0.0; 3]), "{name}");
+    }
+}
+
+#[test]
 #[ignore = "is slow, and needs FRNET_TEST_DATA"]
 fn slow_every_public_sweep_is_placed_and_other_clouds_are_refused() {
     const CLIPS: [&str; 3] = ["00", "01", "05"];

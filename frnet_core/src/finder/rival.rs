@@ -30,6 +30,10 @@ const RARE: usize = 50;
 const CROSSING: [f32; 2] = [0.02, 0.9];
 /// Chords of such lines that must lie on the second cones. Twigs and wires give a few dozen.
 const LEAST_CHORDS: usize = 70;
+/// The share of them that cones on their side need, and the cosine between their axis and an upright
+/// one. From within a fence, a fifth of its bars' chords lie on such cones.
+const LEAST_SIDEWAYS: f64 = 0.35;
+const SIDEWAYS: f32 = 0.25;
 /// Chords off the rings that must lie on the second cones: at least, and for those on the first.
 /// Chance gives up to 50, and a bump in the road bends some of a sweep's rings off its path.
 const LEAST_ON_SECOND: f64 = 100.0;
@@ -204,8 +208,10 @@ fn among_strays(
         .cones
         .search_beside(&on_lines, &chords, rays.has_many_strays(), reach(points))
         .polish(&chords);
+    let is_sideways = other.axis.dot(&motion.cones.axis).abs() < SIDEWAYS;
+    let least = if is_sideways { LEAST_SIDEWAYS * pairs.len() as f64 } else { 0.0 };
     let is_rival = other.support(&chords) > 0.0
-        && other.count_on(&chords) > LEAST_CHORDS as f64
+        && other.count_on(&chords) > least.max(LEAST_CHORDS as f64)
         && path(motion).all(|own| is_elsewhere(&other, &own, APART));
     is_rival.then_some(chords)
 }
