@@ -58,8 +58,8 @@ impl Unplaceable {
                 "the points lie in one plane, as a 2D scanner's do; give a 3D LiDAR's sweep".into()
             }
             Self::NoSweep(NoSweep::Merged) => format!(
-                "the cloud is merged from several sensors or sweeps, since its rings have no one \
-                 origin; {one_at_a_time}, or if it is one, {state_origin}"
+                "the cloud is merged from several sensors or sweeps, since no one turn \
+                 explains its points; {one_at_a_time}, or if it is one, {state_origin}"
             ),
             Self::NoSweep(NoSweep::TooDense) => format!(
                 "the cloud is merged from several sensors or sweeps, since it has more points than \

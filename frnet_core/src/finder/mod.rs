@@ -35,7 +35,7 @@ pub(crate) use viewpoint::{
 };
 
 /// More distinct points than 128 beams give at 5 Hz, with second returns.
-const MOST_IN_A_TURN: f64 = 750_000.0;
+const MOST_IN_A_TURN: usize = 750_000;
 
 /// The rings of a cloud of at least [`LEAST_POINTS`], if it has any.
 pub(crate) fn examine(points: &Points) -> Result<Option<Rings>, NoSweep> {

@@ -97,8 +97,8 @@ impl Points {
     }
 
     /// About how many distinct points the whole cloud has.
-    pub(super) fn in_all(&self) -> f64 {
-        self.len() as f64 / self.kept
+    pub(super) fn in_all(&self) -> usize {
+        (self.len() as f64 / self.kept) as usize
     }
 
     /// Where many points coincide. A driver's missing returns do, at the sensor, once their cloud

@@ -25,7 +25,8 @@ const DEPTH: f32 = 0.025;
 const ONE_BEAM: u32 = 3;
 /// The parts by which their ranges differ if the beam was fired twice.
 const REPEATED: Range<f32> = 0.002..0.01;
-/// One pulse's two returns are equal, or more metres apart than this, and so more of any lesser unit.
+/// One pulse's two returns are equal, or more metres apart than this. The unit is not yet known, so
+/// a cloud in centimetres shows no repeats.
 const ONE_PULSE: f32 = 0.3;
 /// A sensor that shares the view leaves more than one point in so many off the rings.
 const MANY: usize = 28;

@@ -274,7 +274,8 @@ impl Fit {
                 && hidden_share(points, points.position(self.cones.apex)) > MOST_HIDDEN
         };
         let shows_two_places = || {
-            (rays.has_many_strays() || points.len() > DENSE) && has_two_grounds(points, &self.cones)
+            (rays.has_many_strays() || points.in_all() > DENSE)
+                && has_two_grounds(points, &self.cones)
         };
         let clarity = match self.support > SPIRALS {
             true if has_exact_rings => Clarity::Exact,

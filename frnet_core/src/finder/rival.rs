@@ -8,7 +8,7 @@ use std::cell::LazyCell;
 use super::cones::{Chords, Cones, SPIRALS, blur, flat};
 use super::motion::Motion;
 use super::neighbours::Neighbourhood;
-use super::points::{Local, Points};
+use super::points::{Local, Points, share};
 use super::rays::Rays;
 use super::{Ground, find_unit, standing};
 
@@ -30,10 +30,12 @@ const RARE: usize = 50;
 const CROSSING: [f32; 2] = [0.02, 0.9];
 /// Chords of such lines that must lie on the second cones. Twigs and wires give a few dozen.
 const LEAST_CHORDS: usize = 70;
-/// The share of them that cones on their side need, and the cosine between their axis and an upright
-/// one. From within a fence, a fifth of its bars' chords lie on such cones.
+/// From within a fence, a fifth of its bars' chords lie on cones that are on their side. So such
+/// cones need this share, if they stand amid the lines.
 const LEAST_SIDEWAYS: f64 = 0.35;
+/// The cosine between their axis and the first sensor's, and the part of [`reach`] that is amid.
 const SIDEWAYS: f32 = 0.25;
+const AMID: f32 = 0.03;
 /// Chords off the rings that must lie on the second cones: at least, and for those on the first.
 /// Chance gives up to 50, and a bump in the road bends some of a sweep's rings off its path.
 const LEAST_ON_SECOND: f64 = 100.0;
@@ -209,7 +211,9 @@ fn among_strays(
         .search_beside(&on_lines, &chords, rays.has_many_strays(), reach(points))
         .polish(&chords);
     let is_sideways = other.axis.dot(&motion.cones.axis).abs() < SIDEWAYS;
-    let least = if is_sideways { LEAST_SIDEWAYS * pairs.len() as f64 } else { 0.0 };
+    let is_near = |[at, _]: &[Local; 2]| (at - other.apex).norm() < AMID * reach(points);
+    let may_be_fence = is_sideways && share(pairs.iter().map(is_near)) > 0.01;
+    let least = if may_be_fence { LEAST_SIDEWAYS * pairs.len() as f64 } else { 0.0 };
     let is_rival = other.support(&chords) > 0.0
         && other.count_on(&chords) > least.max(LEAST_CHORDS as f64)
         && path(motion).all(|own| is_elsewhere(&other, &own, APART));

@@ -14,13 +14,15 @@ const REACH: f32 = 8.0;
 const TILE: f32 = 0.6;
 /// A ground's thickness in a tile, which a crop's top exceeds.
 const THIN: f32 = 0.05;
-/// The step between two grounds. A desk is higher.
+/// The step between two grounds. A desk is higher, for a sensor under 2.5 m.
 const STEP: std::ops::Range<f32> = 0.02..0.3;
 /// Points of one ground in a tile.
 const LEAST_POINTS: usize = 5;
 /// Tiles with two grounds, and their share. Kerbs and furniture give up to 0.025.
 const LEAST_TILES: usize = 20;
 const LEAST_SHARE: f64 = 0.06;
+/// A wide step over a narrow one. Two grounds slope apart, whereas even grass follows its own.
+const LEAST_SPREAD: f64 = 1.6;
 
 /// Whether many tiles below the sensor with these cones hold two thin, level sheets.
 pub(super) fn has_two_grounds(points: &Points, cones: &Cones) -> bool {
@@ -40,16 +42,17 @@ pub(super) fn has_two_grounds(points: &Points, cones: &Cones) -> bool {
     let tile = |ray: &Local| [ray.x, ray.y].map(|at| ((at + REACH) / TILE) as u8);
     radsort::sort_by_key(&mut rays, |ray| (u16::from_be_bytes(tile(ray)), ray.z));
     let tiles = rays.chunk_by(|a, b| tile(a) == tile(b)).filter(|it| it.len() > 2 * LEAST_POINTS);
-    let doubled = Vec::from_iter(tiles.map(holds_two_sheets));
-    doubled.iter().filter(|&&it| it).count() > LEAST_TILES && share(doubled) > LEAST_SHARE
+    let steps = Vec::from_iter(tiles.map(step_between_sheets));
+    let found = || steps.iter().flatten().map(|&step| f64::from(step));
+    found().count() > LEAST_TILES
+        && share(steps.iter().map(Option::is_some)) > LEAST_SHARE
+        && quantile(found(), 0.9) > LEAST_SPREAD * quantile(found(), 0.1)
 }
 
 /// `tile` is in the order of height.
-fn holds_two_sheets(tile: &[Local]) -> bool {
+fn step_between_sheets(tile: &[Local]) -> Option<f32> {
     let step = |at: usize| tile[at].z - tile[at - 1].z;
-    let Some(widest) = (1..tile.len()).max_by(|&a, &b| step(a).total_cmp(&step(b))) else {
-        return false;
-    };
+    let widest = (1..tile.len()).max_by(|&a, &b| step(a).total_cmp(&step(b)))?;
     let middle = |sheet: &[Local]| sheet.iter().sum::<Local>().xy() / sheet.len() as f32;
     // One ring on a wall is thin too, but is a line.
     let is_sheet = |sheet: &[Local]| {
@@ -64,5 +67,6 @@ fn holds_two_sheets(tile: &[Local]) -> bool {
     let (lower, upper) = tile.split_at(widest);
     // A kerb's two sheets lie side by side.
     let overlap = (middle(lower) - middle(upper)).norm() < TILE / 4.0;
-    STEP.contains(&step(widest)) && overlap && is_sheet(lower) && is_sheet(upper)
+    Some(step(widest))
+        .filter(|it| STEP.contains(it) && overlap && is_sheet(lower) && is_sheet(upper))
 }

@@ -49,10 +49,10 @@ pub(crate) fn check_viewpoint(points: &Points, origin: Position) -> Result<(), N
     let is_narrow = is_narrow(&rays);
     let most_hidden = match is_narrow {
         true => MOST_HIDDEN,
-        false if points.len() > MOST_POINTS_ALL_AROUND => return Err(NoSweep::NoViewpoint),
+        false if points.in_all() > MOST_POINTS_ALL_AROUND => return Err(NoSweep::NoViewpoint),
         false => MOST_HIDDEN_ALL_AROUND,
     };
-    if is_narrow && points.len() > MOST_POINTS_AT_RANDOM && lie_at_random(points, origin) {
+    if is_narrow && points.in_all() > MOST_POINTS_AT_RANDOM && lie_at_random(points, origin) {
         return Err(NoSweep::NoViewpoint);
     }
     // Many sweeps together leave only a trace of their rings. A mirror's lines leave one too.

@@ -113,8 +113,15 @@ fn one_ground_above_another_is_refused() {
         let beams = (0..90_u8).map(|beam| -6.0 - 0.25 * f32::from(beam));
         driving(&room(beams, [-90.0, -90.0, -height], [90.0; 3]), 0.5)
     };
-    let cause = refusal(&[lot(1.8), lot(1.95)].concat());
+    // Along its own rays, so that both lie on the same rings.
+    let sloping = lot(1.8).into_iter().map(|[x, y, z, i]| {
+        let farther = 2.0 / (1.8 - 0.012 * x);
+        [x * farther, y * farther, z * farther, i]
+    });
+    let cause = refusal(&Vec::from_iter(sloping.chain(lot(1.8))));
     assert!(cause.contains("merged"), "{cause}");
+    let with_grass = [lot(1.8), lot(1.95)].concat();
+    assert_eq!(place(&with_grass, &[]).placement().origin, [0.0; 3]);
 }
 
 #[test]
