@@ -240,6 +240,10 @@ fn check_untouched(sweeps: Vec<(String, Vec<Point>)>) {
                 "in millimetre steps",
                 shuffled.iter().map(|p| p.map(|v| (v * 1e3).round() / 1e3)).collect(),
             ),
+            (
+                "compressed",
+                shuffled.iter().map(|p| p.map(|v| (v / 0.017).round() * 0.017)).collect(),
+            ),
             ("above the sensor", only(|point| point[2] > 0.0)),
             (
                 "half the beams",

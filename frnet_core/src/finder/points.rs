@@ -34,6 +34,7 @@ pub(crate) struct Points {
     pub(super) corner: Position,
     pile: Option<Position>,
     width: f64,
+    rounding: f64,
     /// The share of a large cloud's points that were kept.
     kept: f64,
 }
@@ -89,7 +90,8 @@ impl Points {
         let (sources, sample): (_, Vec<_>) = first.map(|(point, _)| point).unzip();
         all.retain(is_tame);
         let width = quantile(sample.iter().map(|point| (point - middle).norm()), 0.5);
-        Self { all, sample, sources, middle, corner, pile, width, kept }
+        let rounding = rounding(&sample);
+        Self { all, sample, sources, middle, corner, pile, width, rounding, kept }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -129,13 +131,9 @@ impl Points {
         extent(normal).max(origin_apart).min(extent(across)) < 1e-3 * width
     }
 
-    /// The decimal step to which the coordinates were rounded, as in text or LAS, or else 0.
+    /// The step to which the coordinates were rounded, as in text, LAS or by compression, or else 0.
     pub(super) fn rounding(&self) -> f64 {
-        let fits = |&step: &f64| {
-            let offsets = self.sample.iter().take(200).map(|point| point.x - self.sample[0].x);
-            are_multiples(offsets, step)
-        };
-        [1.0, 0.1, 0.01, 0.001].into_iter().find(fits).unwrap_or(0.0)
+        self.rounding
     }
 
     /// A fair sample of up to `count`.
@@ -159,6 +157,19 @@ impl Points {
     pub(crate) fn rays(&self, origin: Position) -> Vec<Position> {
         self.sample.iter().map(|point| point - origin).filter(|ray| ray.norm() > 0.0).collect()
     }
+}
+
+fn rounding(sample: &[Position]) -> f64 {
+    let mut sorted = Vec::from_iter(sample.iter().map(|point| point.x));
+    let offsets = || sorted.iter().take(200).map(|x| x - sorted[0]);
+    let decimal = [1.0, 0.1, 0.01, 0.001].into_iter().find(|&step| are_multiples(offsets(), step));
+    let decimal = decimal.unwrap_or(0.0);
+    // Any other step shows in the gaps between the values, where they crowd.
+    sorted.sort_unstable_by(f64::total_cmp);
+    let gaps = || sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
+    let step = quantile(gaps(), 0.25);
+    let is_crowded = (100..sample.len() * 9 / 10).contains(&gaps().count());
+    if is_crowded && step > 1.5 * decimal && are_multiples(gaps(), step) { step } else { decimal }
 }
 
 /// The bits of a key that hold the point's index in the input.
