@@ -16,7 +16,7 @@ use super::{Ground, find_unit, standing};
 const STEPS: usize = 10;
 /// A narrow sector shows its sensor's place less well, and so needs more evidence.
 const SECTORS: [Sector; 2] =
-    [Sector { steps: 2, apart: 1.0, gain: 6.0 }, Sector { steps: 3, apart: 0.55, gain: 3.0 }];
+    [Sector { steps: 2, apart: 1.0, gain: 6.0 }, Sector { steps: 3, apart: 0.55, gain: 4.0 }];
 /// Neighbourhoods that a sector needs for cones of its own.
 const LEAST_TO_FIT: usize = 40;
 
