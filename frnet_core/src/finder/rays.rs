@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use super::cones::Cones;
 use super::motion::{Motion, Sight};
 use super::points::{Local, Points, share};
 use crate::projection::vectorized;
@@ -126,6 +127,11 @@ impl<'a> Rays<'a> {
         let rows = (0..=ROWS).map(start).collect();
         let share = taken.len() as f32 / points.len() as f32;
         Self { points: taken, taken: share, rounding, rays, rows, strays: OnceCell::new() }
+    }
+
+    /// As a sensor that stands still sees them.
+    pub fn at_rest(points: &'a Points, apex: Local, axis: Local) -> Self {
+        Self::new(points, &Motion::at_rest(Cones::at_rest(apex, axis), 0.0))
     }
 
     pub fn len(&self) -> usize {

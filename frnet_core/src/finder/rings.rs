@@ -70,7 +70,8 @@ impl Rings {
     pub fn find(points: &Points) -> Result<Option<Self>, NoSweep> {
         let at_origin = gathered(points, Position::zeros(), Position::z());
         if at_origin > ALL {
-            return Self::of_one_turn(points, Position::zeros(), Position::z()).map(Some);
+            check_one_turn(points, Position::zeros(), Position::z())?;
+            return Ok(Some(Self::exact(Position::zeros(), Position::z())));
         }
         let Some(fit) = Fit::best(points) else {
             return Ok((at_origin > MOST).then(|| Self::exact(Position::zeros(), Position::z())));
@@ -79,12 +80,11 @@ impl Rings {
             (points.position(fit.cones.apex), fit.cones.axis.cast::<f64>().normalize());
         let axis = axis * axis.z.signum();
         let at_fit = gathered(points, origin, axis);
-        if at_fit > ALL {
-            Self::of_one_turn(points, origin, axis)?;
-        }
         let evenness = fit.evenness();
         let is_in_voxels = at_fit > SOME && evenness > EVEN.max(EVEN_AND_EXACT - at_fit);
-        if at_fit <= ALL {
+        if at_fit > ALL {
+            check_one_turn(points, origin, axis)?;
+        } else {
             let rays = Rays::new(points, &fit.motion);
             // Voxels' centroids fill the gaps between close rings, so only a second origin counts.
             let gaps = if is_in_voxels { Gaps::Unfilled } else { Gaps::of(&rays) };
@@ -122,17 +122,16 @@ impl Rings {
         (gathered(points, origin, axis) > MOST).then(|| Self::exact(origin, axis))
     }
 
-    /// Exact rings leave no room for a second sensor, but for a second sweep.
-    fn of_one_turn(points: &Points, origin: Position, axis: Position) -> Result<Self, NoSweep> {
-        let standing = Motion::at_rest(Cones::at_rest(points.local(origin), axis.cast()), 0.0);
-        match by_clashes(&Rays::new(points, &standing)) {
-            Gaps::Unfilled => Ok(Self::exact(origin, axis)),
-            _ => Err(NoSweep::Merged),
-        }
-    }
-
     fn exact(origin: Position, axis: Position) -> Self {
         Self { origin, axis, support: f64::INFINITY }
+    }
+}
+
+/// Exact rings leave no room for a second sensor, but for a second sweep.
+fn check_one_turn(points: &Points, origin: Position, axis: Position) -> Result<(), NoSweep> {
+    match by_clashes(&Rays::at_rest(points, points.local(origin), axis.cast())) {
+        Gaps::Unfilled => Ok(()),
+        _ => Err(NoSweep::Merged),
     }
 }
 

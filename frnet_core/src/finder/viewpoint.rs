@@ -2,9 +2,7 @@
 //! far ones are sparser, and none is seen through another.
 
 use super::NoSweep;
-use super::cones::Cones;
 use super::gaps::Gaps;
-use super::motion::Motion;
 use super::neighbours::Neighbourhood;
 use super::points::{Local, Points, Position, has_near_and_far, principal_axes, share, turns};
 use super::rays::Rays;
@@ -83,9 +81,7 @@ fn lie_at_random(points: &Points, origin: Position) -> bool {
 }
 
 fn shows_many_sweeps(points: &Points, origin: Position) -> bool {
-    let gaps_from = |apex: Local| {
-        Gaps::of(&Rays::new(points, &Motion::at_rest(Cones::at_rest(apex, Local::z()), 0.0)))
-    };
+    let gaps_from = |apex: Local| Gaps::of(&Rays::at_rest(points, apex, Local::z()));
     let origin = points.local(origin);
     match gaps_from(origin) {
         // The origin may be at one end of their path, and their rings are sharpest from its middle.
